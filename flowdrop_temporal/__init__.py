@@ -1,0 +1,1 @@
+"""Run FlowDrop workflows on Temporal."""

@@ -1,0 +1,1 @@
+"""The `flowdrop-temporal` command."""

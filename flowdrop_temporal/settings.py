@@ -1,0 +1,73 @@
+"""The `FLOWDROP_*` environment variables. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import SettingsError as UnparsableError
+
+from flowdrop_temporal.errors import SettingsError
+
+Role = Literal["viewer", "operator", "author", "approver", "callback"]
+
+
+class Principal(BaseModel, frozen=True):
+    """Whom a bearer token stands for."""
+
+    name: str
+    roles: frozenset[Role]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FLOWDROP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    client: str | None = None
+    home: Path = Field(default_factory=lambda: user_data_path("flowdrop-temporal"))
+    task_queue: str = "flowdrop"
+    ui_url: str | None = None
+    blob_store: str | None = None
+
+    public_url: str | None = None
+    tokens: dict[str, Principal] = Field(default={}, repr=False)
+    callback_secret: SecretStr | None = None
+
+    trusted_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    allow_internal: bool = True
+    egress_proxy: SecretStr | None = None
+    confirm_outbound: bool = False
+
+    max_parallel_jobs: int = Field(default=100, ge=1, le=500)
+    fast_path: bool = True
+
+    @classmethod
+    def load(cls) -> Self:
+        """Read the environment. The error names the variable, and never repeats its value."""
+        try:
+            return cls()
+        except UnparsableError:
+            raise SettingsError("FLOWDROP_TOKENS is not valid JSON") from None
+        except ValidationError as error:
+            faults = (f"FLOWDROP_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            raise SettingsError("; ".join(faults)) from None
+
+    @field_validator("trusted_hosts", mode="before")
+    @classmethod
+    def _split(cls, hosts: object) -> object:
+        if isinstance(hosts, str):
+            return [host.strip() for host in hosts.split(",") if host.strip()]
+        return hosts
+
+    @field_validator("public_url", "ui_url")
+    @classmethod
+    def _base_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or "?" in url or "#" in url:
+            raise ValueError("must be an http or https address with no query")
+        return url.rstrip("/")

@@ -1,0 +1,86 @@
+"""JSON values as FlowDrop means them: key order kept, `1` never equal to `true`, no NaN."""
+
+import json
+import math
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+"""`None`, `bool`, `int`, `float`, `str`, or lists and string-keyed dicts of those."""
+
+MAX_DEPTH = 63
+"""How deeply a file, a request body or a value on a port may nest (STORE-1)."""
+
+_TYPE_NAMES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+class NotJsonError(ValueError):
+    """Says what keeps a text or a Python value from being JSON, and where."""
+
+
+def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Json:
+    """Parse JSON that came from outside."""
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise NotJsonError(f"it nests more than {max_depth} levels deep") from None
+    except ValueError as error:
+        raise NotJsonError(str(error)) from None
+    check(value, max_depth=max_depth)
+    return value
+
+
+def dumps(value: Json) -> bytes:
+    """Compact UTF-8 JSON, of a value or of dataclasses that hold values."""
+    text = json.dumps(
+        value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=vars
+    )
+    # Half a surrogate pair is legal in JSON but not in UTF-8. This writes it as a JSON escape.
+    return text.encode(errors="backslashreplace")
+
+
+def check(value: object, *, max_depth: int = MAX_DEPTH) -> None:
+    """Raise `NotJsonError`, naming the dotted path, unless `value` is JSON all the way down."""
+
+    def visit(item: object, path: tuple[object, ...]) -> None:
+        if isinstance(item, list | dict):
+            if len(path) >= max_depth:
+                raise NotJsonError(f"it nests more than {max_depth} levels deep")
+            for key, member in item.items() if isinstance(item, dict) else enumerate(item):
+                if isinstance(item, dict) and not isinstance(key, str):
+                    refuse(path, f"has the key {key!r}, which is not a string")
+                if not isinstance(member, str | int | None):
+                    visit(member, (*path, key))
+        elif isinstance(item, float):
+            if not math.isfinite(item):
+                refuse(path, f"is {item}, which JSON has no number for")
+        elif not isinstance(item, str | int | None):
+            refuse(path, f"is of type {type(item).__name__}, which has no JSON form")
+
+    def refuse(path: tuple[object, ...], fault: str) -> None:
+        raise NotJsonError(f"{'.'.join(map(str, path)) or 'the value'} {fault}")
+
+    visit(value, ())
+
+
+def type_name(value: Json) -> str:
+    """The JSON name of a value's type, for messages."""
+    return _TYPE_NAMES.get(type(value), type(value).__name__)
+
+
+def equal(left: Json, right: Json) -> bool:
+    """The specification's equality (OPEN-29): same JSON type, numbers by value."""
+    if type_name(left) != type_name(right):
+        return False
+    if isinstance(left, list):
+        return len(left) == len(right) and all(map(equal, left, right))
+    if isinstance(left, dict):
+        return left.keys() == right.keys() and all(equal(left[key], right[key]) for key in left)
+    return bool(left == right)
