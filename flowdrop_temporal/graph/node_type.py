@@ -1,0 +1,80 @@
+"""What a kind of node takes and gives. A workflow is validated and compiled against these."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal, TypeAlias
+
+from flowdrop_temporal.values import Json
+
+
+class Absent(Enum):
+    """No value at all, which FlowDrop tells apart from `null`."""
+
+    ABSENT = "absent"
+
+
+ABSENT = Absent.ABSENT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter:
+    schema: Mapping[str, Json] = field(default_factory=dict)
+    default: Json = ABSENT  # the effective default (CFG-3)
+    connectable: bool = False
+    configurable: bool = False
+    required: bool = False
+    exposed: bool = True  # unless the node overrides it (EXPO-2)
+    when_missing: Literal["fail", "skip"] = "fail"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    schema: Mapping[str, Json] = field(default_factory=dict)
+    exposed: bool = True  # unless the node overrides it (EXPO-2)
+    enabled: bool = True  # if not, no node can expose it (EXPO-13)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """Whether a person must approve a job first, and who may change that (RT-GATE-7)."""
+
+    policy: Literal["ask", "skip"] | None = None  # None: ask if the executor has side effects
+    author_controls: tuple[str, ...] = ("waive", "require")
+    dynamic: bool = False
+
+
+ExpressionCheck: TypeAlias = Callable[[Mapping[str, Json]], Iterable[tuple[str, str]]]
+"""Given a node's settings, yields a config key and a message for each bad expression (R11)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeType:
+    """A node type. Those of a site share an executor with one of ours, and differ in flags."""
+
+    id: str
+    executor: str
+    label: str = ""
+    description: str = ""
+    category: str = "custom"
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    outputs: Mapping[str, Output] = field(default_factory=dict)
+
+    # Set by the executor.
+    role: Literal["annotation", "chat_input", "chat_output", "iterator"] | None = None
+    pure: bool = False  # quick, and with no effect outside the run
+    side_effects: bool = False
+    timeout: float = 3600
+    at_most_once: bool = False
+    max_retries: int = 0
+    retry_backoff: float = 0
+    task_queue: str | None = None
+    child_parameter: str | None = None  # the setting that names a sub-workflow
+    check_expressions: ExpressionCheck | None = None
+
+    # Set by the site.
+    confirmation: Confirmation = Confirmation(policy="skip")
+    reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
+    unified_input: bool = False
+    unified_output: bool = False
+    terminal: bool = False

@@ -1,0 +1,118 @@
+"""A compiled workflow: all that a run needs to know, as plain data that travels with the run.
+
+Plans are stored in Temporal histories, without the fields that hold their default. So a field
+may be added, with a default that keeps the old behaviour, but never renamed, and no default
+may change.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flowdrop_temporal.values import Json
+
+STUB = "flowdrop_temporal:stub"
+"""The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
+
+SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
+"""The executor of a workflow used as a node. Its parameters are the workflow's inputs."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """A declared input of a workflow. An unbound one has no node and no port (MAN-2)."""
+
+    name: str
+    node: str | None = None
+    port: str | None = None
+    required: bool = False
+    schema: dict[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a caller may send to a workflow."""
+
+    workflow_id: str
+    inputs: list[Input] = field(default_factory=list)
+    chat_nodes: list[str] = field(default_factory=list)  # these receive the launch's `message`
+
+
+@dataclass(frozen=True)
+class Step:
+    """One node that runs."""
+
+    id: str
+    label: str
+    type: str
+    executor: str
+
+    # Parameters (CFG). A runtime value on one of `ports` beats the entry in `settings`.
+    settings: dict[str, Json] = field(default_factory=dict)  # the config, over the defaults
+    ports: list[str] = field(default_factory=list)  # connectable and exposed, or internal
+    required: dict[str, Literal["fail", "skip"]] = field(default_factory=dict)
+    dynamic: dict[str, dict[str, Json]] = field(default_factory=dict)  # schemas, in port order
+
+    # Outputs.
+    hidden: list[str] = field(default_factory=list)
+    branches: list[str] = field(default_factory=list)  # the names of its branch ports
+    unified_output: bool = False
+    reply: bool = False  # its `message` is one of the run's replies
+
+    # How it runs.
+    pure: bool = False
+    gate: Literal["ask", "skip", "dynamic"] = "skip"  # dynamic: ask if its gate port is truthy
+    timeout: float = 3600
+    at_most_once: bool = False
+    max_retries: int = 0
+    retry_backoff: float = 0  # seconds before the first retry; each further one waits double
+    task_queue: str | None = None
+    child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
+
+
+@dataclass(frozen=True)
+class Link:
+    """An edge between two steps. It is an error edge if it leaves the port `error`, and
+    otherwise a trigger or loopback edge if it enters the port `trigger` or `loop_back`.
+    A port is empty if its handle names none.
+    """
+
+    source: str
+    source_port: str
+    target: str
+    target_port: str
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A loop (SG-16), after merging (SG-18): two loops are either nested or disjoint."""
+
+    head: str
+    body: list[str]  # with the head, and with the target of each of its loopback edges
+    max_rounds: int = 100
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A declared output of a workflow."""
+
+    name: str
+    node: str
+    port: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`steps` are in topological order of all links but loopbacks, ties as in the file.
+    `loops` are in the order of their first step, the outer before the inner.
+    """
+
+    workflow_id: str
+    name: str
+    contract: Contract
+    steps: list[Step]
+    links: list[Link] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
+    outputs: list[Binding] = field(default_factory=list)
+    strategy: str = "asynchronous"  # ORC-1
+    max_iterations: int = 100  # SG-14
+    children: dict[str, "Plan"] = field(default_factory=dict)  # all descendants, on the root only

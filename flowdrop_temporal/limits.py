@@ -1,0 +1,13 @@
+"""How large one message to or from Temporal may be."""
+
+MAX_INLINE_BYTES = 1_500_000
+"""Temporal takes 2 MiB. The rest is room for a codec, which may add a third."""
+
+MAX_STORED_BYTES = 60_000_000
+"""With a blob store. A worker holds a run's live values in memory."""
+
+
+def too_large(what: str, size: int, limit: int) -> str:
+    """The one message for a value over the limit."""
+    advice = "set FLOWDROP_BLOB_STORE" if limit < MAX_STORED_BYTES else "pass a reference instead"
+    return f"{what} is {size:,} bytes, over the limit of {limit:,}: {advice}"

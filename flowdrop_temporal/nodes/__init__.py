@@ -1,0 +1,1 @@
+"""The node contract, running one job, and the built-in nodes."""

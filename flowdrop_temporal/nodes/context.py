@@ -1,0 +1,70 @@
+"""What a node can ask of its run, beyond its parameters."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowdrop_temporal.graph.jobs import Answered, InterruptType, RunInfo, Task, Waiting
+from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.outbound import Outbound
+from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.values import Json
+
+
+class Stop(Exception):
+    """Raise this in a node to end the whole run, successfully (ERR-5)."""
+
+    def __init__(self, outputs: dict[str, Json] | None = None) -> None:
+        self.outputs = outputs or {}
+
+
+class Interrupt(Exception):
+    """Raised by a node that has to wait. It runs again, with `Context.answered`, afterwards."""
+
+    def __init__(self, type: InterruptType, **details: Any) -> None:
+        # The id is the secret in a callback address, so it comes from the system's own source.
+        self.waiting = Waiting(str(uuid.uuid4()), type, **details)
+
+
+class Called(Exception):
+    """Raised by a node that has told the remote of its interrupt, so the wait can begin."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """A node receives this in any parameter that is annotated `Context`."""
+
+    run: RunInfo
+    task: Task
+    settings: Settings
+    outbound: Outbound
+    secrets: Secrets
+    dynamic: dict[str, Json] = field(default_factory=dict)  # the dynamic inputs that have a value
+
+    @property
+    def run_id(self) -> str:
+        return self.run.run_id
+
+    @property
+    def node_id(self) -> str:
+        return self.task.step.id
+
+    @property
+    def attempt(self) -> int:
+        """1, and one more for each retry of a `NodeError`."""
+        return self.task.attempt
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every execution of this job, and for no other job."""
+        job = f"{self.task.repeat}:{self.node_id!a}"
+        return str(uuid.uuid5(uuid.UUID(self.run.key), job))
+
+    @property
+    def answered(self) -> Answered | None:
+        """How the node's wait ended, if it is being resumed."""
+        return self.task.answered
+
+    def secret(self, name: str) -> str:
+        """The worker's `FLOWDROP_SECRET_<name>`. It is scrubbed from the job's outcome."""
+        return self.secrets.get(name)

@@ -1,0 +1,50 @@
+"""The confirmation gate: a job that needs a person's consent asks before its node runs."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.graph.jobs import GATE_PORT, Task
+from flowdrop_temporal.nodes.context import Interrupt
+from flowdrop_temporal.values import Json
+
+EXPIRES_IN = 7 * 24 * 3600
+
+
+def require_consent(task: Task, values: Mapping[str, Json]) -> None:
+    """Return if the node may run. Otherwise ask, or fail the job if the answer was no."""
+    step, consent = task.step, task.consent
+    escalation = task.inputs.get(GATE_PORT)
+    gated = step.gate == "ask" or (step.gate == "dynamic" and bool(escalation))  # RT-GATE-9
+    if not gated or task.answered or task.calling:  # RT-GATE-1: only a first execution
+        return
+
+    arguments = {name: value for name, value in values.items() if not name.startswith("__")}
+    call = json.dumps([step.id, arguments, escalation], sort_keys=True)
+    digest = hashlib.sha256(call.encode()).hexdigest()
+    if consent and consent.verdict.value is not True:
+        raise NodeError(
+            "the confirmation was declined",
+            code="confirmation_declined",
+            details={
+                "interrupt_type": "gate",
+                "interrupt_id": consent.verdict.interrupt_id,
+                "reason": "declined",
+                "declined_by": consent.verdict.by,
+                "declined_at": datetime.fromtimestamp(consent.verdict.at, UTC).isoformat(),
+            },
+        )
+    if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
+        # Settings hold the endpoints and credentials, so only wired values are shown.
+        wired = {
+            name: arguments[name] for name in step.ports if name in task.inputs.keys() & arguments
+        }
+        raise Interrupt(
+            "gate",
+            message=f"Allow {step.label} to run?",
+            schema={"type": "boolean"},
+            context={"arguments": wired, "digest": digest},
+            expires_in=EXPIRES_IN,
+        )

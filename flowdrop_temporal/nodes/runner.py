@@ -1,0 +1,191 @@
+"""Runs one task: resolve the parameters, pass the gate, call the node, make its outcome safe.
+
+Whatever the node does, this returns an `Outcome` that is JSON, holds no secret and fits in a
+message, so that the engine and not Temporal decides what a failure means.
+"""
+
+import asyncio
+import dataclasses
+import inspect
+import logging
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from flowdrop_temporal import telemetry
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.graph.jobs import (
+    Completed,
+    Failed,
+    Iterating,
+    Outcome,
+    RunInfo,
+    Skipped,
+    Task,
+    Waiting,
+)
+from flowdrop_temporal.graph.plan import STUB, Step
+from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
+from flowdrop_temporal.nodes.contract import RESULT_PORT, Node, has_fields
+from flowdrop_temporal.nodes.gate import require_consent
+from flowdrop_temporal.nodes.parameters import resolve
+from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.outbound import Outbound
+from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.values import MAX_DEPTH, Json, NotJsonError, check, dumps
+
+logger = logging.getLogger(__name__)
+
+MAX_MESSAGE = 4000
+"""Characters of a failure's message that are kept."""
+
+
+class JobRunner:
+    def __init__(self, nodes: Mapping[str, Node[..., Any]], settings: Settings) -> None:
+        """`nodes` are keyed by executor."""
+        self._nodes = nodes
+        self._settings = settings
+        self._outbound = Outbound(
+            trusted_hosts=settings.trusted_hosts,
+            allow_internal=settings.allow_internal,
+            proxy=settings.egress_proxy.get_secret_value() if settings.egress_proxy else None,
+        )
+
+    async def aclose(self) -> None:
+        await self._outbound.aclose()
+
+    async def run(self, run: RunInfo, task: Task) -> Outcome:
+        context = Context(run, task, self._settings, self._outbound, Secrets())
+        with telemetry.job_span(run, task) as span:
+            outcome = _made_safe(await self._attempt(context), context)
+            if isinstance(outcome, Waiting):
+                outcome = dataclasses.replace(outcome, traceparent=telemetry.traceparent())
+            elif isinstance(outcome, Failed):
+                telemetry.mark_failed(span, outcome.code)
+            return outcome
+
+    async def _attempt(self, context: Context) -> Outcome:
+        step = context.task.step
+        limit = asyncio.timeout(step.timeout)
+        try:
+            async with limit:
+                return await self._execute(context)
+        except Interrupt as interrupt:
+            return interrupt.waiting
+        except Called:
+            return Completed()
+        except Stop as stop:
+            return Completed(_exposed(stop.outputs, step), stop=True)
+        except NodeError as error:
+            return Failed(str(error), error.code, error.retryable, error.details)
+        except (Exception, SystemExit) as error:
+            if limit.expired():
+                return Failed(f"it took more than {step.timeout:g} s", "timeout", retryable=True)
+            logger.error(
+                "Node %r of run %r raised:\n%s",
+                step.id,
+                context.run_id,
+                context.secrets.scrub("".join(traceback.format_exception(error))),
+            )
+            return Failed(f"{type(error).__name__}: {error}", "exception", escaped=True)
+
+    async def _execute(self, context: Context) -> Outcome:
+        task, step = context.task, context.task.step
+        if step.executor == STUB:
+            return Completed(step.settings["outputs"])
+        if not (node := self._nodes.get(step.executor)):
+            message = f"this worker lacks the executor {step.executor}: pass its @node to it"
+            return Failed(message, "executor_missing", escaped=True)
+
+        values = resolve(step, task.inputs, node.type.parameters, context.secrets)
+        if values is None:
+            return Skipped()
+        require_consent(task, values)
+
+        arguments = _arguments(node, values, context)
+        if inspect.iscoroutinefunction(node.function):
+            returned = await node.function(**arguments)
+        else:
+            returned = await asyncio.to_thread(node.function, **arguments)
+        if isinstance(returned, Iterating):
+            return returned
+        return Completed(_exposed(_by_port(node, returned), step))
+
+
+def _arguments(node: Node[..., Any], values: dict[str, Json], context: Context) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for port, value in values.items():
+        if argument := node.arguments.get(port):
+            try:
+                arguments[argument.name] = argument.adapter.validate_python(value)
+            except ValidationError as error:  # a model's own validators go beyond its schema
+                raise NodeError(f"{port}: {error.errors()[0]['msg']}", code="validation") from None
+    if node.context_argument:
+        dynamic = {port: values[port] for port in context.task.step.dynamic if port in values}
+        arguments[node.context_argument] = dataclasses.replace(context, dynamic=dynamic)
+    return arguments
+
+
+def _by_port(node: Node[..., Any], returned: object) -> Mapping[str, object]:
+    if node.returns_one_value:
+        return {RESULT_PORT: returned}
+    if has_fields(type(returned)):
+        names = node.type.outputs or vars(returned)
+        return {name: getattr(returned, name) for name in names}
+    if isinstance(returned, Mapping):
+        return returned
+    return {} if returned is None else {RESULT_PORT: returned}
+
+
+def _exposed(outputs: Mapping[str, object], step: Step) -> dict[str, Json]:
+    """EXPO-14: hidden outputs go before anything else sees them."""
+    return {port: value for port, value in outputs.items() if port not in step.hidden}
+
+
+def _jsonable(value: object) -> Json:
+    """Models, dates, tuples and the like have a JSON form. Anything else is an error (ERR-6)."""
+    try:
+        check(value, max_depth=MAX_DEPTH + 1)
+    except NotJsonError as fault:
+        try:
+            value = to_jsonable_python(value, inf_nan_mode="constants")
+        except (PydanticSerializationError, ValueError):
+            raise fault from None
+        check(value, max_depth=MAX_DEPTH + 1)
+    return value
+
+
+def _made_safe(outcome: Outcome, context: Context) -> Outcome:
+    step, limit = context.task.step, context.run.max_bytes
+
+    def clean(value: object) -> Json:
+        return context.secrets.scrub(_jsonable(value))
+
+    try:
+        match outcome:
+            case Completed():
+                outcome = dataclasses.replace(outcome, outputs=clean(outcome.outputs))
+            case Iterating():
+                outcome = Iterating(clean(outcome.items))
+            case Failed():
+                message, details = clean(outcome.message)[:MAX_MESSAGE], clean(outcome.details)
+                outcome = Failed(
+                    message, str(outcome.code), bool(outcome.retryable), details, outcome.escaped
+                )
+            case Waiting():
+                shown = ("message", "schema", "options", "default", "context")
+                changes = {name: clean(getattr(outcome, name)) for name in shown}
+                if child := outcome.child:
+                    changes["child"] = dataclasses.replace(child, inputs=clean(child.inputs))
+                outcome = dataclasses.replace(outcome, **changes)
+        size = len(dumps(outcome))
+    except ValueError as error:
+        message = f"the output of {step.id} ({step.type}) is not JSON: {error}"
+        return Failed(context.secrets.scrub(message)[:MAX_MESSAGE], "output_not_json")
+    if size > limit:
+        return Failed(too_large("its output", size, limit), "value_too_large")
+    return outcome

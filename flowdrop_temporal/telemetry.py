@@ -1,0 +1,76 @@
+"""One trace for a run, and one span for each of its jobs.
+
+The trace's root is the span that starts the run. Its `traceparent` travels in the run's own
+messages, and every other span is made inside an activity. Workflow code makes none, so a replay
+cannot repeat a span, and any tracer provider will do. Attributes hold ids and codes, never data.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from flowdrop_temporal.graph.jobs import RunInfo, Task
+
+_tracer = trace.get_tracer("flowdrop_temporal")
+_w3c = TraceContextTextMapPropagator()
+
+
+def trace_headers() -> dict[str, str]:
+    """`traceparent` for the current span, to send on an outbound call."""
+    headers: dict[str, str] = {}
+    _w3c.inject(headers)
+    return headers
+
+
+def traceparent() -> str | None:
+    return trace_headers().get("traceparent")
+
+
+@contextmanager
+def span(
+    name: str,
+    attributes: Mapping[str, str | int],
+    *,
+    parent: str | None = None,
+    kind: SpanKind = SpanKind.INTERNAL,
+    since: float | None = None,
+) -> Iterator[Span]:
+    """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
+    with _tracer.start_as_current_span(
+        name,
+        context=_w3c.extract({"traceparent": parent}) if parent else None,
+        kind=kind,
+        attributes={f"flowdrop.{key}": value for key, value in attributes.items()},
+        start_time=int(since * 1e9) if since else None,
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as current:
+        yield current
+
+
+@contextmanager
+def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
+    """The job's span or, if the job has an interrupt, a span under it for the call or the wait."""
+    step, waited = task.step, task.answered or task.consent
+    ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
+    if task.calling:
+        ids["interrupt_id"] = task.calling.id
+        parent = task.calling.traceparent or run.traceparent
+        opened = span(f"call {step.label}", ids, parent=parent, kind=SpanKind.CLIENT)
+    elif waited:
+        ids["interrupt_id"] = waited.waiting.id
+        parent = waited.waiting.traceparent or run.traceparent
+        opened = span(f"wait {step.label}", ids, parent=parent, since=waited.since)
+    else:
+        ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
+        opened = span(step.label, {**ids, "attempt": task.attempt}, parent=run.traceparent)
+    with opened as current:
+        yield current
+
+
+def mark_failed(current: Span, code: str) -> None:
+    current.set_status(StatusCode.ERROR)
+    current.set_attribute("error.type", code)
