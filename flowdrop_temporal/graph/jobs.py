@@ -42,6 +42,7 @@ class Child:
     mode: Literal["await", "track", "forget", "collect"]
     run_id: str
     inputs: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
 
 
 @dataclass(frozen=True)
