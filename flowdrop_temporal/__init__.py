@@ -1,1 +1,82 @@
-"""Run FlowDrop workflows on Temporal."""
+"""Run FlowDrop workflows on Temporal.
+
+Names are imported on first use, so that a command or a workflow pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flowdrop_temporal.client.flowdrop import FlowDrop
+    from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
+    from flowdrop_temporal.client.run import Run
+    from flowdrop_temporal.durable.plugin import FlowDropPlugin
+    from flowdrop_temporal.engine.report import RunResult
+    from flowdrop_temporal.errors import (
+        ConflictError,
+        FlowDropError,
+        InputError,
+        InvalidWorkflowError,
+        MalformedError,
+        NodeError,
+        NotFoundError,
+        NoWorkerError,
+        SettingsError,
+        TooLargeError,
+        UnavailableError,
+    )
+    from flowdrop_temporal.graph.files import load_workflow, parse_workflow
+    from flowdrop_temporal.graph.workflow import Workflow
+    from flowdrop_temporal.nodes.context import Context, Stop
+    from flowdrop_temporal.nodes.contract import Port, node
+    from flowdrop_temporal.settings import Settings
+
+_HOMES = {
+    "client.flowdrop": ["FlowDrop"],
+    "client.records": ["Event", "JobRecord", "RunSummary", "SignalReceipt"],
+    "client.run": ["Run"],
+    "durable.plugin": ["FlowDropPlugin"],
+    "engine.report": ["RunResult"],
+    "graph.files": ["load_workflow", "parse_workflow"],
+    "graph.workflow": ["Workflow"],
+    "nodes.context": ["Context", "Stop"],
+    "nodes.contract": ["Port", "node"],
+    "settings": ["Settings"],
+}
+
+__all__ = [
+    "ConflictError",
+    "Context",
+    "Event",
+    "FlowDrop",
+    "FlowDropError",
+    "FlowDropPlugin",
+    "InputError",
+    "InvalidWorkflowError",
+    "JobRecord",
+    "MalformedError",
+    "NoWorkerError",
+    "NodeError",
+    "NotFoundError",
+    "Port",
+    "Run",
+    "RunResult",
+    "RunSummary",
+    "Settings",
+    "SettingsError",
+    "SignalReceipt",
+    "Stop",
+    "TooLargeError",
+    "UnavailableError",
+    "Workflow",
+    "load_workflow",
+    "node",
+    "parse_workflow",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = next((module for module, names in _HOMES.items() if name in names), "errors")
+    return getattr(import_module(f"{__name__}.{home}"), name)

@@ -37,12 +37,15 @@ def span(
     parent: str | None = None,
     kind: SpanKind = SpanKind.INTERNAL,
     since: float | None = None,
+    linked_to: str | None = None,
 ) -> Iterator[Span]:
     """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
+    linked = trace.get_current_span(_w3c.extract({"traceparent": linked_to or ""}))
     with _tracer.start_as_current_span(
         name,
         context=_w3c.extract({"traceparent": parent}) if parent else None,
         kind=kind,
+        links=[trace.Link(linked.get_span_context())] if linked_to else None,
         attributes={f"flowdrop.{key}": value for key, value in attributes.items()},
         start_time=int(since * 1e9) if since else None,
         record_exception=False,

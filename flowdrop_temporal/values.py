@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
@@ -37,10 +38,10 @@ def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Json:
     return value
 
 
-def dumps(value: Json) -> bytes:
+def dumps(value: Json, *, fields: Callable[[Any], Json] = vars) -> bytes:
     """Compact UTF-8 JSON, of a value or of dataclasses that hold values."""
     text = json.dumps(
-        value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=vars
+        value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=fields
     )
     # Half a surrogate pair is legal in JSON but not in UTF-8. This writes it as a JSON escape.
     return text.encode(errors="backslashreplace")

@@ -35,14 +35,23 @@ class Child:
     """What a node wants of a sub-workflow.
 
     `await` starts one and waits for it. `track` and `forget` start one and go on; `collect`
-    waits for one that the run tracks. The verdict's value is then an object with `run_id`,
-    `status` (`running` or the outcome), `outputs`, `replies`, `error` and `execution_time`.
+    waits for one that the run tracks. The verdict's value has the fields of `ChildReport`.
     """
 
     mode: Literal["await", "track", "forget", "collect"]
     run_id: str
     inputs: dict[str, Json] = field(default_factory=dict)
     message: str | None = None
+
+
+@dataclass(frozen=True)
+class ChildReport:
+    run_id: str
+    status: str  # the outcome, `running`, or `unknown` for a run that is not tracked
+    outputs: dict[str, Json] = field(default_factory=dict)
+    replies: list[Json] = field(default_factory=list)
+    error: str | None = None
+    execution_time: float | None = None
 
 
 @dataclass(frozen=True)

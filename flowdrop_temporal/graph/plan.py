@@ -5,7 +5,7 @@ may be added, with a default that keeps the old behaviour, but never renamed, an
 may change.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from flowdrop_temporal.values import Json
@@ -71,8 +71,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Link:
-    """An edge between two steps. It is an error edge if it leaves the port `error`, and
-    otherwise a trigger or loopback edge if it enters the port `trigger` or `loop_back`.
+    """An edge between two steps. It is a trigger or a loopback if it enters the port `trigger`
+    or `loop_back`. Any link that leaves the port `error` is followed on a failure, and only then.
     A port is empty if its handle names none.
     """
 
@@ -116,3 +116,14 @@ class Plan:
     strategy: str = "asynchronous"  # ORC-1
     max_iterations: int = 100  # SG-14
     children: dict[str, "Plan"] = field(default_factory=dict)  # all descendants, on the root only
+
+    def descendant(self, workflow_id: str) -> "Plan":
+        """A sub-workflow's plan, as the root of a run of its own."""
+        plan, needed = self.children[workflow_id], {}
+        unread = [plan]
+        while unread:
+            for step in unread.pop().steps:
+                if step.child and (id := step.child.workflow_id) not in needed:
+                    needed[id] = self.children[id]
+                    unread.append(needed[id])
+        return replace(plan, children=needed)

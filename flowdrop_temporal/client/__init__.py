@@ -1,0 +1,1 @@
+"""Starting, reading and signalling runs, and answering their interrupts."""

@@ -1,0 +1,181 @@
+"""Reads one Temporal execution of a run. A long run has several, through continue-as-new.
+
+An open execution is queried, which takes a worker. A closed one is replayed here from its
+history, which takes none. So a run stores nothing twice, and can be read after its worker is gone.
+"""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowQueryFailedError
+from temporalio.common import RawValue
+from temporalio.service import RPCError
+from temporalio.worker import (
+    ExecuteWorkflowInput,
+    Interceptor,
+    Replayer,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+)
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.records import RunSummary, memo_of
+from flowdrop_temporal.durable import views
+from flowdrop_temporal.durable.messages import (
+    RUN_WORKFLOW,
+    JournalPage,
+    JournalRequest,
+    Judgement,
+    Launch,
+    Memo,
+    OpenWork,
+)
+from flowdrop_temporal.durable.run import RunWorkflow
+from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.errors import NoWorkerError
+from flowdrop_temporal.limits import MAX_STORED_BYTES
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+REPLAYS_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Execution:
+    description: WorkflowExecutionDescription
+    memo: Memo
+
+    @property
+    def id(self) -> str:
+        return self.description.run_id
+
+    @property
+    def is_closed(self) -> bool:
+        return self.description.close_time is not None
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether there may be anything to read: the start, a task and a terminate are not."""
+        return self.description.history_length > (3 if self.is_closed else 2) or (
+            bool(self.memo.previous) and not self.is_closed
+        )
+
+    @property
+    def progress(self) -> tuple[str, int]:
+        """Changes whenever the run may have something new to tell."""
+        return self.id, self.description.history_length
+
+    @property
+    def summary(self) -> RunSummary:
+        return RunSummary.of(self.description, self.memo)
+
+
+class Executions:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._replays: OrderedDict[str, RunWorkflow | None] = OrderedDict()
+        self._one_replay = asyncio.Lock()
+
+    async def find(self, run_id: str, execution_id: str | None = None) -> Execution:
+        """By default, the run's current one."""
+        handle = rpc.handle(self.client, run_id, execution_id)
+        description = await rpc.describe(handle, (RUN_WORKFLOW,), f"There is no run {run_id!r}.")
+        return Execution(description, await memo_of(description))
+
+    async def launch(self, execution: Execution) -> Launch:
+        return await rpc.argument(self.client, self._handle(execution), Launch)
+
+    async def result(self, execution: Execution) -> RunResult:
+        found = await self._read(execution, RunResult, "result")
+        return found.full_result() if isinstance(found, RunWorkflow) else found
+
+    async def journal(self, execution: Execution, request: JournalRequest) -> JournalPage:
+        found = await self._read(execution, JournalPage, "journal", pack(request))
+        if isinstance(found, RunWorkflow):
+            return views.journal_page(found.engine, request, 2 * MAX_STORED_BYTES)
+        return found
+
+    async def open_work(self, execution: Execution) -> OpenWork:
+        found = await self._read(execution, OpenWork, "open_work")
+        if isinstance(found, RunWorkflow):
+            return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES)
+        return found
+
+    async def judgement(self, execution: Execution, signal_id: str) -> Judgement:
+        found = await self._read(execution, Judgement, "judgement", pack(signal_id))
+        return (
+            unpack(found.judgement(pack(signal_id)), Judgement)
+            if isinstance(found, RunWorkflow)
+            else found
+        )
+
+    async def _read(
+        self, execution: Execution, kind: type[T], query: str, *arguments: RawValue
+    ) -> T | RunWorkflow:
+        if execution.is_closed and (replayed := await self._replay(execution)):
+            return replayed
+        try:
+            reply = await self._handle(execution).query(
+                query, args=arguments, result_type=RawValue, rpc_timeout=rpc.WORKER_PATIENCE
+            )
+        except (RPCError, WorkflowQueryFailedError) as error:
+            now = await self.find(execution.description.id, execution.id)  # is the server there?
+            if now.is_closed and (replayed := await self._replay(now)):
+                return replayed
+            queue = execution.description.task_queue
+            raise NoWorkerError(
+                f"Only a worker can tell this, and none answered on the task queue {queue!r}."
+            ) from error
+        return unpack(reply, kind)
+
+    async def _replay(self, execution: Execution) -> RunWorkflow | None:
+        """None if it does not replay here, say for an interceptor that only the workers have."""
+        async with self._one_replay:
+            if execution.id not in self._replays:
+                with rpc.translated(
+                    f"{execution.description.id} is past the namespace's retention"
+                ):
+                    history = await self._handle(execution).fetch_history(rpc_timeout=rpc.TIMEOUT)
+                capture = _Capture()
+                replayer = Replayer(
+                    workflows=[RunWorkflow],
+                    namespace=self.client.namespace,
+                    data_converter=self.client.data_converter,
+                    interceptors=[capture],
+                    debug_mode=True,  # no deadlock detector: a busy machine must not fail a read
+                )
+                outcome = await replayer.replay_workflow(history, raise_on_replay_failure=False)
+                if outcome.replay_failure:
+                    logger.info("Run %r does not replay here", execution.description.id)
+                self._replays[execution.id] = None if outcome.replay_failure else capture.run
+                if len(self._replays) > REPLAYS_KEPT:
+                    self._replays.popitem(last=False)
+            self._replays.move_to_end(execution.id)
+            return self._replays[execution.id]
+
+    def _handle(self, execution: Execution) -> rpc.Handle:
+        return rpc.handle(self.client, execution.description.id, execution.id)
+
+
+class _Capture(Interceptor):
+    """Keeps the workflow object that a replay builds."""
+
+    run: RunWorkflow | None = None
+
+    def workflow_interceptor_class(
+        self, input: WorkflowInterceptorClassInput
+    ) -> type[WorkflowInboundInterceptor]:
+        capture = self
+
+        class Inbound(WorkflowInboundInterceptor):
+            async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
+                capture.run = workflow.instance()
+                return await super().execute_workflow(input)
+
+        return Inbound

@@ -1,0 +1,220 @@
+"""The client: where a program starts runs, finds them, and answers their interrupts."""
+
+import dataclasses
+import uuid
+from collections.abc import AsyncIterator, Iterable, Mapping
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from flowdrop_temporal import telemetry
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.interrupts import Interrupts
+from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
+from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.durable.commands import summary
+from flowdrop_temporal.durable.messages import (
+    INTERRUPT_PREFIX,
+    MEMO_KEY,
+    RUN_WORKFLOW,
+    Launch,
+    Memo,
+)
+from flowdrop_temporal.durable.plugin import FlowDropPlugin
+from flowdrop_temporal.durable.wire import pack, size
+from flowdrop_temporal.engine.report import published
+from flowdrop_temporal.engine.state import ENGINE_VERSION
+from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.values import Json, NotJsonError, check
+
+_TEMPORAL_STATUSES: dict[RunStatus, str] = {
+    "pending": "'Running'",
+    "running": "'Running'",
+    "paused": "'Running'",
+    "completed": "'Completed'",
+    "cancelled": "'Completed', 'Canceled'",
+    "failed": "'Failed', 'Terminated', 'TimedOut'",
+}
+
+
+class FlowDrop:
+    """FlowDrop on a connected Temporal client.
+
+    Nodes and settings are those of the client's `FlowDropPlugin`, or of `plugin`. `workflows`
+    are the sub-workflows that a started workflow may name. `public_url` is the base of callback
+    addresses, by default `FLOWDROP_PUBLIC_URL`.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        task_queue: str | None = None,
+        workflows: Iterable[Workflow] = (),
+        public_url: str | None = None,
+        plugin: FlowDropPlugin | None = None,
+    ) -> None:
+        ours = (each for each in client.config()["plugins"] if isinstance(each, FlowDropPlugin))
+        self.client = client
+        self.plugin = plugin or next(ours, None) or FlowDropPlugin()
+        self.settings = self.plugin.settings
+        self.task_queue = task_queue or self.settings.task_queue
+        self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
+        self.workflows = {workflow.id: workflow for workflow in workflows}
+        self._executions = Executions(client)
+        self._interrupts = Interrupts(client)
+
+    # Runs.
+
+    def compile(self, workflow: Workflow, stubs: Mapping[str, dict[str, Json]] = {}) -> Plan:
+        """Raises `InvalidWorkflowError`. `stubs` replaces nodes, by id, with fixed outputs."""
+        return compile_workflow(
+            workflow, self.plugin.catalogue, workflows=self.workflows, stubs=stubs
+        )
+
+    async def start(
+        self,
+        workflow: Workflow | Plan,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        id: str | None = None,
+        message: str | None = None,
+    ) -> Run:
+        """Start a run. If `id` is that of a run already, this starts nothing and returns that run.
+
+        `message` goes to every `chat_input` node. To start many runs, `compile` once.
+        """
+        plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
+        return await self._start(self.launch(plan, inputs, message), id)
+
+    def launch(
+        self, plan: Plan, inputs: Mapping[str, Json] | None = None, message: str | None = None
+    ) -> Launch:
+        """Check the inputs, and make the argument of a run's Temporal workflow."""
+        inputs = dict(inputs or {})
+        try:
+            check(inputs)
+        except NotJsonError as error:
+            raise InputError(f"The inputs are not JSON: {error}.") from None
+        if not isinstance(message, str | None):
+            raise InputError("The message must be text.")
+        check_inputs(plan.contract, inputs)
+        return Launch(
+            ENGINE_VERSION,
+            plan,
+            inputs,
+            message,
+            callback_base=self.public_url,
+            max_bytes=rpc.message_limit(self.client),
+            max_parallel=self.settings.max_parallel_jobs,
+            fast_path=self.settings.fast_path,
+        )
+
+    async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
+        """A new run with the plan and the inputs of an earlier one (INT-11)."""
+        source = await self._executions.launch(await self._executions.find(run_id))
+        given = source.state or source
+        launch = self.launch(source.plan, given.inputs, given.message)
+        base = launch.callback_base or source.callback_base
+        return await self._start(
+            dataclasses.replace(launch, rerun_of=run_id, callback_base=base), id
+        )
+
+    async def _start(self, launch: Launch, id: str | None) -> Run:
+        plan = launch.plan
+        if id is None:
+            id = f"{plan.workflow_id[:100].replace('/', '-')}-{uuid.uuid4().hex[-12:]}"
+        if not rpc.is_valid_id(id) or id.startswith(INTERRUPT_PREFIX):
+            raise InputError(
+                f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
+                f" does not begin with {INTERRUPT_PREFIX!r}."
+            )
+        with telemetry.span(f"run {plan.name}", {"run_id": id, "workflow_id": plan.workflow_id}):
+            argument = pack(dataclasses.replace(launch, traceparent=telemetry.traceparent()))
+            if size(argument) > launch.max_bytes:
+                what = "The workflow with its inputs"
+                raise TooLargeError(too_large(what, size(argument), launch.max_bytes))
+            try:
+                with rpc.translated():
+                    await self.client.start_workflow(
+                        RUN_WORKFLOW,
+                        argument,
+                        id=id,
+                        task_queue=self.task_queue,
+                        id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                        memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
+                        static_summary=summary(plan.name),
+                        request_eager_start=True,
+                        rpc_timeout=rpc.TIMEOUT,
+                    )
+            except WorkflowAlreadyStartedError:
+                try:
+                    await self._executions.find(id)
+                except NotFoundError:
+                    message = f"The id {id!r} belongs to a Temporal workflow of another kind."
+                    raise ConflictError(message, code="ID_TAKEN") from None
+        return self.run(id)
+
+    def run(self, id: str) -> Run:
+        return Run(self._executions, id)
+
+    async def runs(
+        self, *, workflow_id: str | None = None, status: RunStatus | None = None
+    ) -> AsyncIterator[RunSummary]:
+        """Newest first, as Temporal's visibility lists them, which may lag by a moment."""
+        statuses = f"IN ({_TEMPORAL_STATUSES[status]})" if status else "!= 'ContinuedAsNew'"
+        query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus {statuses}"
+        with rpc.translated():
+            async for each in self.client.list_workflows(
+                query, page_size=200, rpc_timeout=rpc.TIMEOUT
+            ):
+                run = RunSummary.of(each, await memo_of(each))
+                if workflow_id in (None, run.workflow_id) and status in (None, run.status):
+                    yield run
+
+    async def check_health(self) -> None:
+        """Raises `UnavailableError` unless Temporal answers and has the namespace."""
+        request = DescribeNamespaceRequest(namespace=self.client.namespace)
+        with rpc.translated():
+            await self.client.workflow_service.describe_namespace(
+                request, timeout=rpc.WORKER_PATIENCE
+            )
+
+    # Interrupts, in the form of INT-22.
+
+    async def inbox(self, limit: int = 1000) -> list[dict[str, Json]]:
+        """The prompts that wait for a person, oldest first; of very many, the newest `limit`."""
+        return await self._interrupts.inbox(limit)
+
+    async def interrupt(self, id: str) -> dict[str, Json]:
+        """A prompt or a call-and-wait."""
+        return await self._interrupts.read(id)
+
+    async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
+        """The interrupt on which a run rests, if any. Needs no worker."""
+        execution = await self._executions.find(run_id)
+        if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
+            return None
+        if interrupt.waiting.type in ("timer", "workflow", "external_call"):
+            return published(interrupt, run_id, execution.memo.workflow_id)
+        return await self.interrupt(interrupt.id)
+
+    async def answer(self, id: str, value: Json, *, by: str | None = None) -> bool:
+        """Answer a prompt. A wrong answer raises `InputError`, and leaves the prompt open.
+
+        True if this answer won; `ConflictError` if it did not. False if it is stored, but no
+        worker has given the verdict yet.
+        """
+        return await self._interrupts.answer(id, value, is_callback=False, by=by)
+
+    async def callback(self, id: str, value: Json, *, by: str | None = None) -> bool:
+        """Answer a call-and-wait, as its remote (INT-19). Otherwise like `answer`."""
+        return await self._interrupts.answer(id, value, is_callback=True, by=by)

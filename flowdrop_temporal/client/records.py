@@ -1,0 +1,148 @@
+"""What the client tells of a run."""
+
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+from temporalio.client import WorkflowExecution
+from temporalio.client import WorkflowExecutionStatus as Temporal
+from temporalio.common import RawValue
+
+from flowdrop_temporal.durable.messages import MEMO_KEY, Memo
+from flowdrop_temporal.durable.wire import unpack
+from flowdrop_temporal.engine.report import iso
+from flowdrop_temporal.engine.state import Entry, Job, JobStatus
+from flowdrop_temporal.graph.plan import Step
+from flowdrop_temporal.values import Json
+
+RunStatus: TypeAlias = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+
+_CLOSED: dict[Temporal | None, RunStatus] = {
+    Temporal.COMPLETED: "completed",
+    Temporal.CANCELED: "cancelled",
+    Temporal.FAILED: "failed",
+    Temporal.TERMINATED: "failed",
+    Temporal.TIMED_OUT: "failed",
+}
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What is known of a run without a worker. Times are ISO 8601."""
+
+    id: str
+    workflow_id: str
+    status: RunStatus
+    paused_by: Literal["signal", "interrupt"] | None
+    task_queue: str
+    started: str | None
+    finished: str | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in ("completed", "failed", "cancelled")
+
+    @classmethod
+    def of(cls, execution: WorkflowExecution, memo: Memo) -> Self:
+        status = _CLOSED.get(execution.status)
+        paused_by: Literal["signal", "interrupt"] | None = None
+        if status == "completed" and memo.status == "cancelled":
+            status = "cancelled"
+        elif not status and memo.status in ("paused", "interrupted"):
+            status, paused_by = "paused", "signal" if memo.status == "paused" else "interrupt"
+        elif not status:
+            # Started, and a first task scheduled. A listing gives 0 for any open workflow.
+            is_untouched = 0 < execution.history_length <= 2 and not memo.previous
+            status = "pending" if is_untouched else "running"
+        closed = execution.close_time if execution.status in _CLOSED else None
+        started = iso(memo.started or execution.start_time.timestamp())
+        finished = iso(closed.timestamp()) if closed else None
+        return cls(
+            execution.id,
+            memo.workflow_id,
+            status,
+            paused_by,
+            execution.task_queue,
+            started,
+            finished,
+        )
+
+
+async def memo_of(execution: WorkflowExecution) -> Memo:
+    raw = await execution.memo_value(MEMO_KEY, None, type_hint=RawValue)
+    return unpack(raw, Memo) if raw else Memo(workflow_id="")
+
+
+@dataclass(frozen=True)
+class Event:
+    """An announcement. A run's events are numbered from 1, without gaps."""
+
+    seq: int
+    type: str
+    time: str | None
+    run_id: str
+    data: dict[str, Json]
+
+    @classmethod
+    def of(cls, entry: Entry, run_id: str) -> Self:
+        return cls(entry.seq, entry.type, iso(entry.time), run_id, entry.data)
+
+
+@dataclass(frozen=True)
+class SignalReceipt:
+    """`confirmed` is false if the signal is stored, but no worker has judged it yet."""
+
+    signal_id: str
+    confirmed: bool
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """A job, with the 17 keys of PIPE-7."""
+
+    id: str
+    label: str
+    status: JobStatus
+    priority: int
+    node_id: str
+    pipeline_id: str
+    created_at: str | None
+    started: str | None
+    completed: str | None
+    execution_time_us: int | None
+    retry_count: int
+    max_retries: int
+    error_message: str | None
+    input_data: dict[str, Json]
+    output_data: dict[str, Json] | None
+    metadata: dict[str, Json]
+    timestamp: str | None
+
+    @classmethod
+    def of(cls, job: Job, step: Step, run_id: str) -> Self:
+        metadata: dict[str, Json] = {"node_type_id": step.type, "loops": job.rounds}
+        if job.interrupt_id:
+            metadata["interrupt_id"] = job.interrupt_id
+        if job.error:
+            metadata |= {"error_code": job.error.code, "error_routed": job.routed}
+        if job.status == "skipped":
+            metadata["skip_reason"] = "branch_not_active"
+        seconds = job.finished - job.started if job.started and job.finished else None
+        return cls(
+            id=job.id,
+            label=step.label,
+            status=job.status,
+            priority=0,
+            node_id=job.node,
+            pipeline_id=run_id,
+            created_at=iso(job.created),
+            started=iso(job.started),
+            completed=iso(job.finished),
+            execution_time_us=None if seconds is None else round(seconds * 1e6),
+            retry_count=job.attempt - 1,
+            max_retries=step.max_retries,
+            error_message=job.error.message if job.error else None,
+            input_data=job.inputs,
+            output_data=job.outputs,
+            metadata=metadata,
+            timestamp=iso(job.finished or job.started or job.created),
+        )

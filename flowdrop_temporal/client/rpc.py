@@ -1,0 +1,74 @@
+"""Calls to the Temporal server, with its errors told in our terms."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowHandle
+from temporalio.common import RawValue
+from temporalio.converter import WorkflowSerializationContext
+from temporalio.service import RPCError, RPCStatusCode
+
+from flowdrop_temporal.durable.wire import unpack
+from flowdrop_temporal.errors import NotFoundError, UnavailableError
+from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES
+
+T = TypeVar("T")
+Handle = WorkflowHandle[object, RawValue]
+
+TIMEOUT = timedelta(seconds=10)
+WORKER_PATIENCE = timedelta(seconds=5)
+"""How long we wait for something that only a worker can tell us."""
+
+MAX_ID_LENGTH = 255
+
+
+@contextmanager
+def translated(missing: str | None = None) -> Iterator[None]:
+    """`missing` is the message for a workflow that does not exist."""
+    try:
+        yield
+    except RPCError as error:
+        is_namespace = error.message.startswith("Namespace ")
+        if missing and error.status == RPCStatusCode.NOT_FOUND and not is_namespace:
+            raise NotFoundError(missing) from None
+        raise UnavailableError(f"Temporal did not take the request: {error.message}") from error
+
+
+def is_valid_id(id: str) -> bool:
+    """A run's id is one segment of a URL's path."""
+    return (
+        0 < len(id) <= MAX_ID_LENGTH and id.isprintable() and "/" not in id and bool(id.strip(". "))
+    )
+
+
+def handle(client: Client, id: str, execution: str | None = None) -> Handle:
+    return client.get_workflow_handle(id, run_id=execution, result_type=RawValue)
+
+
+async def describe(
+    workflow: Handle, types: tuple[str, ...], missing: str
+) -> WorkflowExecutionDescription:
+    """We are a guest in the namespace: a workflow of any other type does not exist for us."""
+    if not (0 < len(workflow.id) <= 2 * MAX_ID_LENGTH and workflow.id.isprintable()):
+        raise NotFoundError(missing)
+    with translated(missing):
+        description = await workflow.describe(rpc_timeout=TIMEOUT)
+    if description.workflow_type not in types:
+        raise NotFoundError(missing)
+    return description
+
+
+async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:
+    """What the execution was started with. Needs no worker."""
+    with translated(f"{workflow.id} is past the namespace's retention"):
+        first = await anext(workflow.fetch_history_events(page_size=1, rpc_timeout=TIMEOUT))
+    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=workflow.id)
+    payloads = first.workflow_execution_started_event_attributes.input.payloads
+    [raw] = await client.data_converter.with_context(context).decode(payloads, [RawValue])
+    return unpack(raw, kind)
+
+
+def message_limit(client: Client) -> int:
+    return MAX_STORED_BYTES if client.data_converter.external_storage else MAX_INLINE_BYTES

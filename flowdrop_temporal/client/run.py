@@ -1,0 +1,242 @@
+"""A handle on one run."""
+
+import asyncio
+import dataclasses
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.enums.v1 import EventType
+from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
+from temporalio.client import WorkflowFailureError
+from temporalio.common import RawValue
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.executions import Execution, Executions
+from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
+from flowdrop_temporal.durable.messages import JournalRequest, OpenWork
+from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.engine.report import RunResult, published
+from flowdrop_temporal.engine.state import Entry, Refusal, Signal, SignalKind
+from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, NoWorkerError
+from flowdrop_temporal.graph.jobs import Verdict
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.values import Json
+
+MAX_REASON = 1000
+
+_REFUSALS: dict[Refusal, str] = {
+    "PIPELINE_TERMINAL": "has ended",
+    "INWARD_SIGNAL_ALREADY_PENDING": "already has a cancel or a pause pending",
+    "NO_ACTIVE_PAUSE": "has no pause to resume from",
+}
+
+
+class Run:
+    """Its `id` is its Temporal workflow id. If there is none, methods raise `NotFoundError`."""
+
+    def __init__(self, executions: Executions, id: str) -> None:
+        self.id = id
+        self._executions = executions
+        self._client = executions.client
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r})"
+
+    # Signals (INT-5, INT-16). A refused one raises `ConflictError`.
+
+    async def cancel(
+        self, reason: str | None = None, *, force: bool = True, by: str | None = None
+    ) -> SignalReceipt:
+        """Jobs in flight finish, and no other starts. With `force`, this replaces a pause."""
+        return await self._signal("cancel", reason, by, force=force)
+
+    async def pause(self, reason: str | None = None, *, by: str | None = None) -> SignalReceipt:
+        """Jobs in flight finish, and no other starts until `resume`. Deadlines keep running."""
+        return await self._signal("pause", reason, by)
+
+    async def resume(self, reason: str | None = None, *, by: str | None = None) -> SignalReceipt:
+        return await self._signal("resume", reason, by)
+
+    async def _signal(
+        self, action: SignalKind, reason: str | None, by: str | None, *, force: bool = False
+    ) -> SignalReceipt:
+        if reason and len(reason) > MAX_REASON:
+            raise InputError(f"A reason may have {MAX_REASON:,} characters at most.")
+        signal = Signal(str(uuid.uuid4()), action, reason, force, by)
+        execution = await self._current()
+        if execution.summary.is_over:
+            raise self._refused("PIPELINE_TERMINAL")
+        refusal = signal.refusal(execution.memo.signal)
+        if refusal and await self._memo_is_current(execution):
+            raise self._refused(refusal)
+
+        try:
+            with rpc.translated("ended"):
+                handle = rpc.handle(self._client, self.id)
+                await handle.signal("control", pack(signal), rpc_timeout=rpc.TIMEOUT)
+        except NotFoundError:
+            raise self._refused("PIPELINE_TERMINAL") from None
+        try:
+            judgement = await self._executions.judgement(await self._current(), signal.id)
+        except NoWorkerError:
+            return SignalReceipt(signal.id, confirmed=False)
+        if judgement.refusal:
+            raise self._refused(judgement.refusal)
+        return SignalReceipt(signal.id, confirmed=judgement.seen)
+
+    async def _memo_is_current(self, execution: Execution) -> bool:
+        """Whether no signal is stored that the run has yet to see."""
+        raw = execution.description.raw_description
+        if not raw.HasField("pending_workflow_task"):
+            return True
+        if raw.pending_workflow_task.HasField("started_time"):
+            return False
+        request = GetWorkflowExecutionHistoryReverseRequest(
+            namespace=self._client.namespace,
+            execution=WorkflowExecution(workflow_id=self.id, run_id=execution.id),
+            maximum_page_size=20,
+        )
+        with rpc.translated():
+            service = self._client.workflow_service
+            newest = await service.get_workflow_execution_history_reverse(
+                request, timeout=rpc.TIMEOUT
+            )
+        for event in newest.history.events:
+            if event.event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:
+                return False
+            if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+                break
+        return True
+
+    def _refused(self, refusal: Refusal) -> ConflictError:
+        return ConflictError(f"The run {self.id!r} {_REFUSALS[refusal]}.", code=refusal)
+
+    # Reading. Those that say so need a worker while the run is open, or raise `NoWorkerError`.
+
+    async def summary(self) -> RunSummary:
+        return (await self._current()).summary
+
+    async def plan(self) -> Plan:
+        """The compiled workflow that the run carries."""
+        return (await self._executions.launch(await self._current())).plan
+
+    async def result(self) -> RunResult:
+        """Wait for the end. A failed or cancelled run has a result too, with that status."""
+        await self._current()
+        with rpc.translated(f"There is no run {self.id!r}."), suppress(WorkflowFailureError):
+            raw: RawValue = await rpc.handle(self._client, self.id).result()
+            if "omitted" not in (result := unpack(raw, RunResult)).metadata:
+                return result
+        return await self.result_so_far()
+
+    async def result_so_far(self) -> RunResult:
+        """The run's answer as it stands. Needs a worker."""
+        execution = await self._current()
+        summary = execution.summary
+        result = RunResult(self.id, "queued", metadata={"workflow_id": summary.workflow_id})
+        if execution.has_begun:
+            result = await self._executions.result(execution)
+        if summary.is_over and "execution_time" not in result.metadata:
+            return _ended_from_outside(result, execution)
+        return result
+
+    async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
+        """The events numbered above `after`: up to the run's last or, without `follow`, up to now.
+
+        Needs a worker, and with `follow` waits for one.
+        """
+        seen, delay = None, 0.0
+        while True:
+            execution = await self._current()
+            if (mark := execution.progress) == seen:  # describing is free, where a query is not
+                await asyncio.sleep(delay := min(delay * 1.5 + 0.02, 2))
+                continue
+            try:
+                async for entry in self._entries(execution, after):
+                    after = entry.seq
+                    yield Event.of(entry, self.id)
+            except NoWorkerError:
+                if not follow or execution.is_closed:
+                    raise
+                await asyncio.sleep(1)
+                continue
+            if not follow or execution.summary.is_over:
+                return
+            seen, delay = mark, 0.0
+
+    async def jobs(self) -> AsyncIterator[JobRecord]:
+        """Those that are over, in the order in which they ended; then the rest. Needs a worker."""
+        execution = await self._current()
+        steps = {step.id: step for step in (await self._executions.launch(execution)).plan.steps}
+        unfinished = {job.id: job for job in (await self._open_work(execution)).jobs}
+        async for entry in self._entries(execution, records=True):
+            if job := entry.job:
+                unfinished.pop(job.id, None)
+                yield JobRecord.of(job, steps[job.node], self.id)
+        for job in unfinished.values():
+            yield JobRecord.of(job, steps[job.node], self.id)
+
+    async def interrupts(self, *, pending: bool = False) -> list[dict[str, Json]]:
+        """All of the run's interrupts, or the `pending` ones, as in INT-22. Needs a worker."""
+        execution = await self._current()
+        found = {each.id: each for each in (await self._open_work(execution)).interrupts}
+        if not pending:
+            async for entry in self._entries(execution, records=True):
+                if entry.interrupt:
+                    found[entry.interrupt.id] = entry.interrupt
+        ordered = sorted(found.values(), key=lambda interrupt: interrupt.created)
+        forms = [published(each, self.id, execution.memo.workflow_id) for each in ordered]
+        return [form for form in forms if not pending or form["status"] == "pending"]
+
+    async def _current(self) -> Execution:
+        return await self._executions.find(self.id)
+
+    async def _open_work(self, execution: Execution) -> OpenWork:
+        if not execution.has_begun:
+            return OpenWork([], [])
+        work = await self._executions.open_work(execution)
+        if not execution.summary.is_over:
+            return work
+        return OpenWork(  # it was terminated
+            [dataclasses.replace(job, status="cancelled") for job in work.jobs],
+            [
+                dataclasses.replace(each, verdict=each.verdict or Verdict(each.id, "cancelled", 0))
+                for each in work.interrupts
+            ],
+        )
+
+    async def _entries(
+        self, current: Execution, after: int = 0, *, records: bool = False
+    ) -> AsyncIterator[Entry]:
+        """Across executions. Those past the namespace's retention show as a gap at the start."""
+        chain = [current]
+        with suppress(NotFoundError):
+            while (memo := chain[-1].memo).previous and memo.first_seq > after + 1:
+                chain.append(await self._executions.find(self.id, memo.previous))
+        for execution in reversed(chain):
+            more = execution.has_begun
+            while more:
+                page = await self._executions.journal(execution, JournalRequest(after, records))
+                for entry in page.entries:
+                    after = entry.seq
+                    yield entry
+                more = page.more
+
+
+def _ended_from_outside(result: RunResult, execution: Execution) -> RunResult:
+    """Temporal's terminate and timeouts bypass workflow code, so the run could not say it."""
+    description = execution.description
+    assert description.status and description.close_time
+    how = description.status.name.lower()
+    started = execution.memo.started or description.start_time.timestamp()
+    metadata = {key: value for key, value in result.metadata.items() if key != "interrupt"}
+    metadata["execution_time"] = description.close_time.timestamp() - started
+    metadata["error"] = {
+        "message": f"Temporal shows the run as {how}",
+        "code": how,
+        "node_id": None,
+        "retryable": False,
+    }
+    return dataclasses.replace(result, status="failed", metadata=metadata)

@@ -1,0 +1,131 @@
+"""The names and messages that clients, workflows and activities share.
+
+All of these are stored in histories, under the same rules as plans.
+"""
+
+from dataclasses import dataclass, field
+
+from flowdrop_temporal.engine.state import (
+    Entry,
+    Interrupt,
+    Job,
+    Refusal,
+    RunOutcome,
+    SignalKind,
+    Standing,
+    State,
+)
+from flowdrop_temporal.graph.jobs import Outcome, RunInfo, Task, Verdict
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.limits import MAX_INLINE_BYTES
+from flowdrop_temporal.values import Json
+
+RUN_WORKFLOW = "FlowDropRun"
+CALLBACK_WORKFLOW = "FlowDropCallback"
+PROMPT_WORKFLOW = "FlowDropPrompt"
+INTERRUPT_PREFIX = "flowdrop-interrupt-"
+MEMO_KEY = "flowdrop"
+
+JOB_ACTIVITY = "flowdrop.job"
+CALL_ACTIVITY = "flowdrop.call"
+
+
+# The run workflow.
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The run workflow's argument. `state` is there after a continue-as-new."""
+
+    version: int
+    plan: Plan
+    inputs: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
+    callback_base: str | None = None
+    traceparent: str | None = None
+    max_bytes: int = MAX_INLINE_BYTES
+    max_parallel: int = 100
+    fast_path: bool = True
+    parent: str | None = None  # the run to report to
+    rerun_of: str | None = None
+    state: State | None = None
+
+
+@dataclass(frozen=True)
+class Memo:
+    """What can be known of a run without a worker. Ids, statuses and times, but never data."""
+
+    workflow_id: str
+    status: Standing | RunOutcome = "running"  # Temporal's own status tells completed and failed
+    signal: SignalKind | None = None
+    interrupt: Interrupt | None = None  # the one it rests on, without its prompt
+    started: float | None = None  # of the run, if this is not its first execution
+    first_seq: int = 1  # of this execution's events
+    previous: str | None = None  # the execution that holds the events before that
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the run made of a signal."""
+
+    seen: bool
+    refusal: Refusal | None = None
+
+
+@dataclass(frozen=True)
+class JournalRequest:
+    after: int = 0
+    records: bool = False  # with the jobs and interrupts that the events are about
+
+
+@dataclass(frozen=True)
+class JournalPage:
+    entries: list[Entry]
+    more: bool = False
+
+
+@dataclass(frozen=True)
+class OpenWork:
+    jobs: list[Job]
+    interrupts: list[Interrupt]
+
+
+# The job activities.
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    run: RunInfo
+    task: Task
+
+
+@dataclass(frozen=True)
+class JobReply:
+    outcome: Outcome
+
+
+# The interrupt workflows.
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """An interrupt workflow's argument."""
+
+    interrupt: Interrupt
+    run: RunInfo
+
+
+@dataclass(frozen=True)
+class Answer:
+    id: str  # made by the sender, who learns by it whether this answer won
+    at: float  # when it was received
+    value: Json = None
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """An interrupt workflow's result."""
+
+    verdict: Verdict
+    winner: str | None = None

@@ -1,0 +1,265 @@
+"""One FlowDrop run is one Temporal workflow: a thin loop around the engine.
+
+Workflow code here is deterministic by construction and keeps no global state, which
+import-linter and the recorded histories hold. So it runs outside the sandbox.
+"""
+
+import asyncio
+import dataclasses
+from collections.abc import Coroutine
+from typing import Any, NoReturn
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, CancelledError
+
+from flowdrop_temporal.durable import views
+from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.messages import (
+    MEMO_KEY,
+    RUN_WORKFLOW,
+    JournalRequest,
+    Judgement,
+    Launch,
+    Memo,
+)
+from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, received, tell, until
+from flowdrop_temporal.durable.waits import Waits
+from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.engine import report
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.jobs import ChildReport, Outcome, RunInfo, Task, Verdict
+from flowdrop_temporal.limits import too_large
+
+ROLL_OVER_AT_EVENTS = 10_000
+"""Of our own, which bursts make many of. Otherwise, a run rolls over when Temporal suggests it."""
+
+DRAIN_AT_HISTORY_EVENTS, DRAIN_AT_HISTORY_BYTES = 10_000, 20_000_000
+"""If no quiet moment has come by then, new jobs wait for those in flight."""
+
+
+@workflow.defn(name=RUN_WORKFLOW, sandboxed=False)
+class RunWorkflow:
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        info, launch = workflow.info(), _launch(raw)
+        state = launch.state or State(
+            launch.version,
+            info.workflow_start_time.timestamp(),
+            launch.inputs,
+            launch.message,
+            launch.max_parallel,
+            launch.rerun_of,
+        )
+        key = info.first_execution_run_id
+        # With no span to start from, all the run's jobs still share one trace.
+        traceparent = launch.traceparent or f"00-{key.replace('-', '')}-{key[-12:]:0>16}-01"
+        self._run = RunInfo(
+            info.workflow_id,
+            launch.plan.workflow_id,
+            key,
+            launch.max_bytes,
+            traceparent,
+            launch.callback_base,
+        )
+        self._launch = launch
+        self._memo = _current_memo(launch)
+        self.engine = Engine(Topology(launch.plan), state, workflow.time)
+        self._commands = Commands(self._run)
+        self._waits = Waits(self.engine, self._commands, launch)
+        self._tasks: dict[asyncio.Task[None], None] = {}
+        self._bug: BaseException | None = None
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        engine, state = self.engine, self.engine.state
+        for interrupt in state.interrupts.values():  # from before a continue-as-new
+            self._spawn(self._waits.watch(interrupt))
+        for job in state.jobs.values():
+            if job.not_before is not None:
+                self._spawn(self._back_off(job))
+
+        while True:
+            self._see_temporals_cancel()
+            if self._may_roll_over():
+                self._roll_over()
+            # INT-5: the engine hands out no task while a cancel or a pause is pending.
+            while not self._is_draining() and (task := engine.next_task()):
+                self._spawn(self._work(task))
+            engine.settle()
+            self._publish()
+            if state.finished is not None:
+                return await despite_cancel(self._conclude())
+            await self._next_fact()
+
+    async def _work(self, task: Task) -> None:
+        await self._take(task, await self._commands.execute(task))
+
+    async def _take(self, task: Task, outcome: Outcome) -> None:
+        job = self.engine.state.jobs[task.job_id]
+        if interrupt := self.engine.finish(job.id, outcome):
+            await self._waits.open(interrupt)
+            await self._waits.watch(interrupt)
+        elif job.not_before is not None:
+            await self._back_off(job)
+
+    async def _back_off(self, job: Job) -> None:
+        state = self.engine.state
+        await until(lambda: state.ending, deadline=job.not_before, summary="Back off")
+        if not state.ending:
+            self.engine.release(job.id)
+
+    async def _next_fact(self) -> None:
+        seen = self.engine.revision
+        try:
+            await until(lambda: self.engine.revision != seen or self._bug)
+        except asyncio.CancelledError:
+            if not is_cancelled():
+                raise
+        if self._bug:
+            raise self._bug  # fails the workflow task, so the run waits for a mended worker
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        def done(task: asyncio.Task[None]) -> None:
+            del self._tasks[task]
+            self._bug = self._bug or (None if task.cancelled() else task.exception())
+
+        self._tasks[task := asyncio.create_task(work)] = None
+        task.add_done_callback(done)
+
+    def _see_temporals_cancel(self) -> None:
+        if is_cancelled():
+            reason = workflow.cancellation_reason() or None
+            self.engine.request(Signal("temporal-cancel", "cancel", reason, force=True))
+
+    def _publish(self) -> None:
+        if (memo := views.memo(self.engine.state, self._memo)) != self._memo:
+            self._memo = memo
+            workflow.upsert_memo({MEMO_KEY: pack(memo)})
+
+    # Continue-as-new.
+
+    def _may_roll_over(self) -> bool:
+        engine = self.engine
+        if engine.running or engine.state.ending or not engine.state.jobs:
+            return False
+        is_long = len(engine.journal) > ROLL_OVER_AT_EVENTS or _history_is_full()
+        return is_long or workflow.info().is_continue_as_new_suggested()
+
+    def _is_draining(self) -> bool:
+        return bool(self.engine.running) and _history_is_full()
+
+    def _roll_over(self) -> None:
+        """There is no `await` in here, so no signal can come between the state and its end."""
+        state = self.engine.state
+        launch = pack(dataclasses.replace(self._launch, inputs={}, message=None, state=state))
+        if size(launch) > self._run.max_bytes:
+            message = too_large("the state of this long run", size(launch), self._run.max_bytes)
+            error = {"message": message, "code": "value_too_large", "node_id": None}
+            self.engine.end(Ending("failed", {"error": error | {"retryable": False}}))
+            return
+        memo = dataclasses.replace(
+            views.memo(state, self._memo),
+            started=state.started,
+            first_seq=state.seq + 1,
+            previous=workflow.info().run_id,
+        )
+        workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
+
+    # The end.
+
+    async def _conclude(self) -> RawValue:
+        result = self.full_result()
+        if parent := self._launch.parent:
+            message = pack(report.to_parent(result, self._run.max_bytes))
+            await self._commands.make_room(message)
+            await tell(parent, "report", message)
+        answer = pack(views.fitted(result, self._run.max_bytes), complete=True)
+        await self._commands.make_room(answer)
+        if result.status == "cancelled" and is_cancelled():
+            raise CancelledError
+        if result.status not in ("completed", "cancelled"):
+            _fail(result, answer)
+        return answer
+
+    def full_result(self) -> report.RunResult:
+        return report.result(self._run.run_id, self._launch.plan, self.engine.state)
+
+    # Signals and queries.
+
+    @workflow.signal
+    def control(self, raw: RawValue) -> None:
+        """Cancel, pause or resume."""
+        if signal := received(raw, Signal):
+            self.engine.request(signal)
+
+    @workflow.signal
+    def verdict(self, raw: RawValue) -> None:
+        """From an interrupt of this run."""
+        if verdict := received(raw, Verdict):
+            self.engine.closed(verdict)
+
+    @workflow.signal(name="report")
+    def child_ended(self, raw: RawValue) -> None:
+        """From a sub-workflow of this run."""
+        if ended := received(raw, ChildReport):
+            self.engine.reported(ended)
+
+    @workflow.signal
+    def ping(self) -> None:
+        """Does nothing, but fails for the sender if this run is gone."""
+
+    @workflow.query
+    def result(self) -> RawValue:
+        """The run's answer as it stands."""
+        return pack(views.fitted(self.full_result(), self._run.max_bytes), complete=True)
+
+    @workflow.query
+    def journal(self, raw: RawValue) -> RawValue:
+        request = unpack(raw, JournalRequest)
+        return pack(views.journal_page(self.engine, request, self._run.max_bytes))
+
+    @workflow.query
+    def open_work(self) -> RawValue:
+        return pack(views.open_work(self.engine.state, self._run.max_bytes))
+
+    @workflow.query
+    def judgement(self, raw: RawValue) -> RawValue:
+        judged, signal_id = self.engine.state.judged, unpack(raw, str)
+        return pack(Judgement(signal_id in judged, judged.get(signal_id)))
+
+
+def _launch(raw: RawValue) -> Launch:
+    try:
+        launch = unpack(raw, Launch)
+    except ValueError:
+        message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
+        raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
+    if launch.version > ENGINE_VERSION:  # fails the task, and an upgraded worker takes it over
+        raise RuntimeError(f"this run needs engine version {launch.version}: upgrade the worker")
+    return launch
+
+
+def _raw_memo() -> dict[str, RawValue]:
+    return {key: workflow.memo_value(key, type_hint=RawValue) for key in workflow.info().raw_memo}
+
+
+def _current_memo(launch: Launch) -> Memo:
+    raw = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
+    return unpack(raw, Memo) if raw else Memo(launch.plan.workflow_id)
+
+
+def _history_is_full() -> bool:
+    info = workflow.info()
+    return (
+        info.get_current_history_length() > DRAIN_AT_HISTORY_EVENTS
+        or info.get_current_history_size() > DRAIN_AT_HISTORY_BYTES
+    )
+
+
+def _fail(result: report.RunResult, answer: RawValue) -> NoReturn:
+    """Codecs pass a failure's message by, so it holds no data. The details have the rest."""
+    code = result.metadata.get("error", {}).get("code", result.status)
+    raise ApplicationError(f"The FlowDrop run failed: {code!a}", answer, type="FlowDropRunFailed")

@@ -1,0 +1,212 @@
+"""How a job waits: on a remote, a person, a timer or a sub-workflow.
+
+Each wait is in two parts. `open` belongs to the job in flight, and no signal interrupts it.
+`watch` reads nothing but the engine's state, so it can begin again after a continue-as-new.
+"""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from flowdrop_temporal.durable.commands import Commands, summary
+from flowdrop_temporal.durable.messages import (
+    CALLBACK_WORKFLOW,
+    INTERRUPT_PREFIX,
+    PROMPT_WORKFLOW,
+    RUN_WORKFLOW,
+    Launch,
+    Memo,
+    Ticket,
+)
+from flowdrop_temporal.durable.signals import tell, until
+from flowdrop_temporal.durable.wire import pack, size
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
+from flowdrop_temporal.graph.jobs import Child, ChildReport, Failed, InterruptStatus, Verdict
+from flowdrop_temporal.limits import too_large
+
+CHECK_EVERY = 24 * 3600
+"""Seconds between looks at a workflow that an earlier execution started, in case it is gone."""
+
+
+class Waits:
+    def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
+        self._engine, self._commands, self._launch = engine, commands, launch
+        self._started: set[str] = set()  # interrupts whose workflow's end Temporal will tell us of
+
+    async def open(self, interrupt: Interrupt) -> None:
+        if interrupt.waiting.type == "external_call":
+            await self._create_then_call(interrupt)
+            return
+        if child := interrupt.waiting.child:
+            await self._start_child(interrupt, child)
+        elif interrupt.waiting.type != "timer":
+            await self._create(interrupt, PROMPT_WORKFLOW)
+        self._engine.opened(interrupt)
+
+    async def watch(self, interrupt: Interrupt) -> None:
+        """Return once the interrupt has its verdict."""
+        waiting = interrupt.waiting
+        if waiting.child and waiting.child.mode == "await":
+            await self._follow_child(interrupt, waiting.child)
+        elif waiting.child or waiting.type == "timer":
+            await self._until(interrupt, deadline=waiting.until or interrupt.expires_at)
+            is_due: InterruptStatus = "expired" if waiting.child else "resolved"
+            self._decide(interrupt, "cancelled" if self._engine.state.ending else is_due)
+        else:
+            await self._until(interrupt, deadline=interrupt.expires_at)
+            await self._close(interrupt, "cancelled" if self._engine.state.ending else "expired")
+        self._started.discard(interrupt.id)
+
+    # Calls and prompts.
+
+    async def _create_then_call(self, interrupt: Interrupt) -> None:
+        """INT-20. The job's first task has checked the address, so a refused one is never here."""
+        await self._create(interrupt, CALLBACK_WORKFLOW)
+        self._engine.opened(interrupt)  # a fast remote can answer before the call returns
+
+        failure = None
+        if not self._engine.state.ending:
+            task = dataclasses.replace(
+                self._engine.task(interrupt.job_id), calling=interrupt.waiting
+            )
+            outcome = await self._commands.execute(task)
+            if isinstance(outcome, Failed):  # INT-20.3: cancel the interrupt, then fail the node
+                await self._close(interrupt, "cancelled")
+                failure = outcome
+        self._engine.called(interrupt, failure)
+
+    async def _create(self, interrupt: Interrupt, type: str) -> None:
+        ticket = pack(Ticket(interrupt, self._commands.run))
+        id = INTERRUPT_PREFIX + interrupt.id
+        self._observe(
+            interrupt, await self._commands.start(type, id, ticket, self._label(interrupt))
+        )
+
+    async def _close(self, interrupt: Interrupt, status: InterruptStatus) -> None:
+        """Ask the interrupt to close. It decides, and its verdict may be an answer after all."""
+        if not interrupt.verdict:
+            signal = "expire" if status == "expired" else "cancel"
+            if not await tell(INTERRUPT_PREFIX + interrupt.id, signal):
+                self._decide(interrupt, status)
+            await self._until(interrupt, lambda: False)
+
+    # Sub-workflows.
+
+    async def _start_child(self, interrupt: Interrupt, child: Child) -> None:
+        tracked = self._engine.state.tracked
+        if child.mode == "collect":
+            if child.run_id not in tracked:
+                self._decide(interrupt, "resolved", ChildReport(child.run_id, "unknown"))
+            elif tracked[child.run_id] or interrupt.expires_at is None:
+                report = tracked[child.run_id] or ChildReport(child.run_id, "running")
+                self._decide(interrupt, "resolved", report)
+            return
+
+        contract = self._engine.topology.steps[interrupt.node].child
+        assert contract
+        plan = self._launch.plan.descendant(contract.workflow_id)
+        launch = dataclasses.replace(
+            self._launch,
+            plan=plan,
+            inputs=child.inputs,
+            message=child.message,
+            traceparent=interrupt.waiting.traceparent or self._commands.run.traceparent,
+            parent=None if child.mode == "forget" else self._commands.run.run_id,
+            rerun_of=None,
+            state=None,
+        )
+        if size(argument := pack(launch)) > launch.max_bytes:
+            error = too_large("the sub-workflow with its inputs", size(argument), launch.max_bytes)
+            self._engine.reported(report := ChildReport(child.run_id, "failed", error=error))
+            self._decide(interrupt, "resolved", report)
+            return
+        memo = Memo(plan.workflow_id)
+        handle = await self._commands.start(RUN_WORKFLOW, child.run_id, argument, plan.name, memo)
+        if child.mode == "await":
+            self._observe(interrupt, handle)
+        else:
+            self._decide(interrupt, "resolved", ChildReport(child.run_id, "running"))
+            if handle:
+                handle.add_done_callback(lambda _: self._lost(interrupt, handle))
+
+    async def _follow_child(self, interrupt: Interrupt, child: Child) -> None:
+        """Pass cancel, pause and resume on to the child, until it reports its end."""
+        state, deadline = self._engine.state, interrupt.expires_at
+
+        def wanted() -> SignalKind:
+            if state.ending or (deadline is not None and workflow.time() >= deadline):
+                return "cancel"
+            return "pause" if state.signal else "resume"
+
+        while not interrupt.verdict:
+            if wanted() != interrupt.forwarded:
+                interrupt.forwarded = wanted()
+                reason = f"passed on by {self._commands.run.run_id}"
+                signal = Signal(str(workflow.uuid4()), interrupt.forwarded, reason, force=True)
+                if not await tell(child.run_id, "control", pack(signal)):
+                    self._lost(interrupt)
+            await self._until(
+                interrupt,
+                lambda: wanted() != interrupt.forwarded,
+                deadline=None if interrupt.forwarded == "cancel" else deadline,
+            )
+
+    # All waits.
+
+    async def _until(
+        self,
+        interrupt: Interrupt,
+        condition: Callable[[], bool] | None = None,
+        *,
+        deadline: float | None = None,
+    ) -> None:
+        """Wait for a verdict, the deadline, or `condition`: by default, that the run is ending."""
+
+        def is_over() -> object:
+            return interrupt.verdict or (condition() if condition else self._engine.state.ending)
+
+        label = summary(self._label(interrupt))
+        while (partner := _partner(interrupt)) and interrupt.id not in self._started:
+            next_look = workflow.time() + CHECK_EVERY
+            if deadline is not None and deadline <= next_look:
+                break
+            await until(is_over, deadline=next_look, summary=label)
+            if is_over():
+                return
+            if not await tell(partner, "ping"):
+                self._lost(interrupt)
+        await until(is_over, deadline=deadline, summary=label)
+
+    def _observe(self, interrupt: Interrupt, handle: asyncio.Future[RawValue] | None) -> None:
+        if handle:
+            self._started.add(interrupt.id)
+            handle.add_done_callback(lambda _: self._lost(interrupt, handle))
+
+    def _lost(self, interrupt: Interrupt, handle: asyncio.Future[RawValue] | None = None) -> None:
+        """Its workflow has ended. That signals us first, unless someone terminated it."""
+        if handle and not handle.cancelled():
+            handle.exception()  # or asyncio logs it as forgotten
+        if child := interrupt.waiting.child:
+            self._engine.reported(ChildReport(child.run_id, "failed", error="it was terminated"))
+        else:
+            self._decide(interrupt, "cancelled")
+
+    def _decide(
+        self, interrupt: Interrupt, status: InterruptStatus, report: ChildReport | None = None
+    ) -> None:
+        """The engine keeps an interrupt's first verdict, so this cannot overrule an answer."""
+        self._engine.closed(Verdict(interrupt.id, status, workflow.time(), report and vars(report)))
+
+    def _label(self, interrupt: Interrupt) -> str:
+        return self._engine.topology.steps[interrupt.node].label
+
+
+def _partner(interrupt: Interrupt) -> str | None:
+    """The workflow whose signal ends this wait."""
+    if child := interrupt.waiting.child:
+        return child.run_id
+    return None if interrupt.waiting.type == "timer" else INTERRUPT_PREFIX + interrupt.id

@@ -1,0 +1,38 @@
+"""Which edges a node's latest execution follows, and what travels on them."""
+
+from flowdrop_temporal.engine.state import Execution
+from flowdrop_temporal.engine.topology import ERROR, TRIGGER
+from flowdrop_temporal.graph.plan import Link, Step
+from flowdrop_temporal.values import Json
+
+
+def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> bool:
+    """BR-1 to BR-3: a decision closes the branch ports that it does not name, and no others."""
+    decision = outputs.get("active_branches")
+    if decision is None or not port or _plain(port) not in map(_plain, branches):
+        return True
+    names = decision if isinstance(decision, list) else [decision]
+    return _plain(port) in (_plain(name) for name in names if isinstance(name, str))
+
+
+def is_followed(link: Link, step: Step, execution: Execution) -> bool:
+    if execution.failed or link.source_port == ERROR:  # ERR-10
+        return execution.failed and link.source_port == ERROR
+    return branch_is_open(step.branches, execution.outputs, link.source_port)
+
+
+def delivery(link: Link, step: Step, execution: Execution) -> dict[str, Json]:
+    """The target's port and its value, or nothing. A `null` is a value (DATA-1)."""
+    outputs = execution.outputs
+    if link.target_port in ("", TRIGGER):  # DATA-3
+        return {}
+    if link.source_port in outputs:
+        return {link.target_port: outputs[link.source_port]}
+    if link.source_port == "output" and step.unified_output:  # DATA-9
+        ports = (port for port in outputs if port != TRIGGER and not port.startswith("_"))
+        return {link.target_port: {port: outputs[port] for port in ports}}
+    return {}
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower()

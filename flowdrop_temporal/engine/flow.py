@@ -1,0 +1,235 @@
+"""Which nodes get a job, and with what inputs: readiness, delivery and loop rounds.
+
+When a job ends, each node that a followed edge reaches is considered, and gets a job if it is
+ready (DATA-4, ERR-10). A node runs at most once between two rounds of the loops that drive it,
+and so just once if there are none. A loop begins its next round only when no job that it drives
+is left. So rounds never overlap, and a node never has two jobs at once.
+
+An execution is *stale* if a loop that drives its node has begun a round since. A stale one
+triggers nothing. It can still fill a data port, once no live job could refresh it, unless it is
+*behind*: from an earlier round of a loop that also holds the consumer (SG-19).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
+from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
+from flowdrop_temporal.graph.jobs import Failed
+from flowdrop_temporal.graph.manifest import initial_data
+from flowdrop_temporal.graph.plan import Link, Loop
+from flowdrop_temporal.values import Json, dumps
+
+MAX_EARLIER_BYTES = 250_000
+"""How much of its nodes' earlier results a run keeps, besides the latest of each."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A node that gets a job. With `error`, the job fails without running (SG-20)."""
+
+    node: str
+    reentry: dict[str, Json] | None = None
+    error: Failed | None = None
+
+
+class Flow:
+    def __init__(self, topology: Topology, state: State) -> None:
+        self._graph, self._state = topology, state
+        self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
+        self._live = sum(topology.bit[job.node] for job in state.jobs.values())
+        for loop in topology.plan.loops:
+            state.rounds.setdefault(loop.head, Round())
+
+    def roots(self) -> list[Ready]:
+        incoming = self._graph.incoming
+        return [self._claim(Ready(node)) for node in incoming if not incoming[node]]
+
+    def stamp(self, node: str) -> dict[str, int]:
+        return {loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node]}
+
+    def inputs(self, job: Job) -> dict[str, Json]:
+        """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
+        offers = []
+        for link in self._graph.incoming[job.node]:
+            source = self._source(link)
+            if source and (job.reentry is not None or not self._is_behind(link)):
+                step = self._graph.steps[link.source]
+                offers.append((source.order, edges.delivery(link, step, source)))
+        delivered: dict[str, Json] = {}
+        for _, offer in sorted(offers, key=lambda offer: offer[0]):
+            for port in offer.keys() & delivered.keys():  # one port at most
+                self._state.warn(f"several edges filled {job.node}.{port}, and the latest won")
+            delivered |= offer
+        return {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
+
+    def iterate(self, job: Job, items: list[Json] | None = None) -> dict[str, Json]:
+        """The outputs of a `foreach`: for the first of `items`, or for its next round."""
+        iterations = self._state.iterations
+        if items is not None:
+            iterations[job.node] = Iteration(len(items), items[::-1])
+        else:
+            result = job.inputs.get("item_result", job.inputs.get(LOOP_BACK))  # SG-5
+            iterations[job.node].collected.append(result)
+        outputs = iteration.next_round(iterations[job.node])
+        hidden = self._graph.steps[job.node].hidden
+        return {port: value for port, value in outputs.items() if port not in hidden}
+
+    def after(self, job: Job) -> list[Ready]:
+        """Take in the end of a job, and say what is ready because of it."""
+        state = self._state
+        self._live &= ~self._graph.bit[job.node]
+        reached: dict[str, None] = {}  # SG-6: once each, however many edges lead there
+        if job.outputs is not None:
+            execution = Execution(job.node, job.repeat, state.tick(), job.outputs, job.routed)
+            self._record(execution)
+            for link in self._graph.outgoing[job.node]:
+                if not self._source(link):
+                    continue
+                if link.target_port == LOOP_BACK:
+                    value = edges.delivery(link, self._graph.steps[job.node], execution)
+                    loop = self._graph.loops[link.target][-1]
+                    state.rounds[loop.head].reentries[link.target] = value
+                else:
+                    reached[link.target] = None
+        if state.ending:
+            return []
+        ready = [self._claim(found) for node in reached if (found := self._consider(node))]
+        ready += [self._claim(found) for node in state.held[:] if (found := self._consider(node))]
+        return ready + list(self._next_rounds())
+
+    def _claim(self, ready: Ready) -> Ready:
+        self._live |= self._graph.bit[ready.node]
+        self._state.visited[ready.node] = self._state.tick()
+        return ready
+
+    def _record(self, execution: Execution) -> None:
+        state = self._state
+        if (previous := state.latest.get(execution.node)) and state.earlier is not None:
+            state.earlier.append(previous)
+            state.earlier_bytes += len(dumps(previous))
+            if state.earlier_bytes > MAX_EARLIER_BYTES:
+                state.earlier = None
+        state.latest[execution.node] = execution
+
+    # Readiness.
+
+    def _consider(self, node: str) -> Ready | None:
+        state = self._state
+        if node in state.held:
+            state.held.remove(node)
+        if node in state.visited and not self._is_stale(node, state.visited[node]):
+            return None
+
+        ports: dict[str, list[Link]] = {}
+        for link in self._graph.incoming[node]:
+            if (link.source_port == ERROR or link.target_port == TRIGGER) and self._is_fresh(link):
+                return Ready(node)
+            ports.setdefault(link.target_port, []).append(link)
+        if TRIGGER in ports:
+            return None
+
+        unfilled = [links for links in ports.values() if not any(map(self._is_fresh, links))]
+        old = [
+            [k for k in links if k.source_port != ERROR and self._source(k)] for links in unfilled
+        ]
+        if not all(old):
+            return None  # a source has yet to run, or never will: its end brings us back here
+        if any(self._live & self._graph.upstream[k.source] for links in unfilled for k in links):
+            state.held.append(node)
+            return None
+        for links in old:
+            if all(map(self._is_behind, links)):
+                return self._starved(node, links[0])
+        return Ready(node)
+
+    def _starved(self, node: str, link: Link) -> Ready | None:
+        """SG-20: nothing can fill the port in this round any more."""
+        graph, state = self._graph, self._state
+        loop = graph.shared_loop(link.source, node)
+        assert loop
+        if (
+            any(other.source_port == ERROR for other in graph.incoming[node])
+            or any(done.done for head, done in state.iterations.items() if head in loop.body)
+            or not all(
+                graph.shared_loop(other.source, node)
+                for other in graph.incoming[node]
+                if other.target_port == link.target_port
+            )
+        ):
+            return None
+        gateways = (
+            into.source
+            for into in graph.incoming[link.source]
+            if graph.steps[into.source].branches
+            and into.source in state.latest
+            and not self._source(into)
+        )
+        cause = next((f"was skipped by gateway '{gateway}'" for gateway in gateways), None)
+        message = (
+            f"port '{link.target_port}' cannot be filled in round {state.rounds[loop.head].number}:"
+            f" its source '{link.source}' {cause or 'can give no value in this round'}"
+        )
+        return Ready(node, error=Failed(message, "port_unsatisfiable"))
+
+    def _source(self, link: Link) -> Execution | None:
+        """The latest execution of the link's source (BR-6), if it follows this link."""
+        execution = self._state.latest.get(link.source)
+        if not execution or not edges.is_followed(link, self._graph.steps[link.source], execution):
+            return None
+        if (foreach := self._state.iterations.get(link.source)) and not execution.failed:
+            own = self._graph.loops[link.source][-1:]
+            leaves = bool(own) and own[0] not in self._graph.loops[link.target]
+            if not iteration.port_is_open(
+                link.source_port, active=not foreach.done, leaves_loop=leaves
+            ):
+                return None
+        return execution
+
+    def _is_fresh(self, link: Link) -> bool:
+        source = self._source(link)
+        return source is not None and not self._is_stale(link.source, source.order)
+
+    def _is_stale(self, node: str, order: int) -> bool:
+        return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node])
+
+    def _is_behind(self, link: Link) -> bool:
+        loop = self._graph.shared_loop(link.source, link.target)
+        order = self._state.latest[link.source].order
+        return loop is not None and order < self._state.rounds[loop.head].began
+
+    # Rounds.
+
+    def _next_rounds(self) -> Iterator[Ready]:
+        """Inner and later loops go first, which keeps the loops that drive them waiting."""
+        for loop in reversed(self._graph.plan.loops):
+            current = self._state.rounds[loop.head]
+            if not current.reentries or self._live & self._graph.reach[loop.head]:
+                continue
+            asked, current.reentries = current.reentries, {}
+            granted = [node for node in asked if self._has_budget(loop, node)]
+            if granted:
+                self._begin_round(loop)
+            for node in granted:
+                yield self._claim(Ready(node, reentry=asked[node]))
+
+    def _has_budget(self, loop: Loop, head: str) -> bool:
+        """SG-7."""
+        if foreach := self._state.iterations.get(head):
+            return not foreach.done
+        if self._state.rounds[loop.head].number + 1 < loop.max_rounds:
+            return True
+        self._state.warn(
+            f"the loop at {loop.head} stopped at its limit of {loop.max_rounds} rounds"
+        )
+        return False
+
+    def _begin_round(self, loop: Loop) -> None:
+        state, graph = self._state, self._graph
+        began, number = state.tick(), state.rounds[loop.head].number + 1
+        for other in graph.plan.loops:  # SG-18: the loops inside it, and after it, start over
+            if graph.reach[other.head] & ~graph.reach[loop.head] == 0:
+                state.rounds[other.head] = Round(began=began)
+        state.rounds[loop.head].number = number
+        state.held = [node for node in state.held if not graph.bit[node] & graph.reach[loop.head]]

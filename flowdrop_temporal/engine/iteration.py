@@ -1,0 +1,33 @@
+"""The rounds of a `foreach` (SG-4, SG-5). Its items stay here, so a round costs no copy of them."""
+
+from flowdrop_temporal.engine.state import Iteration
+from flowdrop_temporal.values import Json
+
+
+def next_round(iteration: Iteration) -> dict[str, Json]:
+    """The outputs for the next item or, when none is left, those of the completing round."""
+    active = bool(iteration.remaining)
+    index = iteration.total - len(iteration.remaining)
+    item = iteration.remaining.pop() if active else None
+    collected: list[Json] = []
+    if not active:
+        collected, iteration.collected, iteration.done = iteration.collected, [], True
+    return {
+        "current_item": item,
+        "current_index": index,
+        "total_count": iteration.total,
+        "is_first": active and index == 0,
+        "is_last": active and not iteration.remaining,
+        "has_more": bool(iteration.remaining),
+        "loop_active": active,
+        "collected_results": collected,
+    }
+
+
+def port_is_open(port: str, *, active: bool, leaves_loop: bool) -> bool:
+    """The body sees each item and not the completion. What follows the loop sees the reverse."""
+    if port == "loop_active":
+        return True
+    if port == "collected_results" or (port == "trigger" and leaves_loop):
+        return not active
+    return active or (port == "total_count" and leaves_loop)

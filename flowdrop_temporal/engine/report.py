@@ -1,0 +1,113 @@
+"""A run as callers see it: its result so far, and its interrupts in their published form."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal, TypeAlias
+
+from flowdrop_temporal.engine.state import Interrupt, State
+from flowdrop_temporal.graph.jobs import ChildReport
+from flowdrop_temporal.graph.manifest import collect_outputs
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.values import Json, dumps
+
+ResultStatus: TypeAlias = Literal[
+    "queued",
+    "running",
+    "interrupted",
+    "paused",
+    "completed",
+    "failed",
+    "cancelled",
+    "max_iterations_exceeded",
+]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run's answer as it stands. `results` holds each job's outputs, under its SG-8 key."""
+
+    execution_id: str
+    status: ResultStatus
+    outputs: dict[str, Json] = field(default_factory=dict)
+    replies: list[Json] = field(default_factory=list)
+    results: dict[str, Json] = field(default_factory=dict)
+    metadata: dict[str, Json] = field(default_factory=dict)
+
+
+def result(run_id: str, plan: Plan, state: State) -> RunResult:
+    status: ResultStatus = state.standing
+    metadata: dict[str, Json] = {"engine": plan.strategy, "workflow_id": plan.workflow_id}
+    if state.ending and state.finished is not None:
+        status = state.ending.outcome
+        metadata |= state.ending.metadata
+        metadata["execution_time"] = round(state.finished - state.started, 6)
+        metadata |= {"nodes_skipped": len(state.skipped), "skipped_node_ids": state.skipped}
+    elif state.signal and status == "paused":
+        metadata |= {"signal_id": state.signal.id, "reason": state.signal.reason}
+    if waiting := [each for each in state.interrupts.values() if each.phase == "waiting"]:
+        metadata["interrupt"] = published(waiting[0], run_id, plan.workflow_id)  # INT-1
+    if state.rerun_of:
+        metadata["rerun_of"] = state.rerun_of
+    if state.warnings:
+        metadata["warnings"] = state.warnings
+    if state.earlier is None:
+        metadata["results_truncated"] = True
+    if "max_iterations" in metadata:  # SG-14
+        return RunResult(run_id, "max_iterations_exceeded", metadata=metadata)
+
+    executions = sorted([*(state.earlier or ()), *state.latest.values()], key=lambda e: e.order)
+    produced = {node: execution.outputs for node, execution in state.latest.items()}
+    outputs = collect_outputs(plan.outputs, produced) if status != "cancelled" else {}  # ORC-15
+    results = {execution.key: execution.outputs for execution in executions}
+    return RunResult(run_id, status, outputs, state.replies, results, metadata)
+
+
+def to_parent(ended: RunResult, limit: int) -> ChildReport:
+    status = ended.status if ended.status in ("completed", "cancelled") else "failed"
+    error = ended.metadata.get("error", {}).get(
+        "message", ended.status if status == "failed" else None
+    )
+    seconds = ended.metadata["execution_time"]
+    report = ChildReport(ended.execution_id, status, ended.outputs, ended.replies, error, seconds)
+    if (size := len(dumps(report))) > limit:
+        return ChildReport(ended.execution_id, "failed", error=too_large("its result", size, limit))
+    return report
+
+
+def published(interrupt: Interrupt, run_id: str, workflow_id: str) -> dict[str, Json]:
+    """INT-22: these 24 keys, always."""
+    waiting, verdict = interrupt.waiting, interrupt.verdict
+    answer = verdict if verdict and verdict.status == "resolved" else None
+    return {
+        "id": waiting.id,
+        "type": waiting.type,
+        "status": verdict.status if verdict else "pending",
+        "message": waiting.message,
+        "nodeId": interrupt.node,
+        "workflowId": workflow_id,
+        "pipelineId": run_id,
+        "sessionId": None,
+        "schema": waiting.schema,
+        "options": waiting.options,
+        "context": waiting.context,
+        "defaultValue": waiting.default,
+        "responseData": answer.value if answer else None,
+        "createdAt": iso(interrupt.created),
+        "expiresAt": iso(interrupt.expires_at),
+        "scheduledAt": iso(waiting.until),
+        "resolvedAt": iso(answer.at if answer else None),
+        "resolvedBy": answer.by if answer else None,
+        "direction": "outward",
+        "jobId": interrupt.job_id,
+        "targetPipelineId": waiting.child.run_id if waiting.child else None,
+        "initiatorUid": None,
+        "reason": None,
+        "linkedInterruptId": None,
+    }
+
+
+def iso(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,217 @@
+"""A run as plain data, and the moves that its statuses may make.
+
+This is carried across continue-as-new, under the same rules as plans. Times are Unix seconds.
+`order` values come from one counter, `State.clock`, which ticks as jobs end and rounds begin.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, Verdict, Waiting
+from flowdrop_temporal.values import Json
+
+ENGINE_VERSION = 1
+"""Recorded in each run. A change to any decision raises this, and branches on `State.version`."""
+
+JobStatus: TypeAlias = Literal[
+    "idle", "pending", "running", "interrupted", "completed", "failed", "skipped", "cancelled"
+]
+RunOutcome: TypeAlias = Literal["completed", "failed", "cancelled"]
+Standing: TypeAlias = Literal["running", "interrupted", "paused"]
+SignalKind: TypeAlias = Literal["cancel", "pause", "resume"]
+Refusal: TypeAlias = Literal[
+    "PIPELINE_TERMINAL", "INWARD_SIGNAL_ALREADY_PENDING", "NO_ACTIVE_PAUSE"
+]
+
+JOB_MOVES: dict[JobStatus, tuple[JobStatus, ...]] = {
+    "pending": ("running", "skipped", "cancelled"),
+    # Back to pending for a retry or an early answer. Only the job's own outcome moves it (INT-5).
+    "running": ("completed", "failed", "skipped", "interrupted", "pending", "cancelled"),
+    "interrupted": ("pending", "cancelled"),
+}
+
+ANNOUNCEMENTS: dict[tuple[Standing, Standing], tuple[str, ...]] = {
+    ("running", "interrupted"): ("run.interrupted",),
+    ("running", "paused"): ("run.paused",),
+    ("interrupted", "running"): ("run.resumed",),
+    ("interrupted", "paused"): ("run.paused",),
+    ("paused", "running"): ("run.resumed",),
+    ("paused", "interrupted"): ("run.resumed", "run.interrupted"),
+}
+
+REFUSALS: dict[tuple[SignalKind, SignalKind | None], Refusal] = {
+    # (the request, the signal that is pending): INT-16. Any other pair is accepted.
+    ("cancel", "cancel"): "INWARD_SIGNAL_ALREADY_PENDING",
+    ("cancel", "pause"): "INWARD_SIGNAL_ALREADY_PENDING",
+    ("pause", "cancel"): "INWARD_SIGNAL_ALREADY_PENDING",
+    ("pause", "pause"): "INWARD_SIGNAL_ALREADY_PENDING",
+    ("resume", "cancel"): "NO_ACTIVE_PAUSE",
+    ("resume", None): "NO_ACTIVE_PAUSE",
+}
+
+
+@dataclass(frozen=True)
+class Signal:
+    id: str
+    action: SignalKind
+    reason: str | None = None
+    force: bool = False  # a cancel replaces a pending pause
+    by: str | None = None
+
+    def refusal(self, pending: SignalKind | None) -> Refusal | None:
+        if self.force and (self.action, pending) == ("cancel", "pause"):
+            return None
+        return REFUSALS.get((self.action, pending))
+
+
+@dataclass
+class Job:
+    """One node's work in one round, through all its waits and retries."""
+
+    id: str
+    node: str
+    created: float
+    status: JobStatus = "pending"
+    repeat: int = 0
+    rounds: dict[str, int] = field(default_factory=dict)  # SG-17, outermost loop first
+    reentry: dict[str, Json] | None = None  # what the loopback edge delivered, if one led here
+    inputs: dict[str, Json] = field(default_factory=dict)
+    attempt: int = 1
+    not_before: float | None = None  # of a retry that backs off
+    consent: Answered | None = None
+    answered: Answered | None = None
+    interrupt_id: str | None = None
+    started: float | None = None
+    finished: float | None = None
+    outputs: dict[str, Json] | None = None
+    error: Failed | None = None
+    routed: bool = False  # its failure took an error edge (ERR-7)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What a node's job left on its ports."""
+
+    node: str
+    repeat: int
+    order: int
+    outputs: dict[str, Json]
+    failed: bool = False
+
+    @property
+    def key(self) -> str:
+        """SG-8."""
+        return f"{self.node}:{self.repeat}" if self.repeat else self.node
+
+
+@dataclass
+class Round:
+    """Where one loop stands."""
+
+    number: int = 0
+    began: int = 0  # an order: whatever ended before it belongs to an earlier round
+    reentries: dict[str, dict[str, Json]] = field(default_factory=dict)  # asked for, by target
+
+
+@dataclass
+class Iteration:
+    """A `foreach` under way."""
+
+    total: int
+    remaining: list[Json]  # last item first
+    collected: list[Json] = field(default_factory=list)
+    done: bool = False
+
+
+@dataclass
+class Interrupt:
+    """`opening` and `calling` are parts of a job in flight. Only then does the job wait."""
+
+    waiting: Waiting
+    job_id: str
+    node: str
+    created: float
+    phase: Literal["opening", "calling", "waiting"] = "opening"
+    verdict: Verdict | None = None
+    forwarded: SignalKind = "resume"  # the last signal passed on to an awaited sub-workflow
+
+    @property
+    def id(self) -> str:
+        return self.waiting.id
+
+    @property
+    def expires_at(self) -> float | None:
+        return None if self.waiting.expires_in is None else self.created + self.waiting.expires_in
+
+    def is_overdue(self, at: float) -> bool:
+        return self.expires_at is not None and at > self.expires_at
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why the run is ending. Nothing starts any more, and what is in flight finishes."""
+
+    outcome: RunOutcome
+    metadata: dict[str, Json] = field(default_factory=dict)
+    stopped: bool = False  # by a node (ERR-5)
+
+
+@dataclass
+class State:
+    version: int
+    started: float
+    inputs: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
+    max_parallel: int = 100
+    rerun_of: str | None = None  # INT-11
+
+    # The run.
+    standing: Standing = "running"
+    signal: Signal | None = None  # the pending one
+    judged: dict[str, Refusal | None] = field(default_factory=dict)  # recent signals, by id
+    ending: Ending | None = None
+    finished: float | None = None
+    seq: int = 0  # of the last event
+
+    # Its jobs.
+    job_count: int = 0
+    jobs: dict[str, Job] = field(default_factory=dict)  # those not yet over, by id
+    queue: list[str] = field(default_factory=list)  # the pending ones, first come first served
+    interrupts: dict[str, Interrupt] = field(default_factory=dict)  # the open ones, by id
+    tracked: dict[str, ChildReport | None] = field(default_factory=dict)  # by run id
+
+    # Its graph.
+    clock: int = 0
+    visited: dict[str, int] = field(default_factory=dict)  # the order of each node's last job
+    latest: dict[str, Execution] = field(default_factory=dict)
+    held: list[str] = field(default_factory=list)  # nodes with a port filled by an old round
+    rounds: dict[str, Round] = field(default_factory=dict)  # by the loop's head
+    iterations: dict[str, Iteration] = field(default_factory=dict)
+    shared: dict[str, Json] = field(default_factory=dict)  # SG-1
+
+    # Its result.
+    earlier: list[Execution] | None = field(default_factory=list)  # None once they grew too large
+    earlier_bytes: int = 0
+    replies: list[Json] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An event in a run's journal, with the job or the interrupt whose end it announces."""
+
+    seq: int
+    type: str
+    time: float
+    data: dict[str, Json] = field(default_factory=dict)
+    job: Job | None = None
+    interrupt: Interrupt | None = None

@@ -1,0 +1,49 @@
+"""A plan, indexed so that work for one node touches only that node's edges and loops."""
+
+from flowdrop_temporal.graph.plan import Link, Loop, Plan, Step
+
+TRIGGER, LOOP_BACK, ERROR = "trigger", "loop_back", "error"
+
+
+class Topology:
+    """Sets of nodes are bit masks, with one bit for each step."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.steps: dict[str, Step] = {step.id: step for step in plan.steps}
+        self.bit = {node: 1 << position for position, node in enumerate(self.steps)}
+        self.incoming: dict[str, list[Link]] = {node: [] for node in self.steps}  # no loopbacks
+        self.outgoing: dict[str, list[Link]] = {node: [] for node in self.steps}
+        for link in plan.links:
+            self.outgoing[link.source].append(link)
+            if link.target_port != LOOP_BACK:
+                self.incoming[link.target].append(link)
+
+        self.upstream: dict[str, int] = {}  # each node's ancestors, and itself (SG-17)
+        for node in self.steps:
+            self.upstream[node] = self.bit[node]
+            for link in self.incoming[node]:
+                self.upstream[node] |= self.upstream[link.source]
+
+        self.loops: dict[str, list[Loop]] = {node: [] for node in self.steps}  # outermost first
+        # A loop drives its body and all that lies downstream: each round may run those again.
+        self.drivers: dict[str, list[Loop]] = {node: [] for node in self.steps}
+        self.reach: dict[str, int] = {}  # the nodes that each loop drives, by its head
+        for loop in plan.loops:
+            body = 0
+            for node in loop.body:
+                self.loops[node].append(loop)
+                body |= self.bit[node]
+            self.reach[loop.head] = 0
+            for node in self.steps:
+                if self.upstream[node] & body:
+                    self.drivers[node].append(loop)
+                    self.reach[loop.head] |= self.bit[node]
+
+    def shared_loop(self, one: str, other: str) -> Loop | None:
+        """The innermost loop that holds both nodes."""
+        pairs = zip(self.loops[one], self.loops[other], strict=False)
+        return next((a for a, b in reversed(list(pairs)) if a is b), None)
+
+    def handles_errors(self, node: str) -> bool:
+        return any(link.source_port == ERROR for link in self.outgoing[node])

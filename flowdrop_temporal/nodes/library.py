@@ -1,0 +1,31 @@
+"""The built-in nodes together with a team's own."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
+from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.settings import Settings
+
+
+def executors_of(nodes: Iterable[Node[..., Any]]) -> dict[str, Node[..., Any]]:
+    """By executor. A team's node replaces a built-in one that has the same executor."""
+    executors = {node.executor: node for node in BUILTIN_NODES}
+    for node in nodes:
+        if not isinstance(node, Node):
+            raise SettingsError(f"{node!r} is not a node: put @node above it")
+        executors[node.executor] = node
+    return executors
+
+
+def catalogue_of(
+    nodes: Iterable[Node[..., Any]], node_types: str | PathLike[str] | None, settings: Settings
+) -> Catalogue:
+    site_types = load_folder(Path(node_types)).node_types if node_types else ()
+    types = [node.type for node in (*BUILTIN_NODES, *nodes)]
+    return Catalogue(types, site_types, confirm_outbound=settings.confirm_outbound)
