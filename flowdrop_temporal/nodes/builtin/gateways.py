@@ -1,0 +1,109 @@
+"""Gateways choose one of their `branches`, each of which names an output port (BR-4)."""
+
+import random
+from collections.abc import Callable
+from typing import Annotated, Literal, TypedDict
+
+from pydantic import Field
+
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions import search, to_text
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
+from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.values import Json, dumps, equal
+
+Branches = Setting[list[Json]]
+TRUE_FALSE = [{"name": "True", "value": True}, {"name": "False", "value": False}]
+
+_TESTS: dict[str, Callable[[str, str], bool]] = {
+    "equals": str.__eq__,
+    "not_equals": str.__ne__,
+    "contains": str.__contains__,
+    "starts_with": str.startswith,
+    "ends_with": str.endswith,
+}
+
+
+class Decision(TypedDict):
+    active_branches: list[str]
+
+
+@node(**pure("if_else", "logic"), label="If/else")
+def if_else(
+    data: Json = None,
+    match_text: Annotated[Json, setting("matchText")] = "",
+    operator: Setting[
+        Literal["equals", "not_equals", "contains", "starts_with", "ends_with", "regex"]
+    ] = "equals",
+    case_sensitive: Annotated[bool, setting("caseSensitive")] = False,
+    strict: Annotated[bool, setting("strictMode")] = False,
+    branches: Branches = TRUE_FALSE,
+) -> Decision:
+    """Compares its data, as text, with `matchText`."""
+    text, wanted = to_text(data), to_text(match_text)
+    if strict and operator in ("equals", "not_equals") and not isinstance(data, str):
+        outcome = equal(data, match_text) == (operator == "equals")
+    elif operator == "regex":
+        outcome = bool(search(wanted, text, ignore_case=not case_sensitive))
+    elif case_sensitive:
+        outcome = _TESTS[operator](text, wanted)
+    else:
+        outcome = _TESTS[operator](text.casefold(), wanted.casefold())
+    return decide(branches, outcome)
+
+
+@node(**pure("boolean_gateway", "logic"))
+def boolean_gateway(value: Json = False, branches: Branches = TRUE_FALSE) -> Decision:
+    """Takes the branch whose value is `true`, or the one whose value is `false`."""
+    return decide(branches, value)
+
+
+@node(**pure("switch_gateway", "logic"))
+def switch_gateway(
+    expression: Json = None,
+    default_branch: Setting[str | None] = "default",
+    branches: Branches = [{"name": "Default", "value": "default"}],
+) -> Decision:
+    """Takes the first branch whose value equals `expression`, or else the default branch."""
+    return decide(branches, expression, default_branch)
+
+
+@node(**pure("a_or_b", "logic"), label="A or B")
+def a_or_b(
+    weight_a: Setting[Annotated[float, Field(ge=0, le=1e15)]] = 50,
+    weight_b: Setting[Annotated[float, Field(ge=0, le=1e15)]] = 50,
+    branches: Branches = [{"name": "A", "value": "a"}, {"name": "B", "value": "b"}],
+) -> Decision:
+    """Takes the branch with the value `a` or `b`, at random, by weight."""
+    if weight_a + weight_b == 0:
+        raise NodeError("weight_a and weight_b are both 0: raise one", code="validation")
+    return decide(branches, random.choices("ab", (weight_a, weight_b))[0])
+
+
+def decide(branches: list[Json], outcome: Json, default: str | None = None) -> Decision:
+    """The first branch with the outcome as its value. No match is never silent (BR-4)."""
+    named = [
+        (branch["name"], branch.get("value"))
+        for branch in branches
+        if isinstance(branch, dict) and isinstance(branch.get("name"), str) and branch["name"]
+    ]
+    chosen = [name for name, value in named if equal(value, outcome)]
+    if default and not chosen:
+        # LANG-27 has the default branch's name here, and real files have its value.
+        chosen = [name for name, _ in named if name.casefold() == default.casefold()]
+        chosen += [name for name, value in named if value == default]
+    if chosen:
+        return Decision(active_branches=chosen[:1])
+
+    shown = _short(outcome)
+    advice = "add one that has"
+    for name, value in named:
+        if _short(value).strip('"') == shown.strip('"'):
+            advice = f"the branch {name} has {_short(value)}, which is of another type"
+    if default:
+        advice += f", and default_branch ({default}) names no branch"
+    raise NodeError(f"no branch has the value {shown}: {advice}", code="no_matching_branch")
+
+
+def _short(value: Json) -> str:
+    return dumps(value).decode()[:100]

@@ -1,0 +1,51 @@
+"""Nodes that wait for a time. The run holds a durable timer, so no worker is kept busy."""
+
+import time
+from typing import Annotated, Literal, TypedDict
+
+from pydantic import Field
+
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.graph.jobs import Answered
+from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, pure
+from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.contract import node
+
+_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
+
+
+class Resumed(TypedDict):
+    scheduled_at: int
+    resumed_at: int
+    drift_seconds: float
+    resolved_by_timer: bool
+    user_id: str | None
+
+
+@node(**pure("delay", "timing", "flowdrop_interrupt"))
+def delay(
+    context: Context,
+    value: Annotated[float, Field(ge=0)],
+    unit: Setting[Literal["seconds", "minutes", "hours", "days"]] = "seconds",
+) -> Resumed:
+    """Waits for a length of time."""
+    if context.answered:
+        return _resumed(context.answered)
+    raise _timer(time.time() + value * _SECONDS[unit])
+
+
+def _timer(until: float) -> Exception:
+    if until - time.time() > MAX_WAIT:
+        return NodeError("a timer can be at most 10 years off", code="limit_exceeded")
+    return Interrupt("timer", until=until)
+
+
+def _resumed(answered: Answered) -> Resumed:
+    verdict, until = answered.verdict, answered.waiting.until or 0
+    return Resumed(
+        scheduled_at=int(until),
+        resumed_at=int(verdict.at),
+        drift_seconds=round(verdict.at - until, 3),
+        resolved_by_timer=verdict.by is None,
+        user_id=verdict.by,
+    )
