@@ -1,0 +1,148 @@
+"""Picks the engine for an expression, compiles it once, and runs it on a budget.
+
+Each engine is imported when it is first used, so that importing the package is nearly free.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, Protocol, get_args
+
+from flowdrop_temporal import values
+from flowdrop_temporal.expressions.budget import limited
+from flowdrop_temporal.expressions.errors import ExpressionError, quote
+from flowdrop_temporal.values import Json
+
+Engine = Literal["expression_language", "twig", "jsonpath", "property_path"]
+
+MAX_SOURCE_CHARS = 2**20
+
+_EXTRACTING = ("jsonpath", "property_path")
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What a path found. A stored `null` is a match (LANG-9)."""
+
+    value: Json
+    matched: bool
+    count: int
+
+
+class _Path(Protocol):
+    @property
+    def selects_many(self) -> bool: ...
+
+    def find(self, data: Json) -> list[Json]: ...
+
+
+def validate(engine: Engine, expression: str) -> None:
+    """Raise `ExpressionError` unless the expression compiles. Nothing is evaluated."""
+    if _is_empty(engine, expression):
+        return
+    if engine not in _EXTRACTING:
+        _program(engine, expression)
+    elif engine == "property_path" or _is_query(expression):  # LANG-12
+        _path(expression.strip())
+
+
+def evaluate(engine: Engine, expression: str, context: Json) -> Json:
+    """The expression's value. An empty expression and a path that finds nothing give `None`."""
+    if _is_empty(engine, expression):
+        return None
+    if engine in _EXTRACTING:
+        matches, many = _find(expression, context)
+        return matches if len(matches) > 1 or (matches and many) else next(iter(matches), None)
+    program = _program(engine, expression)
+    with limited(f"{engine} failed to evaluate", expression):
+        return program(context if isinstance(context, dict) else {"data": context})  # LANG-4
+
+
+def extract(engine: Engine, path: str, data: Json, *, extract_all: bool = False) -> Extraction:
+    """The first match of a path, or a list of all. An empty path gives the data, unmatched."""
+    if _is_empty(engine, path):
+        return Extraction(data, matched=False, count=0)
+    if engine in _EXTRACTING:
+        matches, many = _find(path, data)
+    else:
+        value = evaluate(engine, path, _decoded(data))
+        matches, many = [] if value is None else [value], False
+    # LANG-23: only the jsonpath engine reduces a query to its first match.
+    whole = engine == "property_path" and (len(matches) > 1 or (matches and many))
+    value = matches if extract_all or whole else next(iter(matches), None)
+    return Extraction(value, matched=bool(matches), count=len(matches))
+
+
+def exists(path: str, data: Json) -> bool:
+    """Whether the path can be read. It always answers (LANG-20)."""
+    try:
+        return _is_empty("jsonpath", path) or bool(_find(path, data)[0])
+    except ExpressionError:
+        return False
+
+
+def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
+    """Whether a regular expression, with or without PHP's delimiters and flags, occurs in text."""
+    from flowdrop_temporal.expressions import patterns
+
+    with limited("the pattern failed", pattern):
+        return patterns.search(pattern, text, ignore_case=ignore_case)
+
+
+def _is_empty(engine: str, source: str) -> bool:
+    """Also refuses what no engine should be given."""
+    if engine not in get_args(Engine):
+        known = ", ".join(get_args(Engine))
+        raise ExpressionError(f"there is no engine {quote(str(engine))}: use one of {known}")
+    if len(source) > MAX_SOURCE_CHARS:
+        raise ExpressionError(
+            f"{engine} failed to compile: it has more than {MAX_SOURCE_CHARS:,} characters"
+        )
+    return not (source if engine == "twig" else source.strip())
+
+
+def _is_query(path: str) -> bool:
+    return path.lstrip().startswith("$")  # LANG-14
+
+
+def _decoded(data: Json) -> Json:
+    try:
+        return values.loads(data) if isinstance(data, str) else data  # LANG-16
+    except values.NotJsonError:
+        return data
+
+
+def _find(source: str, data: Json) -> tuple[list[Json], bool]:
+    """The matches, and whether the path's form selects many (LANG-15)."""
+    source = source.strip()
+    try:
+        path = _path(source)
+    except ExpressionError:
+        if _is_query(source):
+            raise
+        return [], False  # LANG-8
+    data = _decoded(data)
+    with limited("jsonpath failed to evaluate", source):
+        return path.find(data), path.selects_many
+
+
+@lru_cache(maxsize=512)
+def _path(source: str) -> _Path:
+    if _is_query(source):
+        from flowdrop_temporal.expressions.json_path import compile_query
+
+        with limited("jsonpath failed to compile", source):
+            return compile_query(source)
+    from flowdrop_temporal.expressions.property_path import compile_path
+
+    with limited("property_path failed to compile", source):
+        return compile_path(source)
+
+
+@lru_cache(maxsize=256)
+def _program(engine: Engine, source: str) -> Callable[[dict[str, Json]], Json]:
+    from flowdrop_temporal.expressions.symfony import compile_expression
+    from flowdrop_temporal.expressions.twig import compile_template
+
+    with limited(f"{engine} failed to compile", source):
+        return compile_template(source) if engine == "twig" else compile_expression(source)
