@@ -1,18 +1,26 @@
 """Checks a value against a JSON Schema that may be an author's: no fetching, no endless regex."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import regex
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
-from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
-from flowdrop_temporal.values import Json, dumps, loads, type_name
+from flowdrop_temporal.values import Json, dumps, type_name
 
 PATTERN_SECONDS = 2
+"""For one pattern on one string. The first that takes longer ends the whole check."""
+
+MAX_VIOLATIONS = 100
+
+_FIRST = ("type", "enum")
+_Errors = Iterator[ValidationError]
 
 
 @dataclass(frozen=True)
@@ -28,58 +36,150 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     if not schema:
         return []
     try:
-        errors = list(_validator(dumps(schema)).iter_errors(value))
+        errors = list(islice(_validator(dumps(schema)).iter_errors(value), MAX_VIOLATIONS))
     except (Unresolvable, RecursionError):
         return [Violation("$ref", "cannot be checked, as a $ref in its schema leads nowhere")]
-    for keyword in ("type", "enum"):
-        if first := [error for error in errors if error.validator == keyword and not error.path]:
-            errors = first
-            break
-    return [Violation(str(error.validator), _describe(error)) for error in errors]
+    except (TimeoutError, regex.error):
+        return [Violation("pattern", "cannot be checked, as a pattern is invalid or too slow")]
+    except OverflowError:
+        return [Violation("multipleOf", "cannot be checked, as it holds too large a number")]
+    if errors and errors[0].validator in _FIRST and not errors[0].path:
+        del errors[1:]
+    return [Violation(error.validator or "false", _describe(error)) for error in errors]
 
 
 def schema_fault(schema: Json) -> str | None:
     """What keeps `schema` from being JSON Schema 2020-12, if anything (SCH-24)."""
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=None)
     except SchemaError as error:
         return error.message
-    return None
+    except RecursionError:
+        return "it nests too deeply"
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    return next(_faults(schema, resolver), None)
 
 
-def _describe(error: ValidationError) -> str:
+def repaired(schema: Json) -> Json:
+    """With each empty collection as the kind that it has to be, which PHP does not keep."""
+    if schema == []:
+        return {}
+    if not isinstance(schema, dict):
+        return schema
+    fixed = {key: [] if key in ("required", "enum") and v == {} else v for key, v in schema.items()}
+    for key in fixed.keys() & {"items", "additionalProperties"}:
+        fixed[key] = repaired(fixed[key])
+    for key in fixed.keys() & {"properties", "$defs"}:
+        if isinstance(members := fixed[key] or {}, dict):
+            fixed[key] = {name: repaired(member) for name, member in members.items()}
+    return fixed
+
+
+def identity(value: Json) -> Hashable:
+    """A key that two values share exactly if they are equal (OPEN-29)."""
+    if isinstance(value, dict):
+        return "object", frozenset((key, identity(member)) for key, member in value.items())
+    if isinstance(value, list):
+        return "array", tuple(map(identity, value))
+    return type_name(value), value
+
+
+def _faults(schema: Json, resolver: Json) -> Iterator[str]:
+    """References, and patterns as our engine reads them: unlike `re`, it knows `\\p{L}`."""
+    if isinstance(schema, bool):
+        return
+    resolver = resolver.in_subresource(DRAFT202012.create_resource(schema))
+    try:
+        target = resolver.lookup(schema["$ref"]).contents if "$ref" in schema else True
+        if not isinstance(target, dict | bool):
+            yield f"the $ref {schema['$ref']!r} does not lead to a schema"
+    except (Unresolvable, ValueError, TypeError):
+        yield f"the $ref {schema['$ref']!r} leads nowhere in this schema"
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        try:
+            regex.compile(pattern)
+        except (regex.error, RecursionError) as error:
+            yield f"{pattern!r} is not a regular expression: {error}"
+    for member in DRAFT202012.subresources_of(schema):
+        yield from _faults(member, resolver)
+
+
+def _describe(error: Json) -> str:
     place = f"at {'.'.join(map(str, error.path))} " if error.path else ""
-    wanted: Json = error.validator_value
-    match str(error.validator):
+    wanted = error.validator_value
+    match error.validator:
         case "type":
             names = " or ".join([wanted] if isinstance(wanted, str) else wanted)
             return f"{place}must be of type {names}, not {type_name(error.instance)}"
         case "enum":
-            return f"{place}must be one of {dumps(wanted).decode()}"
+            return f"{place}must be one of {dumps(wanted).decode()[:1000]}"
         case "required" | "additionalProperties":
-            return f"{place}is wrong: {error.message}"
+            return f"{place}is wrong: {error.message[:1000]}"
+        case None:
+            return f"{place}has a value where its schema allows none"
         case keyword:
             return f"{place}must satisfy {keyword}: {dumps(wanted).decode()[:200]}"
 
 
+# The library's own versions of these keywords can take exponential or quadratic time.
+
+
 def _matches(pattern: str, text: str) -> bool:
-    try:
-        return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS, concurrent=True))
-    except (TimeoutError, regex.error):
-        return False
+    return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS, concurrent=True))
 
 
-def _pattern(_: Validator, pattern: str, value: Json, __: Json) -> Iterator[ValidationError]:
+def _pattern(_: Json, pattern: str, value: Json, __: Json) -> _Errors:
     if isinstance(value, str) and not _matches(pattern, value):
         yield ValidationError("does not match")
 
 
-_Bounded = validators.extend(Draft202012Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+def _pattern_properties(validator: Json, patterns: Json, value: Json, _: Json) -> _Errors:
+    for name in value if isinstance(value, dict) else ():
+        for pattern, schema in patterns.items():
+            if _matches(pattern, name):
+                yield from validator.descend(value[name], schema, path=name)
+
+
+def _additional_properties(validator: Json, other: Json, value: Json, schema: Json) -> _Errors:
+    named, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+    for name in value if isinstance(value, dict) and other is not True else ():
+        if name in named or any(_matches(pattern, name) for pattern in patterns):
+            continue
+        if other is False:
+            yield ValidationError(f"{name!r} is not an allowed property")
+        else:
+            yield from validator.descend(value[name], other, path=name)
+
+
+def _unique_items(_: Json, unique: bool, value: Json, __: Json) -> _Errors:
+    if unique and isinstance(value, list) and len(set(map(identity, value))) < len(value):
+        yield ValidationError("has an item twice")
+
+
+_Bounded = validators.extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator,
+    {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional_properties,
+        "uniqueItems": _unique_items,
+    },
+)
+
+
+def _without_dialect(member: dict[str, Json]) -> dict[str, Json]:
+    """A `$schema` would send the library back to its own keywords."""
+    if isinstance(member.get("$schema"), str):
+        del member["$schema"]
+    return member
 
 
 @lru_cache(maxsize=1024)
-def _validator(schema: bytes) -> Validator:
-    validator: Validator = _Bounded(
-        loads(schema), registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
+def _validator(encoded: bytes) -> Json:
+    schema = json.loads(encoded, object_hook=_without_dialect)
+    if schema.get("items") == {} and "unevaluatedItems" not in schema:
+        del schema["items"]  # it says nothing, and would cost a visit to every item
+    ordered = {key: schema[key] for key in _FIRST if key in schema} | schema
+    return _Bounded(
+        ordered, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
     )
-    return validator

@@ -77,3 +77,17 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
 def mark_failed(current: Span, code: str) -> None:
     current.set_status(StatusCode.ERROR)
     current.set_attribute("error.type", code)
+
+
+@contextmanager
+def continuing(headers: Mapping[str, str]) -> Iterator[None]:
+    """Go on with the caller's trace, unless the team's own instrumentation already does."""
+    if trace.get_current_span().get_span_context().is_valid:
+        yield
+    else:
+        with trace.use_span(
+            trace.get_current_span(_w3c.extract(headers)),
+            record_exception=False,
+            set_status_on_exception=False,
+        ):
+            yield

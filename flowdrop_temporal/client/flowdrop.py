@@ -1,7 +1,6 @@
 """The client: where a program starts runs, finds them, and answers their interrupts."""
 
 import dataclasses
-import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -120,7 +119,7 @@ class FlowDrop:
 
     async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11)."""
-        source = await self._executions.launch(await self._executions.find(run_id))
+        source = await self.run(run_id).launch()
         given = source.state or source
         launch = self.launch(source.plan, given.inputs, given.message)
         base = launch.callback_base or source.callback_base
@@ -130,8 +129,7 @@ class FlowDrop:
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
-        if id is None:
-            id = f"{plan.workflow_id[:100].replace('/', '-')}-{uuid.uuid4().hex[-12:]}"
+        id = rpc.new_id(plan.workflow_id) if id is None else id
         if not rpc.is_valid_id(id) or id.startswith(INTERRUPT_PREFIX):
             raise InputError(
                 f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"

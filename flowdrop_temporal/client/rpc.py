@@ -1,5 +1,7 @@
 """Calls to the Temporal server, with its errors told in our terms."""
 
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -34,6 +36,11 @@ def translated(missing: str | None = None) -> Iterator[None]:
         if missing and error.status == RPCStatusCode.NOT_FOUND and not is_namespace:
             raise NotFoundError(missing) from None
         raise UnavailableError(f"Temporal did not take the request: {error.message}") from error
+
+
+def new_id(workflow_id: str) -> str:
+    stem = re.sub(r"[^\w.-]", "-", workflow_id[:100])
+    return f"{stem}-{secrets.token_hex(8)}"
 
 
 def is_valid_id(id: str) -> bool:

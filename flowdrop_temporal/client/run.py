@@ -15,13 +15,12 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
-from flowdrop_temporal.durable.messages import JournalRequest, OpenWork
+from flowdrop_temporal.durable.messages import JournalRequest, Launch, OpenWork
 from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import Entry, Refusal, Signal, SignalKind
 from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, NoWorkerError
 from flowdrop_temporal.graph.jobs import Verdict
-from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.values import Json
 
 MAX_REASON = 1000
@@ -118,9 +117,9 @@ class Run:
     async def summary(self) -> RunSummary:
         return (await self._current()).summary
 
-    async def plan(self) -> Plan:
-        """The compiled workflow that the run carries."""
-        return (await self._executions.launch(await self._current())).plan
+    async def launch(self) -> Launch:
+        """What the run was started with, such as the compiled workflow that it carries."""
+        return await self._executions.launch(await self._current())
 
     async def result(self) -> RunResult:
         """Wait for the end. A failed or cancelled run has a result too, with that status."""

@@ -1,19 +1,33 @@
 """The activities in which nodes run."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
 from temporalio import activity
 from temporalio.common import RawValue
 
-from flowdrop_temporal.durable.messages import CALL_ACTIVITY, JOB_ACTIVITY, JobReply, JobRequest
+from flowdrop_temporal.durable.messages import (
+    BURST_ACTIVITY,
+    CALL_ACTIVITY,
+    JOB_ACTIVITY,
+    BurstReply,
+    BurstRequest,
+    JobReply,
+    JobRequest,
+)
 from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.engine.preview import Preview
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.jobs import Outcome
 from flowdrop_temporal.nodes.runner import JobRunner
+from flowdrop_temporal.values import dumps
 
 T = TypeVar("T")
 
 HEARTBEAT_EVERY = 1
+BURST_BYTES = 200_000
 
 
 class Activities:
@@ -29,6 +43,30 @@ class Activities:
     async def call(self, raw: RawValue) -> RawValue:
         """The outbound call of a call-and-wait, named apart for whoever reads a history."""
         return await self.job(raw)
+
+    @activity.defn(name=BURST_ACTIVITY)
+    async def burst(self, raw: RawValue) -> RawValue:
+        """Consecutive pure jobs, each through the same code as a job on its own."""
+        return pack(BurstReply(await _to_its_end(self._burst(unpack(raw, BurstRequest)))))
+
+    async def _burst(self, request: BurstRequest) -> list[Outcome]:
+        run, task = request.run, request.task
+        if not (request.plan and request.state):
+            return [await self._runner.run(run, task)]
+        preview = Preview(Topology(request.plan), request.state, time.time)
+        deadline, room = time.monotonic() + request.seconds, BURST_BYTES
+        outcomes: list[Outcome] = []
+        while True:
+            outcome = await self._runner.run(run, task)
+            room -= len(dumps(outcome))
+            if outcomes and BURST_BYTES - room > run.max_bytes:
+                return outcomes  # it is pure, so it can run again as the first of a burst
+            outcomes.append(outcome)
+            if room < 0 or time.monotonic() > deadline:
+                return outcomes
+            if not (following := preview.after(task, outcome)):
+                return outcomes
+            task = following
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:

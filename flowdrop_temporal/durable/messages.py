@@ -28,6 +28,7 @@ MEMO_KEY = "flowdrop"
 
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
+BURST_ACTIVITY = "flowdrop.burst"
 
 
 # The run workflow.
@@ -102,6 +103,22 @@ class JobRequest:
 @dataclass(frozen=True)
 class JobReply:
     outcome: Outcome
+
+
+@dataclass(frozen=True)
+class BurstRequest:
+    """Run `task` and, given a plan and a state, the pure tasks after it, for about `seconds`."""
+
+    run: RunInfo
+    task: Task
+    seconds: float = 0
+    plan: Plan | None = None
+    state: State | None = None
+
+
+@dataclass(frozen=True)
+class BurstReply:
+    outcomes: list[Outcome]
 
 
 # The interrupt workflows.

@@ -37,21 +37,21 @@ class FlowDropPlugin(SimplePlugin):
         settings: Settings | None = None,
     ) -> None:
         self.settings = settings or Settings.load()
-        self._nodes, self._node_types = list(nodes), node_types
-        self._runner = JobRunner(executors_of(self._nodes), self.settings)
+        self.nodes, self.node_types = list(nodes), node_types
+        self._runner = JobRunner(executors_of(self.nodes), self.settings)
         self._workers = 0
         activities = Activities(self._runner)
         super().__init__(
             "flowdrop-temporal",
             workflows=WORKFLOWS,
-            activities=[activities.job, activities.call],
+            activities=[activities.job, activities.call, activities.burst],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             run_context=self._while_working,
         )
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return catalogue_of(self._nodes, self._node_types, self.settings)
+        return catalogue_of(self.nodes, self.node_types, self.settings)
 
     def _with_blob_store(self, theirs: DataConverter | None) -> DataConverter:
         from flowdrop_temporal.durable.blobs import blob_storage

@@ -13,7 +13,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 
-from flowdrop_temporal.durable import views
+from flowdrop_temporal.durable import bursts, views
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import (
     MEMO_KEY,
@@ -30,7 +30,7 @@ from flowdrop_temporal.engine import report
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import ChildReport, Outcome, RunInfo, Task, Verdict
+from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict
 from flowdrop_temporal.limits import too_large
 
 ROLL_OVER_AT_EVENTS = 10_000
@@ -68,6 +68,7 @@ class RunWorkflow:
         self._memo = _current_memo(launch)
         self.engine = Engine(Topology(launch.plan), state, workflow.time)
         self._commands = Commands(self._run)
+        self._bursts = bursts.Bursts(self.engine, self._commands)
         self._waits = Waits(self.engine, self._commands, launch)
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._bug: BaseException | None = None
@@ -95,9 +96,10 @@ class RunWorkflow:
             await self._next_fact()
 
     async def _work(self, task: Task) -> None:
-        await self._take(task, await self._commands.execute(task))
-
-    async def _take(self, task: Task, outcome: Outcome) -> None:
+        if self._launch.fast_path and bursts.can_run(task):
+            task, outcome = await self._bursts.run(task)
+        else:
+            outcome = await self._commands.execute(task)
         job = self.engine.state.jobs[task.job_id]
         if interrupt := self.engine.finish(job.id, outcome):
             await self._waits.open(interrupt)

@@ -62,7 +62,10 @@ class Flow:
             for port in offer.keys() & delivered.keys():  # one port at most
                 self._state.warn(f"several edges filled {job.node}.{port}, and the latest won")
             delivered |= offer
-        return {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
+        inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
+        if job.reentry is not None and job.node in self._state.iterations:
+            inputs.pop("items", None)  # or each round's record would hold them all
+        return inputs
 
     def iterate(self, job: Job, items: list[Json] | None = None) -> dict[str, Json]:
         """The outputs of a `foreach`: for the first of `items`, or for its next round."""

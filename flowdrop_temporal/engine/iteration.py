@@ -7,7 +7,7 @@ from flowdrop_temporal.values import Json
 def next_round(iteration: Iteration) -> dict[str, Json]:
     """The outputs for the next item or, when none is left, those of the completing round."""
     active = bool(iteration.remaining)
-    index = iteration.total - len(iteration.remaining)
+    index, iteration.index = iteration.index, iteration.index + 1
     item = iteration.remaining.pop() if active else None
     collected: list[Json] = []
     if not active:
@@ -17,8 +17,8 @@ def next_round(iteration: Iteration) -> dict[str, Json]:
         "current_index": index,
         "total_count": iteration.total,
         "is_first": active and index == 0,
-        "is_last": active and not iteration.remaining,
-        "has_more": bool(iteration.remaining),
+        "is_last": iteration.index == iteration.total,
+        "has_more": iteration.index < iteration.total,
         "loop_active": active,
         "collected_results": collected,
     }

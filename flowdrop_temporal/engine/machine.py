@@ -223,7 +223,10 @@ class Engine:
 
     def opened(self, interrupt: Interrupt) -> None:
         """The interrupt exists and can be answered."""
-        self._announce("interrupt.created", interrupt_id=interrupt.id, node_id=interrupt.node)
+        data = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+        if (child := interrupt.waiting.child) and child.mode != "collect":
+            data["child_run_id"] = child.run_id
+        self._announce("interrupt.created", None, **data, interrupt_type=interrupt.waiting.type)
         interrupt.phase = "calling"
         if interrupt.verdict:
             self._announce_verdict(interrupt, interrupt.verdict)

@@ -119,6 +119,7 @@ class Iteration:
 
     total: int
     remaining: list[Json]  # last item first
+    index: int = 0  # of the next item
     collected: list[Json] = field(default_factory=list)
     done: bool = False
 

@@ -60,8 +60,8 @@ class _Path(JSONPath):
 
 
 class _Parser(Parser):
-    def parse_root_query(self, stream: TokenStream) -> BaseExpression:
-        return self._budgeted(super().parse_root_query(stream))
+    def parse_absolute_query(self, stream: TokenStream) -> BaseExpression:
+        return self._budgeted(super().parse_absolute_query(stream))
 
     def parse_relative_query(self, stream: TokenStream) -> BaseExpression:
         return self._budgeted(super().parse_relative_query(stream))

@@ -1,13 +1,13 @@
 """Authors' regular expressions, which release the GIL and stop when the budget is spent."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import regex
 from regex import _regex_core  # type: ignore[attr-defined]
 
-from flowdrop_temporal.expressions.budget import seconds_left
+from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, seconds_left
 from flowdrop_temporal.expressions.errors import Fault, quote
 
 MAX_PATTERN_CHARS = 20_000
@@ -30,11 +30,23 @@ def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
 
 
 def found(method: Any, text: str) -> bool:
-    """Call a pattern's `search`, `match` or `fullmatch` for as long as the budget lasts."""
+    """Whether a pattern's `search`, `match` or `fullmatch` succeeds."""
+    return _bounded(method, text) is not None
+
+
+def split_on(literals: list[str], text: str) -> list[str]:
+    """The text between the literals, at even places, and the literals found, at odd ones."""
+    pattern = compile_pattern(f"({'|'.join(map(regex.escape, literals))})")
+    pieces: list[str] = _bounded(partial(pattern.split, maxsplit=MAX_ITEMS // 2), text)
+    check_items(len(pieces))
+    return pieces
+
+
+def _bounded(method: Any, text: str) -> Any:
     timeout = left = seconds_left()
     while True:
         try:
-            return method(text, timeout=timeout, concurrent=True) is not None
+            return method(text, timeout=timeout, concurrent=True)
         except MemoryError:
             raise Fault("a regular expression needs too much memory") from None
         except TimeoutError:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from flowdrop_temporal.expressions.budget import measure, tick
+from flowdrop_temporal.expressions.budget import measure, paced, tick
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.values import Json, type_name
 
@@ -110,6 +110,12 @@ def pairs(value: Json) -> Iterable[tuple[int | str, Json]]:
     if isinstance(value, dict):
         return zip(map(index, value), value.values(), strict=True)
     return enumerate(value if isinstance(value, list) else ())
+
+
+def as_map(value: Json) -> dict[str, Json]:
+    if isinstance(value, dict):
+        return value
+    return {str(at): member for at, member in paced(pairs(value))}
 
 
 def members(value: Json) -> list[Json]:

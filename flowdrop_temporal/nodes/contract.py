@@ -24,12 +24,14 @@ from typing import (
 )
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
-from pydantic_core import to_jsonable_python
+from pydantic.json_schema import JsonSchemaMode
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 from typing_extensions import is_typeddict
 
 from flowdrop_temporal.errors import SettingsError
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.hints import adapter_of, field_hints
 from flowdrop_temporal.values import Json
 
 P = ParamSpec("P")
@@ -40,7 +42,10 @@ RESULT_PORT = "result"
 
 @dataclass(frozen=True)
 class Port:
-    """Adjusts a parameter or an output: `match_text: Annotated[str, Port("matchText")]`."""
+    """Adjusts a parameter: `match_text: Annotated[str, Port("matchText")]`.
+
+    Of an output, only `exposed` can be set.
+    """
 
     name: str | None = None
     connectable: bool = True
@@ -79,10 +84,10 @@ class Node(Generic[P, R]):
         try:
             parameters = {port: argument.parameter for port, argument in self.arguments.items()}
             outputs = self._options.get("outputs") or _outputs(self._hints.get("return", Any))
-        except (PydanticUserError, NameError, ValueError) as error:
+        except (PydanticUserError, PydanticSerializationError, NameError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise SettingsError(
-                f"@node {self.id} has a type hint with no schema: {cause}"
+                f"@node {self.id} has a type hint or a default with no JSON form: {cause}"
             ) from None
         return NodeType(
             id=self.id,
@@ -99,7 +104,7 @@ class Node(Generic[P, R]):
             hint = self._hints.get(name, Any)
             if hint is Context or declared.kind in (declared.VAR_KEYWORD, declared.VAR_POSITIONAL):
                 continue
-            port, adapter = _port(hint), TypeAdapter[Any](hint)
+            port, adapter = _port(hint), adapter_of(hint)
             required = declared.default is declared.empty
             unset = required or declared.default is ABSENT
             parameter = Parameter(
@@ -120,7 +125,8 @@ class Node(Generic[P, R]):
 
     @cached_property
     def returns_one_value(self) -> bool:
-        return RESULT_PORT in self.type.outputs and not has_fields(self._hints.get("return"))
+        hint = self._hints.get("return", Any)
+        return not (_is_open(hint) or has_fields(hint))
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -163,20 +169,27 @@ def has_fields(kind: object) -> bool:
     return is_model or dataclasses.is_dataclass(kind) or is_typeddict(kind)
 
 
+def _is_open(hint: Any) -> bool:
+    """Whether the hint names no ports, so that only the returned value can tell."""
+    return hint in (Any, type(None)) or (get_origin(hint) or hint) in (dict, Mapping)
+
+
 def _outputs(hint: Any) -> dict[str, Output]:
-    if hint in (Any, type(None)) or (get_origin(hint) or hint) in (dict, Mapping):
+    if _is_open(hint):
         return {}
     if not has_fields(hint):
-        return {RESULT_PORT: Output(schema=_schema(TypeAdapter(hint)))}
+        return {RESULT_PORT: Output(schema=_schema(adapter_of(hint), "serialization"))}
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         fields = {
             name: Annotated[(field.annotation, *field.metadata, None)]
             for name, field in hint.model_fields.items()
         }
     else:
-        fields = get_type_hints(hint, include_extras=True)
+        fields = field_hints(hint)
     return {
-        name: Output(schema=_schema(TypeAdapter(field)), exposed=_port(field).exposed)
+        name: Output(
+            schema=_schema(adapter_of(field), "serialization"), exposed=_port(field).exposed
+        )
         for name, field in fields.items()
     }
 
@@ -186,5 +199,5 @@ def _port(hint: Any) -> Port:
     return next((extra for extra in extras if isinstance(extra, Port)), Port())
 
 
-def _schema(adapter: TypeAdapter[Any]) -> dict[str, Json]:
-    return adapter.json_schema(union_format="primitive_type_array")
+def _schema(adapter: TypeAdapter[Any], mode: JsonSchemaMode = "validation") -> dict[str, Json]:
+    return adapter.json_schema(mode=mode, union_format="primitive_type_array")

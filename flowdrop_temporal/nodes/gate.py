@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.graph.jobs import GATE_PORT, Task
 from flowdrop_temporal.nodes.context import Interrupt
+from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.values import Json
 
 EXPIRES_IN = 7 * 24 * 3600
@@ -24,27 +25,25 @@ def require_consent(task: Task, values: Mapping[str, Json]) -> None:
     arguments = {name: value for name, value in values.items() if not name.startswith("__")}
     call = json.dumps([step.id, arguments, escalation], sort_keys=True)
     digest = hashlib.sha256(call.encode()).hexdigest()
-    if consent and consent.verdict.value is not True:
+    if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
+        # Settings hold the endpoints and credentials, so only wired values are shown.
+        shown = {name: arguments[name] for name in wired(step, task.inputs) if name in arguments}
+        raise Interrupt(
+            "gate",
+            message=f"Allow {step.label} to run?",
+            schema={"type": "boolean"},
+            context={"arguments": shown, "digest": digest},
+            expires_in=EXPIRES_IN,
+        )
+    if (verdict := consent.verdict).value is not True:  # RT-GATE-4
         raise NodeError(
             "the confirmation was declined",
             code="confirmation_declined",
             details={
                 "interrupt_type": "gate",
-                "interrupt_id": consent.verdict.interrupt_id,
-                "reason": "declined",
-                "declined_by": consent.verdict.by,
-                "declined_at": datetime.fromtimestamp(consent.verdict.at, UTC).isoformat(),
+                "interrupt_id": verdict.interrupt_id,
+                "reason": "declined" if verdict.status == "resolved" else verdict.status,
+                "declined_by": verdict.by,
+                "declined_at": datetime.fromtimestamp(verdict.at, UTC).isoformat(),
             },
-        )
-    if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
-        # Settings hold the endpoints and credentials, so only wired values are shown.
-        wired = {
-            name: arguments[name] for name in step.ports if name in task.inputs.keys() & arguments
-        }
-        raise Interrupt(
-            "gate",
-            message=f"Allow {step.label} to run?",
-            schema={"type": "boolean"},
-            context={"arguments": wired, "digest": digest},
-            expires_in=EXPIRES_IN,
         )

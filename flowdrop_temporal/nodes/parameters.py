@@ -17,20 +17,20 @@ def resolve(
 
     Presence decides, so `null` on a wire beats a setting (CFG-7).
     """
-    bundle = inputs.get("input")
-    if isinstance(bundle, dict) and "input" not in step.ports:
-        inputs = {**bundle, **inputs}  # CFG-16
+    delivered = wired(step, inputs)
     schemas = {**step.dynamic, **{name: parameter.schema for name, parameter in declared.items()}}
 
     values = {}
     for name in schemas:
-        if name in inputs and name in step.ports:
-            values[name] = inputs[name]
+        if name in delivered:
+            values[name] = delivered[name]
         elif name in step.settings:
-            values[name] = secrets.fill(step.settings[name])
+            values[name] = secrets.fill(_as_meant(step.settings[name], schemas[name]))
 
-    if missing := [name for name in step.required if name not in values]:
-        if any(step.required[name] == "skip" for name in missing):
+    # A site's node type cannot make optional what the function has no default for.
+    required = {n: p.when_missing for n, p in declared.items() if p.required} | step.required
+    if missing := [name for name in required if name not in values]:
+        if any(required[name] == "skip" for name in missing):
             return None
         raise NodeError(
             f"nothing supplies {', '.join(missing)}: set it in the node's config, or wire it",
@@ -46,3 +46,18 @@ def resolve(
             details={"constraints": {n: sorted({v.keyword for v in broken[n]}) for n in broken}},
         )
     return values
+
+
+def wired(step: Step, inputs: Mapping[str, Json]) -> dict[str, Json]:
+    """The runtime values that count: on an open port, directly or in the bundle (CFG-16, 17)."""
+    bundle = inputs.get("input")
+    if isinstance(bundle, dict) and "input" not in step.ports:
+        inputs = {**bundle, **inputs}
+    return {port: inputs[port] for port in step.ports if port in inputs}
+
+
+def _as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
+    """PHP has one empty collection, which a file may spell either way."""
+    if setting in ([], {}) and schema.get("type") in ("array", "object"):
+        return [] if schema["type"] == "array" else {}
+    return setting

@@ -5,15 +5,17 @@ message, so that the engine and not Temporal decides what a failure means.
 """
 
 import asyncio
+import contextvars
 import dataclasses
 import inspect
 import logging
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.errors import NodeError
@@ -43,12 +45,19 @@ logger = logging.getLogger(__name__)
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
 
+MAX_THREADS = 1000
+"""For plain functions, started as needed. The event loop's own pool has only a few, so that some
+slow jobs would hold up the quick ones until those timed out."""
+
+CONTROL_OUTPUTS = ("active_branches", "state_update")
+
 
 class JobRunner:
     def __init__(self, nodes: Mapping[str, Node[..., Any]], settings: Settings) -> None:
         """`nodes` are keyed by executor."""
         self._nodes = nodes
         self._settings = settings
+        self._threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flowdrop-node")
         self._outbound = Outbound(
             trusted_hosts=settings.trusted_hosts,
             allow_internal=settings.allow_internal,
@@ -56,6 +65,7 @@ class JobRunner:
         )
 
     async def aclose(self) -> None:
+        self._threads.shutdown(wait=False)
         await self._outbound.aclose()
 
     async def run(self, run: RunInfo, task: Task) -> Outcome:
@@ -82,7 +92,9 @@ class JobRunner:
             return Completed(_exposed(stop.outputs, step), stop=True)
         except NodeError as error:
             return Failed(str(error), error.code, error.retryable, error.details)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (current := asyncio.current_task()) and current.cancelling():
+                raise  # we are being cancelled, rather than something that the node awaited
             if limit.expired():
                 return Failed(f"it took more than {step.timeout:g} s", "timeout", retryable=True)
             logger.error(
@@ -110,10 +122,21 @@ class JobRunner:
         if inspect.iscoroutinefunction(node.function):
             returned = await node.function(**arguments)
         else:
-            returned = await asyncio.to_thread(node.function, **arguments)
+            returned = await asyncio.get_running_loop().run_in_executor(
+                self._threads, contextvars.copy_context().run, _call, node.function, arguments
+            )
+        if inspect.isawaitable(returned):  # an async function under a plain decorator
+            returned = await returned
         if isinstance(returned, Iterating):
             return returned
         return Completed(_exposed(_by_port(node, returned), step))
+
+
+def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    try:
+        return function(**arguments)
+    except StopIteration as error:  # a future cannot hold one, and would never finish
+        raise RuntimeError("the node raised StopIteration") from error
 
 
 def _arguments(node: Node[..., Any], values: dict[str, Json], context: Context) -> dict[str, Any]:
@@ -142,21 +165,31 @@ def _by_port(node: Node[..., Any], returned: object) -> Mapping[str, object]:
 
 
 def _exposed(outputs: Mapping[str, object], step: Step) -> dict[str, Json]:
-    """EXPO-14: hidden outputs go before anything else sees them."""
-    return {port: value for port, value in outputs.items() if port not in step.hidden}
+    """EXPO-14: hidden outputs go before anything else sees them. Control outputs stay (EXPO-12)."""
+    return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in step.hidden}
 
 
 def _jsonable(value: object) -> Json:
     """Models, dates, tuples and the like have a JSON form. Anything else is an error (ERR-6)."""
     try:
         check(value, max_depth=MAX_DEPTH + 1)
-    except NotJsonError as fault:
-        try:
-            value = to_jsonable_python(value, inf_nan_mode="constants")
-        except (PydanticSerializationError, ValueError):
-            raise fault from None
-        check(value, max_depth=MAX_DEPTH + 1)
+    except NotJsonError:
+        check(value := _converted(value, depth=0), max_depth=MAX_DEPTH + 1)
     return value
+
+
+def _converted(value: object, depth: int) -> object:
+    """Leaf by leaf, so that one with no JSON form stays where `check` can name it."""
+    if depth > MAX_DEPTH + 1:
+        raise NotJsonError(f"it nests more than {MAX_DEPTH} levels deep")
+    if isinstance(value, list | tuple):
+        return [_converted(item, depth + 1) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _converted(item, depth + 1) for key, item in value.items()}
+    try:
+        return to_jsonable_python(value, inf_nan_mode="constants")
+    except Exception:  # a model's own serializer can raise anything
+        return value
 
 
 def _made_safe(outcome: Outcome, context: Context) -> Outcome:
@@ -172,15 +205,20 @@ def _made_safe(outcome: Outcome, context: Context) -> Outcome:
             case Iterating():
                 outcome = Iterating(clean(outcome.items))
             case Failed():
-                message, details = clean(outcome.message)[:MAX_MESSAGE], clean(outcome.details)
-                outcome = Failed(
-                    message, str(outcome.code), bool(outcome.retryable), details, outcome.escaped
+                outcome = dataclasses.replace(
+                    outcome,
+                    message=clean(outcome.message)[:MAX_MESSAGE],
+                    code=str(outcome.code),
+                    retryable=outcome.retryable is True,  # ERR-2
+                    details=clean(outcome.details),
                 )
             case Waiting():
                 shown = ("message", "schema", "options", "default", "context")
                 changes = {name: clean(getattr(outcome, name)) for name in shown}
                 if child := outcome.child:
-                    changes["child"] = dataclasses.replace(child, inputs=clean(child.inputs))
+                    changes["child"] = dataclasses.replace(
+                        child, inputs=clean(child.inputs), message=clean(child.message)
+                    )
                 outcome = dataclasses.replace(outcome, **changes)
         size = len(dumps(outcome))
     except ValueError as error:

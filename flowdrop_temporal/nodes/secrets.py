@@ -29,9 +29,12 @@ class Secrets:
 
     def protect(self, value: str) -> None:
         """Scrub `value` from now on, also as a URL, JSON or a Python message would spell it."""
+        if not value:
+            return
         as_json = json.dumps(value)[1:-1]
         self._spellings |= {value, as_json, as_json.replace("/", r"\/"), repr(value)[1:-1]}
         self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
+        self._spellings.add(quote(value, safe="!$&'()*+,/:;=?@[]%"))  # as a client mends a URL
 
     def fill(self, setting: Json) -> Json:
         """For an author's settings only. What arrives on a wire must never name a secret."""

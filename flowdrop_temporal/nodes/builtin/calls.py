@@ -10,21 +10,19 @@ from flowdrop_temporal import telemetry
 from flowdrop_temporal.callbacks import callback_token, callback_url
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Hidden, Setting
 from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
 
-MAX_EXPIRY = 10 * 365 * 24 * 3600
-
-SETTING = Port(connectable=False)
-Headers = Annotated[dict[str, str | int], SETTING]
-Timeout = Annotated[float, Field(gt=0, le=300), SETTING]
-Internal = Annotated[bool, SETTING]
+Headers = Setting[dict[str, str | int]]
+Timeout = Setting[Annotated[float, Field(gt=0, le=300)]]
+Internal = Setting[bool]
 
 
 class Callback(TypedDict):
     response: Json
-    interrupt_id: Annotated[str, Port(exposed=False)]
-    response_time: Annotated[int, Port(exposed=False)]
+    interrupt_id: Hidden[str]
+    response_time: Hidden[int]
 
 
 @node(executor="flowdrop_interrupt:call_and_wait", category="calls", side_effects=True)
@@ -34,7 +32,7 @@ async def call_and_wait(
     payload: Json = {},
     headers: Headers = {},
     timeout: Timeout = 30,
-    expires_in: Annotated[float, Field(gt=0, le=MAX_EXPIRY), SETTING] = 3600,
+    expires_in: Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]] = 3600,
     allow_internal_requests: Internal = False,
 ) -> Callback:
     """Posts to a remote system, and waits until it calls back.
@@ -91,14 +89,12 @@ class Response(TypedDict):
 async def http_request(
     context: Context,
     url: str,
-    method: Annotated[
-        Literal["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"], SETTING
-    ] = "GET",
+    method: Setting[Literal["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"]] = "GET",
     headers: Headers = {},
     body: Json = None,
     timeout: Timeout = 30,
-    follow_redirects: Annotated[bool, SETTING] = True,
-    fail_on_error_status: Annotated[bool, SETTING] = False,
+    follow_redirects: Setting[bool] = True,
+    fail_on_error_status: Setting[bool] = False,
     allow_internal_requests: Internal = False,
 ) -> Response:
     """Sends an HTTP request. A 4xx or 5xx reply is an output, unless the node opts to fail."""

@@ -1,6 +1,13 @@
 """Loops, lists to loop over, and the state that a run's nodes share."""
 
-from typing import Annotated
+import math
+from fractions import Fraction
+from typing import Annotated, Literal, TypedDict
+from pydantic import Field
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.values import dumps
+from flowdrop_temporal.nodes.builtin.ports import MAX_ITEMS, Hidden, Setting, as_data, as_number, must_fit, whole
 
 from flowdrop_temporal.graph.jobs import Iterating
 from flowdrop_temporal.graph.node_type import ABSENT, Output
@@ -37,3 +44,80 @@ def foreach(
     if items is None or items == {}:  # PHP writes an empty list as either
         return Iterating([])
     return Iterating(items if isinstance(items, list) else [items])  # SG-4
+
+
+class Repeated(TypedDict):
+    items: list[Json]
+    count: int
+    value: Json
+
+
+@node(**pure("repeat", "tools"))
+def repeat(
+    context: Context, count: Annotated[int, Field(ge=0, le=MAX_ITEMS)], value: Json = None
+) -> Repeated:
+    """Makes a list of one value, `count` times over."""
+    must_fit(context, count * (len(dumps(value)) + 1))
+    return Repeated(items=[value] * count, count=count, value=value)
+
+
+class Sequence(TypedDict):
+    items: list[float]
+    count: int
+    start: float
+    end: float
+    step: float
+
+
+Limit = Annotated[float, Field(ge=-1e15, le=1e15)]  # a float holds every whole number in here
+
+
+@node(**pure("range", "tools"))
+def number_range(end: Limit, start: Limit = 1, step: Limit = 1) -> Sequence:
+    """Makes a list of the numbers from `start` to `end`, both included."""
+    if step == 0:
+        raise NodeError("step is 0, so the range would never end", code="validation")
+    # As the decimals that were written, or 0.1 + 0.2 would overshoot 0.3.
+    first, last, stride = (Fraction(str(number)) for number in (start, end, step))
+    if (count := max(0, (last - first) // stride + 1)) > MAX_ITEMS:
+        raise NodeError(f"the range has more than {MAX_ITEMS:,} numbers", code="limit_exceeded")
+    scale = math.lcm(first.denominator, stride.denominator)
+    scaled = range(int(first * scale), int((first + count * stride) * scale), int(stride * scale))
+    items: list[float] = list(scaled) if scale == 1 else [number / scale for number in scaled]
+    return Sequence(items=items, count=count, start=whole(start), end=whole(end), step=whole(step))
+
+
+class Stored(TypedDict):
+    value: Json
+    exists: bool
+    key: str
+    operation: str
+    state_update: Hidden[dict[str, Json]]
+
+
+@node(**pure("state_storage", "logic", "flowdrop_stategraph"))
+def state_storage(
+    key: Annotated[str, Field(min_length=1)],
+    operation: Setting[Literal["get", "set", "increment", "decrement", "append"]] = "get",
+    value: Json = None,
+    default: Json = None,
+    amount: Json = 1,
+    data: Annotated[Json, internal("__data__")] = {},
+) -> Stored:
+    """Reads or changes one key of the run's state."""
+    current = data.get(key, default)
+    match operation:
+        case "get":
+            value = current
+        case "increment" | "decrement":
+            change = as_number("amount", amount) * (1 if operation == "increment" else -1)
+            value = as_number("the result", as_number(f"the state's {key}", current or 0) + change)
+        case "append":
+            value = [*as_data(f"the state's {key}", current, list), value]
+    return Stored(
+        value=value,
+        exists=key in data or operation != "get",
+        key=key,
+        operation=operation,
+        state_update={} if operation == "get" else {"data": {key: value}},
+    )

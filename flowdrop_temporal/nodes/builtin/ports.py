@@ -1,4 +1,11 @@
-"""What the built-in nodes' declarations have in common."""
+"""What the built-in nodes have in common: kinds of port, limits, and reading loose values."""
+
+import sys
+from contextlib import suppress
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.values import Json, NotJsonError, loads, type_name
 
 from typing import Annotated, Any, TypeVar
 
@@ -14,6 +21,9 @@ Hidden = Annotated[T, Port(exposed=False)]
 
 MAX_WAIT = 10 * 365 * 24 * 3600
 """Seconds that a timer or a deadline may be off."""
+
+MAX_ITEMS = 2_000_000
+"""In a list that a node makes up."""
 
 PURE_SECONDS = 30
 """The timeout of a pure node. Its limits keep it well under this."""
@@ -39,3 +49,39 @@ def pure(id: str, category: str, module: str = "flowdrop_node_processor") -> dic
         "pure": True,
         "timeout": PURE_SECONDS,
     }
+
+
+def as_data(port: str, value: Json, kind: type[T]) -> T:
+    """A list or an object: as itself, as JSON text, or as any of PHP's ways to leave it unset."""
+    if isinstance(value, str) and value:
+        with suppress(NotJsonError):
+            value = loads(value.removeprefix("\ufeff"))
+    if value in (None, "", [], {}):
+        return kind()
+    if not isinstance(value, kind):
+        message = f"{port} must be of type {type_name(kind())}, not {type_name(value)}"
+        raise NodeError(message, code="validation")
+    return value
+
+
+def as_number(place: str, value: Json) -> float:
+    """A number, or text that spells one, as a form or a chat gives it."""
+    if isinstance(value, str):
+        with suppress(NotJsonError):
+            value = loads(value)
+    if type_name(value) != "number":
+        raise NodeError(f"{place} must be a number, not {type_name(value)}", code="validation")
+    if not abs(value) <= sys.float_info.max:
+        raise NodeError(f"{place} is beyond ±1.8e308", code="limit_exceeded")
+    return whole(value)
+
+
+def whole(number: float) -> float:
+    """`3` for `3.0`, which reads better in a template."""
+    return int(number) if abs(number) < 2**53 and number == int(number) else number
+
+
+def must_fit(context: Context, size: int) -> None:
+    """Refuse, before building it, an output that multiplies the size of its input."""
+    if size > (limit := context.run.max_bytes):
+        raise NodeError(too_large("its output", size, limit), code="value_too_large")

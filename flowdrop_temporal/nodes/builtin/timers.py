@@ -1,6 +1,8 @@
 """Nodes that wait for a time. The run holds a durable timer, so no worker is kept busy."""
 
 import time
+from datetime import UTC
+from flowdrop_temporal.expressions import parse_date
 from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
@@ -32,6 +34,14 @@ def delay(
     if context.answered:
         return _resumed(context.answered)
     raise _timer(time.time() + value * _SECONDS[unit])
+
+
+@node(**pure("schedule", "timing", "flowdrop_interrupt"))
+def schedule(context: Context, when: str | float) -> Resumed:
+    """Waits until a date and time, which is in UTC unless it says otherwise."""
+    if context.answered:
+        return _resumed(context.answered)
+    raise _timer(parse_date(when, UTC).timestamp())
 
 
 def _timer(until: float) -> Exception:

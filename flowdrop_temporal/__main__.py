@@ -1,0 +1,21 @@
+"""`flowdrop-temporal`, and `python -m flowdrop_temporal`."""
+
+import sys
+
+_EXTRAS = ("typer", "rich", "fastapi", "uvicorn", "sse_starlette", "filelock", "opentelemetry")
+
+
+def main() -> None:
+    try:
+        from flowdrop_temporal.cli.app import run_command
+
+        run_command()
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _EXTRAS:
+            raise
+        print(f"error: {error.name} is missing: install the extra `all`.", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

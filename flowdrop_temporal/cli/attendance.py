@@ -1,0 +1,148 @@
+"""Takes a run to its end at the terminal, on a worker and a task queue of that run's own."""
+
+import asyncio
+import shlex
+import socket
+import sys
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from flowdrop_temporal.cli import hosting
+from flowdrop_temporal.cli.connection import ui_link
+from flowdrop_temporal.cli.output import say, show_json, show_result
+from flowdrop_temporal.cli.progress import Progress
+from flowdrop_temporal.cli.prompts import Prompter
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.errors import FlowDropError, NotFoundError, UnavailableError
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.values import Json
+
+OWN_QUEUE = "flowdrop-run-"
+EXIT_STATUSES = {"completed": 0, "cancelled": 3}
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Attendance:
+    as_json: bool
+    answers: list[Json] = field(default_factory=list)
+    port: int | None = None
+
+
+async def attend(
+    flowdrop: FlowDrop, id: str, plan: Plan, start: Callable[[], Awaitable[None]], how: Attendance
+) -> int:
+    """Start the run, or take it up where it was left, and return the command's exit status."""
+    run, is_new = flowdrop.run(id), True
+    flowdrop.task_queue = f"{OWN_QUEUE}{uuid.uuid4()}"
+    with suppress(NotFoundError):
+        launch = await run.launch()
+        flowdrop.task_queue = (await run.summary()).task_queue
+        flowdrop.public_url, plan, is_new = launch.callback_base, launch.plan, False
+        say("This run exists, so it goes on with the workflow and inputs that it began with.")
+
+    stop = hosting.stop_signal()
+    async with AsyncExitStack() as stack:
+        if flowdrop.task_queue.startswith(OWN_QUEUE):  # any other has workers of its own
+            if _calls_back(plan) and (listener := _listener(flowdrop, how.port)):
+                from flowdrop_temporal.api.app import callback_app
+
+                flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
+                await stack.enter_async_context(hosting.serving(callback_app(flowdrop), listener))
+            await stack.enter_async_context(hosting.new_worker(flowdrop))
+        if is_new:
+            await start()
+        say(f"Run {id}", "bold")
+        if link := ui_link(flowdrop, id):
+            say(link, "dim")
+
+        try:
+            with Progress(plan) as progress:
+                watching = asyncio.create_task(_watch(flowdrop, run, progress, how.answers))
+                stopping = asyncio.create_task(stop.wait())
+                await asyncio.wait([watching, stopping], return_when=asyncio.FIRST_COMPLETED)
+                stopping.cancel()
+            if not watching.done():
+                watching.cancel()
+                say(_how_to_go_on(id))
+                say("Jobs in flight finish first. Ctrl-C again stops at once.", "dim")
+                return INTERRUPTED
+            watching.result()
+        except FlowDropError:
+            say(_how_to_go_on(id))
+            raise
+        result = await run.result()
+    (show_json if how.as_json else show_result)(result)
+    return EXIT_STATUSES.get(result.status, 1)
+
+
+async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[Json]) -> None:
+    """Until the run and all that it started are over, since only our worker can end them."""
+    prompter = Prompter(flowdrop, answers, progress)
+    interrupts: list[str] = []
+
+    async def follow(run: Run) -> None:
+        prompts: dict[str, asyncio.Task[None]] = {}
+        async for event in run.events():
+            if run is root:
+                progress.show(event)
+            if not event.type.startswith("interrupt."):
+                continue
+            id, kind = event.data["interrupt_id"], event.data.get("interrupt_type")
+            if id in prompts:
+                prompts.pop(id).cancel()
+            elif child := event.data.get("child_run_id"):
+                group.create_task(follow_child(flowdrop.run(child)))
+            elif kind not in (None, "timer", "workflow"):
+                interrupts.append(id)
+                if kind != "external_call":
+                    prompts[id] = group.create_task(prompter.attend(id))
+        for prompt in prompts.values():
+            prompt.cancel()
+
+    async def follow_child(run: Run) -> None:
+        with suppress(NotFoundError):  # it could not be started, as its parent tells
+            await follow(run)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(follow(root))
+    except* FlowDropError as errors:
+        raise errors.exceptions[0] from None
+    for id in interrupts[-20:]:
+        await flowdrop.interrupt(id)  # waits for one that is about to close
+
+
+def _calls_back(plan: Plan) -> bool:
+    steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
+    return any(step.executor == "flowdrop_interrupt:call_and_wait" for step in steps)
+
+
+def _listener(flowdrop: FlowDrop, port: int | None) -> socket.socket | None:
+    """On the port of the run's callback address, if that is ours to listen on."""
+    address = urlsplit(flowdrop.public_url or "http://127.0.0.1:0")
+    if port is not None:
+        return hosting.listen("127.0.0.1", port)
+    if address.hostname not in ("127.0.0.1", "localhost") or address.port is None:
+        return None
+    try:
+        return hosting.listen("127.0.0.1", address.port)
+    except UnavailableError:
+        if not flowdrop.settings.public_url:
+            raise
+        return None  # `serve` has it, and can take any run's callbacks
+
+
+def _how_to_go_on(id: str) -> str:
+    """The same command, without its answers, which would go to other prompts next time."""
+    command, words = ["flowdrop-temporal"], iter(sys.argv[1:])
+    for word in words:
+        if word in ("--answer", "--id"):
+            next(words, None)
+        elif not word.startswith(("--answer=", "--id=")):
+            command.append(word)
+    return f"The run is intact. To carry on: {shlex.join([*command, '--id', id])}"

@@ -1,0 +1,119 @@
+"""Connects a command to Temporal: by the team's client, by `TEMPORAL_*`, or to our own server."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
+
+from flowdrop_temporal.cli.options import imported
+from flowdrop_temporal.cli.output import say
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.durable.plugin import FlowDropPlugin
+from flowdrop_temporal.errors import SettingsError, UnavailableError
+from flowdrop_temporal.exporter import export_traces
+from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.settings import Settings
+
+CONNECT_SECONDS = 15
+
+
+@asynccontextmanager
+async def connected(
+    nodes: Sequence[Node[..., Any]] = (),
+    node_types: Path | None = None,
+    settings: Settings | None = None,
+) -> AsyncIterator[FlowDrop]:
+    settings = settings or Settings.load()
+    async with AsyncExitStack() as stack:
+        if settings.client:
+            client = _with_plugin(await _teams_client(settings.client), nodes, node_types, settings)
+        else:
+            if not (config := _configured()):
+                from flowdrop_temporal.cli.embedded import embedded_server
+
+                server = await stack.enter_async_context(embedded_server(settings.home, say))
+                config = ClientConnectConfig(target_host=server.address)
+                settings = with_embedded_defaults(settings, server.ui_url)
+            plugin = FlowDropPlugin(nodes, node_types=node_types, settings=settings)
+            client = await _connect(config, plugin)
+        export_traces()
+        flowdrop = FlowDrop(client)
+        await flowdrop.check_health()
+        yield flowdrop
+
+
+def with_embedded_defaults(settings: Settings, ui_url: str) -> Settings:
+    blob_store = settings.blob_store or str(settings.home / "blobs")
+    return settings.model_copy(
+        update={"ui_url": settings.ui_url or ui_url, "blob_store": blob_store}
+    )
+
+
+def ui_link(flowdrop: FlowDrop, run_id: str) -> str | None:
+    """The run's page in Temporal's UI, if we know where that is."""
+    base, address = flowdrop.settings.ui_url, flowdrop.client.service_client.config.target_host
+    host, _, port = address.rpartition(":")
+    if not base and host.endswith((".tmprl.cloud", ".api.temporal.io")):
+        base = "https://cloud.temporal.io"
+    elif not base and host in ("localhost", "127.0.0.1") and port.isdigit():
+        base = f"http://{host}:{int(port) + 1000}"  # as `temporal server start-dev` has it
+    page = f"namespaces/{quote(flowdrop.client.namespace)}/workflows/{quote(run_id, safe='')}"
+    return base and f"{base}/{page}"
+
+
+def _configured() -> ClientConnectConfig | None:
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except (RuntimeError, OSError) as error:
+        raise SettingsError(f"the TEMPORAL_* settings cannot be read: {error}") from None
+    if not any(config.values()):
+        return None
+    config.setdefault("target_host", "localhost:7233")
+    return config
+
+
+async def _connect(config: ClientConnectConfig, plugin: FlowDropPlugin) -> Client:
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            return await Client.connect(**{**config, "plugins": [plugin]})  # type: ignore[arg-type]
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        cause = "connection refused" if "ConnectionRefused" in str(error) else str(error)
+        raise UnavailableError(
+            f"cannot reach Temporal at {config['target_host']}: {cause or 'no reply'}."
+            " Check TEMPORAL_ADDRESS, or unset it to use the embedded server."
+        ) from None
+
+
+async def _teams_client(setting: str) -> Client:
+    module, _, name = setting.rpartition(":")
+    if not module or not callable(connect := getattr(imported(module, "FLOWDROP_CLIENT"), name, 0)):
+        raise SettingsError(f"FLOWDROP_CLIENT must be module:function, and {setting!r} is not")
+    try:
+        client = await made if inspect.isawaitable(made := connect()) else made
+    except Exception as error:
+        raise UnavailableError(f"FLOWDROP_CLIENT: {setting} raised {error!r}") from None
+    if not isinstance(client, Client):
+        raise SettingsError(f"FLOWDROP_CLIENT: {setting} must return a connected Temporal client")
+    return client
+
+
+def _with_plugin(
+    client: Client, nodes: Sequence[Node[..., Any]], node_types: Path | None, settings: Settings
+) -> Client:
+    """Their client with one plugin of ours, which also has the nodes of any that it came with."""
+    config = client.config()
+    others = [each for each in config["plugins"] if not isinstance(each, FlowDropPlugin)]
+    theirs = next((each for each in config["plugins"] if isinstance(each, FlowDropPlugin)), None)
+    ours = FlowDropPlugin(
+        [*(theirs.nodes if theirs else ()), *nodes],
+        node_types=node_types or (theirs.node_types if theirs else None),
+        settings=settings,
+    )
+    config["plugins"] = [*others, ours]
+    return Client(**config)

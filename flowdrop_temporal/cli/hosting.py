@@ -1,0 +1,105 @@
+"""Runs a worker and a web server inside a command, and stops them in good order."""
+
+import asyncio
+import errno
+import os
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from temporalio.worker import Worker
+
+from flowdrop_temporal.cli.output import say
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+
+def stop_signal() -> asyncio.Event:
+    """Set by SIGTERM or Ctrl-C. Ctrl-C once more ends the process, whatever is in flight."""
+    stop = asyncio.Event()
+
+    def received(number: int) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            os._exit(128 + number)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, received, number)
+    return stop
+
+
+def new_worker(flowdrop: FlowDrop) -> Worker:
+    """The plugin on the client brings the workflows and the activities."""
+    return Worker(
+        flowdrop.client,
+        task_queue=flowdrop.task_queue,
+        max_concurrent_activities=500,  # most of a job's time is spent waiting for a remote
+        # When a worker dies, others take over its runs after this long.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        max_heartbeat_throttle_interval=timedelta(seconds=3),
+    )
+
+
+async def work_until(stop: asyncio.Event, worker: Worker) -> None:
+    async with worker:
+        await stop.wait()
+        say("Stopping when the jobs in flight have finished. Ctrl-C stops at once.")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bind first, so that a busy port is refused before anything has been started."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise UnavailableError(f"cannot listen on {host}:{port}: {cause}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@asynccontextmanager
+async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None]:
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        @contextmanager
+        def capture_signals(self) -> Iterator[None]:
+            yield  # the worker stops first: its jobs' remotes may still call back
+
+    # No access log, since a callback's address holds a credential.
+    config = uvicorn.Config(
+        app, lifespan="off", access_log=False, log_config=None, timeout_graceful_shutdown=6
+    )
+    server = Server(config)
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task
+
+
+@asynccontextmanager
+async def health_probe(worker: Worker, listener: socket.socket) -> AsyncIterator[None]:
+    """Answers any HTTP request: 200 while the worker polls, and 503 before and after."""
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
+            await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
+            status = b"200 OK" if worker.is_running else b"503 Service Unavailable"
+            writer.write(b"HTTP/1.1 %b\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+        writer.close()
+
+    async with await asyncio.start_server(answer, sock=listener):
+        yield

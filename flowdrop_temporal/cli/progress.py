@@ -1,0 +1,84 @@
+"""Shows a run's events as they come: a live line for each node, or a log without a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from flowdrop_temporal.cli.output import STYLES, plain, say, stderr
+from flowdrop_temporal.client.records import Event
+from flowdrop_temporal.graph.plan import Plan
+
+_NODE_STATUSES = {
+    "job.started": "running",
+    "job.retrying": "retrying",
+    "job.completed": "completed",
+    "job.failed": "failed",
+    "job.skipped": "skipped",
+    "job.cancelled": "cancelled",
+    "interrupt.created": "waiting",
+    "interrupt.resolved": "running",
+}
+_MARKS = {"completed": "✓", "failed": "✗", "cancelled": "■", "waiting": "…"}
+
+
+class Progress:
+    def __init__(self, plan: Plan, *, live: bool = True) -> None:
+        self._labels = {step.id: plain(step.label) for step in plan.steps}
+        self._statuses = dict.fromkeys(self._labels, "idle")
+        self._runs = Counter[str]()
+        self._spinner = Spinner("dots", style="cyan")
+        self._live = None
+        if live and stderr.is_terminal:
+            self._live = Live(get_renderable=self._table, console=stderr, transient=True)
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+            stderr.print(self._table())
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """While the terminal is used for a question."""
+        if self._live:
+            self._live.stop()
+        yield
+        self.__enter__()
+
+    def show(self, event: Event) -> None:
+        node, status = event.data.get("node_id", ""), _NODE_STATUSES.get(event.type)
+        if status:
+            self._statuses[node] = status
+            self._runs[node] += event.type == "job.started"
+        if not self._live or event.type in ("run.paused", "run.cancelled"):
+            detail = event.data.get("message") or (not node and event.data.get("reason"))
+            about = self._labels.get(node) or event.data.get("status", "")
+            line = f"  {event.type:<20}{about}{': ' * bool(about and detail)}{detail or ''}"
+            say(line.rstrip(), STYLES.get(status or "", "") if status != "running" else "")
+
+    def _table(self) -> Table:
+        """If the nodes do not fit on the screen, those at work come first."""
+        nodes, room = list(self._statuses), max(stderr.height - 6, 5)
+        if len(nodes) > room:
+            nodes.sort(key=lambda node: self._statuses[node] in ("idle", "completed", "skipped"))
+        table = Table.grid(padding=(0, 2))
+        for node in nodes[:room]:
+            status, runs = self._statuses[node], self._runs[node]
+            style = STYLES.get(status, "dim")
+            mark = self._spinner if status == "running" else Text(_MARKS.get(status, "·"), style)
+            count = f"{runs} times" if runs > 1 else ""
+            table.add_row(mark, Text(self._labels[node]), Text(status, style), count)
+        if len(nodes) > room:
+            done = sum(status == "completed" for status in self._statuses.values())
+            table.add_row("", Text(f"{done} of {len(nodes)} nodes completed", "dim"))
+        return table

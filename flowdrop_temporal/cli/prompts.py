@@ -1,0 +1,94 @@
+"""Answers a run's human prompts: from `--answer`, in order, and then at the terminal."""
+
+import asyncio
+import sys
+import threading
+from contextlib import suppress
+
+from flowdrop_temporal.cli.options import json_or_text
+from flowdrop_temporal.cli.output import as_json, say
+from flowdrop_temporal.cli.progress import Progress
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.errors import ConflictError, InputError
+from flowdrop_temporal.values import Json
+
+_YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+
+
+class Prompter:
+    def __init__(self, flowdrop: FlowDrop, answers: list[Json], progress: Progress) -> None:
+        self._flowdrop, self._answers, self._progress = flowdrop, list(answers), progress
+        self._one_at_a_time = asyncio.Lock()
+        self._line: asyncio.Future[str] | None = None
+
+    async def attend(self, interrupt_id: str) -> None:
+        """Cancel this when the prompt is closed some other way."""
+        async with self._one_at_a_time:
+            prompt = await self._flowdrop.interrupt(interrupt_id)
+            if prompt["status"] == "pending":
+                with suppress(ConflictError), self._progress.set_aside():
+                    await self._ask(prompt)
+
+    async def _ask(self, prompt: dict[str, Json]) -> None:
+        say(prompt["message"], "bold")
+        for number, option in enumerate(prompt["options"] or (), 1):
+            say(f"  {number}. {option['label']}")
+        if prompt["type"] == "gate" and prompt["context"]["arguments"]:
+            say(f"  with {as_json(prompt['context']['arguments'])}")
+        mistake = None
+        while True:
+            if self._answers:
+                value = self._answers.pop(0)
+                say(f"> {as_json(value)}")
+            else:
+                print(f"{_hint(prompt)}> ", end="", file=sys.stderr, flush=True)
+                if not (line := await self._read_line()):
+                    break
+                value = typed_answer(line.rstrip("\r\n"), prompt)
+            try:
+                await self._flowdrop.answer(prompt["id"], value)
+            except InputError as error:
+                say(mistake := error, "yellow")
+            else:
+                return
+        if mistake:
+            raise InputError(f"the prompt of {prompt['nodeId']} is still open: no answer fitted it")
+        say(f"\nWaiting for: flowdrop-temporal answer {prompt['id']} VALUE")
+
+    async def _read_line(self) -> str:
+        """In a daemon thread, which cannot keep the command from ending."""
+        loop = asyncio.get_running_loop()
+        if not self._line or self._line.done():
+            line = self._line = loop.create_future()
+
+            def read() -> None:
+                text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[union-attr]
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(line.set_result, text)
+
+            threading.Thread(target=read, daemon=True).start()
+        return await asyncio.shield(self._line)
+
+
+def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
+    """What a person means by `text`: yes or no, an option's value, label or number, or JSON."""
+    schema, options = prompt["schema"] or {}, prompt["options"]
+    if not text and prompt["defaultValue"] is not None:
+        return prompt["defaultValue"]
+    if schema.get("type") == "boolean":
+        return _YES_NO.get(text.strip().lower(), text)
+    if not options or text.lstrip().startswith(("[", '"')):
+        return json_or_text(text, schema if prompt["type"] == "text" else None)
+
+    meanings = {str(number): option["value"] for number, option in enumerate(options, 1)}
+    meanings |= {str(option["label"]): option["value"] for option in options}
+    meanings |= {str(option["value"]): option["value"] for option in options}
+    if schema.get("type") == "array":
+        return [meanings.get(part.strip(), part) for part in text.split(",") if part.strip()]
+    return meanings.get(text.strip(), text)
+
+
+def _hint(prompt: dict[str, Json]) -> str:
+    kind = (prompt["schema"] or {}).get("type")
+    hints = {"boolean": "yes or no", "array": "numbers, with commas", "object": "a JSON object"}
+    return f"[{hints[kind]}] " if isinstance(kind, str) and kind in hints else ""

@@ -1,0 +1,107 @@
+"""`run` and `rerun`: from what was typed to a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowdrop_temporal.cli import options
+from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend
+from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.output import say, show, show_json
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.rpc import new_id
+from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.files import load_folder, load_workflow
+from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.values import Json
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    pairs: list[str]
+    inputs: str | None
+    message: str | None
+    stubs: list[str] | None
+    answers: list[str]
+    id: str | None
+    detach: bool
+    port: int | None
+    nodes: list[str] | None
+    node_types: Path | None
+    workflows: Path | None
+    as_json: bool
+
+
+async def run(request: Request) -> int:
+    settings, nodes = Settings.load(), options.nodes_of(request.nodes)
+    workflow = load_workflow(request.file)
+    folder = options.folder_of(request.file, request.workflows)
+    node_types = request.node_types or folder
+    answers = [options.json_or_text(answer) for answer in request.answers]
+    stubs = options.stubs_of(request.stubs)
+    others = load_folder(folder).workflows if folder else {}
+
+    def prepared(catalogue: Catalogue) -> tuple[Plan, dict[str, Json]]:
+        plan = compile_workflow(workflow, catalogue, workflows=others, stubs=stubs)
+        return plan, _inputs(request, plan)
+
+    if not settings.client:  # which may bring nodes; otherwise, refuse before a server starts
+        prepared(catalogue_of(nodes, node_types, settings))
+    async with connected(nodes, node_types, settings) as flowdrop:
+        plan, inputs = prepared(flowdrop.plugin.catalogue)
+        id = request.id if request.id is not None else new_id(plan.workflow_id)
+
+        async def start() -> None:
+            await flowdrop.start(plan, inputs, id=id, message=request.message)
+
+        if request.detach:
+            await start()
+            show_queued(flowdrop, id, request.as_json)
+            return 0
+        return await attend(
+            flowdrop, id, plan, start, Attendance(request.as_json, answers, request.port)
+        )
+
+
+async def rerun(source_id: str, id: str | None, nodes: list[str] | None, as_json: bool) -> int:
+    """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
+    async with connected(options.nodes_of(nodes)) as flowdrop:
+        source = flowdrop.run(source_id)
+        plan, flowdrop.task_queue = (
+            (await source.launch()).plan,
+            (await source.summary()).task_queue,
+        )
+        new = id if id is not None else new_id(plan.workflow_id)
+
+        async def start() -> None:
+            await flowdrop.rerun(source_id, id=new)
+
+        if not flowdrop.task_queue.startswith(OWN_QUEUE):
+            await start()
+            show_queued(flowdrop, new, as_json)
+            return 0
+        return await attend(flowdrop, new, plan, start, Attendance(as_json))
+
+
+def show_queued(flowdrop: FlowDrop, id: str, as_json: bool) -> None:
+    say(f"Queued for a worker of the task queue {flowdrop.task_queue}.")
+    if as_json:
+        show_json({"execution_id": id, "status": "queued"})
+    else:
+        show(id)
+
+
+def _inputs(request: Request, plan: Plan) -> dict[str, Json]:
+    inputs = options.json_of(request.inputs or "{}", "--inputs")
+    if not isinstance(inputs, dict):
+        raise InputError("--inputs must be a JSON object")
+    schemas = {declared.name: declared.schema for declared in plan.contract.inputs}
+    for name, text in (options.pair(each, "-i") for each in request.pairs):
+        inputs[name] = options.json_or_text(text, schemas.get(name))
+    check_inputs(plan.contract, inputs)
+    return inputs

@@ -1,0 +1,57 @@
+"""`serve` and `worker`: the commands that stay up."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from flowdrop_temporal.cli import hosting
+from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.options import nodes_of
+from flowdrop_temporal.cli.output import say
+from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.settings import Settings
+
+
+async def serve(
+    host: str,
+    port: int,
+    workflows: Path | None,
+    *,
+    with_worker: bool,
+    nodes: list[str] | None,
+    node_types: Path | None,
+) -> None:
+    from flowdrop_temporal.api.access import is_loopback
+    from flowdrop_temporal.api.app import create_app
+    from flowdrop_temporal.callbacks import API_PREFIX
+
+    settings = Settings.load()
+    if not settings.tokens and not is_loopback(host):
+        raise SettingsError(f"to listen on {host}, and not on loopback alone, set FLOWDROP_TOKENS")
+    listener = hosting.listen(host, port)
+    async with connected(nodes_of(nodes), node_types or workflows, settings) as flowdrop:
+        flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
+        app = create_app(flowdrop, workflows)
+        found = await asyncio.to_thread(app.state.folder.survey)
+        for fault in filter(None, found.values()):
+            say(f"warning: {fault}", "yellow")
+
+        stop = hosting.stop_signal()
+        async with hosting.serving(app, listener):
+            ready, url = sum(fault is None for fault in found.values()), hosting.url_of(listener)
+            say(f"Serving {ready} of {len(found)} workflows at {url}{API_PREFIX}")
+            if flowdrop.settings.ui_url:
+                say(f"Temporal's UI: {flowdrop.settings.ui_url}")
+            if with_worker:
+                await hosting.work_until(stop, hosting.new_worker(flowdrop))
+            await stop.wait()
+
+
+async def work(nodes: list[str] | None, node_types: Path | None, health_port: int | None) -> None:
+    listener = hosting.listen("0.0.0.0", health_port) if health_port else None
+    async with connected(nodes_of(nodes), node_types) as flowdrop, AsyncExitStack() as stack:
+        worker, stop = hosting.new_worker(flowdrop), hosting.stop_signal()
+        if listener:
+            await stack.enter_async_context(hosting.health_probe(worker, listener))
+        say(f"Working on the task queue {flowdrop.task_queue} of {flowdrop.client.namespace}")
+        await hosting.work_until(stop, worker)

@@ -1,0 +1,98 @@
+"""The fast path: one activity runs a stretch of pure jobs, as a round trip costs more than they do.
+
+A workflow sees no signal during a local activity, and its result can be thrown away and computed
+again. So only pure work is local, and a workflow task holds one short local burst. More pure work
+goes on in ordinary activities, and between any two bursts INT-5 holds as it does between jobs.
+"""
+
+import dataclasses
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import FailureError
+
+from flowdrop_temporal.durable.commands import HEARTBEAT_TIMEOUT, Commands, summary
+from flowdrop_temporal.durable.messages import BURST_ACTIVITY, BurstReply, BurstRequest
+from flowdrop_temporal.durable.signals import is_cancelled
+from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.engine import preview
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.graph.jobs import Outcome, Task
+
+LOCAL_SECONDS = 0.025
+ORDINARY_SECONDS = 0.25
+MAX_REQUEST_BYTES = 1_000_000
+_ONCE = RetryPolicy(maximum_attempts=1)
+
+
+def can_run(task: Task) -> bool:
+    """Passing on a callback's answer is pure, though the call was not."""
+    is_callback = task.answered is not None and task.answered.waiting.type == "external_call"
+    return preview.is_burstable(task.step) or is_callback
+
+
+class Bursts:
+    def __init__(self, engine: Engine, commands: Commands) -> None:
+        self._engine, self._commands = engine, commands
+        self._plan = dataclasses.replace(engine.topology.plan, children={})
+        self._last_local = 0  # the workflow task that had one
+
+    async def run(self, task: Task) -> tuple[Task, Outcome]:
+        """Run `task` and what follows it. Tell the engine of all but the last, and return that."""
+        engine = self._engine
+        revision, outcomes = engine.revision, await self._outcomes(task)
+        # Any other fact, such as a signal, makes the preview wrong. It had no effect, so drop it.
+        if engine.revision == revision and not is_cancelled():
+            for outcome in outcomes[:-1]:
+                engine.finish(task.job_id, outcome)
+                following = engine.next_task()
+                assert following, "the preview went where the engine does not"
+                task = following
+            return task, outcomes[-1]
+        return task, outcomes[0]
+
+    async def _outcomes(self, task: Task) -> list[Outcome]:
+        workflow_task = workflow.info().get_current_history_length()
+        is_local = workflow_task != self._last_local
+        self._last_local = workflow_task
+        request = BurstRequest(self._commands.run, task)
+        if preview.has_pure_work_after(self._engine, task):
+            request = dataclasses.replace(
+                request,
+                seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,
+                plan=self._plan,
+                state=preview.light_copy(self._engine),
+            )
+        if size(argument := pack(request)) <= MAX_REQUEST_BYTES:
+            try:
+                reply = await (self._locally if is_local else self._remotely)(task, argument)
+                return unpack(reply, BurstReply).outcomes
+            except FailureError:
+                pass  # a lost worker, or a slow job: on its own it has its retries and its timeout
+        return [await self._commands.execute(task)]
+
+    async def _locally(self, task: Task, argument: RawValue) -> RawValue:
+        reply: RawValue = await workflow.execute_local_activity(
+            BURST_ACTIVITY,
+            argument,
+            result_type=RawValue,
+            summary=summary(task.step.label),
+            start_to_close_timeout=timedelta(seconds=5),
+            retry_policy=_ONCE,
+        )
+        self._commands.spend(size(reply))
+        return reply
+
+    async def _remotely(self, task: Task, argument: RawValue) -> RawValue:
+        await self._commands.make_room(argument)
+        reply: RawValue = await workflow.execute_activity(
+            BURST_ACTIVITY,
+            argument,
+            result_type=RawValue,
+            summary=summary(f"{task.step.label}, and on"),
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            start_to_close_timeout=timedelta(seconds=60),
+            retry_policy=_ONCE,
+        )
+        return reply

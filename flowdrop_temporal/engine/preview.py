@@ -1,0 +1,103 @@
+"""A copy of a run that is carried forward over pure jobs, away from the run itself.
+
+The copy's outcomes are then told to the real engine, which makes the same decisions. So a copy
+needs only what decisions and the next few tasks depend on. Bulky values stay behind, and the
+copy stops short of any task that would need one.
+"""
+
+import dataclasses
+from collections.abc import Callable
+
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.state import Iteration, State
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.jobs import Outcome, Task
+from flowdrop_temporal.graph.plan import Step
+from flowdrop_temporal.values import Json
+
+LEFT_BEHIND = {"flowdrop.left_behind": True}
+BULKY_ITEMS, BULKY_TEXT = 200, 20_000
+ITEMS_AHEAD = 1000
+
+
+def is_burstable(step: Step) -> bool:
+    return step.pure and not step.task_queue and not step.at_most_once
+
+
+def has_pure_work_after(engine: Engine, task: Task) -> bool:
+    state, graph = engine.state, engine.topology
+    nodes = [link.target for link in graph.outgoing[task.step.id]]
+    nodes += [state.jobs[id].node for id in state.queue[:1]]
+    nodes += [loop.head for loop in graph.drivers[task.step.id]]
+    return any(is_burstable(graph.steps[node]) for node in nodes)
+
+
+def light_copy(engine: Engine) -> State:
+    """Shares its parts with the real state, so it is for sending and not for changing."""
+    state, steps = engine.state, engine.topology.steps
+    latest = {
+        node: each
+        if steps[node].unified_output
+        else dataclasses.replace(each, outputs=_light(each.outputs))
+        for node, each in state.latest.items()
+    }
+    jobs = {
+        id: dataclasses.replace(job, inputs={}) if job.status != "pending" else job
+        for id, job in state.jobs.items()
+    }
+    return dataclasses.replace(
+        state,
+        inputs=_light(state.inputs),
+        latest=latest,
+        jobs=jobs,
+        iterations={node: _window(each) for node, each in state.iterations.items()},
+        judged={},
+        tracked={},
+        earlier=None,
+        replies=[],
+    )
+
+
+class Preview:
+    def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
+        self._engine = Engine(topology, state, now)
+        self._partial = [
+            each for each in state.iterations.values() if not each.done and _is_partial(each)
+        ]
+
+    def after(self, task: Task, outcome: Outcome) -> Task | None:
+        """The next task, if it is pure and the copy has all that it needs."""
+        engine = self._engine
+        if engine.finish(task.job_id, outcome) or not (following := engine.next_task()):
+            return None
+        values = [*following.inputs.values()]
+        if "__launch__" in following.inputs:
+            values += engine.state.inputs.values()
+        if "__iterator__" in following.inputs:
+            values += following.inputs["__iterator__"].values()
+        if LEFT_BEHIND in values or any(each.done for each in self._partial):
+            return None
+        return following if is_burstable(following.step) else None
+
+
+def _light(values: dict[str, Json]) -> dict[str, Json]:
+    return {
+        name: LEFT_BEHIND if name != "active_branches" and _is_bulky(value) else value
+        for name, value in values.items()
+    }
+
+
+def _is_bulky(value: Json) -> bool:
+    if isinstance(value, str):
+        return len(value) > BULKY_TEXT
+    return isinstance(value, list | dict) and len(value) > BULKY_ITEMS
+
+
+def _window(each: Iteration) -> Iteration:
+    collected = [] if len(each.collected) > BULKY_ITEMS else each.collected
+    return dataclasses.replace(each, remaining=each.remaining[-ITEMS_AHEAD:], collected=collected)
+
+
+def _is_partial(each: Iteration) -> bool:
+    """The item in hand is in neither list."""
+    return len(each.remaining) + 1 + len(each.collected) < each.total

@@ -1,0 +1,152 @@
+"""Twig's filters for text and numbers. The parameters have Twig's names, for named arguments."""
+
+import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
+
+from flowdrop_temporal.expressions import php
+from flowdrop_temporal.expressions.budget import Text, check_items, check_text, hold, paced
+from flowdrop_temporal.expressions.encodings import escape
+from flowdrop_temporal.expressions.errors import Fault, quote
+from flowdrop_temporal.values import Json
+
+MAX_DECIMALS = 100
+
+_ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
+_TAG = re.compile(r"(?s)<!--.*?(?:-->|\Z)|<(?!\s)/?(\w*+)[^>]*+(?:>|\Z)")
+_CONVERSION = re.compile(r"(?s)%(?:(\d+)\$)?((?:[-+ 0]|'.)*+)(\d*+)(?:\.(\d+))?(.?)")
+
+
+def trim(value: Json, character_mask: Json = None, side: Json = "both") -> str:
+    strip = {"both": str.strip, "left": str.lstrip, "right": str.rstrip}.get(php.text(side))
+    if strip is None:
+        raise Fault('the side to trim is "left", "right" or "both"')
+    text = php.text(value)
+    mask = " \t\n\r\0\v" if character_mask is None else "".join(set(php.text(character_mask)))
+    return strip(text, mask)
+
+
+def title(value: Json) -> str:
+    # Python would write "It'S".
+    return re.sub(r"(?<=\w['\u2019])\w", lambda after: after[0].lower(), php.text(value).title())
+
+
+def replace(value: Json, pairs: Json) -> str:
+    """PHP's `strtr`: the longest key wins, and what was put in is not looked at again."""
+    if not isinstance(pairs, list | dict):
+        raise Fault("replace needs a map, such as {'old': 'new'}")
+    text = php.text(value)
+    table = {
+        old: hold(php.text(new))
+        for old, new in paced(php.as_map(pairs).items())
+        if old and old in text
+    }
+    if not table:
+        return text
+    if len(table) == 1:
+        [(old, new)] = table.items()
+        check_text(len(text) + text.count(old) * (len(new) - len(old)))
+        return text.replace(old, new)
+    from flowdrop_temporal.expressions.patterns import split_on
+
+    pieces = split_on(sorted(table, key=len, reverse=True), text)
+    pieces[1::2] = map(table.__getitem__, pieces[1::2])
+    check_text(sum(map(len, pieces)))
+    return "".join(pieces)
+
+
+def split(value: Json, delimiter: Json, limit: Json = None) -> list[str]:
+    text, mark, count = php.text(value), php.text(delimiter), php.integer(limit)
+    if not mark:
+        size = max(count, 1)
+        check_items(len(text) / size)
+        return [hold(text[at : at + size]) for at in range(0, len(text), size)] or [""]
+    check_items(count if count > 0 else text.count(mark))
+    pieces = text.split(mark, count - 1 if count > 0 else -1)
+    for piece in pieces:
+        if len(piece) > 100:  # shorter ones are counted with the list
+            hold(piece)
+    return pieces[:count] if count < 0 else pieces
+
+
+def striptags(value: Json, allowable_tags: Json = "") -> str:
+    allowed = set(re.findall(r"\w+", php.text(allowable_tags).lower()))
+    if not allowed:
+        return _TAG.sub("", php.text(value))
+    return _TAG.sub(lambda tag: tag[0] if str(tag[1]).lower() in allowed else "", php.text(value))
+
+
+def nl2br(value: Json) -> php.Markup:
+    text = replace(escape(value, "html"), {end: f"<br />{end}" for end in ("\r\n", "\n", "\r")})
+    return php.Markup(text)
+
+
+def spaceless(value: Json) -> str:
+    text = re.sub(r">\s++<", "><", php.text(value)).strip()
+    return php.Markup(text) if isinstance(value, php.Markup) else text
+
+
+def _rounded(value: Json, decimals: Json, rounding: str = ROUND_HALF_UP) -> Decimal:
+    """By the digits that the author sees, as PHP does: 1.005 rounds to 1.01."""
+    places = php.integer(decimals)
+    if abs(places) > MAX_DECIMALS:
+        raise Fault(f"a number may be rounded to at most {MAX_DECIMALS} places")
+    exact = Decimal(repr(php.cast(value)))
+    context = Context(prec=max(exact.adjusted(), 0) + MAX_DECIMALS + 2, rounding=rounding)
+    return context.plus(exact.quantize(Decimal(1).scaleb(-places), context=context))
+
+
+def round_number(value: Json, precision: Json = 0, method: Json = "common") -> int | float:
+    if php.text(method) not in _ROUNDINGS:
+        raise Fault('the rounding method is "common", "ceil" or "floor"')
+    return php.fit(float(_rounded(value, precision, _ROUNDINGS[method])))
+
+
+def number_format(
+    value: Json, decimal: Json = 0, decimal_point: Json = ".", thousand_sep: Json = ","
+) -> str:
+    return replace(f"{_rounded(value, decimal):,f}", {".": decimal_point, ",": thousand_sep})
+
+
+def sprintf(template: Json, *values: Json) -> str:
+    out, text, end, following = Text(), php.text(template), 0, 0
+    for match in _CONVERSION.finditer(text):
+        out.write(text[end : match.start()])
+        end = match.end()
+        position, flags, width, precision, letter = match.groups()
+        if letter == "%":
+            out.write("%")
+            continue
+        at = int(position) - 1 if position else following
+        following += not position
+        if not 0 <= at < len(values):
+            raise Fault(f"format has no value for {quote(match[0])}")
+        piece = _convert(values[at], letter, int(precision) if precision else None)
+        out.write(_pad(piece, flags, int(width or 0), signed=letter in "deEfF"))
+    out.write(text[end:])
+    return out.read()
+
+
+def _convert(value: Json, letter: str, precision: int | None) -> str:
+    places = 6 if precision is None else precision
+    match letter:
+        case "s":
+            return php.text(value)[:precision]
+        case "d" | "b" | "o" | "x" | "X":
+            return format(int(php.cast(value)), letter)
+        case "f" | "F":
+            return f"{_rounded(value, places):f}"
+        case "e" | "E":
+            spelled = f"{php.cast(value):.{min(places, MAX_DECIMALS)}{letter}}"
+            return re.sub(r"(?<=[eE][+-])0", "", spelled)
+    raise Fault(f"format does not know {quote('%' + letter)}; write %% for a percent sign")
+
+
+def _pad(piece: str, flags: str, width: int, *, signed: bool) -> str:
+    check_text(width)
+    before, custom, after = flags.partition("'")
+    fill, flags = (after[0], before + after[1:]) if custom else (" ", flags)
+    if signed and "+" in flags and not piece.startswith("-"):
+        piece = "+" + piece
+    if "-" in flags:
+        return piece.ljust(width, fill)
+    return piece.zfill(width) if "0" in flags else piece.rjust(width, fill)

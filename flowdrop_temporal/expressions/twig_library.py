@@ -1,0 +1,149 @@
+"""Every filter, function and test that a template can name.
+
+Twig's date objects are ISO 8601 strings here. Those of `date()` are in UTC, and so compare.
+"""
+
+import random
+from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from typing import TypeAlias
+from zoneinfo import ZoneInfo, available_timezones
+
+from flowdrop_temporal.expressions import encodings, list_filters, operators, php, text_filters
+from flowdrop_temporal.expressions.dates import parse_date, php_date
+from flowdrop_temporal.expressions.errors import Fault, quote
+from flowdrop_temporal.expressions.terms import MISSING, lookup
+from flowdrop_temporal.values import Json
+
+Table: TypeAlias = dict[str, Callable[..., Json]]
+
+_CONSTANTS: dict[str, Json] = {
+    **encodings.JSON_FLAGS,
+    "DATE_ATOM": r"Y-m-d\TH:i:sP",
+    "DATE_RFC3339": r"Y-m-d\TH:i:sP",
+    "DATE_RFC2822": "D, d M Y H:i:s O",
+    "PHP_EOL": "\n",
+}
+
+
+def _empty(value: Json) -> bool:
+    return not value and php.kind(value) != "number"
+
+
+def _zone(name: Json) -> tzinfo:
+    if not name:
+        return UTC
+    if php.text(name) not in _zone_names():
+        raise Fault(f"there is no time zone {quote(php.text(name))}: use one like Europe/Paris")
+    return ZoneInfo(name)
+
+
+@cache
+def _zone_names() -> set[str]:
+    """`ZoneInfo` opens the file that it is given the name of, so the name is checked first."""
+    return available_timezones() - {"localtime"}
+
+
+def _moment(value: Json, timezone: Json) -> datetime:
+    """A time without an offset is in UTC. The zone only says how it is shown."""
+    return parse_date(php.text(value), UTC).astimezone(_zone(timezone))
+
+
+def _date_filter(value: Json, format: Json = None, timezone: Json = None) -> str:
+    layout = "F j, Y H:i" if format is None else php.text(format)
+    return php_date(layout, _moment(value, timezone))
+
+
+def _date_modify(value: Json, modifier: Json) -> str:
+    return _date(f"{_date(value)} {php.text(modifier)}")
+
+
+def _date(date: Json = None, timezone: Json = None) -> str:
+    return php_date("c", parse_date(php.text(date), _zone(timezone)).astimezone(UTC))
+
+
+def _constant(name: Json) -> Json:
+    if php.text(name) not in _CONSTANTS:
+        raise Fault(f"there is no constant {quote(php.text(name))}")
+    return _CONSTANTS[name]
+
+
+def _attribute(value: Json, name: Json) -> Json:
+    found = lookup(value, name)
+    return None if found is MISSING else found
+
+
+def _cycle(values: Json, position: Json) -> Json:
+    members = php.members(values)
+    return members[php.integer(position) % len(members)] if members else None
+
+
+def _random(values: Json = None, max: Json = None) -> Json:
+    if max is None and isinstance(values, str | list | dict):
+        options = values if isinstance(values, str) else php.members(values)
+        return random.choice(options) if options else None
+    top = 2**31 - 1 if values is None and max is None else php.integer(max)
+    return random.randint(*sorted((php.integer(values), top)))
+
+
+FILTERS: Table = {
+    "abs": lambda value: abs(php.number(value)),
+    "batch": list_filters.batch,
+    "capitalize": lambda value: php.text(value).capitalize(),
+    "column": list_filters.column,
+    "date": _date_filter,
+    "date_modify": _date_modify,
+    "default": lambda value, default="": default if _empty(value) else value,
+    "e": encodings.escape_filter,
+    "escape": encodings.escape_filter,
+    "filter": list_filters.filter_,
+    "find": list_filters.find,
+    "first": list_filters.first,
+    "format": text_filters.sprintf,
+    "join": list_filters.join,
+    "json_encode": encodings.json_encode,
+    "keys": list_filters.keys,
+    "last": list_filters.last,
+    "length": list_filters.length,
+    "lower": lambda value: php.text(value).lower(),
+    "map": list_filters.map_,
+    "merge": list_filters.merge,
+    "nl2br": text_filters.nl2br,
+    "number_format": text_filters.number_format,
+    "reduce": list_filters.reduce,
+    "replace": text_filters.replace,
+    "reverse": list_filters.reverse,
+    "round": text_filters.round_number,
+    "slice": list_filters.slice_,
+    "sort": list_filters.sort,
+    "spaceless": text_filters.spaceless,
+    "split": text_filters.split,
+    "striptags": text_filters.striptags,
+    "title": text_filters.title,
+    "trim": text_filters.trim,
+    "upper": lambda value: php.text(value).upper(),
+    "url_encode": encodings.url_encode,
+}
+
+FUNCTIONS: Table = operators.FUNCTIONS | {
+    "attribute": _attribute,
+    "constant": _constant,
+    "cycle": _cycle,
+    "date": _date,
+    "random": _random,
+    "range": operators.span,
+}
+
+TESTS: Table = {
+    "divisible by": lambda value, divisor: operators.remainder(value, divisor) == 0,
+    "empty": _empty,
+    "even": lambda value: php.integer(value) % 2 == 0,
+    "iterable": lambda value: isinstance(value, list | dict),
+    "mapping": lambda value: isinstance(value, dict),
+    "none": lambda value: value is None,
+    "null": lambda value: value is None,
+    "odd": lambda value: php.integer(value) % 2 == 1,
+    "same as": php.identical,
+    "sequence": lambda value: isinstance(value, list),
+}

@@ -1,0 +1,192 @@
+"""Twig's expressions: the shared grammar, with filters, tests, slices and arrow functions."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import ClassVar
+
+from flowdrop_temporal.expressions import operators, php, terms
+from flowdrop_temporal.expressions.budget import hold, paced, tick
+from flowdrop_temporal.expressions.errors import Fault, quote
+from flowdrop_temporal.expressions.operators import Operators
+from flowdrop_temporal.expressions.parser import Parser
+from flowdrop_temporal.expressions.terms import MISSING, Run, Scope, Term
+from flowdrop_temporal.expressions.tokens import Token
+from flowdrop_temporal.expressions.twig_library import FILTERS, FUNCTIONS, TESTS
+from flowdrop_temporal.values import Json
+
+
+def _within(value: Json, whole: Json) -> bool:
+    if isinstance(whole, str):
+        return php.kind(value) in ("string", "number") and php.text(value) in whole
+    members = php.members(whole) if isinstance(whole, list | dict) else []
+    return any(php.compare(value, member) == 0 for member in paced(members))
+
+
+class ExpressionParser(Parser):
+    unary: ClassVar[Operators] = operators.UNARY
+    binary: ClassVar[Operators] = operators.BINARY | {
+        "b-or": (16, lambda a, b: php.integer(a) | php.integer(b)),
+        "b-xor": (17, lambda a, b: php.integer(a) ^ php.integer(b)),
+        "b-and": (18, lambda a, b: php.integer(a) & php.integer(b)),
+        "<=>": (20, php.compare),
+        "in": (20, _within),
+        "not in": (20, lambda a, b: not _within(a, b)),
+        "//": (60, lambda a, b: math.floor(operators.divide(a, b))),
+    }
+    special: ClassVar[dict[str, int]] = {
+        "or": 10,
+        "and": 15,
+        "has some": 20,
+        "has every": 20,
+        "is": 100,
+        "is not": 100,
+        "??": 300,
+    }
+
+    def __init__(self, tokens: list[Token]) -> None:
+        super().__init__(tokens)
+        self.macros: dict[str, Callable[..., Json]] = {}
+        self.macro_calls: list[Token] = []
+        self.macro_owners = {"_self"}
+
+    def no_else(self) -> Term:
+        return terms.constant("")
+
+    def primary(self) -> Term:
+        offset = self.peek().offset
+        parts = [super().primary()]
+        while self.accept("#{"):
+            parts.append(self.expression())
+            self.expect("}")
+            parts.append(super().primary())
+        return terms.call(operators.concatenate, parts, offset) if parts[1:] else parts[0]
+
+    def named(self, name: Token) -> Term:
+        if name.value in self.macro_owners and self.accept("."):
+            macro, macros = self.name(), self.macros
+            self.macro_calls.append(macro)
+            self.expect("(")
+            arguments = self.listed(self.expression, ")")
+            return terms.call(lambda *given: macros[macro.value](*given), arguments, macro.offset)
+        if self.word() == "(":
+            return self.applied("function", FUNCTIONS, name, [])
+        if name.value.lower() == "none":
+            return terms.constant(None)
+        if name.value == "_context":
+            return Term(lambda scope: hold(dict(scope)))
+        return terms.variable(name.value)
+
+    def suffixed(self, term: Term) -> Term:
+        while self.word() in (".", "?.", "[", "|"):
+            token = self.take()
+            if token.value == "|":
+                term = self.filtered(term)
+            elif token.value == "[":
+                term = self.subscripted(term, token.offset)
+            else:
+                key = self.primary() if self.word() == "(" else self.member_name()
+                term = terms.member(term, key, token.offset, strict=False)
+        return term
+
+    def subscripted(self, term: Term, offset: int) -> Term:
+        key = terms.constant(0) if self.word() == ":" else self.expression()
+        if self.accept(":"):
+            length = terms.constant(None) if self.word() == "]" else self.expression()
+            term = terms.call(FILTERS["slice"], [term, key, length], offset)
+        else:
+            term = terms.member(term, key, offset, strict=False)
+        self.expect("]")
+        return term
+
+    def filtered(self, term: Term) -> Term:
+        name = self.name()
+        if name.value == "raw":
+            return Term(term.run, shown=lambda scope: php.Markup(php.text(term.run(scope))))
+        if name.value == "nl2br":  # It makes HTML, so Twig escapes what goes in.
+            term = Term(term.shown or term.run)
+        return self.applied("filter", FILTERS, name, [term])
+
+    def operate(self, left: Term, operator: str, precedence: int, offset: int) -> Term:
+        if operator in ("has some", "has every"):
+            quantifier = any if operator == "has some" else all
+            return terms.call(
+                lambda items, arrow: quantifier(
+                    php.truthy(arrow(item, key)) for key, item in php.pairs(items)
+                ),
+                [left, self.arrow()],
+                offset,
+            )
+        if operator == "is":
+            return self.tested(left)
+        if operator == "is not":
+            return terms.call(lambda passed: not passed, [self.tested(left)], offset)
+        return super().operate(left, operator, precedence, offset)
+
+    def tested(self, term: Term) -> Term:
+        name = self.name()
+        if name.value == "defined":
+            probe = term.probe or term.run
+            return Term(lambda scope: probe(scope) is not MISSING)
+        if (two_words := f"{name.value} {self.word()}") in TESTS:
+            self.take()
+            name = name._replace(value=two_words)
+            if self.word() != "(":
+                return terms.call(TESTS[two_words], [term, self.operand()], name.offset)
+        return self.applied("test", TESTS, name, [term])
+
+    def applied(
+        self, what: str, table: dict[str, Callable[..., Json]], name: Token, operands: list[Term]
+    ) -> Term:
+        """A call, whose arguments are checked now against the Python function's parameters."""
+        if name.value not in table:
+            raise Fault(f"there is no {what} {quote(name.value)}", name.offset)
+        function = table[name.value]
+        signature = inspect.signature(function)
+        parameters = list(signature.parameters)
+        positional, named = list(operands), {}
+
+        def argument() -> None:
+            # An arrow function goes to a parameter called `arrow` only, so is never a value.
+            if self.peek().kind == "name" and self.word(1) in ("=", ":"):
+                key = self.take().value
+                self.take()
+                named[key] = self.arrow() if key == "arrow" else self.expression()
+            else:
+                wants_arrow = parameters[len(positional) :][:1] == ["arrow"]
+                positional.append(self.arrow() if wants_arrow else self.expression())
+
+        if self.accept("("):
+            self.listed(argument, ")")
+        try:
+            signature.bind(*positional, **named)
+        except TypeError as error:
+            raise Fault(f"{what} {quote(name.value)}: {error}", name.offset) from None
+        count = len(positional)
+
+        def with_names(*given: Json) -> Json:
+            return function(*given[:count], **dict(zip(named, given[count:], strict=True)))
+
+        operands = [*positional, *named.values()]
+        return terms.call(with_names if named else function, operands, name.offset)
+
+    def arrow(self) -> Term:
+        """`(a, b) => ...`, as a term whose value is a Python function."""
+        if self.accept("("):
+            names = self.listed(lambda: self.name().value, ")")
+        else:
+            names = [self.name().value]
+        self.expect("=>")
+        body: Run = self.expression().run
+
+        def close_over(outer: Scope) -> Callable[..., Json]:
+            scope = hold(dict(outer))
+
+            def function(*arguments: Json) -> Json:
+                tick()
+                scope.update(zip(names, arguments, strict=False))
+                return body(scope)
+
+            return function
+
+        return Term(close_over)

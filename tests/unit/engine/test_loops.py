@@ -1,0 +1,227 @@
+"""Loops, rounds and shared state."""
+
+import pytest
+
+from flowdrop_temporal.engine import flow
+from flowdrop_temporal.engine.shared import merged
+from flowdrop_temporal.graph.jobs import Failed, Iterating
+from flowdrop_temporal.graph.plan import Loop
+from tests.support.bench import Bench, plan_of
+
+rule = pytest.mark.rule
+BRANCHES = {"branches": ["Again", "Done"]}
+WHILE = ("start -> head", "head.v -> gate.v", "gate.Again -> head.loop_back", "gate.Done -> end")
+EACH = ("start -> each", "each.current_item -> body.v", "body.v -> each.loop_back")
+
+
+def again_until(count):
+    return lambda task: {"active_branches": ["Done" if task.repeat >= count - 1 else "Again"]}
+
+
+def while_loop(*more, body=(), max_rounds=100, steps={}):
+    loops = [Loop("head", ["head", "gate", *body], max_rounds)]
+    return Bench(plan_of(*WHILE, *more, steps={"gate": BRANCHES, **steps}, loops=loops))
+
+
+def foreach(*more, body=(), steps={}):
+    loops = [Loop("each", ["each", "body", *body], max_rounds=2)]
+    return Bench(plan_of(*EACH, *more, steps=steps, loops=loops))
+
+
+def doubled(task):
+    return {"v": task.inputs["v"] * 2}
+
+
+@rule("SG-8", "SG-17", "DATA-5", "SG-10")
+def test_each_round_has_its_own_jobs_stamps_and_result_keys():
+    run = while_loop()
+    result = run.play(head=lambda task: {"v": task.repeat}, gate=again_until(3))
+
+    assert list(result.results) == [
+        *("start", "head", "gate", "head:1", "gate:1", "head:2", "gate:2", "end")
+    ]
+    assert [job.inputs for job in run.jobs("gate")] == [{"v": 0}, {"v": 1}, {"v": 2}]
+    assert [job.rounds for job in run.jobs("gate")] == [{"head": n} for n in range(3)]
+    assert run.jobs("end")[0].rounds == {}
+
+
+@rule("SG-7")
+def test_a_loop_stops_at_its_budget_of_rounds_and_says_so():
+    run = while_loop(max_rounds=4)
+    run.finish("start")
+    run.finish("head")
+    run.signal("pause")
+    run.finish("gate", active_branches=["Again"])
+    run.signal("resume")
+
+    result = run.play(gate=again_until(99))
+
+    assert (result.status, run.started.count("head")) == ("completed", 4)
+    assert "limit of 4 rounds" in result.metadata["warnings"][0]
+
+
+@rule("SG-4", "SG-5", "SG-7")
+def test_foreach_gives_each_item_once_and_then_what_it_collected():
+    run = foreach("each.collected_results -> end.all", "each -> after")
+    result = run.play(each=lambda _: Iterating([1, 2, 3]), body=doubled)
+
+    assert run.started == ["start", "each", "body", "body", "body", "end", "after"]
+    assert run.jobs("end")[0].inputs == {"all": [2, 4, 6]}
+    flags = ("current_index", "is_first", "is_last", "has_more", "loop_active", "total_count")
+    rounds = [[result.results[key][flag] for flag in flags] for key in ("each", "each:2", "each:3")]
+    assert rounds == [
+        [0, True, False, True, True, 3],
+        [2, False, True, False, True, 3],
+        [3, False, False, False, False, 3],
+    ]
+
+
+@rule("SG-4")
+def test_foreach_over_nothing_does_not_enter_the_loop():
+    run = foreach("each.collected_results -> end.all")
+    run.play(each=lambda _: Iterating([]))
+    assert (run.status("body"), run.jobs("end")[0].inputs) == ("skipped", {"all": []})
+
+
+def test_a_failed_round_can_go_round_by_its_error_edge():
+    run = foreach("body.error -> each.loop_back", "each.collected_results -> end.all")
+    run.play(
+        each=lambda _: Iterating([1, 0, 3]),
+        body=lambda task: doubled(task) if task.inputs["v"] else Failed("zero", "bad"),
+    )
+    first, second, third = run.jobs("end")[0].inputs["all"]
+    assert (first, second["message"], third) == (2, "zero", 6)
+
+
+def test_a_foreach_whose_round_does_not_come_back_says_so():
+    run = foreach(steps={"body": {"branches": ["v"]}})
+    result = run.play(each=lambda _: Iterating([1, 2]), body=lambda _: {"active_branches": []})
+    assert "each stopped with items left" in result.metadata["warnings"][0]
+
+
+def test_a_slow_dead_end_sees_every_round_and_never_mixes_two():
+    run = foreach("each.current_item -> log.item", "body.v -> log.result")
+    run.finish("start")
+    run.finish("each", Iterating([1, 2]))
+    run.finish("body", v=10)
+    assert list(run.tasks) == ["log"]  # the next round waits for it
+
+    run.play(body=lambda _: {"v": 20})
+
+    assert [job.inputs for job in run.jobs("log")] == [
+        {"item": 1, "result": 10},
+        {"item": 2, "result": 20},
+    ]
+
+
+@rule("SG-19")
+def test_a_value_from_outside_the_loop_stays_current():
+    run = foreach("config.v -> body.setting")
+    run.play(config=lambda _: {"v": "s"}, each=lambda _: Iterating([1, 2]), body=doubled)
+    assert [job.inputs["setting"] for job in run.jobs("body")] == ["s", "s"]
+
+
+@rule("SG-19", "BR-6")
+def test_a_consumer_waits_for_this_rounds_value():
+    run = while_loop("head -> slow", "slow.v -> gate.slow", body=["slow"])
+    run.play(slow=lambda task: {"v": task.repeat}, gate=again_until(2))
+    assert [job.inputs["slow"] for job in run.jobs("gate")] == [0, 1]
+
+
+@rule("BR-6", "ERR-10")
+def test_an_old_rounds_branch_or_error_triggers_nothing():
+    edges = ("head -> work", "work.error -> handler", "head.v -> handler.v", "head.Once -> once")
+    run = while_loop(*edges, "head.v -> once.v", steps={"head": {"branches": ["Once"]}})
+    run.play(
+        head=lambda task: {"v": 1, "active_branches": [] if task.repeat else ["Once"]},
+        work=lambda task: {} if task.repeat else Failed("first round only", "bad"),
+        gate=again_until(3),
+    )
+    assert [run.started.count(node) for node in ("work", "handler", "once")] == [3, 1, 1]
+
+
+@rule("SG-20", "SG-16")
+@pytest.mark.parametrize("is_handled", [False, True])
+def test_a_port_that_this_round_cannot_fill_fails_its_node(is_handled):
+    edges = ["head -> plan", "plan.Check -> check", "check.facts -> gate.facts"]
+    edges += ["gate.error -> handler"] * is_handled
+    run = while_loop(*edges, body=["plan", "check"], steps={"plan": {"branches": ["Check"]}})
+
+    result = run.play(
+        plan=lambda task: {"active_branches": [] if task.repeat else ["Check"]},
+        gate=again_until(9),
+    )
+
+    assert run.jobs("gate")[1].error.message == (
+        "port 'facts' cannot be filled in round 1: its source 'check' was skipped by gateway 'plan'"
+    )
+    assert result.status == ("completed" if is_handled else "failed")
+
+
+@rule("SG-18", "SG-17")
+def test_an_inner_loop_starts_over_in_each_outer_round():
+    edges = (
+        *("start -> rows", "rows.current_item -> cells.items", "cells.current_item -> body.v"),
+        *("body.v -> cells.loop_back", "cells.collected_results -> row.v"),
+        *("row.v -> rows.loop_back", "rows.collected_results -> end.all"),
+    )
+    loops = [Loop("rows", ["rows", "cells", "row"]), Loop("cells", ["cells", "body"])]
+    loops[0].body.append("body")
+    run = Bench(plan_of(*edges, loops=loops))
+
+    run.play(
+        rows=lambda _: Iterating([[1, 2], [], [3]]),
+        cells=lambda task: Iterating(task.inputs["items"]),
+        body=doubled,
+        row=lambda task: task.inputs,
+    )
+
+    assert run.jobs("end")[0].inputs == {"all": [[2, 4], [], [6]]}
+    assert [tuple(job.rounds.values()) for job in run.jobs("body")] == [(0, 0), (0, 1), (2, 0)]
+
+
+def test_results_keep_only_each_nodes_latest_once_they_grow_large(monkeypatch):
+    monkeypatch.setattr(flow, "MAX_EARLIER_BYTES", 2000)
+    result = foreach().play(each=lambda _: Iterating(list(range(50))), body=doubled)
+
+    assert list(result.results) == ["start", "body:49", "each:50"]
+    assert result.metadata["results_truncated"] is True
+    assert len(result.results["each:50"]["collected_results"]) == 50
+
+
+@rule("SG-1")
+def test_state_is_merged_field_by_field_into_a_new_state():
+    old = {"messages": [1], "data": {"a": 1, "b": 1}, "metadata": {"m": 1}, "status": "x"}
+    new = merged(old, {"messages": [2], "data": {"b": 2}, "status": "y"})
+    assert new == {
+        "messages": [1, 2],
+        "data": {"a": 1, "b": 2},
+        "metadata": {"m": 1},
+        "status": "y",
+    }
+    assert old == {"messages": [1], "data": {"a": 1, "b": 1}, "metadata": {"m": 1}, "status": "x"}
+
+
+@rule("SG-2", "SG-3")
+def test_only_a_node_that_declares_state_gets_it_and_no_record_holds_it():
+    reads = {"ports": ["__data__"]}
+    run = Bench(plan_of(steps={"one": reads, "two": reads, "other": {}}))
+    assert list(run.tasks) == ["one"]  # so that no update is lost
+
+    run.finish("one", state_update={"data": {"n": 1}})
+
+    assert (run.tasks["two"].inputs, run.tasks["other"].inputs) == ({"__data__": {"n": 1}}, {})
+    assert run.jobs("two")[0].inputs == {}
+
+
+@rule("SG-14")
+@pytest.mark.parametrize(("count", "status"), [(5, "completed"), (6, "max_iterations_exceeded")])
+def test_going_over_the_iteration_budget_ends_the_run(count, status):
+    run = Bench(plan_of("a -> b", max_iterations=5))
+    result = run.play(a=lambda _: {"state_update": {"iterationCount": count}})
+    assert result.status == status
+    if count > 5:
+        facts = [
+            result.metadata[key] for key in ("max_iterations", "current_iterations", "node_id")
+        ]
+        assert (facts, result.results) == ([5, 6, "a"], {})
