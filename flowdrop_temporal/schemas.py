@@ -75,6 +75,13 @@ def repaired(schema: Json) -> Json:
     return fixed
 
 
+def as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
+    """Likewise for a setting."""
+    if setting in ([], {}) and schema.get("type") in ("array", "object"):
+        return [] if schema["type"] == "array" else {}
+    return setting
+
+
 def identity(value: Json) -> Hashable:
     """A key that two values share exactly if they are equal (OPEN-29)."""
     if isinstance(value, dict):

@@ -26,16 +26,25 @@ class NotJsonError(ValueError):
     """Says what keeps a text or a Python value from being JSON, and where."""
 
 
-def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH) -> Json:
+def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH, unique_keys: bool = False) -> Json:
     """Parse JSON that came from outside."""
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=_once_each if unique_keys else None)
     except RecursionError:
         raise NotJsonError(f"it nests more than {max_depth} levels deep") from None
     except ValueError as error:
         raise NotJsonError(str(error)) from None
     check(value, max_depth=max_depth)
     return value
+
+
+def _once_each(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    members: dict[str, Json] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {key!r} is there twice in one object")
+        members[key] = value
+    return members
 
 
 def dumps(value: Json, *, fields: Callable[[Any], Json] = vars) -> bytes:

@@ -68,7 +68,9 @@ class NodeType:
     at_most_once: bool = False
     max_retries: int = 0
     retry_backoff: float = 0
+    hold: bool = False  # when its retries run out, wait for `retry` rather than fail
     task_queue: str | None = None
+    child: str | None = None  # the workflow that it runs
     child_parameter: str | None = None  # the setting that names a sub-workflow
     check_expressions: ExpressionCheck | None = None
 

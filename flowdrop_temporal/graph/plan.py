@@ -65,6 +65,7 @@ class Step:
     at_most_once: bool = False
     max_retries: int = 0
     retry_backoff: float = 0  # seconds before the first retry; each further one waits double
+    hold: bool = False  # a failure that would fail the run waits for `retry` instead
     task_queue: str | None = None
     child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
 
@@ -116,14 +117,18 @@ class Plan:
     strategy: str = "asynchronous"  # ORC-1
     max_iterations: int = 100  # SG-14
     children: dict[str, "Plan"] = field(default_factory=dict)  # all descendants, on the root only
+    on_cancel: str | None = None  # a key of `children`, started as a run of its own
+    on_failure: str | None = None
 
     def descendant(self, workflow_id: str) -> "Plan":
         """A sub-workflow's plan, as the root of a run of its own."""
         plan, needed = self.children[workflow_id], {}
         unread = [plan]
         while unread:
-            for step in unread.pop().steps:
-                if step.child and (id := step.child.workflow_id) not in needed:
+            each = unread.pop()
+            started = (step.child.workflow_id for step in each.steps if step.child)
+            for id in (*started, each.on_cancel, each.on_failure):
+                if id and id not in needed:
                     needed[id] = self.children[id]
                     unread.append(needed[id])
         return replace(plan, children=needed)

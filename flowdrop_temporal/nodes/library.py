@@ -7,7 +7,7 @@ from typing import Any
 
 from flowdrop_temporal.errors import SettingsError
 from flowdrop_temporal.graph.catalogue import Catalogue
-from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.settings import Settings
@@ -26,6 +26,6 @@ def executors_of(nodes: Iterable[Node[..., Any]]) -> dict[str, Node[..., Any]]:
 def catalogue_of(
     nodes: Iterable[Node[..., Any]], node_types: str | PathLike[str] | None, settings: Settings
 ) -> Catalogue:
-    site_types = load_folder(Path(node_types)).node_types if node_types else ()
+    site_types = load_node_types(Path(node_types)) if node_types else ()
     types = [node.type for node in (*BUILTIN_NODES, *nodes)]
     return Catalogue(types, site_types, confirm_outbound=settings.confirm_outbound)

@@ -6,7 +6,7 @@ from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.nodes.secrets import Secrets
-from flowdrop_temporal.schemas import violations
+from flowdrop_temporal.schemas import as_meant, violations
 from flowdrop_temporal.values import Json
 
 
@@ -25,7 +25,7 @@ def resolve(
         if name in delivered:
             values[name] = delivered[name]
         elif name in step.settings:
-            values[name] = secrets.fill(_as_meant(step.settings[name], schemas[name]))
+            values[name] = secrets.fill(as_meant(step.settings[name], schemas[name]))
 
     # A site's node type cannot make optional what the function has no default for.
     required = {n: p.when_missing for n, p in declared.items() if p.required} | step.required
@@ -54,10 +54,3 @@ def wired(step: Step, inputs: Mapping[str, Json]) -> dict[str, Json]:
     if isinstance(bundle, dict) and "input" not in step.ports:
         inputs = {**bundle, **inputs}
     return {port: inputs[port] for port in step.ports if port in inputs}
-
-
-def _as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
-    """PHP has one empty collection, which a file may spell either way."""
-    if setting in ([], {}) and schema.get("type") in ("array", "object"):
-        return [] if schema["type"] == "array" else {}
-    return setting

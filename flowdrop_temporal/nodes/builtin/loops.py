@@ -7,7 +7,15 @@ from pydantic import Field
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.values import dumps
-from flowdrop_temporal.nodes.builtin.ports import MAX_ITEMS, Hidden, Setting, as_data, as_number, must_fit, whole
+from flowdrop_temporal.nodes.builtin.ports import (
+    MAX_ITEMS,
+    Hidden,
+    Setting,
+    as_data,
+    as_number,
+    must_fit,
+    whole,
+)
 
 from flowdrop_temporal.graph.jobs import Iterating
 from flowdrop_temporal.graph.node_type import ABSENT, Output

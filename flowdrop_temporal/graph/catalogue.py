@@ -1,0 +1,102 @@
+"""The node types that a workflow may use: ours, a team's, and those of a Drupal site."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from flowdrop_temporal.graph.manifest import declared_inputs
+from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
+from flowdrop_temporal.graph.plan import SUB_WORKFLOW
+from flowdrop_temporal.graph.site_types import SiteType
+from flowdrop_temporal.graph.workflow import GraphNode, Workflow
+
+WORKFLOW_TYPE = "workflow:"
+"""`workflow:<id>` is the type of a node that runs that workflow."""
+
+_RENAMED = {
+    "echack_flowdrop_workflow_executor:workflow_executor": (
+        "flowdrop_workflow_executor:workflow_executor"
+    ),
+    "notes": "note",
+}
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """Why a node has no type. With neither field, its type is unknown."""
+
+    executor: str | None = None
+    workflow: str | None = None
+
+
+class Catalogue:
+    def __init__(
+        self,
+        types: Iterable[NodeType],
+        site_types: Iterable[SiteType] = (),
+        *,
+        confirm_outbound: bool = False,
+    ) -> None:
+        """Of two types with one id or one executor, the later counts."""
+        ask = Confirmation(policy="ask")
+        types = [
+            replace(each, confirmation=ask) if confirm_outbound and each.side_effects else each
+            for each in types
+        ]
+        self._executors = {each.executor: each for each in types}
+        self._own = {
+            each.id: replace(self._executors[each.executor], id=each.id)
+            for each in types
+            if each.executor != SUB_WORKFLOW
+        }
+        self._site = {each.id: each for each in site_types}
+        self._types = self._own | {
+            id: site.over(executor)
+            for id, site in self._site.items()
+            if (executor := self._executor(site.executor, id))
+        }
+
+    def __iter__(self) -> Iterator[NodeType]:
+        return iter(self._types.values())
+
+    def get(self, id: str) -> NodeType | None:
+        return self._types.get(id)
+
+    def type_of(self, node: GraphNode, workflows: Mapping[str, Workflow]) -> NodeType | Lacking:
+        """CMP-2: of a node's embedded metadata, only the name of its executor is ever used."""
+        id = node.type or ""
+        site = self._site.get(id)
+        name = site.executor if site else node.executor
+        if id.startswith(WORKFLOW_TYPE) or (name or "").startswith(f"{SUB_WORKFLOW}:"):
+            child = (name or id).removeprefix(f"{SUB_WORKFLOW}:").removeprefix(WORKFLOW_TYPE)
+            if child not in workflows:
+                return Lacking(workflow=child)
+            made = self._sub_workflow(id, workflows[child])
+            return site.over(made) if site else made
+        if not name:
+            return self._own.get(id) or self._own.get(_RENAMED.get(id, id)) or Lacking()
+        if not (executor := self._executor(name, id)):
+            return Lacking(executor=name)
+        return self._types[id] if site else replace(executor, id=id)
+
+    def _executor(self, name: str, type_id: str) -> NodeType | None:
+        """By its name, its older name, or as a team's plain `@node` with the type's id."""
+        name = _RENAMED.get(name, name)
+        if ":" not in name and name in self._own:
+            return self._own[name]
+        return self._executors.get(name) or self._executors.get(f"python:{type_id}")
+
+    def _sub_workflow(self, id: str, child: Workflow) -> NodeType:
+        """Its inputs are checked against the child's contract when the job runs."""
+        base, free = self._executors[SUB_WORKFLOW], Parameter(connectable=True, configurable=True)
+        inputs = {
+            each.name: replace(free, required=each.required) for each in declared_inputs(child)
+        }
+        names = [entry["name"] for entry in child.outputs if isinstance(entry.get("name"), str)]
+        return replace(
+            base,
+            id=id,
+            label=child.name,
+            parameters={"message": free, **inputs, **base.parameters},
+            outputs=dict.fromkeys([*names, "replies"], Output()),
+            child=child.id,
+        )

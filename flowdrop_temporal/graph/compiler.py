@@ -1,0 +1,124 @@
+"""Compiles a workflow, with all its sub-workflows, to the plan that a run carries (CMP)."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+from flowdrop_temporal.errors import InvalidWorkflowError, Problem
+from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.contract import contract_of
+from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.jobs import GATE_PORT
+from flowdrop_temporal.graph.manifest import bindings
+from flowdrop_temporal.graph.node_checks import did_you_mean
+from flowdrop_temporal.graph.plan import STUB, Loop, Plan, Step
+from flowdrop_temporal.graph.validation import Checked, Validator, strategy_of
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.values import Json
+
+Stubs = Mapping[str, dict[str, Json]]
+
+
+def compile_workflow(
+    workflow: Workflow,
+    catalogue: Catalogue,
+    *,
+    workflows: Mapping[str, Workflow] = {},
+    stubs: Stubs = {},
+) -> Plan:
+    """Raises `InvalidWorkflowError`, with every error (VAL-LAUNCH, CMP-1).
+
+    `stubs` replaces the nodes with these ids, in the sub-workflows too, by fixed outputs.
+    """
+    validator = Validator(catalogue, workflows, stubs)
+    checked = validator.check(workflow)
+    family = (workflow, *(workflows[id] for id in validator.children))
+    nodes = [node.id for each in family for node in each.nodes]
+    strays = [
+        Problem("STUB_UNKNOWN", f"there is no node {id!r}{did_you_mean(id, nodes)}", "stub")
+        for id in stubs
+        if id not in nodes
+    ]
+    if checked.errors or strays:
+        raise InvalidWorkflowError(workflow.source, checked.errors + strays)
+
+    children: dict[str, Plan] = {}
+    for id, child in validator.children.items():
+        children[id] = _plan(workflows[id], child, children, stubs)
+    return replace(_plan(workflow, checked, children, stubs), children=children)
+
+
+def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], stubs: Stubs) -> Plan:
+    instances, structure = checked.instances, checked.structure
+    steps = []
+    for id in structure.order:
+        step, child = step_of(instances[id]), instances[id].child
+        if step.executor == STUB:
+            step = replace(step, settings={"outputs": stubs[id]})
+        steps.append(replace(step, child=children[child].contract) if child else step)
+    budget = workflow.settings.get("max_iterations") or Plan.max_iterations
+    return Plan(
+        workflow.id,
+        workflow.name,
+        contract_of(workflow, instances),
+        steps,
+        structure.links,
+        [
+            Loop(head, body, _whole(instances[head].config.get("maxIterations")) or budget)
+            for head, body in structure.loops.items()
+        ],
+        bindings(workflow),
+        strategy_of(workflow) or Plan.strategy,
+        budget,
+        on_cancel=workflow.settings.get("on_cancel"),
+        on_failure=workflow.settings.get("on_failure"),
+    )
+
+
+def step_of(instance: Instance) -> Step:
+    node, type, config = instance.node, instance.type, instance.config
+    parameters, gate = instance.parameters, _gate(instance)
+    # A sub-workflow's inputs are not its executor's own parameters either.
+    own = type.parameters.keys() & {"executionMode"} if type.child else type.parameters
+    return Step(
+        node.id,
+        node.label,
+        type.id,
+        type.executor,
+        settings=instance.settings,
+        ports=[n for n in parameters if n.startswith("__") or instance.is_exposed("input", n)],
+        required={name: each.when_missing for name, each in parameters.items() if each.required},
+        dynamic={name: dict(each.schema) for name, each in parameters.items() if name not in own},
+        hidden=[name for name in instance.outputs if not instance.is_exposed("output", name)],
+        branches=instance.branches,
+        unified_output="output" not in instance.outputs
+        and bool(instance.is_exposed("output", "output")),
+        reply=type.role == "chat_output",
+        pure=type.pure and gate == "skip",
+        gate=gate,
+        timeout=type.timeout,
+        at_most_once=type.at_most_once,
+        max_retries=_whole(config.get("maxRetries", type.max_retries)),
+        retry_backoff=_number(config.get("retryBackoff", type.retry_backoff)),
+        hold=config.get("onFailure") == "hold" or (type.hold and "onFailure" not in config),
+        task_queue=type.task_queue,
+    )
+
+
+def _gate(instance: Instance) -> Literal["ask", "skip", "dynamic"]:
+    """RT-GATE-7. A choice that the node type does not grant is ignored (RT-GATE-8)."""
+    type, choice = instance.type, instance.config.get(GATE_PORT)
+    if choice in ("waive", "require") and choice in type.confirmation.author_controls:
+        asks = choice == "require"
+    else:
+        asks = type.confirmation.policy == "ask" if type.confirmation.policy else type.side_effects
+    return "ask" if asks else "dynamic" if type.confirmation.dynamic else "skip"
+
+
+def _number(value: Json) -> float:
+    """A stub's config is not validated, and a file may leave a number unset."""
+    return value if isinstance(value, int | float) else 0
+
+
+def _whole(value: Json) -> int:
+    return int(_number(value))

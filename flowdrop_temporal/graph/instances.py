@@ -1,0 +1,189 @@
+"""A node together with its type: its effective ports, their exposure, and its settings."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
+from flowdrop_temporal.graph.jobs import GATE_PORT
+from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
+from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
+from flowdrop_temporal.schemas import repaired, violations
+from flowdrop_temporal.values import Json
+
+DEFINITIONS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
+_LANE_TYPES = {"json": "object"} | {each: each for each in ("string", "number", "boolean", "array")}
+_FORM_DEBRIS = re.compile(r"\w+-\d+-\w+")
+
+
+@dataclass(frozen=True)
+class Instance:
+    node: GraphNode
+    type: NodeType
+    is_lenient: bool = False  # it comes from a file that FlowDrop wrote
+
+    @cached_property
+    def config(self) -> dict[str, Json]:
+        """In FlowDrop's own files, `''` and `null` may stand for "not set"."""
+        config = self.node.config if isinstance(self.node.config, dict) else {}
+        if not self.is_lenient:
+            return config
+        return {
+            key: value
+            for key, value in config.items()
+            if not _FORM_DEBRIS.fullmatch(key) and not self._is_unset(key, value)
+        }
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """DYN-8: the dynamic ones, then the declared ones, which win a collision (DYN-5)."""
+        dynamic = {
+            each["name"]: Parameter(
+                # The older `dynamicInputs` have a lane for drawing, and pass any value.
+                schema=(schema := _schema(each, by_lane=key == "dynamicParameters")),
+                default=schema.get("default", ABSENT),
+                connectable=each.get("connectable", key == "dynamicInputs") is True,
+                configurable=each.get("configurable") is True,
+                required=each.get("required") is True,
+                exposed=each.get("exposedByDefault") is not False,
+            )
+            for key in ("dynamicInputs", "dynamicParameters")
+            for each in self.definitions(key)
+        }
+        return dynamic | dict(self.type.parameters)
+
+    @cached_property
+    def outputs(self) -> dict[str, Output]:
+        dynamic = {
+            each["name"]: Output(
+                schema=_schema(each, by_lane=True),
+                exposed=each.get("exposedByDefault") is not False,
+            )
+            for each in self.definitions("dynamicOutputs")
+        }
+        return dynamic | dict(self.type.outputs)
+
+    @cached_property
+    def settings(self) -> dict[str, Json]:
+        """CFG-5 and CFG-6: what each parameter has if no wire brings a value."""
+        settings = {}
+        for name, parameter in self.parameters.items():
+            if parameter.configurable and name in self.config and not name.startswith("__"):
+                settings[name] = self.config[name]
+            elif parameter.default is not ABSENT and not self._is_unset(name, parameter.default):
+                settings[name] = parameter.default
+        return settings
+
+    @cached_property
+    def branches(self) -> list[str]:
+        given = self.config if self.type.executor == STUB else {}
+        return [
+            each["name"] for each in _named(given.get("branches", self.settings.get("branches")))
+        ]
+
+    @property
+    def child(self) -> Json:
+        """The id of the workflow that it starts."""
+        return self.type.child or self.settings.get(self.type.child_parameter or "")
+
+    def definitions(self, key: str) -> list[dict[str, Json]]:
+        """DYN-1 and DYN-7: they count only if the type opts in, under either name for inputs."""
+        names = (key,) if key == "dynamicOutputs" else ("dynamicInputs", "dynamicParameters")
+        if any(getattr(self.type.parameters.get(name), "configurable", False) for name in names):
+            default = getattr(self.type.parameters.get(key), "default", None)
+            return _named(self.config.get(key, default))
+        return []
+
+    def is_exposed(self, side: Side, port: str) -> bool | None:
+        """EXPO-2. `None` if the node has no such port."""
+        if (default := self._defaults[side].get(port)) is None:
+            return None
+        if side == "output" and port in self.outputs and not self.outputs[port].enabled:
+            return False  # EXPO-13
+        return self._overrides[side].get(port, default)
+
+    def ports(self, side: Side) -> list[str]:
+        return list(self._defaults[side])
+
+    def takes_any(self, side: Side) -> bool:
+        """Whether its type leaves open which ports it has."""
+        is_open = side == "output" and not self.outputs and not self.branches
+        return self.type.executor == STUB or is_open
+
+    @cached_property
+    def _defaults(self) -> dict[Side, dict[str, bool]]:
+        site, declared = self.type.reserved_exposure, self.parameters.items()
+        inputs = {
+            "trigger": site.get("trigger_input", True),
+            "loop_back": site.get("loop_back", False),
+            "input": self.type.unified_input,
+            **({GATE_PORT: False} if self.type.confirmation.dynamic else {}),
+            **{name: each.exposed for name, each in declared if each.connectable},
+        }
+        outputs = {
+            "trigger": site.get("trigger_output", True),
+            "error": site.get("error", False),
+            "output": self.type.unified_output,
+            **dict.fromkeys(self.branches, True),
+            **{name: each.exposed for name, each in self.outputs.items()},
+        }
+        return {"input": inputs, "output": outputs}
+
+    @cached_property
+    def _overrides(self) -> dict[Side, dict[str, bool]]:
+        """EXPO-3 has maps by port, and real files have lists."""
+
+        def of(key: str) -> dict[str, bool]:
+            ports = self.config.get("ports")
+            side = ports.get(key) if isinstance(ports, dict) else None
+            if isinstance(side, list):
+                side = {str(each.get("id")): each for each in side if isinstance(each, dict)}
+            return {
+                port: entry["exposed"]
+                for port, entry in (side.items() if isinstance(side, dict) else ())
+                if isinstance(entry, dict) and isinstance(entry.get("exposed"), bool)
+            }
+
+        return {"input": of("inputs"), "output": of("outputs")}
+
+    def _is_unset(self, name: str, value: Json) -> bool:
+        parameter = self.type.parameters.get(name)
+        if not (self.is_lenient and parameter and value in ("", None)):
+            return False
+        return bool(violations(parameter.schema, value))
+
+
+def instances_of(
+    workflow: Workflow,
+    catalogue: Catalogue,
+    workflows: Mapping[str, Workflow],
+    stubs: Collection[str],
+) -> dict[str, Instance | Lacking]:
+    """By id, for each node that has an id and an anchor."""
+    found: dict[str, Instance | Lacking] = {}
+    for node in workflow.nodes:
+        if not (node.id and node.type):
+            continue
+        type = catalogue.type_of(node, workflows)
+        if node.id in stubs:
+            is_reply = isinstance(type, NodeType) and type.role == "chat_output"
+            stub = NodeType(id=node.type, executor=STUB, pure=True)
+            type = replace(stub, role="chat_output") if is_reply else stub
+        is_lenient = workflow.origin == "file"
+        found[node.id] = type if isinstance(type, Lacking) else Instance(node, type, is_lenient)
+    return found
+
+
+def _named(entries: Json) -> list[dict[str, Json]]:
+    listed = entries if isinstance(entries, list) else ()
+    maps = (each for each in listed if isinstance(each, dict))
+    return [each for each in maps if isinstance(each.get("name"), str) and each["name"]]
+
+
+def _schema(definition: dict[str, Json], *, by_lane: bool) -> dict[str, Json]:
+    if isinstance(schema := repaired(definition.get("schema")), dict):
+        return schema
+    kind = _LANE_TYPES.get(str(definition.get("dataType"))) if by_lane else None
+    return {"type": kind} if kind else {}

@@ -1,0 +1,103 @@
+"""A workflow's declared inputs and outputs (MAN): what a caller may send, and what comes back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.graph.plan import Binding, Contract, Input
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.values import Json, dumps, equal, type_name
+
+
+class RefusedInputs(InputError):
+    def __init__(
+        self,
+        stage: Literal["undeclared", "missing", "value"],
+        faults: Mapping[str, str],
+        contract: Contract,
+    ) -> None:
+        names = ", ".join(each.name for each in contract.inputs)
+        accepts = f"accepts these inputs: {names}" if names else "accepts no inputs"
+        listed = "; ".join(list(faults.values())[:20])
+        super().__init__(f"{listed}. The workflow {contract.workflow_id} {accepts}.")
+        self.stage, self.inputs = stage, list(faults)
+
+
+def is_well_formed(entry: Mapping[str, Json]) -> bool:
+    """MAN-8: it has a name, and a whole binding or none."""
+    given = ["name", *(("node_id", "port") if entry.keys() & {"node_id", "port"} else ())]
+    return all(isinstance(entry.get(key), str) and entry[key] for key in given)
+
+
+def declared_inputs(workflow: Workflow) -> list[Input]:
+    """With no schemas yet. Either the entry or the saved contract can require one (MAN-15)."""
+    saved = workflow.document.get("parameter_schema")
+    required = saved.get("required") if isinstance(saved, dict) else None
+    return [
+        Input(
+            entry["name"],
+            entry.get("node_id"),
+            entry.get("port"),
+            entry.get("required") is True
+            or (isinstance(required, list) and entry["name"] in required),
+        )
+        for entry in workflow.inputs
+        if is_well_formed(entry)  # MAN-14
+    ]
+
+
+def bindings(workflow: Workflow) -> list[Binding]:
+    bound = (entry for entry in workflow.outputs if is_well_formed(entry) and "port" in entry)
+    return [Binding(entry["name"], entry["node_id"], entry["port"]) for entry in bound]
+
+
+def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
+    """MAN-15: three checks in order, and one answer."""
+    declared = {each.name: each for each in contract.inputs}
+    if faults := {name: f"{name!r} is not an input" for name in inputs if name not in declared}:
+        raise RefusedInputs("undeclared", faults, contract)
+    missing = (name for name in declared if declared[name].required and name not in inputs)
+    if faults := {name: f"{name} is required" for name in missing}:
+        raise RefusedInputs("missing", faults, contract)
+    checked = {name: _fault(declared[name].schema, value) for name, value in inputs.items()}
+    if faults := {name: f"{name} {fault}" for name, fault in checked.items() if fault}:
+        raise RefusedInputs("value", faults, contract)
+
+
+def _fault(schema: Mapping[str, Json], value: Json) -> str | None:
+    """MAN-16: `type` and `enum`, and nothing more."""
+    wanted, actual = schema.get("type"), type_name(value)
+    if wanted in ("array", "object"):
+        fits = isinstance(value, list | dict)
+    elif wanted == "integer":
+        fits = actual == "number" and value == int(value)
+    else:
+        fits = wanted == actual or wanted not in ("string", "number", "boolean", "null")
+    if not fits:
+        return f"must be of type {wanted}, not {actual}"
+    allowed = schema.get("enum")
+    if isinstance(allowed, list) and not any(equal(value, each) for each in allowed):
+        return f"must be one of {dumps(allowed).decode()}"
+    return None
+
+
+def initial_data(
+    contract: Contract, inputs: Mapping[str, Json], message: str | None = None
+) -> dict[str, dict[str, Json]]:
+    """MAN-11: launch values by node and port."""
+    data = {node: {"message": message} for node in contract.chat_nodes if message is not None}
+    for each in contract.inputs:
+        if each.node and each.port and each.name in inputs:
+            data.setdefault(each.node, {})[each.port] = inputs[each.name]
+    return data
+
+
+def collect_outputs(
+    outputs: Sequence[Binding], produced: Mapping[str, Mapping[str, Json]]
+) -> dict[str, Json]:
+    """MAN-17: an output that was not produced is left out, never `null`."""
+    return {
+        each.name: produced[each.node][each.port]
+        for each in outputs
+        if each.port in produced.get(each.node, ())
+    }

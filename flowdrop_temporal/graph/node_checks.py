@@ -1,0 +1,91 @@
+"""The validation rules that concern one node's config: R6, R11 and DYN-3."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.instances import DEFINITIONS, Instance
+from flowdrop_temporal.graph.jobs import GATE_PORT
+from flowdrop_temporal.graph.node_type import ABSENT
+from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.schemas import as_meant, repaired, schema_fault, violations
+from flowdrop_temporal.values import Json, dumps
+
+RESERVED_CONFIG: dict[str, dict[str, Json]] = {
+    "maxRetries": {"type": "integer", "minimum": 0, "maximum": 1000},
+    "retryBackoff": {"type": "number", "minimum": 0, "maximum": 86400},
+    "onFailure": {"enum": ["fail", "hold"]},
+    "maxIterations": {"type": "integer", "minimum": 1},
+    GATE_PORT: {"enum": ["waive", "require", ""]},
+    **{key: {} for key in ("ports", "nodeType", "instanceTitle", "instanceDescription")},
+}
+"""Keys of any node's config that are not its executor's parameters."""
+
+_RESERVED_PORTS = ("trigger", "error", "loop_back", "tool", "input", "output", *DEFINITIONS)
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_LACKS_ITS_DOLLAR = re.compile(r"(?<!\$)\{\{\s*secrets\.")
+_ORDER = ("type", "enum", "minimum", "maximum", "minLength", "maxLength", "pattern")  # R6.d
+
+
+def did_you_mean(written: str, known: list[str]) -> str:
+    return "".join(f". Did you mean {each}?" for each in get_close_matches(written, known, n=1))
+
+
+def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
+    if instance.type.executor == STUB:
+        return
+    place = f"node.{instance.node.id}.config"
+    if faults := list(_definition_faults(instance)):
+        yield from (Problem("DYN3_PORT_INVALID", fault, f"{place}.{key}") for key, fault in faults)
+        return
+
+    settable = {name: each for name, each in instance.parameters.items() if each.configurable}
+    schemas = RESERVED_CONFIG | {name: dict(each.schema) for name, each in settable.items()}
+    schemas |= {key: {} for key in DEFINITIONS if key not in schemas and instance.definitions(key)}
+    for name, parameter in settable.items():
+        is_needed = parameter.required and not parameter.connectable
+        if is_needed and parameter.default is ABSENT and name not in instance.config:
+            yield Problem("R6_CONFIG_REQUIRED", f"{name} must be set", f"{place}.{name}")
+
+    for key, value in instance.config.items():
+        at, written = f"{place}.{key}", dumps(value).decode()
+        if key not in schemas:
+            lack = f"{instance.type.id} has no setting {key}"
+            if is_by_hand:
+                yield Problem("R6_CONFIG_UNKNOWN", lack + did_you_mean(key, list(schemas)), at)
+            else:
+                yield Problem("W_CONFIG_UNKNOWN", f"{lack}, so execution ignores it", at)
+        elif fault := _value_fault(schemas[key], value, has_secret="secrets." in written):
+            if not (instance.is_lenient and key in RESERVED_CONFIG and value in ("", None)):
+                yield Problem("R6_CONFIG_INVALID", f"{key} {fault}", at)
+        if _LACKS_ITS_DOLLAR.search(written):
+            yield Problem("W_SECRET_SYNTAX", "a secret is written ${{ secrets.NAME }}", at)
+
+    if check := instance.type.check_expressions:
+        for key, fault in check(instance.settings):
+            yield Problem("R11_EXPRESSION_INVALID", fault, f"{place}.{key}")
+
+
+def _value_fault(schema: dict[str, Json], value: Json, *, has_secret: bool) -> str | None:
+    """What a secret stands for is known only when the job runs, and is checked then."""
+    found = violations(schema, as_meant(value, schema))
+    found = [each for each in found if not has_secret or each.keyword == "type"]
+    found.sort(key=lambda each: (*_ORDER, each.keyword).index(each.keyword))
+    return found[0].message if found else None
+
+
+def _definition_faults(instance: Instance) -> Iterator[tuple[str, str]]:
+    seen = set()
+    for key in DEFINITIONS:
+        for definition in instance.definitions(key):
+            name, schema = definition["name"], repaired(definition.get("schema", {}))
+            if not _NAME.fullmatch(name):
+                yield key, f"{name!r} must be a letter, then letters, digits or underscores"
+            elif name in _RESERVED_PORTS:
+                yield key, f"{name} is the name of a reserved port"
+            elif name in seen and not instance.is_lenient:  # real files have a port on both sides
+                yield key, f"two of its dynamic ports are named {name}"
+            elif schema and (fault := schema_fault(schema)):
+                yield key, f"the schema of {name} is invalid: {fault}"
+            seen.add(name)

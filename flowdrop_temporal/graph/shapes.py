@@ -1,0 +1,104 @@
+"""Reads the three standard shapes: the editor's JSON, and Drupal's embedded and slim YAML."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from flowdrop_temporal.errors import MalformedError, Problem
+from flowdrop_temporal.graph.workflow import Edge, GraphNode, Origin, Side, Workflow
+from flowdrop_temporal.values import Json, type_name
+
+T = TypeVar("T", list[Json], dict[str, Json])
+
+
+def collection(value: Json, kind: type[T], place: str) -> T:
+    """PHP has one empty collection, and a file may spell it either way."""
+    if value is None or value in ([], {}):
+        return kind()
+    if not isinstance(value, kind):
+        wanted = "a list" if kind is list else "a map"
+        raise MalformedError(f"{place} must be {wanted}, but is of type {type_name(value)}")
+    return value
+
+
+def text(value: Json) -> str:
+    """An id or a label. YAML makes a number of one that is all digits."""
+    return str(value) if type_name(value) in ("string", "number") else ""
+
+
+def read(document: dict[str, Json], source: str, origin: Origin) -> Workflow:
+    def listed(key: str) -> list[dict[str, Json]]:
+        members = enumerate(collection(document.get(key), list, key))
+        return [collection(member, dict, f"{key}.{index}") for index, member in members]
+
+    metadata = collection(document.get("metadata"), dict, "metadata")
+    id = text(document.get("id"))
+    workflow = Workflow(
+        id,
+        text(document.get("name")) or text(document.get("label")) or id,
+        text(document.get("description")),
+        [_node(node, position) for position, node in enumerate(listed("nodes"))],
+        [_edge(edge, position) for position, edge in enumerate(listed("edges"))],
+        listed("input_ports"),
+        listed("output_ports"),
+        collection(metadata.get("orchestrator_settings"), dict, "metadata.orchestrator_settings"),
+        origin,
+        source=source,
+        document=document,
+    )
+    return _repaired(workflow) if origin == "file" else workflow
+
+
+def _node(node: dict[str, Json], position: int) -> GraphNode:
+    data = collection(node.get("data"), dict, f"nodes.{position}.data")
+    metadata = collection(data.get("metadata"), dict, f"nodes.{position}.data.metadata")
+    id, config = text(node.get("id")), data.get("config", {})
+    title = config.get("instanceTitle") if isinstance(config, dict) else None
+    return GraphNode(
+        id,
+        position,
+        type=text(metadata.get("node_type_id")) or text(metadata.get("id")) or None,
+        executor=text(metadata.get("executor_plugin")) or None,
+        label=text(title) or text(data.get("label")) or id,
+        config=config,
+    )
+
+
+def _edge(edge: dict[str, Json], position: int) -> Edge:
+    ends = ("source", "target", "sourceHandle", "targetHandle")
+    return Edge(text(edge.get("id")), position, *(text(edge.get(key)) for key in ends))
+
+
+def _repaired(workflow: Workflow) -> Workflow:
+    """STORE-10, and the oddities of real files."""
+    repairs = []
+    nodes: dict[str | int, GraphNode] = {}
+    for node in workflow.nodes:
+        if node.id in nodes:
+            message = "several nodes have this id, so all but the last are dropped"
+            repairs.append(Problem("W_NODE_DROPPED", message, f"node.{node.id}"))
+        is_empty = node.config in (None, [])
+        nodes[node.id or node.position] = replace(node, config={}) if is_empty else node
+
+    edges: dict[str, Edge] = {}
+    for edge in workflow.edges:
+        edge = replace(
+            edge,
+            id=edge.id or f"edge without an id {edge.position}",
+            source_handle=_whole(edge.source_handle, edge.source, "output"),
+            target_handle=_whole(edge.target_handle, edge.target, "input"),
+        )
+        if missing := [end for end in (edge.source, edge.target) if end not in nodes]:
+            message = f"{edge} is dropped, as there is no node {missing[0]!r}"
+            repairs.append(Problem("W_EDGE_DROPPED", message, edge.locator))
+            continue
+        if earlier := edges.get(edge.id):
+            message = f"{earlier} is dropped, as a later edge has its id"
+            repairs.append(Problem("W_EDGE_DROPPED", message, earlier.locator))
+        edges[edge.id] = edge
+    return replace(workflow, nodes=[*nodes.values()], edges=[*edges.values()], repairs=repairs)
+
+
+def _whole(handle: str, node: str, side: Side) -> str:
+    """Some of the editor's samples have a port's bare name for a handle."""
+    is_bare = handle and "-input-" not in handle and "-output-" not in handle
+    return f"{node}-{side}-{handle}" if is_bare else handle

@@ -1,0 +1,84 @@
+"""A Drupal site's node type: an executor, with the site's own flags, defaults and policy."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
+from flowdrop_temporal.graph.shapes import collection, text
+from flowdrop_temporal.values import Json
+
+
+@dataclass(frozen=True)
+class SiteType:
+    id: str
+    executor: str
+    document: dict[str, Json]
+
+    @classmethod
+    def of(cls, document: Json) -> Self:
+        document = dict(collection(document, dict, "a node type"))
+        id, executor = text(document.get("id")), text(document.get("executor_plugin"))
+        if not (id and executor):
+            raise MalformedError("a node type needs an `id` and an `executor_plugin`")
+        for key in ("parameters", "outputs", "confirmation", "reserved_port_exposure"):
+            document[key] = collection(document.get(key), dict, key)
+        for key in ("parameters", "outputs"):
+            ports = document[key].items()
+            document[key] = {name: collection(v, dict, f"{key}.{name}") for name, v in ports}
+        return cls(id, executor, document)
+
+    def over(self, executor: NodeType) -> NodeType:
+        """Schemas and behaviour are the executor's. All else is the site's."""
+        site = self.document
+        return replace(
+            executor,
+            id=self.id,
+            label=text(site.get("label")) or self.id,
+            description=text(site.get("description")),
+            category=text(site.get("category")) or executor.category,
+            parameters={
+                name: _parameter(declared, site["parameters"].get(name, {}))
+                for name, declared in executor.parameters.items()
+            },
+            outputs={
+                name: _output(executor.outputs.get(name, Output()), site["outputs"].get(name))
+                for name in (*executor.outputs, *(() if executor.outputs else site["outputs"]))
+            },
+            confirmation=_confirmation(site["confirmation"]),
+            reserved_exposure=site["reserved_port_exposure"],
+            unified_input=site.get("unified_input_exposed") is True,
+            unified_output=site.get("unified_output_exposed") is True,
+        )
+
+
+def _parameter(declared: Parameter, site: dict[str, Json]) -> Parameter:
+    """CFG-1: a flag that the site does not record is off."""
+    return replace(
+        declared,
+        default=site.get("default", declared.default),  # CFG-3
+        connectable=site.get("connectable") is True,
+        configurable=site.get("configurable") is True,
+        required=site.get("required") is True or declared.required,
+        exposed=site.get("exposed_by_default") is not False,
+        when_missing="skip" if site.get("when_missing") == "skip" else "fail",
+    )
+
+
+def _output(declared: Output, site: dict[str, Json] | None) -> Output:
+    if site is None:
+        return declared
+    exposed, enabled = (site.get(key) is not False for key in ("exposed_by_default", "exposed"))
+    return replace(declared, exposed=exposed, enabled=enabled)
+
+
+def _confirmation(stored: dict[str, Json]) -> Confirmation:
+    """RT-GATE-7: a stored mapping is read literally."""
+    if not stored:
+        return Confirmation()
+    policy, controls = stored.get("policy"), stored.get("author_controls")
+    return Confirmation(
+        policy=policy if policy in ("ask", "skip") else None,
+        author_controls=tuple(controls) if isinstance(controls, list) else (),
+        dynamic=bool(stored.get("dynamic_controls")),
+    )

@@ -1,0 +1,147 @@
+"""The shape of a valid graph: which nodes run, in what order, and in which loops (CMP, SG)."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.plan import Link
+from flowdrop_temporal.graph.workflow import Edge, Workflow
+
+
+@dataclass
+class Structure:
+    order: list[str] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    loops: dict[str, list[str]] = field(default_factory=dict)  # bodies, by head
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def cycle_in(edges: Iterable[Edge]) -> list[str]:
+    """CMP-5: the nodes of a cycle that no loopback or tool edge closes, if there is one."""
+    graph = TopologicalSorter[str]()
+    for edge in edges:
+        if edge.target_port not in ("loop_back", "tool") and edge.source != edge.target:
+            graph.add(edge.target, edge.source)
+    try:
+        graph.prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return []
+
+
+def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Structure:
+    """For a graph with no such cycle."""
+    links = [Link(e.source, e.source_port, e.target, e.target_port) for e in workflow.edges]
+    tool_only = {link.source for link in links if link.target_port == "tool"}  # EDGE-7
+    tool_only -= {link.source for link in links if link.target_port != "tool"}
+    nodes = [
+        id
+        for id, instance in instances.items()
+        if instance.type.role != "annotation" and id not in tool_only  # CMP-6
+    ]
+    links = _among(nodes, (link for link in links if link.target_port != "tool"))
+
+    structure = Structure()
+    order = _ordered(nodes, links)
+    unreachable = _never_entered(workflow, instances, order, links)
+    for id in unreachable:
+        message = "it never runs, as it lies in or behind a loop that no edge enters"
+        structure.warnings.append(Problem("W_NODE_NEVER_RUNS", message, f"node.{id}"))
+    structure.order = [id for id in order if id not in unreachable]
+    structure.links = _among(structure.order, links)
+    _find_loops(structure)
+    return structure
+
+
+def _among(nodes: list[str], links: Iterable[Link]) -> list[Link]:
+    known = set(nodes)
+    return [link for link in links if link.source in known and link.target in known]
+
+
+def _ordered(nodes: list[str], links: list[Link]) -> list[str]:
+    """CMP-8, with ties as in the file."""
+    position = {id: index for index, id in enumerate(nodes)}
+    graph = TopologicalSorter[int](dict.fromkeys(position.values(), ()))
+    for link in links:
+        if link.target_port != "loop_back":
+            graph.add(position[link.target], position[link.source])
+    graph.prepare()
+    ready: list[int] = []
+    order = []
+    while graph.is_active():
+        for each in graph.get_ready():
+            heapq.heappush(ready, each)
+        graph.done(first := heapq.heappop(ready))
+        order.append(nodes[first])
+    return order
+
+
+def _never_entered(
+    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], links: list[Link]
+) -> list[str]:
+    """CMP-6 drops a node with loopbacks alone coming in. DATA-5 runs it. We run it if anything
+    else feeds it, or if it was written by hand. What depends on a dropped node is dropped too.
+    """
+    if workflow.origin == "short_form":
+        return []
+    fed = [entry.get("node_id") for entry in workflow.inputs]
+    sources: dict[str, dict[str, set[str]]] = {id: {} for id in order}
+    for link in links:
+        sources[link.target].setdefault(link.target_port, set()).add(link.source)
+    dropped: dict[str, None] = {}
+    for id in order:
+        ports, is_fed = sources[id], id in fed or instances[id].type.role is not None
+        is_head = bool(ports.pop("loop_back", None))
+        needed = [ports["trigger"]] if "trigger" in ports else ports.values()
+        if (is_head and not ports and not is_fed) or any(n <= dropped.keys() for n in needed):
+            dropped[id] = None
+    return list(dropped)
+
+
+def _find_loops(structure: Structure) -> None:
+    order = structure.order
+    forward: dict[str, list[str]] = {id: [] for id in order}
+    for link in structure.links:
+        if link.target_port != "loop_back":
+            forward[link.source].append(link.target)
+    below: dict[str, set[str]] = {}
+    for id in reversed(order):
+        below[id] = {id}.union(*(below[target] for target in forward[id]))
+
+    def warn(code: str, message: str, head: str) -> None:
+        structure.warnings.append(Problem(code, message, f"node.{head}"))
+
+    bodies: dict[str, set[str]] = {}
+    for link in structure.links:
+        if link.target_port == "loop_back":  # SG-16
+            head, tail = link.target, link.source
+            bodies.setdefault(head, {head}).update(id for id in below[head] if tail in below[id])
+            if tail not in below[head]:
+                warn("W_LOOP_NO_CYCLE", f"its loopback from {tail} closes no cycle", head)
+
+    # SG-18: loops that overlap without nesting are one, under the head with the largest body.
+    heads = sorted(bodies, key=lambda head: (-len(bodies[head]), head))
+    while pair := next(
+        (
+            (kept, other)
+            for index, kept in enumerate(heads)
+            for other in heads[index + 1 :]
+            if _overlap(bodies[kept], bodies[other])
+        ),
+        None,
+    ):
+        kept, other = pair
+        bodies[kept] |= bodies.pop(other)
+        heads.remove(other)
+        warn("W_LOOPS_MERGED", f"its loop overlaps that of {kept}, so they count as one", other)
+
+    listed = {head: [id for id in order if id in body] for head, body in bodies.items()}
+    for head in sorted(heads, key=lambda h: (order.index(listed[h][0]), -len(listed[h]))):
+        structure.loops[head] = listed[head]
+
+
+def _overlap(one: set[str], other: set[str]) -> bool:
+    return not (one.isdisjoint(other) or one < other or other < one)

@@ -1,0 +1,177 @@
+"""Finds all that keeps a workflow, or one of its sub-workflows, from running.
+
+A problem whose code begins with `W_` is a warning. docs/workflows.md lists the codes.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
+from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.node_checks import check_node, did_you_mean
+from flowdrop_temporal.graph.structure import Structure, structure_of
+from flowdrop_temporal.graph.wiring_checks import check_edges, check_manifest
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.values import Json
+
+MAX_NODES, MAX_EDGES, MAX_NESTING = 500, 1000, 5
+COMPENSATIONS = ("on_cancel", "on_failure")
+
+STRATEGIES = {
+    "flowdrop_runtime:synchronous": "direct_synchronous",
+    "flowdrop_runtime:synchronous_pipeline": "synchronous_pipeline",
+    "flowdrop_runtime:asynchronous": "asynchronous",
+    "flowdrop_stategraph:stategraph": "state_graph",
+}
+"""ORC-1: by Drupal's name for each. Ours are accepted too."""
+
+
+@dataclass
+class Report:
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    missing_executors: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Checked(Report):
+    """With what the compiler needs, which is complete if there is no error."""
+
+    instances: dict[str, Instance] = field(default_factory=dict)
+    structure: Structure = field(default_factory=Structure)
+    height: int = 0  # of its sub-workflows
+
+
+def validate(
+    workflow: Workflow,
+    catalogue: Catalogue,
+    *,
+    workflows: Mapping[str, Workflow] = {},
+    stubs: Collection[str] = (),
+) -> Report:
+    return Validator(catalogue, workflows, stubs).check(workflow)
+
+
+def strategy_of(workflow: Workflow) -> str | None:
+    """`None` for one that we do not know."""
+    named = str(workflow.settings.get("type") or "asynchronous")
+    return named if named in STRATEGIES.values() else STRATEGIES.get(named)
+
+
+class Validator:
+    def __init__(
+        self, catalogue: Catalogue, workflows: Mapping[str, Workflow], stubs: Collection[str]
+    ) -> None:
+        self._catalogue, self._workflows, self._stubs = catalogue, workflows, stubs
+        self._path: list[str] = []
+        self.children: dict[str, Checked] = {}  # each after its own children
+
+    def check(self, workflow: Workflow) -> Checked:
+        checked = Checked()
+        self._path.append(workflow.id)
+        for problem in self._problems(workflow, checked):
+            (checked.warnings if problem.code.startswith("W_") else checked.errors).append(problem)
+        self._path.pop()
+        if not checked.errors:
+            checked.structure = structure_of(workflow, checked.instances)
+            checked.warnings += checked.structure.warnings
+        checked.missing_executors = sorted(set(checked.missing_executors))
+        return checked
+
+    def _problems(self, workflow: Workflow, checked: Checked) -> Iterator[Problem]:
+        if over := list(_limits(workflow)):
+            yield from over
+            return
+        yield from workflow.repairs
+        yield from _outline(workflow)
+        for id, found in instances_of(
+            workflow, self._catalogue, self._workflows, self._stubs
+        ).items():
+            if isinstance(found, Lacking):
+                yield self._lacking(workflow, id, found, checked)
+                continue
+            checked.instances[id] = found
+            yield from check_node(found, is_by_hand=workflow.origin == "short_form")
+            if found.child is not None:
+                yield from self._child(found.child, f"node.{id}", checked)
+        for key in COMPENSATIONS:
+            if key in workflow.settings:
+                yield from self._child(workflow.settings[key], key, checked)
+        yield from check_edges(workflow, checked.instances)
+        yield from check_manifest(workflow, checked.instances)
+
+    def _lacking(self, workflow: Workflow, id: str, lack: Lacking, checked: Checked) -> Problem:
+        type = next(node.type or "" for node in workflow.nodes if node.id == id)
+        if lack.workflow is not None:
+            return _no_workflow(lack.workflow, f"node.{id}")
+        if lack.executor:
+            checked.missing_executors.append(lack.executor)
+            message = f"its type {type} needs the executor {lack.executor}, which is missing"
+            return Problem("R1_PLUGIN_MISSING", message, f"node.{id}")
+        hint = did_you_mean(type, [each.id for each in self._catalogue])
+        hint = hint or ". Supply it with @node or a node type file, or stub the node"
+        return Problem("R9_NODE_TYPE_UNKNOWN", f"there is no node type {type}{hint}", f"node.{id}")
+
+    def _child(self, id: Json, at: str, parent: Checked) -> Iterator[Problem]:
+        if id in self._path:
+            message = f"{' -> '.join([*self._path, id])}: a workflow cannot start itself"
+            yield Problem("CMP_WORKFLOW_CYCLE", message, at)
+            return
+        if not isinstance(id, str) or id not in self._workflows:
+            yield _no_workflow(id, at)
+            return
+        if id not in self.children and len(self._path) <= MAX_NESTING:
+            self.children[id] = self.check(self._workflows[id])
+        child = self.children.get(id, Checked(height=MAX_NESTING))
+        parent.height = max(parent.height, child.height + 1)
+        parent.missing_executors += child.missing_executors
+        for problem in child.errors[:20]:
+            message = f"in {id}, at {problem.locator}: {problem.message}"
+            yield Problem(problem.code, message, at)
+        if child.height >= MAX_NESTING and not child.errors:
+            yield Problem("CMP_NESTING", f"sub-workflows nest more than {MAX_NESTING} deep", at)
+
+
+def _limits(workflow: Workflow) -> Iterator[Problem]:
+    for key, limit in (("nodes", MAX_NODES), ("edges", MAX_EDGES)):
+        if (count := len(workflow.document.get(key) or ())) > limit:
+            message = f"it has {count:,} {key}, and {limit:,} is the most"
+            yield Problem(f"R5_TOO_MANY_{key.upper()}", message, key)
+
+
+def _outline(workflow: Workflow) -> Iterator[Problem]:
+    """What can be told without any node's type."""
+    if not workflow.id:
+        yield Problem("CMP_NO_ID", "the workflow has no id", "id")
+    if not workflow.nodes:
+        yield Problem("CMP_NO_NODES", "the workflow has no nodes", "nodes")
+    wired = {end for edge in workflow.edges for end in (edge.source, edge.target)}
+    seen = set()
+    for node in workflow.nodes:
+        at = f"node.{node.id}"
+        if not node.id:
+            yield Problem("R5_NODE_MISSING_ID", "the node has no id", f"nodes.{node.position}")
+        elif node.id in seen:
+            yield Problem("R2_NODE_DUPLICATE_ID", "an earlier node has this id", at)
+        elif not node.type and node.id in wired:  # unwired, it is a decoration (R1.b)
+            yield Problem("CMP_NO_TYPE", "the node is wired, but has no type", at)
+        if not isinstance(node.config, dict):
+            yield Problem("R6_CONFIG_INVALID", "its config must be a map", f"{at}.config")
+        seen.add(node.id)
+
+    budget = workflow.settings.get("max_iterations")
+    if budget is not None and (type(budget) is not int or budget < 1):
+        yield Problem("R6_CONFIG_INVALID", "it must be a whole number above 0", "max_iterations")
+    if not (strategy := strategy_of(workflow)):  # ORC-3
+        message = f"{workflow.settings['type']} is no strategy, so asynchronous is used"
+        yield Problem("W_STRATEGY_UNKNOWN", message, "metadata.orchestrator_settings")
+    for edge in workflow.edges if strategy == "direct_synchronous" else ():
+        if edge.target_port == "loop_back":  # ORC-7
+            message = f"{edge} closes a loop, which takes the strategy asynchronous or state_graph"
+            yield Problem("ORC_LOOP_UNSUPPORTED", message, edge.locator)
+
+
+def _no_workflow(id: Json, at: str) -> Problem:
+    message = f"there is no workflow {id!r}: name the folder that has it with --workflows"
+    return Problem("CMP_WORKFLOW_MISSING", message, at)

@@ -1,0 +1,122 @@
+"""The validation rules for what binds to ports: edges, and a workflow's inputs and outputs."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.jobs import GATE_PORT
+from flowdrop_temporal.graph.node_checks import did_you_mean
+from flowdrop_temporal.graph.structure import cycle_in
+from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
+from flowdrop_temporal.values import Json
+
+_ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
+_RESERVED_NAME = re.compile(r"__\w+__")
+_ENDS: dict[Side, str] = {"output": "SOURCE", "input": "TARGET"}
+
+
+def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterator[Problem]:
+    nodes = [node.id for node in workflow.nodes if node.id]
+    known, ids = set(nodes), set()
+    firsts: dict[tuple[str, ...], Edge] = {}
+    for edge in workflow.edges:
+        at = edge.locator
+        if not edge.id:
+            yield Problem("R3_EDGE_MISSING_ID", f"{edge} has no id", at)
+        elif edge.id in ids:
+            yield Problem("R3_EDGE_DUPLICATE_ID", f"an earlier edge has the id {edge.id!r}", at)
+        ids.add(edge.id)
+
+        ends: tuple[tuple[Side, str, str], ...] = (
+            ("output", edge.source, edge.source_port),
+            ("input", edge.target, edge.target_port),
+        )
+        for side, node, port in ends:
+            if node not in known:
+                message = f"{edge}: there is no node {node!r}{did_you_mean(node, nodes)}"
+                yield Problem(f"R8_EDGE_{_ENDS[side]}_MISSING", message, at)
+            elif port and node in instances:
+                yield from _check_end(workflow, edge, instances[node], side, port)
+
+        if edge.source and edge.source == edge.target:
+            yield Problem("R12_EDGE_SELF", f"{edge} leads from a node to itself", at)
+        first = firsts.setdefault(
+            (edge.source, edge.target, edge.source_handle, edge.target_handle), edge
+        )
+        if first is not edge and edge.source and edge.target:
+            yield Problem("R13_EDGE_PARALLEL_DUPLICATE", f"{edge} repeats {first.locator}", at)
+        if edge.source in instances and instances[edge.source].type.terminal:
+            yield Problem("W_TERMINAL_SOURCE", f"{edge} leaves a node that ends the run", at)
+
+    if cycle := cycle_in(edge for edge in workflow.edges if {edge.source, edge.target} <= known):
+        message = f"{' -> '.join(cycle)} is a cycle. A loop is closed by an edge into loop_back"
+        yield Problem("CMP_CYCLE", message, f"node.{cycle[0]}")
+
+
+def _check_end(
+    workflow: Workflow, edge: Edge, instance: Instance, side: Side, port: str
+) -> Iterator[Problem]:
+    node, at = instance.node.id, edge.locator
+    exposed = instance.is_exposed(side, port)
+    if instance.type.role == "annotation" or (instance.takes_any(side) and not exposed):
+        if exposed is None or instance.takes_any("input"):
+            return
+    if edge.target_port == "tool":
+        if side == "input" and port not in instance.parameters:  # CMP-10
+            yield Problem("CMP_TOOLS_NOT_ACCEPTED", f"{edge}: {node} takes no tools", at)
+        elif side == "input":
+            yield Problem("W_TOOLS_UNSUPPORTED", f"{edge}: nodes are not called as tools", at)
+    elif exposed is False or (exposed is None and port == GATE_PORT):  # RT-GATE-9
+        message = f"{edge}: the {side} {port} is not exposed on {node}"
+        yield Problem(f"R7_EDGE_{_ENDS[side]}_NOT_EXPOSED", message, at)
+    elif exposed is None:
+        message = f"{edge}: {_no_such_port(instance, side, port)}"
+        code = "R7_EDGE_PORT_UNKNOWN" if workflow.origin == "short_form" else "W_EDGE_PORT_UNKNOWN"
+        yield Problem(code, message, at)  # R7.d
+
+
+def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterator[Problem]:
+    nodes = [node.id for node in workflow.nodes]
+    sides: dict[Side, list[dict[str, Json]]] = {
+        "input": workflow.inputs,
+        "output": workflow.outputs,
+    }
+    for side, entries in sides.items():
+        names = set()
+        for index, entry in enumerate(entries):
+            at, name = f"schema.{side}.{index}", entry.get("name")
+            if not (isinstance(name, str) and _ENTRY_NAME.fullmatch(name)):
+                message = f"the name {name!r} must be lower-case letters, digits, _ and -"
+                yield Problem("R4_NAME_FORMAT", message, at)
+            elif _RESERVED_NAME.fullmatch(name):
+                yield Problem("R4_NAME_RESERVED", f"{name} is a reserved name", at)
+            if isinstance(name, str):
+                if name in names:
+                    yield Problem("R4_NAME_DUPLICATE", f"two {side}s are named {name!r}", at)
+                names.add(name)
+            if not entry.keys() & {"node_id", "port"}:
+                continue
+
+            node, port = entry.get("node_id"), entry.get("port")
+            if not (node and node in nodes and isinstance(port, str) and port):
+                message = (
+                    f"{name} is bound to {node}.{port}, and needs a node that exists and a port"
+                )
+                yield Problem("R4_NODE_MISSING", message, at)
+            elif (instance := instances.get(node)) and not instance.takes_any(side):
+                if (exposed := instance.is_exposed(side, port)) is None:
+                    message = f"{name}: {_no_such_port(instance, side, port)}"
+                    yield Problem("R4_PORT_UNKNOWN", message, at)
+                elif not exposed:
+                    message = f"{name} is bound to {port}, which is not exposed on {node}"
+                    yield Problem("R10_EXPOSURE_HIDDEN_PORT", message, at)
+
+
+def _no_such_port(instance: Instance, side: Side, port: str) -> str:
+    node = instance.node.id
+    if side == "input" and port in instance.parameters:
+        return f"{port} is a setting of {node}, and cannot be wired"
+    ports = instance.ports(side)
+    hint = did_you_mean(port, ports) or f". It has {', '.join(ports)}"
+    return f"{node} has no {side} {port}{hint}"

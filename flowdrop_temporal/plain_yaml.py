@@ -1,0 +1,139 @@
+"""YAML as Drupal reads it, and as JSON values alone: `no`, `on` and `2026-01-01` are text.
+
+The document is built from the parser's events, so its limits hold while it is read, and an alias
+counts for all that it stands for.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NoReturn
+
+import yaml
+
+from flowdrop_temporal.values import MAX_DEPTH, Json
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "null")}
+
+
+class NotYamlError(ValueError):
+    """Says what is wrong, and on which line."""
+
+
+@dataclass
+class _Anchored:
+    value: Json
+    size: int
+    height: int
+
+
+def loads(text: str | bytes, *, max_bytes: int) -> Json:
+    """`max_bytes` bounds what the document's aliases expand to."""
+    try:
+        return _Builder(yaml.parse(text, Loader=_Loader), max_bytes - len(text)).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabs = " (YAML is indented with spaces, never tabs)" * _has_tab(text, line)
+        raise NotYamlError(f"line {line}: {error.problem}{tabs}") from None
+    except yaml.reader.ReaderError as error:
+        raise NotYamlError(f"it is not UTF-8 text, at byte {error.position}") from None
+
+
+def _has_tab(text: str | bytes, line: int) -> bool:
+    lines = (text.encode(errors="replace") if isinstance(text, str) else text).splitlines()
+    return any(each.lstrip(b" ").startswith(b"\t") for each in lines[line - 1 : line])
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Json], room: int) -> None:
+        self._events, self._room = events, room
+        self._anchors: dict[str, _Anchored] = {}
+        self._size = self._deepest = 0
+
+    def document(self) -> Json:
+        value = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                if (another := self._value(event, 0)) is not None and value is not None:
+                    _refuse(event, "a second document begins")
+                value = another if value is None else value
+        return value
+
+    def _value(self, event: Json, depth: int) -> Json:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        if isinstance(event, yaml.ScalarEvent):
+            self._size += len(event.value) + 2
+            value = _scalar(event)
+        else:
+            self._size += 2
+            self._reach(event, depth + 1)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            value = (self._list if is_list else self._map)(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, self._size - size, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _list(self, depth: int) -> list[Json]:
+        return [self._value(event, depth) for event in self._members()]
+
+    def _map(self, depth: int) -> dict[str, Json]:
+        inherited: dict[str, Json] = {}
+        own: dict[str, Json] = {}
+        for key in self._members():
+            if not isinstance(key, yaml.ScalarEvent):
+                _refuse(key, "a key is not text. A value that begins with { needs quotes")
+            if key.value in own:
+                _refuse(key, f"the key {key.value!r} is there twice")
+            self._size += len(key.value) + 2
+            value = self._value(next(self._events), depth)
+            if key.value != "<<" or key.style:
+                own[key.value] = value
+                continue
+            for parent in value if isinstance(value, list) else [value]:
+                if not isinstance(parent, dict):
+                    _refuse(key, "<< merges maps, and nothing else")
+                inherited = parent | inherited
+        return inherited | own
+
+    def _members(self) -> Iterator[Json]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _alias(self, event: Json, depth: int) -> Json:
+        if not (anchored := self._anchors.get(event.anchor)):
+            _refuse(event, f"*{event.anchor} names no anchor that is complete by then")
+        self._size += anchored.size
+        self._room -= anchored.size
+        if self._room < 0:
+            _refuse(event, "its aliases expand past the size limit")
+        self._reach(event, depth + anchored.height)
+        return anchored.value
+
+    def _reach(self, event: Json, depth: int) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            _refuse(event, f"it nests more than {MAX_DEPTH} levels deep")
+
+
+def _scalar(event: Json) -> Json:
+    text, tag = event.value, event.tag
+    if tag not in (None, "!") and tag not in _STANDARD_TAGS:
+        _refuse(event, f"the tag {tag} is not supported. Text that begins with ! needs quotes")
+    if (tag or "").endswith((":str", "!")) or (event.style and not tag):
+        return text
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else text
+
+
+def _refuse(event: Json, fault: str) -> NoReturn:
+    raise NotYamlError(f"line {event.start_mark.line + 1}: {fault}")
