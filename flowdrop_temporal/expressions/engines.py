@@ -6,7 +6,7 @@ Each engine is imported when it is first used, so that importing the package is 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, Protocol, get_args
+from typing import Literal, Protocol, TypeVar, get_args
 
 from flowdrop_temporal import values
 from flowdrop_temporal.expressions.budget import limited
@@ -17,6 +17,9 @@ Engine = Literal["expression_language", "twig", "jsonpath", "property_path"]
 
 MAX_SOURCE_CHARS = 2**20
 
+T = TypeVar("T")
+
+_CACHED_CHARS = 2**14
 _EXTRACTING = ("jsonpath", "property_path")
 
 
@@ -126,7 +129,13 @@ def _find(source: str, data: Json) -> tuple[list[Json], bool]:
         return path.find(data), path.selects_many
 
 
-@lru_cache(maxsize=512)
+def _cached_if_short(compile_: Callable[..., T]) -> Callable[..., T]:
+    """Compiled code is hundreds of times the size of its source, and outlives any budget here."""
+    cached = lru_cache(maxsize=256)(compile_)
+    return lambda *key: (cached if len(key[-1]) <= _CACHED_CHARS else compile_)(*key)
+
+
+@_cached_if_short
 def _path(source: str) -> _Path:
     if _is_query(source):
         from flowdrop_temporal.expressions.json_path import compile_query
@@ -139,7 +148,7 @@ def _path(source: str) -> _Path:
         return compile_path(source)
 
 
-@lru_cache(maxsize=256)
+@_cached_if_short
 def _program(engine: Engine, source: str) -> Callable[[dict[str, Json]], Json]:
     from flowdrop_temporal.expressions.symfony import compile_expression
     from flowdrop_temporal.expressions.twig import compile_template

@@ -54,16 +54,16 @@ def keys(value: Json) -> list[int | str]:
     return [key for key, _ in paced(php.pairs(value))]
 
 
-def join(value: Json, glue: Json = "", last_glue: Json = None) -> str:
+def join(value: Json, glue: Json = "", and_: Json = None) -> str:
     pieces = [
         member if isinstance(member, str) else hold(php.text(member))
         for member in php.members(value)
     ]
     separator = php.text(glue)
     check_text(sum(map(len, pieces)) + len(separator) * (len(pieces) - 1))
-    if last_glue is None or len(pieces) < 2:
+    if and_ is None or len(pieces) < 2:
         return separator.join(pieces)
-    return separator.join(pieces[:-1]) + php.text(last_glue) + pieces[-1]
+    return separator.join(pieces[:-1]) + php.text(and_) + pieces[-1]
 
 
 def merge(value: Json, other: Json) -> Json:

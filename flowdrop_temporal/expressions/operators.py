@@ -44,6 +44,10 @@ def remainder(left: Json, right: Json) -> int:
 
 def power(left: Json, right: Json) -> int | float:
     base, exponent = number(left), number(right)
+    if base < 0 and exponent % 1:
+        raise Fault(f"{text(base)} to the power of {text(exponent)} is not a number")
+    if base == 0 and exponent < 0:
+        raise ZeroDivisionError
     rough = math.pow(base, exponent)  # overflows at once, where integers would grind on
     whole = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
     return fit(base**exponent if whole else rough)
@@ -63,6 +67,8 @@ def span(low: Json, high: Json, step: Json = 1) -> list[Json]:
     if all(isinstance(end, str) and len(end) == 1 and numeric(end) is None for end in (low, high)):
         return [chr(code) for code in span(ord(low), ord(high), integer(step))]
     start, end, stride = number(low), number(high), abs(number(step))
+    if not stride:
+        raise Fault("the step of a range cannot be 0")
     count = math.floor(abs(end - start) / stride + 1e-9) + 1
     if count > MAX_RANGE_ITEMS:
         raise Fault(f"a range may have at most {MAX_RANGE_ITEMS:,} items")

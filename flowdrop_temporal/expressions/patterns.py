@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
+from importlib import import_module
 from typing import Any
 
 import regex
-from regex import _regex_core  # type: ignore[attr-defined]
 
 from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, seconds_left
 from flowdrop_temporal.expressions.errors import Fault, quote
@@ -14,6 +14,8 @@ MAX_PATTERN_CHARS = 20_000
 
 MAX_PATTERN_PARTS = 50_000
 """With repeats written out, as the compiler does: `(a{1000}){1000}` has a million parts."""
+
+_regex_core = import_module("regex._regex_core")  # the parser, which has no type stubs
 
 # Brackets are delimiters in PHP too, but `(a)` and `[a]` are far likelier to be bare patterns.
 _DELIMITED = regex.compile(r"(?s)([/#~%@!])((?:\\.|(?!\1)[^\\])*+)\1([imsxuADS]*)")

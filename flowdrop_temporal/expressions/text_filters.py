@@ -1,43 +1,71 @@
 """Twig's filters for text and numbers. The parameters have Twig's names, for named arguments."""
 
 import re
+from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import Text, check_items, check_text, hold, paced
-from flowdrop_temporal.expressions.encodings import escape
+from flowdrop_temporal.expressions.encodings import by_chunks, escape
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.values import Json
 
 MAX_DECIMALS = 100
+MAX_MASK_CHARS = 256
 
 _ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
 _TAG = re.compile(r"(?s)<!--.*?(?:-->|\Z)|<(?!\s)/?(\w*+)[^>]*+(?:>|\Z)")
+_WORD = re.compile(r"\w[\w'\u2019]*+")
+_GAP = re.compile(r">\s++<")
 _CONVERSION = re.compile(r"(?s)%(?:(\d+)\$)?((?:[-+ 0]|'.)*+)(\d*+)(?:\.(\d+))?(.?)")
+
+
+def _substitute(pattern: re.Pattern[str], new: Callable[[re.Match[str]], str], text: str) -> str:
+    """`re.sub`, but the budget can stop it and other threads can run between matches."""
+    out, end = Text(), 0
+    for match in pattern.finditer(text):
+        out.write(text[end : match.start()] + new(match))
+        end = match.end()
+    out.write(text[end:])
+    return out.read()
 
 
 def trim(value: Json, character_mask: Json = None, side: Json = "both") -> str:
     strip = {"both": str.strip, "left": str.lstrip, "right": str.rstrip}.get(php.text(side))
     if strip is None:
         raise Fault('the side to trim is "left", "right" or "both"')
+    mask = " \t\n\r\0\v" if character_mask is None else php.text(character_mask)
+    if len(mask) > MAX_MASK_CHARS:
+        raise Fault(f"trim takes at most {MAX_MASK_CHARS} characters to remove")
+    return strip(php.text(value), mask)
+
+
+def upper(value: Json) -> str:
+    return by_chunks(str.upper, php.text(value))
+
+
+def lower(value: Json) -> str:
+    return by_chunks(str.lower, php.text(value))
+
+
+def capitalize(value: Json) -> str:
     text = php.text(value)
-    mask = " \t\n\r\0\v" if character_mask is None else "".join(set(php.text(character_mask)))
-    return strip(text, mask)
+    return text[:1].title() + lower(text[1:])
 
 
 def title(value: Json) -> str:
-    # Python would write "It'S".
-    return re.sub(r"(?<=\w['\u2019])\w", lambda after: after[0].lower(), php.text(value).title())
+    # `str.title` would write "It'S".
+    return _substitute(_WORD, lambda word: capitalize(word[0]), php.text(value))
 
 
-def replace(value: Json, pairs: Json) -> str:
+def replace(value: Json, from_: Json) -> str:
     """PHP's `strtr`: the longest key wins, and what was put in is not looked at again."""
-    if not isinstance(pairs, list | dict):
+    if not isinstance(from_, list | dict):
         raise Fault("replace needs a map, such as {'old': 'new'}")
     text = php.text(value)
     table = {
         old: hold(php.text(new))
-        for old, new in paced(php.as_map(pairs).items())
+        for old, new in paced(php.as_map(from_).items())
         if old and old in text
     }
     if not table:
@@ -69,10 +97,10 @@ def split(value: Json, delimiter: Json, limit: Json = None) -> list[str]:
 
 
 def striptags(value: Json, allowable_tags: Json = "") -> str:
-    allowed = set(re.findall(r"\w+", php.text(allowable_tags).lower()))
-    if not allowed:
-        return _TAG.sub("", php.text(value))
-    return _TAG.sub(lambda tag: tag[0] if str(tag[1]).lower() in allowed else "", php.text(value))
+    allowed = {name[0] for name in paced(re.finditer(r"\w+", lower(allowable_tags)))}
+    return _substitute(
+        _TAG, lambda tag: tag[0] if lower(tag[1]) in allowed else "", php.text(value)
+    )
 
 
 def nl2br(value: Json) -> php.Markup:
@@ -81,7 +109,7 @@ def nl2br(value: Json) -> php.Markup:
 
 
 def spaceless(value: Json) -> str:
-    text = re.sub(r">\s++<", "><", php.text(value)).strip()
+    text = _substitute(_GAP, lambda gap: "><", php.text(value)).strip()
     return php.Markup(text) if isinstance(value, php.Markup) else text
 
 
@@ -108,22 +136,21 @@ def number_format(
 
 
 def sprintf(template: Json, *values: Json) -> str:
-    out, text, end, following = Text(), php.text(template), 0, 0
-    for match in _CONVERSION.finditer(text):
-        out.write(text[end : match.start()])
-        end = match.end()
+    following = 0
+
+    def fill(match: re.Match[str]) -> str:
+        nonlocal following
         position, flags, width, precision, letter = match.groups()
         if letter == "%":
-            out.write("%")
-            continue
+            return "%"
         at = int(position) - 1 if position else following
         following += not position
         if not 0 <= at < len(values):
             raise Fault(f"format has no value for {quote(match[0])}")
         piece = _convert(values[at], letter, int(precision) if precision else None)
-        out.write(_pad(piece, flags, int(width or 0), signed=letter in "deEfF"))
-    out.write(text[end:])
-    return out.read()
+        return _pad(piece, flags, int(width or 0), signed=letter in "deEfF")
+
+    return _substitute(_CONVERSION, fill, php.text(template))
 
 
 def _convert(value: Json, letter: str, precision: int | None) -> str:

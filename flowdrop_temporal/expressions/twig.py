@@ -81,7 +81,8 @@ class _TemplateParser(ExpressionParser):
         if tag.value not in _TAGS:
             due = f" before {{% {ends[-1]} %}}" if ends else ""
             raise Fault(f"unexpected tag {quote(tag.value)}{due}", tag.offset)
-        statement = getattr(self, f"tag_{tag.value}")()
+        parse: Callable[[], Statement] = getattr(self, f"tag_{tag.value}")
+        statement = parse()
         self.expect("%}")
         return statement
 
@@ -170,7 +171,7 @@ class _TemplateParser(ExpressionParser):
         while self.accept("|"):
             term = self.filtered(term)
         body, _ = self.block("endapply")
-        return lambda scope, out: out.write(php.text(term.run(scope)))
+        return self.printed(term)
 
     def tag_with(self) -> Statement:
         given = terms.mapping([]) if self.word() == "%}" else self.expression()

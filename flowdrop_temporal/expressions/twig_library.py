@@ -90,7 +90,7 @@ def _random(values: Json = None, max: Json = None) -> Json:
 FILTERS: Table = {
     "abs": lambda value: abs(php.number(value)),
     "batch": list_filters.batch,
-    "capitalize": lambda value: php.text(value).capitalize(),
+    "capitalize": text_filters.capitalize,
     "column": list_filters.column,
     "date": _date_filter,
     "date_modify": _date_modify,
@@ -106,7 +106,7 @@ FILTERS: Table = {
     "keys": list_filters.keys,
     "last": list_filters.last,
     "length": list_filters.length,
-    "lower": lambda value: php.text(value).lower(),
+    "lower": text_filters.lower,
     "map": list_filters.map_,
     "merge": list_filters.merge,
     "nl2br": text_filters.nl2br,
@@ -122,7 +122,7 @@ FILTERS: Table = {
     "striptags": text_filters.striptags,
     "title": text_filters.title,
     "trim": text_filters.trim,
-    "upper": lambda value: php.text(value).upper(),
+    "upper": text_filters.upper,
     "url_encode": encodings.url_encode,
 }
 

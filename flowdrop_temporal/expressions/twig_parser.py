@@ -1,6 +1,7 @@
 """Twig's expressions: the shared grammar, with filters, tests, slices and arrow functions."""
 
 import inspect
+import keyword
 import math
 from collections.abc import Callable
 from typing import ClassVar
@@ -151,6 +152,7 @@ class ExpressionParser(Parser):
             if self.peek().kind == "name" and self.word(1) in ("=", ":"):
                 key = self.take().value
                 self.take()
+                key += "_" * keyword.iskeyword(key)  # Twig has join(and=...) and replace(from=...)
                 named[key] = self.arrow() if key == "arrow" else self.expression()
             else:
                 wants_arrow = parameters[len(positional) :][:1] == ["arrow"]

@@ -1,0 +1,32 @@
+"""Regular expressions, bare or as PHP writes them."""
+
+import pytest
+
+from flowdrop_temporal.expressions import ExpressionError, search
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "found"),
+    [
+        ("b+", "abc", True),
+        ("/^B/", "b", False),
+        ("/^B/im", "a\nb", True),
+        ("#a . b#sx", "a\nb", True),
+        ("/b/A", "ab", False),
+        (r"/a\/b/", "a/b", True),
+        ("/usr/bin", "/usr/bin", True),
+        (r"(?i)(?<x>\p{Lu})\1[[:digit:]]", "Éé1", True),
+    ],
+)
+def test_search(pattern, text, found):
+    assert search(pattern, text) is found
+
+
+def test_ignoring_case_keeps_the_meaning_of_escapes():
+    assert search(r"^\D[a-c]$", "xB", ignore_case=True)
+    assert not search(r"^\D[a-c]$", "1B", ignore_case=True)
+
+
+def test_a_bad_pattern_is_named():
+    with pytest.raises(ExpressionError, match=r'"\[a" is not a regular expression'):
+        search("[a", "")
