@@ -29,6 +29,7 @@ _REFUSALS: dict[Refusal, str] = {
     "PIPELINE_TERMINAL": "has ended",
     "INWARD_SIGNAL_ALREADY_PENDING": "already has a cancel or a pause pending",
     "NO_ACTIVE_PAUSE": "has no pause to resume from",
+    "NO_HELD_JOB": "has no job that is held for a retry",
 }
 
 

@@ -98,8 +98,9 @@ class Flow:
                     reached[link.target] = None
         if state.ending:
             return []
-        ready = [self._claim(found) for node in reached if (found := self._consider(node))]
-        ready += [self._claim(found) for node in state.held[:] if (found := self._consider(node))]
+        # Upstream first: a node's readiness depends on which of its ancestors have a job.
+        candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
+        ready = [self._claim(found) for node in candidates if (found := self._consider(node))]
         return ready + list(self._next_rounds())
 
     def _claim(self, ready: Ready) -> Ready:

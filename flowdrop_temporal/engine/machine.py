@@ -60,7 +60,9 @@ class Engine:
         refusal = signal.refusal(state.signal.action if state.signal else None)
         if state.finished is not None:
             refusal = "PIPELINE_TERMINAL"
-        if not refusal:
+        if not refusal and signal.action == "retry":
+            refusal = None if self._close_holds("resolved", signal.by) else "NO_HELD_JOB"
+        elif not refusal:
             state.signal = None if signal.action == "resume" else signal
             if signal.action == "cancel":
                 self.end(Ending("cancelled", {"signal_id": signal.id, "reason": signal.reason}))
@@ -178,10 +180,11 @@ class Engine:
 
     def _fail(self, job: Job, failure: Failed) -> None:
         step = self.topology.steps[job.node]
-        if failure.retryable and job.attempt <= step.max_retries and not self.state.ending:
+        tries = job.attempt - job.forgiven
+        if failure.retryable and tries <= step.max_retries and not self.state.ending:
             self._announce("job.retrying", node_id=job.node, job_id=job.id, code=failure.code)
             if step.retry_backoff:
-                backoff = min(step.retry_backoff * 2 ** (job.attempt - 1), MAX_BACKOFF)
+                backoff = min(step.retry_backoff * 2 ** (tries - 1), MAX_BACKOFF)
                 job.not_before = self.now() + backoff
             job.attempt, job.answered = job.attempt + 1, None
             self._move(job, "pending")
@@ -190,8 +193,12 @@ class Engine:
         error: dict[str, Json] = {"message": failure.message, "code": failure.code}
         error |= {"node_id": job.node, "retryable": failure.retryable}
         error |= {"details": failure.details} if failure.details else {}
+        is_routed = not failure.escaped and self.topology.handles_errors(job.node)
+        if step.hold and not (is_routed or job.error or self.state.ending):
+            self._hold(job, error)
+            return
         job.error = failure
-        if not failure.escaped and self.topology.handles_errors(job.node):  # ERR-7
+        if is_routed:  # ERR-7
             job.outputs, job.routed = {"error": error}, True
         else:
             self.end(Ending("failed", {"error": error}))
@@ -265,6 +272,26 @@ class Engine:
                     status = "cancelled" if self.state.ending else "expired"
                 self.closed(Verdict(interrupt.id, status, self.now(), vars(report)))
 
+    def extended(self, interrupt_id: str, until: float) -> None:
+        if (interrupt := self.state.interrupts.get(interrupt_id)) and not interrupt.verdict:
+            interrupt.extend(until)
+            ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+            self._announce("interrupt.extended", None, **ids)
+
+    def _hold(self, job: Job, error: dict[str, Json]) -> None:
+        """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
+        id = f"hold-{job.id}-{job.attempt}"
+        waiting = Waiting(id, "hold", message=error["message"], context={"error": error})
+        job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
+        self.state.interrupts[id] = Interrupt(waiting, job.id, job.node, created=self.now())
+        self.opened(self.state.interrupts[id])
+
+    def _close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
+        held = [id for id, each in self.state.interrupts.items() if each.waiting.type == "hold"]
+        for id in held:
+            self.closed(Verdict(id, status, self.now(), by=by))
+        return bool(held)
+
     def _announce_verdict(self, interrupt: Interrupt, verdict: Verdict) -> None:
         record = dataclasses.replace(interrupt, phase="waiting")
         ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
@@ -282,7 +309,7 @@ class Engine:
             if waiting.type == "gate":
                 job.consent = answered  # RT-GATE-1: never the node's own answer
             else:
-                job.answered = answered
+                job.answered = None if waiting.type == "hold" else answered
             self._move(job, "pending")
         elif failure and verdict.status == "cancelled":
             self._fail(job, failure)  # INT-20.3
@@ -298,9 +325,13 @@ class Engine:
         state = self.state
         if state.finished is not None:
             return
-        if state.ending or not (state.jobs or state.signal):
+        if state.ending:
+            self._close_holds("cancelled")
             if not self.running and not state.interrupts:
-                self._finish(state.ending or Ending("completed"))
+                self._finish(state.ending)
+        elif not (state.jobs or state.signal):
+            self._stand("running")
+            self._finish(Ending("completed"))
         elif self.running:
             self._stand("running")
         elif state.signal:

@@ -4,7 +4,7 @@ This is carried across continue-as-new, under the same rules as plans. Times are
 `order` values come from one counter, `State.clock`, which ticks as jobs end and rounds begin.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, Verdict, Waiting
@@ -18,9 +18,9 @@ JobStatus: TypeAlias = Literal[
 ]
 RunOutcome: TypeAlias = Literal["completed", "failed", "cancelled"]
 Standing: TypeAlias = Literal["running", "interrupted", "paused"]
-SignalKind: TypeAlias = Literal["cancel", "pause", "resume"]
+SignalKind: TypeAlias = Literal["cancel", "pause", "resume", "retry"]
 Refusal: TypeAlias = Literal[
-    "PIPELINE_TERMINAL", "INWARD_SIGNAL_ALREADY_PENDING", "NO_ACTIVE_PAUSE"
+    "PIPELINE_TERMINAL", "INWARD_SIGNAL_ALREADY_PENDING", "NO_ACTIVE_PAUSE", "NO_HELD_JOB"
 ]
 
 JOB_MOVES: dict[JobStatus, tuple[JobStatus, ...]] = {
@@ -47,6 +47,7 @@ REFUSALS: dict[tuple[SignalKind, SignalKind | None], Refusal] = {
     ("pause", "pause"): "INWARD_SIGNAL_ALREADY_PENDING",
     ("resume", "cancel"): "NO_ACTIVE_PAUSE",
     ("resume", None): "NO_ACTIVE_PAUSE",
+    ("retry", "cancel"): "INWARD_SIGNAL_ALREADY_PENDING",
 }
 
 
@@ -77,6 +78,7 @@ class Job:
     reentry: dict[str, Json] | None = None  # what the loopback edge delivered, if one led here
     inputs: dict[str, Json] = field(default_factory=dict)
     attempt: int = 1
+    forgiven: int = 0  # attempts from before it was last held, which no longer count
     not_before: float | None = None  # of a retry that backs off
     consent: Answered | None = None
     answered: Answered | None = None
@@ -143,6 +145,9 @@ class Interrupt:
     @property
     def expires_at(self) -> float | None:
         return None if self.waiting.expires_in is None else self.created + self.waiting.expires_in
+
+    def extend(self, until: float) -> None:
+        self.waiting = replace(self.waiting, expires_in=until - self.created)
 
     def is_overdue(self, at: float) -> bool:
         return self.expires_at is not None and at > self.expires_at

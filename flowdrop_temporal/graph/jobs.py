@@ -12,7 +12,18 @@ from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.values import Json
 
 HumanType: TypeAlias = Literal["confirmation", "choice", "text", "form", "gate"]
-InterruptType: TypeAlias = HumanType | Literal["external_call", "timer", "workflow"]
+InterruptType: TypeAlias = (
+    HumanType
+    | Literal[
+        "external_call",
+        "event",
+        "timer",
+        "workflow",
+        "temporal_activity",
+        "temporal_workflow",
+        "hold",
+    ]
+)
 InterruptStatus: TypeAlias = Literal["pending", "resolved", "cancelled", "expired"]
 
 GATE_PORT = "requiresConfirmation"
