@@ -9,11 +9,18 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError, JSONPathMatch
-from jsonpath.filter import BaseExpression, FilterQuery, RegexLiteral
+from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError, JSONPathMatch, NodeList
+from jsonpath.filter import BaseExpression, FilterQuery, RegexLiteral, RelativeFilterQuery
 from jsonpath.function_extensions import ExpressionType, FilterFunction
 from jsonpath.parse import Parser
-from jsonpath.selectors import Filter, KeysFilter, KeysSelector, SliceSelector, WildcardSelector
+from jsonpath.selectors import (
+    Filter,
+    FilterContext,
+    KeysFilter,
+    KeysSelector,
+    SliceSelector,
+    WildcardSelector,
+)
 from jsonpath.stream import TokenStream
 from jsonpath.token import TOKEN_RE_FLAGS
 
@@ -59,12 +66,20 @@ class _Path(JSONPath):
         return nodes
 
 
+class _RelativeQuery(RelativeFilterQuery):
+    """The library's `@` is a bare value for a scalar, on which `count(@)` and `value(@)` crash."""
+
+    def evaluate(self, context: FilterContext) -> NodeList:
+        current: Json = context.current
+        return NodeList(self.path.finditer(current, filter_context=context.extra_context))
+
+
 class _Parser(Parser):
     def parse_absolute_query(self, stream: TokenStream) -> BaseExpression:
         return self._budgeted(super().parse_absolute_query(stream))
 
     def parse_relative_query(self, stream: TokenStream) -> BaseExpression:
-        return self._budgeted(super().parse_relative_query(stream))
+        return _RelativeQuery(self._budgeted(super().parse_relative_query(stream)).path)
 
     def parse_filter_context_path(self, stream: TokenStream) -> BaseExpression:
         raise Fault("a query in a filter starts with @ or $", stream.current().index)
@@ -75,7 +90,7 @@ class _Parser(Parser):
         compiled: Any = compile_pattern(pattern, letters)
         return RegexLiteral(value=compiled)
 
-    def _budgeted(self, query: BaseExpression) -> BaseExpression:
+    def _budgeted(self, query: BaseExpression) -> FilterQuery:
         assert isinstance(query, FilterQuery)
         query.path = _Path(env=self.env, segments=query.path.segments)
         return query

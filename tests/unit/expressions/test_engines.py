@@ -12,6 +12,7 @@ from flowdrop_temporal.expressions import (
     extract,
     validate,
 )
+from flowdrop_temporal.expressions.engines import _program
 
 rule = pytest.mark.rule
 cases = pytest.mark.parametrize
@@ -56,6 +57,12 @@ def test_white_space_is_empty_except_in_a_template():
 def test_a_context_that_is_no_map_is_the_variable_data(context, text):
     assert evaluate("expression_language", "data", context) == context
     assert evaluate("twig", "{{ _context|keys|join }}={{ data }}", context) == f"data={text}"
+
+
+@cases(("length", "kept"), [(10, True), (20_000, False)])
+def test_only_short_sources_stay_compiled(length, kept):
+    source = "a" * length
+    assert (_program("twig", source) is _program("twig", source)) is kept
 
 
 @rule("LANG-4")

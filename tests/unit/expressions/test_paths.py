@@ -98,6 +98,8 @@ def test_a_dollar_after_trimming_selects_jsonpath(engine, path, value):
         ("$.one[*]", [7]),
         ("$.one[0:1]", [7]),
         ("$.one[?@ > 1]", [7]),
+        ("$.one[?count(@) == 1 && value(@) == 7]", [7]),
+        ("$.users[1][?typeof(@) == 'string' && !@[0] && !@.*]", ["Bob"]),
         ("$..admin", True),
         ("$..name", ["Ann", "Bob"]),
         ("$.users[1,0].age", [17, 31]),

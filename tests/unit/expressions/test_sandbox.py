@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from itertools import product
 
 import pytest
 
@@ -108,6 +109,13 @@ def test_operations_on_values_of_any_type_give_json_or_an_expression_error(engin
     outcomes = {answers(engine, f"{{{{ {s} }}}}" if twig else s) for s in sources}
     assert outcomes == {True, False}
     assert json.dumps(DATA) == before
+
+
+def test_a_filter_compares_values_of_any_type():
+    operands = ["@", "@.a", "$.l", "$.huge", "1.5", "'a'", "null", "#", "length(@)", "count(@)"]
+    operands += ["value(@)", "typeof(@)"]
+    for left, operator, right in product(operands, ["==", "<", "in", "contains"], operands):
+        assert answers("jsonpath", f"$..[?{left} {operator} {right}]")
 
 
 @cases("engine", FRAGMENTS)

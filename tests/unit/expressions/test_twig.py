@@ -1,5 +1,6 @@
 """Twig's tags, syntax and escaping."""
 
+import json
 import re
 
 import pytest
@@ -77,6 +78,21 @@ def test_a_template_gives_a_string_with_its_values_escaped(template, text):
 )  # fmt: skip
 def test_tags_and_operators(template, text):
     assert evaluate("twig", template, VARIABLES) == text
+
+
+def test_a_template_builds_json_from_parallel_lists():
+    template = """{% autoescape false %}{% set skies = {0: 'clear', 61: 'rain'} %}
+    {"id": {{ ('in-' ~ place)|lower|replace({' ': '-'})|json_encode }}, "days": [
+      {% for i in 0..(days|length - 1) %}
+      [{{ days[i]|date('D')|json_encode }}, {{ skies[codes[i]]|default('?')|json_encode }}]
+      {{ loop.last ? '' : ',' }}
+      {% endfor %}
+    ]}{% endautoescape %}"""
+    variables = {"place": 'Le "Puy"', "days": ["2024-03-01", "2024-03-02"], "codes": [61, 5]}
+    assert json.loads(evaluate("twig", template, variables)) == {
+        "id": 'in-le-"puy"',
+        "days": [["Fri", "rain"], ["Sat", "?"]],
+    }
 
 
 def test_a_template_does_not_change_its_variables():
