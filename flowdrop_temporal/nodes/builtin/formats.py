@@ -1,10 +1,24 @@
 """Nodes that turn text into data, and data into text."""
 
-from typing import TypedDict
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Literal, NoReturn, TypedDict
+from xml.parsers import expat
 
-from flowdrop_temporal.nodes.builtin.ports import Hidden, pure
+from flowdrop_temporal import plain_yaml
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions import to_text
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
+from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, dumps
+from flowdrop_temporal.values import MAX_DEPTH, Json, NotJsonError, dumps, loads
+
+_FENCED = re.compile(r"(?s)```[\w-]*+(.*?)```")
+_OPENING = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+(?:[][{"\d-]|true|false|null))')
+_STRING_OR_BRACKET = re.compile(r'(?s)"(?:[^"\\]|\\.)*+"?|([{[])|([]}])')
 
 
 class Encoded(TypedDict):
@@ -16,3 +30,152 @@ class Encoded(TypedDict):
 def data_to_json(data: Json = None) -> Encoded:
     """Encodes its data as compact JSON."""
     return Encoded(json=dumps(data).decode(), success=True)
+
+
+class Decoded(TypedDict):
+    data: Json
+    success: Hidden[bool]
+    parse_source: Hidden[Literal["direct", "fenced", "embedded", "none"]]
+
+
+@node(**pure("json_to_data", "data"), label="JSON to data")
+def json_to_data(
+    context: Context,
+    json: Json = None,
+    parse_mode: Setting[Literal["strict", "tolerant"]] = "strict",
+) -> Decoded:
+    """Parses JSON. The mode `tolerant` also finds it in a code fence or amid prose.
+
+    Bad JSON fails the job, unless the node exposes `success` and so can report it there.
+    """
+    if not isinstance(json, str):
+        return Decoded(data=json, success=True, parse_source="direct")
+    try:
+        return Decoded(data=loads(json.removeprefix("\ufeff")), success=True, parse_source="direct")
+    except NotJsonError as error:
+        fault = f"json is not valid JSON: {error}"
+    if parse_mode == "tolerant" and (found := _find_json(json)):
+        return found
+    if "success" in context.task.step.hidden:
+        raise NodeError(fault, code="invalid_json")
+    return Decoded(data=None, success=False, parse_source="none")
+
+
+def _find_json(text: str) -> Decoded | None:
+    for block in _FENCED.findall(text):
+        with suppress(NotJsonError):
+            return Decoded(data=loads(block), success=True, parse_source="fenced")
+    for span in sorted(_bracketed(text), key=len, reverse=True):  # not the [1] of a footnote
+        with suppress(NotJsonError):
+            return Decoded(data=loads(span), success=True, parse_source="embedded")
+    return None
+
+
+def _bracketed(text: str) -> Iterator[str]:
+    """Outermost spans only, so that a piece of a broken document never passes for all of it."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth = 0
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            if (depth := depth + bool(token[1]) - bool(token[2])) == 0:
+                break
+        else:
+            return
+        end = token.end()
+        yield text[opening.start() : end]
+
+
+class Parsed(TypedDict):
+    data: Json
+    extracted_fields: dict[str, Json]
+    format: str
+    original_message: Json
+
+
+@node(executor="flowdrop_node_processor:message_to_data", category="data")
+def message_to_data(
+    context: Context,
+    message: Json = "",
+    format: Setting[Literal["json", "csv", "xml", "yaml"]] = "json",
+    fields: Annotated[list[str], setting("extractFields")] = [],
+) -> Parsed:
+    """Parses JSON, CSV, XML or YAML, and picks out the keys that `extractFields` names."""
+    data = message
+    if not isinstance(message, list | dict):
+        try:
+            data = _parse(to_text(message).removeprefix("\ufeff"), format, context)
+        except (ValueError, csv.Error, expat.ExpatError) as error:
+            fault = f"message is not valid {format.upper()}: {error}"
+            raise NodeError(fault, code=f"invalid_{format}") from None
+    picked = _picked(data, fields)
+    return Parsed(data=data, extracted_fields=picked, format=format, original_message=message)
+
+
+def _parse(text: str, format: str, context: Context) -> Json:
+    if not text.strip():
+        return [] if format == "csv" else None
+    if format == "yaml":
+        return plain_yaml.loads(text, max_bytes=context.run.max_bytes)
+    if format == "csv":
+        return _from_csv(text, context)
+    return _from_xml(text) if format == "xml" else loads(text)
+
+
+def _picked(data: Json, fields: list[str]) -> dict[str, Json]:
+    """An object's members, or the columns of a list of objects."""
+    rows = [row for row in (data if isinstance(data, list) else [data]) if isinstance(row, dict)]
+    columns: dict[str, list[Json]] = {name: [] for name in fields}
+    for row in rows:
+        for name in row.keys() & columns.keys():
+            columns[name].append(row[name])
+    return {
+        n: cells if isinstance(data, list) else cells[0] for n, cells in columns.items() if cells
+    }
+
+
+def _from_csv(text: str, context: Context) -> list[dict[str, str | None]]:
+    """An object for each row, keyed by the first row."""
+    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
+    header, *rows = filter(None, reader)
+    if len(set(header)) < len(header):
+        raise ValueError("two columns have the same name")
+    must_fit(context, len(rows) * len(dumps(header)))
+    for number, row in enumerate(rows, 2):
+        if len(row) > len(header):
+            raise ValueError(f"row {number} has {len(row)} cells, and the header {len(header)}")
+    blank: dict[str, str | None] = dict.fromkeys(header)
+    return [blank | dict(zip(header, row, strict=False)) for row in rows]
+
+
+def _from_xml(text: str) -> Json:
+    """The root's content, much as PHP's SimpleXML gives it. A repeated element is a list."""
+    document: dict[str, Json] = {}
+    unclosed: list[tuple[dict[str, Json], list[str]]] = [(document, [])]
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        if len(unclosed) > MAX_DEPTH // 2:  # an element may take a list and an object
+            raise ValueError(f"it nests more than {MAX_DEPTH // 2} elements deep")
+        unclosed.append(({"@attributes": attributes} if attributes else {}, []))
+
+    def end(name: str) -> None:
+        members, pieces = unclosed.pop()
+        if (words := "".join(pieces).strip()) and members:
+            members["#text"] = words
+        parent, value = unclosed[-1][0], members or words
+        if isinstance(parent.get(name), list):
+            parent[name].append(value)
+        else:
+            parent[name] = [parent[name], value] if name in parent else value
+
+    def refuse_entity(name: str, *_: object) -> NoReturn:
+        raise ValueError(f"it declares the entity {name}, and entities are not expanded")
+
+    def refuse_default(element: str, name: str, *_: object) -> NoReturn:
+        raise ValueError(f"it declares the attribute {name}, and declarations are not applied")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = lambda piece: unclosed[-1][1].append(piece)
+    parser.EntityDeclHandler, parser.AttlistDeclHandler = refuse_entity, refuse_default
+    parser.Parse(text.lstrip(), True)
+    return next(iter(document.values()))

@@ -3,25 +3,26 @@
 import math
 from fractions import Fraction
 from typing import Annotated, Literal, TypedDict
+
 from pydantic import Field
+
 from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.values import dumps
+from flowdrop_temporal.graph.jobs import Iterating
+from flowdrop_temporal.graph.node_type import ABSENT, Output
 from flowdrop_temporal.nodes.builtin.ports import (
     MAX_ITEMS,
     Hidden,
     Setting,
     as_data,
     as_number,
+    internal,
     must_fit,
+    pure,
     whole,
 )
-
-from flowdrop_temporal.graph.jobs import Iterating
-from flowdrop_temporal.graph.node_type import ABSENT, Output
-from flowdrop_temporal.nodes.builtin.ports import internal, pure
+from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, dumps
 
 _ROUND = {
     "current_item": Output(),

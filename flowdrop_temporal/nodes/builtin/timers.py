@@ -2,12 +2,12 @@
 
 import time
 from datetime import UTC
-from flowdrop_temporal.expressions import parse_date
 from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions import parse_date
 from flowdrop_temporal.graph.jobs import Answered
 from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt

@@ -1,0 +1,57 @@
+"""HTML as Markdown, for `html_to_markdown`. Importing this needs the extra `markup`."""
+
+from typing import Any
+
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
+from markdownify import ATX, UNDERLINED, MarkdownConverter, abstract_inline_conversion
+
+from flowdrop_temporal.errors import NodeError
+
+MAX_NESTING = 200
+"""Elements within elements. The converter recurses."""
+
+_ENDED_BY = {
+    "p": {"p"},
+    "li": {"p", "li"},
+    **{name: {"p", "dt", "dd"} for name in ("dt", "dd")},
+    **{name: {"p", "td", "th"} for name in ("td", "th")},
+    "tr": {"p", "td", "th", "tr"},
+    "option": {"option"},
+}
+
+
+class _Page(BeautifulSoup):
+    """Supplies the end tags that HTML lets an author leave out, as Python's parser does not."""
+
+    def handle_starttag(self, name: str, *args: Any, **kwargs: Any) -> Tag | None:
+        self.endData()
+        while self.tagStack[-1].name in _ENDED_BY.get(name, ()):
+            self.popTag()
+        if len(self.tagStack) > MAX_NESTING:
+            message = f"html nests more than {MAX_NESTING} elements deep"
+            raise NodeError(message, code="limit_exceeded")
+        return super().handle_starttag(name, *args, **kwargs)
+
+
+class Converter(MarkdownConverter):
+    def __init__(self, headings: str, bold: str, italic: str, strip_placeholders: bool) -> None:
+        super().__init__(heading_style=ATX if headings == "atx" else UNDERLINED, bullets="-")
+        self.bold, self.italic, self.strip_placeholders = bold, italic, strip_placeholders
+
+    def convert(self, html: str) -> str:
+        try:
+            # With the line break, a bare address is not mistaken for one to fetch, and warned of.
+            return self.convert_soup(_Page(html + "\n", "html.parser")).strip()
+        except (ParserRejectedMarkup, ValueError) as error:
+            raise NodeError(f"html cannot be read: {error}", code="invalid_html") from None
+
+    convert_b = convert_strong = abstract_inline_conversion(lambda self: self.bold)
+    convert_i = convert_em = abstract_inline_conversion(lambda self: self.italic)
+
+    def convert_title(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return ""
+
+    def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        if self.strip_placeholders and el.get("href") == "#":
+            return text
+        return super().convert_a(el, text, parent_tags)
