@@ -2,7 +2,7 @@
 
 import sys
 
-_EXTRAS = ("typer", "rich", "fastapi", "uvicorn", "sse_starlette", "filelock", "opentelemetry")
+_EXTRAS = ("typer", "rich", "fastapi", "uvicorn", "sse_starlette", "opentelemetry")
 
 
 def main() -> None:

@@ -1,5 +1,11 @@
 """How large one message to or from Temporal may be."""
 
+TEMPORALS_LIMIT_BYTES = 2_090_000
+"""For one payload, with a little room for its envelope."""
+
+STORED_ABOVE_BYTES = 256 * 1024
+"""With a blob store, a larger message of ours is replaced by a reference."""
+
 MAX_INLINE_BYTES = 1_500_000
 """Temporal takes 2 MiB. The rest is room for a codec, which may add a third."""
 

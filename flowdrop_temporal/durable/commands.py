@@ -18,7 +18,12 @@ from flowdrop_temporal.durable.messages import (
 )
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.graph.jobs import Failed, Outcome, RunInfo, Task
-from flowdrop_temporal.limits import MAX_INLINE_BYTES, too_large
+from flowdrop_temporal.limits import (
+    MAX_INLINE_BYTES,
+    STORED_ABOVE_BYTES,
+    TEMPORALS_LIMIT_BYTES,
+    too_large,
+)
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 LOST_WORKER_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximum_attempts=20)
@@ -26,9 +31,6 @@ LOST_WORKER_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximu
 
 TASK_BUDGET = 2_500_000
 """Bytes of payloads in one workflow task. At 4 MiB the server terminates the run."""
-
-STORED_SIZE = 256 * 1024
-"""With a blob store, what is larger than this is sure to be replaced by a reference."""
 
 
 class Commands:
@@ -81,10 +83,11 @@ class Commands:
         except WorkflowAlreadyStartedError:  # by this run, before it was reset
             return None
 
-    async def make_room(self, payload: RawValue) -> None:
+    async def make_room(self, payload: RawValue, *, is_signal: bool = False) -> None:
         """Wait, if need be, for a workflow task that has room for `payload`."""
-        is_stored = self.run.max_bytes > MAX_INLINE_BYTES
-        needed = min(size(payload), STORED_SIZE) if is_stored else size(payload)
+        needed = size(payload)
+        if self.run.max_bytes > MAX_INLINE_BYTES:  # the store cannot tell that a signal is ours
+            needed = min(needed, TEMPORALS_LIMIT_BYTES if is_signal else STORED_ABOVE_BYTES)
         async with self._turn:
             if self.spend(needed) > TASK_BUDGET:
                 await workflow.sleep(0.001, summary="Make room in the workflow task")

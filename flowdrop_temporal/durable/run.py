@@ -176,7 +176,7 @@ class RunWorkflow:
         result = self.full_result()
         if parent := self._launch.parent:
             message = pack(report.to_parent(result, self._run.max_bytes))
-            await self._commands.make_room(message)
+            await self._commands.make_room(message, is_signal=True)
             await tell(parent, "report", message)
         answer = pack(views.fitted(result, self._run.max_bytes), complete=True)
         await self._commands.make_room(answer)

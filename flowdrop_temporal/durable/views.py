@@ -9,7 +9,7 @@ from flowdrop_temporal.engine.state import Entry, Interrupt, Job, State
 from flowdrop_temporal.graph.jobs import Child, Waiting
 from flowdrop_temporal.values import dumps
 
-PAGE_BYTES = 500_000
+PAGE_BYTES = 200_000  # too small to become a blob
 PAGE_ENTRIES = 1000
 
 

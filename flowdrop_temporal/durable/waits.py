@@ -50,6 +50,8 @@ class Waits:
     async def watch(self, interrupt: Interrupt) -> None:
         """Return once the interrupt has its verdict."""
         waiting = interrupt.waiting
+        if waiting.type == "hold":  # the engine closes it
+            return
         if waiting.child and waiting.child.mode == "await":
             await self._follow_child(interrupt, waiting.child)
         elif waiting.child or waiting.type == "timer":

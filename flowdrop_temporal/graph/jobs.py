@@ -42,6 +42,16 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Fan:
+    """One run of a sub-workflow for each of `launches`, which are its inputs and its message."""
+
+    launches: list[tuple[dict[str, Json], str | None]]
+    concurrency: int
+    per_second: float = 0  # starts. 0 is no limit
+    tolerated_failures: int = 0
+
+
+@dataclass(frozen=True)
 class Child:
     """What a node wants of a sub-workflow.
 
@@ -53,6 +63,7 @@ class Child:
     run_id: str
     inputs: dict[str, Json] = field(default_factory=dict)
     message: str | None = None
+    fan: Fan | None = None  # then `run_id` is that of the workflow that runs them all
 
 
 @dataclass(frozen=True)

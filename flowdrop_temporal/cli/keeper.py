@@ -1,0 +1,45 @@
+"""Runs a server for as long as someone holds a lock on a file: `keeper FILE FD COMMAND...`.
+
+It is a program of its own, and imports nothing of the package. `FD` is a locked file that it passes
+on to the server, so that others can tell whether that is up.
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+# The shell ends the server when its standard input closes, as it does if we are killed.
+_WATCHDOG = 'exec 3<&0; "$@" & server=$!; (read -r _ <&3; kill $server) & wait $server'
+
+
+def tethered(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a program that cannot outlive this process. Close its `stdin` to stop it."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, "sh", *command], stdin=subprocess.PIPE, **options
+    )
+
+
+def try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def keep(users: Path, alive: int, command: Sequence[str]) -> None:
+    server = tethered(command, stdout=alive)  # so it holds the lock for as long as it lives
+    os.close(alive)
+    with users.open("a") as lock:
+        while server.poll() is None and not try_lock(lock):
+            time.sleep(0.1)
+        server.communicate()  # with the lock in hand, so a new command waits and starts anew
+
+
+if __name__ == "__main__" and not os.fork():
+    keep(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])

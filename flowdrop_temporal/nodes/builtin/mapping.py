@@ -1,0 +1,199 @@
+"""Nodes that evaluate an author's expressions. Any error in one fails the job (LANG-29)."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Literal, TypedDict, get_args
+
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions import (
+    Engine,
+    ExpressionError,
+    evaluate,
+    extract,
+    validate,
+)
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
+from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.schemas import repaired, schema_fault, violations
+from flowdrop_temporal.values import Json
+
+Settings = Mapping[str, Json]
+Faults = Iterator[tuple[str, str]]
+DynamicInputs = Annotated[list[Json], setting("dynamicInputs")]
+
+_SENTINELS: dict[str, Json] = {"_NULL_": None, "_EMPTY_ARRAY_": [], "_EMPTY_OBJECT_": {}}
+_NOW, _LITERAL = "_NOW_", "_LITERAL:"
+
+
+def _faults(key: str, engine: Json, expressions: Iterable[Json]) -> Faults:
+    """R11. An unknown engine is for R6 to report."""
+    for expression in expressions if engine in get_args(Engine) else ():
+        try:
+            if isinstance(expression, str) and "${{" not in expression:
+                validate(engine, expression)
+        except ExpressionError as error:
+            yield key, f"{expression[:60]!r}: {error}"
+
+
+class Prompt(TypedDict):
+    prompt: str
+    template: str
+    variables: Json
+
+
+@node(
+    **pure("prompt_template", "text"),
+    check_expressions=lambda settings: _faults("template", "twig", [settings.get("template")]),
+)
+def prompt_template(template: Setting[str] = "", variables: Json = {}) -> Prompt:
+    """Renders a Twig template, with the keys of `variables`, and with `variables` itself."""
+    scope = {"variables": variables, **(variables if isinstance(variables, dict) else {})}
+    prompt = evaluate("twig", template, scope) or ""
+    return Prompt(prompt=prompt, template=template, variables=variables)
+
+
+def _mapped(outputs: Json) -> dict[str, Json]:
+    """Each dynamic output's expression."""
+    listed = outputs if isinstance(outputs, list) else ()
+    maps = (each for each in listed if isinstance(each, dict))
+    return {
+        each["name"]: each.get("value", "") for each in maps if isinstance(each.get("name"), str)
+    }
+
+
+def _check_mapper(settings: Settings) -> Faults:
+    expressions = _mapped(settings.get("dynamicOutputs")).values()
+    return _faults("dynamicOutputs", settings.get("engine"), expressions)
+
+
+@node(**pure("data_mapper", "data"), check_expressions=_check_mapper)
+def data_mapper(
+    context: Context,
+    inputs: DynamicInputs = [],
+    outputs: Annotated[list[Json], setting("dynamicOutputs")] = [],
+    engine: Setting[Engine] = "expression_language",
+) -> dict[str, Json]:
+    """Gives each dynamic output the value of its expression, with the inputs as variables."""
+    values = {}
+    for port, expression in _mapped(outputs).items():
+        try:
+            is_text = isinstance(expression, str)
+            values[port] = evaluate(engine, expression, context.dynamic) if is_text else expression
+        except ExpressionError as error:  # LANG-21
+            raise ExpressionError(f"the output {port}: {error}") from None
+    return values
+
+
+class Extracted(TypedDict):
+    data: Json
+    success: bool
+    match_count: int
+    path: str
+    engine: str
+    is_jsonpath: bool
+
+
+@node(
+    **pure("data_extractor", "data"),
+    check_expressions=lambda given: _faults("path", given.get("engine"), [given.get("path")]),
+)
+def data_extractor(
+    data: Json = None,
+    path: Setting[str] = "",
+    default: Setting[Json] = None,
+    extract_all: Setting[bool] = False,
+    engine: Setting[Engine] = "jsonpath",
+) -> Extracted:
+    """Gives what a path finds in its data: the first match, or all. On a miss, `default`."""
+    try:
+        found = extract(engine, path, data, extract_all=extract_all)
+    except ExpressionError as error:  # LANG-22
+        raise ExpressionError(f"the path {path[:200]!r}: {error}") from None
+    success = found.matched or not path.strip()  # LANG-3
+    return Extracted(
+        data=found.value if success or default is None else default,
+        success=success,
+        match_count=found.count,
+        path=path,
+        engine=engine,
+        is_jsonpath=path.lstrip().startswith("$"),
+    )
+
+
+class Shaped(TypedDict):
+    data: dict[str, Json]
+    valid: bool
+    errors: list[str]
+    mappedFields: list[str]
+
+
+def _sources(mapping: Json) -> Iterator[str]:
+    if isinstance(mapping, dict | list):
+        for member in mapping.values() if isinstance(mapping, dict) else mapping:
+            yield from _sources(member)
+    elif isinstance(mapping, str) and mapping not in (_NOW, *_SENTINELS):
+        yield from () if mapping.startswith(_LITERAL) else (mapping,)
+
+
+@node(
+    **pure("data_shaper", "data"),
+    check_expressions=lambda s: _faults("mapping", s.get("engine"), _sources(s.get("mapping"))),
+)
+def data_shaper(
+    data: Json = None,
+    mapping: Setting[dict[str, Json]] = {},
+    schema: Setting[dict[str, Json]] = {},
+    mode: Annotated[Literal["strict", "soft", "none"], setting("validationMode")] = "soft",
+    engine: Setting[Engine] = "property_path",
+) -> Shaped:
+    """Builds an object from `{key: source}`, and checks it against a schema.
+
+    A source may be such a map itself, or `{_source: path, _each: map}` to shape each item.
+    """
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+
+    def shape(source: Json, scope: Json) -> Json:
+        if isinstance(source, list):
+            return [shape(each, scope) for each in source]
+        if isinstance(source, dict) and "_source" in source:
+            found = shape(source["_source"], scope)
+            if "_each" not in source:
+                return found
+            items = found if isinstance(found, list) else [] if found is None else [found]
+            return [shape(source["_each"], item) for item in items]
+        if isinstance(source, dict):
+            return {key: shape(each, scope) for key, each in source.items()}
+        if not isinstance(source, str):
+            return source
+        if source in (_NOW, *_SENTINELS):  # LANG-25
+            return _SENTINELS.get(source, now)
+        if source.startswith(_LITERAL):
+            return source.removeprefix(_LITERAL)
+        try:
+            return evaluate(engine, source, scope)
+        except ExpressionError as error:
+            raise ExpressionError(f"the source {source[:200]!r}: {error}") from None
+
+    shaped, wanted = shape(mapping, data), repaired(schema) if mode != "none" else {}
+    if wanted and (fault := schema_fault(wanted)):
+        raise NodeError(f"schema is not a JSON Schema: {fault}", code="validation")
+    errors = [f"the data {each.message}" for each in violations(wanted, shaped)]
+    if errors and mode == "strict":
+        raise NodeError("; ".join(errors[:5]), code="validation", details={"errors": errors})
+    return Shaped(data=shaped, valid=not errors, errors=errors, mappedFields=list(mapping))
+
+
+class Merged(TypedDict):
+    merged: Json
+
+
+@node(**pure("merge", "data"))
+def merge(
+    context: Context,
+    inputs: DynamicInputs = [],
+    output_mode: Setting[Literal["array", "object"]] = "array",
+) -> Merged:
+    """Combines its dynamic inputs: as a list in the order of its ports, or by their names."""
+    values = context.dynamic
+    return Merged(merged=values if output_mode == "object" else list(values.values()))

@@ -1,0 +1,165 @@
+"""Nodes that ask a person. Each gives its interrupt the schema that an answer has to fit."""
+
+from typing import Annotated, TypedDict
+
+from pydantic import Field
+
+from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions import to_text
+from flowdrop_temporal.graph.jobs import Answered
+from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
+from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, as_data, pure
+from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.schemas import repaired, schema_fault
+from flowdrop_temporal.values import Json, type_name
+
+Count = Setting[Annotated[int, Field(ge=0)]]
+ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
+"""Seconds after which an unanswered prompt cancels its run. 0 is never (INT-23)."""
+
+
+class Stamp(TypedDict):
+    response_time: int
+    user_id: str | None
+
+
+def _stamp(answered: Answered) -> Stamp:
+    return Stamp(response_time=int(answered.verdict.at), user_id=answered.verdict.by)
+
+
+class Confirmed(Stamp):
+    confirmed: bool
+    active_branches: list[str]
+
+
+@node(**pure("confirmation", "human", "flowdrop_interrupt"))
+def confirmation(
+    context: Context,
+    message: Json = "Do you want to continue?",
+    confirm_label: Setting[str] = "Yes",
+    cancel_label: Setting[str] = "No",
+    branches: Branches = TRUE_FALSE,
+    expires_in: ExpiresIn = 0,
+) -> Confirmed:
+    """Asks for a yes or a no. It is also a gateway on the answer."""
+    if answered := context.answered:
+        said = answered.verdict.value
+        taken = decide(branches, said)["active_branches"] if branches else []
+        return Confirmed(confirmed=said, active_branches=taken, **_stamp(answered))
+    raise Interrupt(
+        "confirmation",
+        message=to_text(message),
+        schema={"type": "boolean"},
+        context={"confirm_label": confirm_label, "cancel_label": cancel_label},
+        expires_in=expires_in or None,
+    )
+
+
+class Chosen(Stamp):
+    selected: Json
+    selection_count: int
+
+
+@node(**pure("choice_input", "human", "flowdrop_interrupt"), label="Choice")
+def choice_input(
+    context: Context,
+    message: Json,
+    options: Json,
+    multiple: Setting[bool] = False,
+    min_selections: Count = 1,
+    max_selections: Count = 0,
+    expires_in: ExpiresIn = 0,
+) -> Chosen:
+    """Asks for one of its options, or for several. An option is a value, or `{value, label}`."""
+    if answered := context.answered:
+        selected = answered.verdict.value
+        count = len(selected) if multiple else 1
+        return Chosen(selected=selected, selection_count=count, **_stamp(answered))
+
+    offered = [_option(each) for each in as_data("options", options, list)]
+    most = min(max_selections or len(offered), len(offered))
+    if not offered or (multiple and min_selections > most):
+        raise NodeError("there are too few options for any answer to fit", code="validation")
+    schema: dict[str, Json] = {"enum": [each["value"] for each in offered]}
+    if multiple:
+        bounds = {"minItems": min_selections, "maxItems": most, "uniqueItems": True}
+        schema = {"type": "array", "items": schema, **bounds}
+    raise Interrupt(
+        "choice",
+        message=to_text(message),
+        schema=schema,
+        options=offered,
+        expires_in=expires_in or None,
+    )
+
+
+def _option(given: Json) -> dict[str, Json]:
+    option = given if isinstance(given, dict) else {"value": given}
+    if "value" not in option:
+        raise NodeError("an option has no value", code="validation")
+    label = to_text(option.get("label")) or to_text(option["value"])
+    return {**option, "label": label, "description": to_text(option.get("description"))}
+
+
+class Typed(Stamp):
+    text: str
+    length: int
+
+
+@node(**pure("text_input_interrupt", "human", "flowdrop_interrupt"), label="Ask for text")
+def text_input_interrupt(
+    context: Context,
+    message: Json,
+    placeholder: Setting[str] = "",
+    multiline: Setting[bool] = False,
+    min_length: Count = 0,
+    max_length: Count = 0,
+    default_value: Json = "",
+    expires_in: ExpiresIn = 0,
+) -> Typed:
+    """Asks for free text."""
+    if answered := context.answered:
+        text = answered.verdict.value
+        return Typed(text=text, length=len(text), **_stamp(answered))
+    if 0 < max_length < min_length:
+        raise NodeError("min_length is above max_length, so no answer fits", code="validation")
+    bounds = {"minLength": min_length, "maxLength": max_length}
+    raise Interrupt(
+        "text",
+        message=to_text(message),
+        schema={"type": "string"} | {key: bound for key, bound in bounds.items() if bound},
+        default=to_text(default_value) or None,
+        context={"placeholder": placeholder, "multiline": multiline},
+        expires_in=expires_in or None,
+    )
+
+
+class Filled(Stamp):
+    data: dict[str, Json]
+
+
+@node(**pure("form_input", "human", "flowdrop_interrupt"), label="Form")
+def form_input(
+    context: Context,
+    message: Json,
+    schema: Json,
+    default_values: Json = {},
+    expires_in: ExpiresIn = 0,
+) -> Filled:
+    """Asks for an object that fits a JSON Schema."""
+    if answered := context.answered:
+        return Filled(data=answered.verdict.value, **_stamp(answered))
+    form = {"type": "object", **repaired(as_data("schema", schema, dict))}
+    if fault := schema_fault(form):
+        raise NodeError(f"schema is not a JSON Schema: {fault}", code="validation")
+    if form["type"] != "object":
+        kind = form["type"] if isinstance(form["type"], str) else type_name(form["type"])
+        raise NodeError(f"schema must describe an object, not {kind}", code="validation")
+    raise Interrupt(
+        "form",
+        message=to_text(message),
+        schema=form,
+        default=as_data("default_values", default_values, dict) or None,
+        expires_in=expires_in or None,
+    )

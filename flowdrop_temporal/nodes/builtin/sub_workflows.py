@@ -1,0 +1,181 @@
+"""Nodes that start other workflows. Each child is a run of its own, from the parent's plan."""
+
+import re
+from typing import Annotated, Any, Literal, TypedDict
+
+from pydantic import Field
+
+from flowdrop_temporal.errors import InputError, NodeError
+from flowdrop_temporal.expressions import to_text
+from flowdrop_temporal.graph.jobs import Answered, Child, ChildReport, Fan
+from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.plan import SUB_WORKFLOW
+from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, as_data, pure, setting
+from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.values import Json
+
+MAX_MAP_ITEMS = 100_000
+
+Mode = Literal["job", "job_async", "job_fire_forget"]
+Timeout = Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]]
+
+_MODULE = "flowdrop_workflow_executor"
+_MODES: dict[Mode, Any] = {"job": "await", "job_async": "track", "job_fire_forget": "forget"}
+
+
+@node(**pure("sub_workflow", "workflows") | {"executor": SUB_WORKFLOW})
+def sub_workflow(
+    context: Context, mode: Annotated[Mode, setting("executionMode")] = "job"
+) -> dict[str, Json]:
+    """Runs a workflow, whose inputs and outputs are this node's ports."""
+    if not context.answered:
+        child = Child(_MODES[mode], _run_id(context), *_launch(context, context.dynamic))
+        raise Interrupt("workflow", child=child)
+    report = _report(context.answered)
+    if report.status == "failed":
+        message = f"the run {report.run_id} failed: {report.error}"
+        raise NodeError(message, code="sub_workflow_failed", details={"run_id": report.run_id})
+    return {"replies": report.replies, **report.outputs}  # ORC-15: nothing, if it was cancelled
+
+
+class Outcome(TypedDict):
+    success: bool
+    status: str
+    outputs: dict[str, Json]
+    error_message: str | None
+
+
+class Executed(Outcome):
+    replies: list[Json]
+    session_id: str
+    job_id: str
+    execution_time_ms: int
+
+
+@node(**pure("workflow_executor", "workflows", _MODULE), child_parameter="workflow_id")
+def workflow_executor(
+    context: Context,
+    workflow_id: Setting[str],
+    input_data: Json = {},
+    execution_mode: Setting[Mode] = "job",
+    timeout: Timeout = 300,
+    poll_interval_ms: Setting[float] = 2000,
+) -> Executed:
+    """Starts a workflow. Mode `job` waits for it, and cancels it after `timeout` seconds."""
+    if not (answered := context.answered):
+        child = Child(_MODES[execution_mode], _run_id(context), *_launch(context, input_data))
+        patience = timeout if child.mode == "await" else None
+        raise Interrupt("workflow", child=child, expires_in=patience, on_expiry="resume")
+    report = _report(answered)
+    return Executed(
+        **_outcome(report),
+        replies=report.replies,
+        session_id=report.run_id,
+        job_id=report.run_id,
+        execution_time_ms=_milliseconds(answered),
+    )
+
+
+class Retrieved(Outcome):
+    wait_time_ms: int
+
+
+@node(**pure("workflow_results_retriever", "workflows", _MODULE))
+def workflow_results_retriever(
+    context: Context,
+    session_id: str,
+    wait_for_completion: Setting[bool] = True,
+    timeout: Timeout = 300,
+    poll_interval_ms: Setting[float] = 2000,
+) -> Retrieved:
+    """Collects the result of a workflow that this run started in the mode `job_async`."""
+    if not (answered := context.answered):
+        patience = timeout if wait_for_completion else None
+        child = Child("collect", session_id)
+        raise Interrupt("workflow", child=child, expires_in=patience, on_expiry="resume")
+    if (report := _report(answered)).status == "unknown":
+        message = f"this run did not start {session_id!r} in the mode job_async"
+        raise NodeError(message, code="validation")
+    return Retrieved(**_outcome(report), wait_time_ms=_milliseconds(answered))
+
+
+class Mapped(TypedDict):
+    results: list[Json]
+    errors: list[dict[str, Json]]
+
+
+@node(**pure("map", "workflows", "flowdrop_temporal"), child_parameter="workflow_id")
+def map_items(
+    context: Context,
+    workflow_id: Setting[str],
+    items: Json,
+    concurrency: Setting[Annotated[int, Field(ge=1, le=500)]] = 10,
+    per_second: Setting[Annotated[float, Field(ge=0, le=1e6)]] = 0,
+    tolerated_failures: Setting[Annotated[int, Field(ge=0)]] = 0,
+) -> Mapped:
+    """Runs a workflow for each item, some at a time, and gives their outputs in order."""
+    if not context.answered:
+        if len(listed := as_data("items", items, list)) > MAX_MAP_ITEMS:
+            raise NodeError(f"there are more than {MAX_MAP_ITEMS:,} items", code="limit_exceeded")
+        launches = [_launch(context, item, f"item {at}: ") for at, item in enumerate(listed)]
+        rate = max(per_second, 1 / MAX_WAIT) if per_second else 0
+        fan = Fan(launches, concurrency, rate, tolerated_failures)
+        raise Interrupt("workflow", child=Child("await", _run_id(context), fan=fan))
+    if (report := _report(context.answered)).status != "completed":
+        details = {"errors": report.outputs.get("errors", [])[:100]}
+        raise NodeError(report.error or "it was cancelled", code="map_failed", details=details)
+    return Mapped(results=report.outputs["results"], errors=report.outputs["errors"])
+
+
+def _launch(context: Context, given: Json, place: str = "") -> tuple[dict[str, Json], str | None]:
+    """The child's inputs and message. A value that is no object goes to its only input, if it has
+    one. A child that declares none gets whatever is given, for its `trigger` node to read.
+    """
+    contract = context.task.step.child
+    assert contract
+    names = [each.name for each in contract.inputs]
+    if given in (None, "") or (given == [] and len(names) != 1):
+        given = {}
+    if not isinstance(given, dict) or (
+        len(names) == 1 and given and not given.keys() & {*names, "message"}
+    ):
+        given = {
+            names[0] if len(names) == 1 else "message" if contract.chat_nodes else "data": given
+        }
+    inputs, message = dict(given), None
+    if "message" in inputs and "message" not in names:
+        message = to_text(inputs.pop("message"))
+    try:
+        if names:
+            check_inputs(contract, inputs)
+    except InputError as error:
+        raise NodeError(f"{place}{error}", code="validation") from None
+    return inputs, message
+
+
+def _run_id(context: Context) -> str:
+    """The same if this task runs twice, and another for each retry of the job."""
+    contract = context.task.step.child
+    assert contract
+    stem = re.sub(r"[^\w.-]", "-", contract.workflow_id[:100])
+    return f"{stem}-{context.idempotency_key.replace('-', '')[:20]}-{context.attempt}"
+
+
+def _report(answered: Answered) -> ChildReport:
+    assert answered.waiting.child
+    if answered.verdict.status == "expired":
+        error = f"it did not end within {answered.waiting.expires_in:g} s"
+        return ChildReport(answered.waiting.child.run_id, "timeout", error=error)
+    return ChildReport(**answered.verdict.value)
+
+
+def _outcome(report: ChildReport) -> Outcome:
+    success = report.status in ("completed", "running")
+    return Outcome(
+        success=success, status=report.status, outputs=report.outputs, error_message=report.error
+    )
+
+
+def _milliseconds(answered: Answered) -> int:
+    return round((answered.verdict.at - answered.since) * 1000)
