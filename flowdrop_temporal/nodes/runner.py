@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from flowdrop_temporal import telemetry
@@ -89,7 +89,7 @@ class JobRunner:
         except Called:
             return Completed()
         except Stop as stop:
-            return Completed(_exposed(stop.outputs, step), stop=True)
+            return Completed(_exposed(_spread(stop.outputs), step), stop=True)
         except NodeError as error:
             return Failed(str(error), error.code, error.retryable, error.details)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -156,9 +156,17 @@ def _arguments(node: Node[..., Any], values: dict[str, Json], context: Context) 
 def _by_port(node: Node[..., Any], returned: object) -> Mapping[str, object]:
     if node.returns_one_value:
         return {RESULT_PORT: returned}
-    if has_fields(type(returned)):
-        names = node.type.outputs or vars(returned)
-        return {name: getattr(returned, name) for name in names}
+    if node.type.outputs and has_fields(type(returned)):
+        return {name: getattr(returned, name) for name in node.type.outputs}
+    return _spread(returned)
+
+
+def _spread(returned: object) -> Mapping[str, object]:
+    """Over the ports that the value itself names, where no hint does."""
+    if isinstance(returned, BaseModel):
+        return dict(returned)
+    if dataclasses.is_dataclass(returned):
+        return {field.name: getattr(returned, field.name) for field in dataclasses.fields(returned)}
     if isinstance(returned, Mapping):
         return returned
     return {} if returned is None else {RESULT_PORT: returned}
@@ -201,7 +209,12 @@ def _made_safe(outcome: Outcome, context: Context) -> Outcome:
     try:
         match outcome:
             case Completed():
-                outcome = dataclasses.replace(outcome, outputs=clean(outcome.outputs))
+                outputs, taken = clean(outcome.outputs), outcome.outputs.get("active_branches")
+                if isinstance(taken, list) and all(name in step.branches for name in taken):
+                    outputs = outputs | {
+                        "active_branches": taken
+                    }  # port names, which route the run
+                outcome = dataclasses.replace(outcome, outputs=outputs)
             case Iterating():
                 outcome = Iterating(clean(outcome.items))
             case Failed():
@@ -212,6 +225,8 @@ def _made_safe(outcome: Outcome, context: Context) -> Outcome:
                     retryable=outcome.retryable is True,  # ERR-2
                     details=clean(outcome.details),
                 )
+            case Waiting(type="gate"):
+                pass  # RT-GATE-12: it shows wired values alone, and its digest must stay whole
             case Waiting():
                 shown = ("message", "schema", "options", "default", "context")
                 changes = {name: clean(getattr(outcome, name)) for name in shown}

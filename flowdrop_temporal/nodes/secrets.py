@@ -31,8 +31,9 @@ class Secrets:
         """Scrub `value` from now on, also as a URL, JSON or a Python message would spell it."""
         if not value:
             return
-        as_json = json.dumps(value)[1:-1]
-        self._spellings |= {value, as_json, as_json.replace("/", r"\/"), repr(value)[1:-1]}
+        for as_json in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]):
+            self._spellings |= {as_json, as_json.replace("/", r"\/")}
+        self._spellings |= {value, repr(value)[1:-1], repr(value.encode(errors="replace"))[2:-1]}
         self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
         self._spellings.add(quote(value, safe="!$&'()*+,/:;=?@[]%"))  # as a client mends a URL
 

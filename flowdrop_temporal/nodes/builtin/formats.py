@@ -41,7 +41,7 @@ class Decoded(TypedDict):
 @node(**pure("json_to_data", "data"), label="JSON to data")
 def json_to_data(
     context: Context,
-    json: Json = None,
+    json: Json = "",
     parse_mode: Setting[Literal["strict", "tolerant"]] = "strict",
 ) -> Decoded:
     """Parses JSON. The mode `tolerant` also finds it in a code fence or amid prose.

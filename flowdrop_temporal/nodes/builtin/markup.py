@@ -43,7 +43,7 @@ def html_to_markdown(
 ) -> Markdown:
     """Converts HTML to Markdown, leaving out scripts, styles and the page's title."""
     with _extra():
-        from flowdrop_temporal.nodes.builtin.pages import Converter
+        from flowdrop_temporal.nodes.pages import Converter
 
     converter = Converter(heading_style, bold_style, italic_style, strip_placeholder_links)
     return Markdown(markdown=converter.convert(_document("html", html)), success=True)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.expressions.php import numeric
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Port
@@ -52,10 +53,7 @@ def pure(id: str, category: str, module: str = "flowdrop_node_processor") -> dic
 
 def as_data(port: str, value: Json, kind: type[T]) -> T:
     """A list or an object: as itself, as JSON text, or as any of PHP's ways to leave it unset."""
-    if isinstance(value, str) and value:
-        with suppress(NotJsonError):
-            value = loads(value.removeprefix("\ufeff"))
-    if value in (None, "", [], {}):
+    if (value := _decoded(value)) in (None, "", [], {}):
         return kind()
     if not isinstance(value, kind):
         message = f"{port} must be of type {type_name(kind())}, not {type_name(value)}"
@@ -63,16 +61,26 @@ def as_data(port: str, value: Json, kind: type[T]) -> T:
     return value
 
 
-def as_number(place: str, value: Json) -> float:
-    """A number, or text that spells one, as a form or a chat gives it."""
+def as_items(port: str, value: Json) -> list[Json]:
+    """A list, or the members of an object, which to PHP is a list with names."""
+    value = _decoded(value)
+    return list(value.values()) if isinstance(value, dict) else as_data(port, value, list)
+
+
+def _decoded(value: Json) -> Json:
     if isinstance(value, str):
         with suppress(NotJsonError):
-            value = loads(value)
-    if type_name(value) != "number":
+            return loads(value.removeprefix("\ufeff"))
+    return value
+
+
+def as_number(place: str, value: Json) -> float:
+    """A number, or text that spells one, as a form or a chat gives it."""
+    if (number := numeric(value)) is None:
         raise NodeError(f"{place} must be a number, not {type_name(value)}", code="validation")
-    if not abs(value) <= sys.float_info.max:
+    if not abs(number) <= sys.float_info.max:
         raise NodeError(f"{place} is beyond ±1.8e308", code="limit_exceeded")
-    return whole(value)
+    return whole(number)
 
 
 def whole(number: float) -> float:

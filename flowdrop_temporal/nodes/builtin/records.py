@@ -3,7 +3,7 @@
 import operator
 import statistics
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from functools import cache, reduce
 from typing import Annotated, Literal, TypedDict
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,13 +13,13 @@ from pydantic import Field
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import parse_date, php_date, to_text
 from flowdrop_temporal.expressions.php import numeric
-from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, as_number, pure
+from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import identity
 from flowdrop_temporal.values import Json
 
-_DIGITS = 400
-"""Enough for the largest float, to the most decimal places."""
+_EXACT = Context(prec=400, rounding=ROUND_HALF_UP, traps=[])
+"""Has digits enough for the largest float, to the most decimal places."""
 
 _ARITHMETIC: dict[str, Callable[[list[Decimal]], Decimal]] = {
     "add": lambda numbers: sum(numbers, Decimal()),
@@ -51,10 +51,10 @@ def calculator(
     precision: Annotated[int, Field(ge=0, le=20)] = 2,
 ) -> Calculated:
     """Does arithmetic on a list of numbers, and rounds to `precision` places, halves up."""
-    listed = [values] if numeric(values) is not None else as_data("values", values, list)
+    listed = [values] if numeric(values) is not None else as_items("values", values)
     numbers = [as_number(f"values.{at}", value) for at, value in enumerate(listed)]
     if len(numbers) != _OPERANDS.get(operation, len(numbers)):
-        message = f"{operation} takes exactly {_OPERANDS[operation]} of values, not {len(numbers)}"
+        message = f"values has {len(numbers)} numbers, and {operation} takes {_OPERANDS[operation]}"
         raise NodeError(message, code="validation")
     if not numbers and operation != "add":
         raise NodeError(f"values is empty, and {operation} needs a number", code="validation")
@@ -66,7 +66,7 @@ def _calculate(operation: str, numbers: list[float], places: int) -> float:
     """On the decimals that were written, so that 1.005 rounds to 1.01, as in PHP."""
     if operation == "divide" and 0 in numbers[1:]:
         raise NodeError("it divides by zero", code="arithmetic_error")
-    with localcontext(prec=_DIGITS, rounding=ROUND_HALF_UP, traps=[]):
+    with localcontext(_EXACT):
         exact = _ARITHMETIC[operation]([Decimal(str(number)) for number in numbers])
         if exact.is_nan():
             raise NodeError(f"the {operation} is not a real number", code="arithmetic_error")
@@ -138,7 +138,7 @@ def data_operations(
     `key` is the dotted path of the field to go by; without one, the item itself counts. `value` is
     what `filter` compares with, `desc` to reverse a `sort`, or `offset,length` for `slice`.
     """
-    items = [data] if isinstance(data, dict) and data else as_data("data", data, list)
+    items = as_items("data", data)
     fields = [_field(item, key) for item in items]
     pairs = list(zip(fields, items, strict=True))
     result: Json

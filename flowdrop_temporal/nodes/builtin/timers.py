@@ -41,6 +41,8 @@ def schedule(context: Context, when: str | float) -> Resumed:
     """Waits until a date and time, which is in UTC unless it says otherwise."""
     if context.answered:
         return _resumed(context.answered)
+    if not str(when).strip():  # which would otherwise mean now
+        raise NodeError("when is empty: give it a date and time", code="validation")
     raise _timer(parse_date(when, UTC).timestamp())
 
 

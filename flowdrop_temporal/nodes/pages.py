@@ -1,9 +1,17 @@
-"""HTML as Markdown, for `html_to_markdown`. Importing this needs the extra `markup`."""
+"""HTML as Markdown, for `html_to_markdown`.
+
+This needs the extra `markup`, so it is not among the modules that every worker imports.
+"""
 
 from typing import Any
 
 from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
-from markdownify import ATX, UNDERLINED, MarkdownConverter, abstract_inline_conversion
+from markdownify import (  # type: ignore[attr-defined]
+    ATX,
+    UNDERLINED,
+    MarkdownConverter,
+    abstract_inline_conversion,
+)
 
 from flowdrop_temporal.errors import NodeError
 
@@ -41,7 +49,11 @@ class Converter(MarkdownConverter):
     def convert(self, html: str) -> str:
         try:
             # With the line break, a bare address is not mistaken for one to fetch, and warned of.
-            return self.convert_soup(_Page(html + "\n", "html.parser")).strip()
+            page = _Page(html + "\n", "html.parser")
+            if self.strip_placeholders:
+                for link in page.find_all("a", href="#"):
+                    del link["href"]
+            return self.convert_soup(page).strip()
         except (ParserRejectedMarkup, ValueError) as error:
             raise NodeError(f"html cannot be read: {error}", code="invalid_html") from None
 
@@ -50,8 +62,3 @@ class Converter(MarkdownConverter):
 
     def convert_title(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return ""
-
-    def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        if self.strip_placeholders and el.get("href") == "#":
-            return text
-        return super().convert_a(el, text, parent_tags)
