@@ -84,6 +84,8 @@ class Flow:
         state = self._state
         self._live &= ~self._graph.bit[job.node]
         reached: dict[str, None] = {}  # SG-6: once each, however many edges lead there
+        if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
+            state.skipped.append(job.node)
         if job.outputs is not None:
             execution = Execution(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(execution)
@@ -110,7 +112,12 @@ class Flow:
 
     def _record(self, execution: Execution) -> None:
         state = self._state
-        if (previous := state.latest.get(execution.node)) and state.earlier is not None:
+        if execution.failed:  # what a `foreach` had left belongs to an earlier round
+            state.iterations.pop(execution.node, None)
+        previous = state.latest.get(execution.node)
+        if not previous and execution.node in state.skipped:  # but only in earlier rounds
+            state.skipped.remove(execution.node)
+        if previous and state.earlier is not None:
             state.earlier.append(previous)
             state.earlier_bytes += len(dumps(previous))
             if state.earlier_bytes > MAX_EARLIER_BYTES:
@@ -182,7 +189,7 @@ class Flow:
         execution = self._state.latest.get(link.source)
         if not execution or not edges.is_followed(link, self._graph.steps[link.source], execution):
             return None
-        if (foreach := self._state.iterations.get(link.source)) and not execution.failed:
+        if foreach := self._state.iterations.get(link.source):
             own = self._graph.loops[link.source][-1:]
             leaves = bool(own) and own[0] not in self._graph.loops[link.target]
             if not iteration.port_is_open(

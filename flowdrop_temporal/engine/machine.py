@@ -137,7 +137,7 @@ class Engine:
                 self._close(job, "cancelled")  # nobody has been asked for anything yet
             case Waiting():
                 self.revision += 1
-                job.interrupt_id = outcome.id
+                job.interrupt_id, job.answered = outcome.id, None  # an answer is used once
                 if outcome.child and outcome.child.mode == "track":
                     self.state.tracked[outcome.child.run_id] = None
                 interrupt = Interrupt(outcome, job.id, job.node, created=self.now())
@@ -209,8 +209,6 @@ class Engine:
         job.finished = self.now()
         job.consent = job.answered = job.reentry = None
         del self.state.jobs[job.id]
-        if status == "skipped" and job.node not in (*self.state.latest, *self.state.skipped):
-            self.state.skipped.append(job.node)
         self._announce(f"job.{status}", job, node_id=job.node, job_id=job.id, **data)
         self._create(self._flow.after(job))
 
@@ -254,6 +252,7 @@ class Engine:
         if not interrupt or interrupt.verdict:
             return
         interrupt.verdict = verdict
+        self.revision += 1
         if interrupt.phase != "opening":
             self._announce_verdict(interrupt, verdict)
         if interrupt.phase == "waiting":
@@ -264,6 +263,7 @@ class Engine:
         run_id = report.run_id
         if run_id in self.state.tracked and self.state.tracked[run_id] is None:
             self.state.tracked[run_id] = report
+            self.revision += 1
         for interrupt in list(self.state.interrupts.values()):
             child = interrupt.waiting.child
             if child and child.run_id == run_id and child.mode in ("await", "collect"):
@@ -275,8 +275,10 @@ class Engine:
     def extended(self, interrupt_id: str, until: float) -> None:
         if (interrupt := self.state.interrupts.get(interrupt_id)) and not interrupt.verdict:
             interrupt.extend(until)
-            ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
-            self._announce("interrupt.extended", None, **ids)
+            self.revision += 1
+            if interrupt.phase != "opening":
+                ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+                self._announce("interrupt.extended", None, **ids)
 
     def _hold(self, job: Job, error: dict[str, Json]) -> None:
         """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
@@ -314,8 +316,9 @@ class Engine:
         elif failure and verdict.status == "cancelled":
             self._fail(job, failure)  # INT-20.3
         else:
-            reason = f"the interrupt of {job.node} is {verdict.status}"
-            self.end(Ending("cancelled", {"signal_id": None, "reason": reason}))  # INT-18
+            if not self.state.ending:  # or closing a stopped run's interrupts would cancel it
+                reason = f"the interrupt of {job.node} is {verdict.status}"
+                self.end(Ending("cancelled", {"signal_id": None, "reason": reason}))  # INT-18
             self._close(job, "cancelled")
 
     # The run.

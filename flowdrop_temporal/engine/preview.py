@@ -68,9 +68,16 @@ class Preview:
     def after(self, task: Task, outcome: Outcome) -> Task | None:
         """The next task, if it is pure and the copy has all that it needs."""
         engine = self._engine
-        if engine.finish(task.job_id, outcome) or not (following := engine.next_task()):
+        engine.finish(task.job_id, outcome)
+        if task.job_id in engine.state.jobs:
+            return None  # it waits or is retried, and the run itself has to see to that
+        if not (following := engine.next_task()):
             return None
-        values = [*following.inputs.values()]
+        # A `foreach` may have gone round on the way, and collected what it was given.
+        ended = [entry.job for entry in engine.journal if entry.job]
+        engine.journal.clear()
+        values = [value for job in ended for value in job.inputs.values()]
+        values += following.inputs.values()
         if "__launch__" in following.inputs:
             values += engine.state.inputs.values()
         if "__iterator__" in following.inputs:

@@ -4,7 +4,7 @@ import pytest
 
 from flowdrop_temporal.engine import flow
 from flowdrop_temporal.engine.shared import merged
-from flowdrop_temporal.graph.jobs import Failed, Iterating
+from flowdrop_temporal.graph.jobs import Failed, Iterating, Skipped
 from flowdrop_temporal.graph.plan import Loop
 from tests.support.bench import Bench, plan_of
 
@@ -225,3 +225,25 @@ def test_going_over_the_iteration_budget_ends_the_run(count, status):
             result.metadata[key] for key in ("max_iterations", "current_iterations", "node_id")
         ]
         assert (facts, result.results) == ([5, 6, "a"], {})
+
+
+@rule("BR-7")
+def test_a_node_that_skips_one_round_and_runs_in_the_next_is_not_listed_as_skipped():
+    run = while_loop("head -> side")
+    result = run.play(
+        side=lambda task: Skipped() if len(run.jobs("side")) == 1 else {}, gate=again_until(2)
+    )
+    assert [job.status for job in run.jobs("side")] == ["skipped", "completed"]
+    assert result.metadata["skipped_node_ids"] == []
+
+
+@rule("SG-4", "SG-18")
+def test_a_foreach_that_fails_does_not_go_on_with_the_items_of_an_earlier_outer_round():
+    edges = ("head -> each", "each.current_item -> gate.item", "each.error -> each.loop_back")
+    loops = [Loop("head", ["head", "each", "gate"]), Loop("each", ["each"])]
+    run = Bench(plan_of(*WHILE, *edges, steps={"gate": BRANCHES}, loops=loops))
+    outcomes = [Iterating(["old", "older"]), Failed("no list", "bad"), Iterating(["new"])]
+
+    run.play(each=lambda _: outcomes.pop(0), gate=again_until(2))
+
+    assert [job.inputs["item"] for job in run.jobs("gate")] == ["old", "new"]

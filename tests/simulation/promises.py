@@ -1,0 +1,170 @@
+"""What must hold in every run. These checks keep their own books, apart from the engine's."""
+
+from collections import Counter
+
+from flowdrop_temporal.graph.jobs import Completed, Iterating
+
+JOB_ENDS = ("job.completed", "job.failed", "job.skipped", "job.cancelled")
+VERDICTS = ("interrupt.resolved", "interrupt.cancelled", "interrupt.expired")
+
+
+class Broken(AssertionError):
+    """A promise that was not kept."""
+
+
+def require(condition, promise, *evidence):
+    if not condition:
+        raise Broken("\n  ".join([promise, *map(repr, evidence)]))
+
+
+class Promises:
+    def __init__(self, plan, max_parallel):
+        self._plan, self._max_parallel = plan, max_parallel
+        self._events = []
+        self._pending = None  # "cancel" or "pause"
+        self._judged = {}
+        self._outcome = None  # that the first cause to end the run gives it
+        self._stopped = False
+        self._verdicts = {}  # the first on each interrupt
+        self._owed = []  # the interrupts whose job has to run again
+        self._uses = Counter()
+        self._consents = {}  # the job of each
+        self._results = {}  # by job id, until their end is announced
+        self._items = {}  # those that each foreach has yet to hand out
+        self._interrupts = {}  # the type of each open one
+
+    def _may_start(self, what):
+        require(not self._pending, "no job starts while a signal is pending", self._pending, what)
+        require(not (self._outcome or self._stopped), "no job starts once the run is ending", what)
+
+    # Jobs.
+
+    def started(self, task, in_flight):
+        self._may_start(task)
+        nodes = {each.step.id for each in in_flight}
+        require(len(nodes) == len(in_flight), "a node has one job at a time", task)
+        require(len(nodes) <= self._max_parallel, "no more jobs run at once than the limit")
+        if task.answered:
+            self._use(task.answered.verdict)
+        if task.consent and self._consents.get(task.consent.waiting.id) != task.job_id:
+            self._consents[task.consent.waiting.id] = task.job_id  # it covers the job's retries
+            self._use(task.consent.verdict)
+
+    def calling(self, task):
+        require(not task.answered, "an answer is used once, and not for the next call", task)
+
+    def in_flight(self, job_ids, state):
+        for id in job_ids:
+            is_running = id in state.jobs and state.jobs[id].status == "running"
+            require(is_running and state.finished is None, "a job is never cut off", id)
+
+    def returned(self, task, outcome):
+        if isinstance(outcome, Completed):
+            self._results[task.job_id] = outcome.outputs
+            self._stopped |= outcome.stop
+            self._items.pop(task.step.id, None)
+        elif isinstance(outcome, Iterating):
+            self._items[task.step.id] = list(outcome.items)
+
+    # Signals and answers.
+
+    def judged(self, signal, refusal):
+        if signal.id in self._judged:
+            require(refusal == self._judged[signal.id], "a signal is judged once", signal)
+            return
+        self._judged[signal.id], pending = refusal, self._pending
+        is_acceptable = {
+            "cancel": not pending or (pending == "pause" and signal.force),
+            "pause": not pending,
+            "resume": pending == "pause",
+            "retry": pending != "cancel" and "hold" in self._interrupts.values(),
+        }[signal.action] and self._events[-1].type != "run.completed"
+        require(is_acceptable == (not refusal), "signals follow INT-16", signal, pending, refusal)
+        if is_acceptable and signal.action != "retry":
+            self._pending = None if signal.action == "resume" else signal.action
+        if self._pending == "cancel":
+            self._outcome = self._outcome or "cancelled"
+
+    def decided(self, verdict, waiting):
+        if self._verdicts.setdefault(waiting.id, verdict) is verdict:
+            resumes = (verdict.status, waiting.on_expiry) == ("expired", "resume")
+            if verdict.status == "resolved" or resumes:
+                self._owed.append(waiting.id)
+
+    def _use(self, verdict):
+        id = verdict.interrupt_id
+        self._uses[id] += 1
+        require(verdict == self._verdicts[id], "the first answer wins", verdict)
+        require(id in self._owed and self._uses[id] == 1, "an answer is used once", verdict)
+
+    # Events.
+
+    def announced(self, entries):
+        for entry in entries:
+            last = self._events[-1].type if self._events else None
+            require(last != "run.completed", "run.completed is the last event", entry)
+            require(entry.seq == len(self._events) + 1, "seq has no gaps", entry)
+            self._events.append(entry)
+            if entry.type == "job.started":
+                self._may_start(entry)
+            elif entry.job:
+                self._job_ended(entry.job)
+            elif entry.type.startswith("interrupt."):
+                self._interrupt_changed(entry.type, entry.data)
+
+    def _job_ended(self, job):
+        outputs = self._results.pop(job.id, job.outputs)
+        require(job.outputs == outputs, "what a job returns is recorded", job)
+        if job.status == "failed":
+            self._items.pop(job.node, None)
+            self._outcome = self._outcome or (None if job.routed else "failed")
+        elif job.status == "cancelled" and not self._stopped:  # its interrupt had no answer
+            self._outcome = self._outcome or "cancelled"
+        elif job.status == "completed" and "iterationCount" in outputs.get("state_update", ()):
+            self._outcome = self._outcome or "failed"
+        elif job.status == "completed" and "loop_active" in outputs:
+            require(job.node in self._items, "a foreach goes over its latest items alone", job)
+            items = self._items[job.node]
+            expected = (True, items.pop(0)) if items else (False, None)
+            handed = outputs["loop_active"], outputs["current_item"]
+            require(handed == expected, "a foreach gives each item once, in order", job)
+
+    def _interrupt_changed(self, type, data):
+        id = data["interrupt_id"]
+        is_open = id in self._interrupts
+        require(is_open != (type == "interrupt.created"), "an interrupt's events are in order", id)
+        if type in VERDICTS:
+            del self._interrupts[id]
+        elif not is_open:
+            self._interrupts[id] = data["interrupt_type"]
+
+    # The end.
+
+    def ended(self, state, result):
+        types, outcome = [entry.type for entry in self._events], self._outcome or "completed"
+        require(types[-1] == "run.completed", "run.completed is the last event", types)
+        status = self._events[-1].data["status"]
+        require(status == outcome, "the first cause to end a run stands", outcome, status)
+        cancels = [at for at, type in enumerate(types) if type == "run.cancelled"]
+        expected = [len(types) - 2] if outcome == "cancelled" else []
+        require(cancels == expected, "run.cancelled comes directly before run.completed", types)
+
+        left = [state.jobs, state.queue, state.interrupts, state.signal, self._interrupts]
+        require(not any(left), "a run leaves nothing pending", left)
+        require(not self._results, "what a job returns is recorded", self._results)
+        skipped = result.metadata["skipped_node_ids"]
+        require(state.latest.keys().isdisjoint(skipped), "a node with a result is not skipped")
+        if not (self._stopped and outcome == "completed"):
+            self._every_job_ended_once()
+        if not (self._stopped or self._outcome):
+            unused = [id for id in self._owed if not self._uses[id]]
+            require(not unused, "an answer is never lost", unused)
+            left = state.held, *(each.reentries for each in state.rounds.values())
+            require(not any(left), "a completed run has no work left", left)
+
+    def _every_job_ended_once(self):
+        jobs = [entry.job for entry in self._events if entry.type in JOB_ENDS]
+        ids = sorted(int(job.id) for job in jobs)
+        require(ids == list(range(1, len(ids) + 1)), "every job ends once", ids)
+        nodes = {step.id for step in self._plan.steps}
+        require({job.node for job in jobs} == nodes, "every node runs or is skipped")  # BR-7

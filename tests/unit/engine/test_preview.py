@@ -1,0 +1,66 @@
+"""How far a copy of a run may go ahead of it."""
+
+import copy
+
+import pytest
+
+from flowdrop_temporal.engine import preview
+from flowdrop_temporal.graph.jobs import Completed, Failed, Iterating
+from flowdrop_temporal.graph.plan import Loop
+from tests.support.bench import Bench, plan_of
+
+PURE = {"pure": True}
+FLAKY = Failed("try again", "flaky", retryable=True)
+BULKY = "x" * (preview.BULKY_TEXT + 1)
+EACH = ("each.current_item -> body.v", "body.v -> each.loop_back")
+
+
+def ahead(run, node, outcome_of=lambda task: Completed(task.inputs)):
+    """The tasks that a burst from `node` goes on to."""
+    state = copy.deepcopy(preview.light_copy(run.engine))
+    foresight = preview.Preview(run.engine.topology, state, lambda: run.time)
+    task, tasks = run.tasks[node], []
+    while task := foresight.after(task, outcome_of(task)):
+        tasks.append(task)
+    return tasks
+
+
+def foreach(*more):
+    edges = (*EACH, "each.collected_results -> end.all", *more)
+    steps = dict.fromkeys(["each", "body", "end"], PURE)
+    return Bench(plan_of(*edges, steps=steps, loops=[Loop("each", ["each", "body"])]))
+
+
+def test_a_preview_goes_over_pure_jobs_and_stops_at_any_other():
+    run = Bench(plan_of("a -> b", "b -> c", "c -> d", steps=dict.fromkeys("abd", PURE)))
+    assert [task.step.id for task in ahead(run, "a")] == ["b"]
+
+
+def test_a_preview_stops_short_of_a_task_that_needs_a_bulky_value():
+    edges = ("big -> a", "a -> b", "b -> c", "big.v -> c.v")
+    run = Bench(plan_of(*edges, steps=dict.fromkeys("abc", PURE)))
+    run.finish("big", v=BULKY)
+    assert [task.step.id for task in ahead(run, "a")] == ["b"]
+
+
+def test_a_preview_stops_where_its_window_on_the_items_does():
+    run = foreach()
+    run.finish("each", Iterating(list(range(preview.ITEMS_AHEAD + 50))))
+    inputs = [task.inputs for task in ahead(run, "body")]
+    assert inputs == [{"v": n + 1} for n in range(preview.ITEMS_AHEAD)]
+
+
+def test_a_preview_does_not_collect_a_value_that_it_left_behind():
+    run = foreach("big.v -> each.item_result")
+    run.finish("big", v=BULKY)
+    run.finish("each", Iterating([1]))
+    assert ahead(run, "body") == []
+
+
+@pytest.mark.parametrize("backoff", [0, 5])
+def test_a_preview_stops_at_a_retry(backoff):
+    """The copy lacks the job's inputs, and only the run itself can set a timer."""
+    steps = {"a": PURE | {"max_retries": 1, "retry_backoff": backoff}, "b": PURE}
+    run = Bench(plan_of("start.v -> a.v", "start -> b", steps=steps))
+    run.finish("start", v=1)
+    assert ahead(run, "a", lambda task: FLAKY) == []
