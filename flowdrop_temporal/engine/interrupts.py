@@ -1,0 +1,107 @@
+"""A job's wait, from its opening to its verdict (INT-1, INT-3, INT-18, INT-20).
+
+A verdict can come in any phase. It is announced once the interrupt has been, and it moves the
+job on once the job has done its part.
+"""
+
+import dataclasses
+
+from flowdrop_temporal.engine.jobs import Jobs
+from flowdrop_temporal.engine.ledger import Ledger
+from flowdrop_temporal.engine.state import Ending, Interrupt
+from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, InterruptStatus, Verdict
+
+
+class Interrupts:
+    def __init__(self, ledger: Ledger, jobs: Jobs) -> None:
+        self._ledger, self._state, self._jobs = ledger, ledger.state, jobs
+
+    def opened(self, interrupt: Interrupt) -> None:
+        """The interrupt exists and can be answered."""
+        data = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+        if (child := interrupt.waiting.child) and child.mode != "collect":
+            data["child_run_id"] = child.run_id
+        self._ledger.announce(
+            "interrupt.created", None, **data, interrupt_type=interrupt.waiting.type
+        )
+        interrupt.phase = "calling"
+        if interrupt.verdict:
+            self._announce_verdict(interrupt, interrupt.verdict)
+        if interrupt.waiting.type != "external_call":
+            self.called(interrupt)
+
+    def called(self, interrupt: Interrupt, failure: Failed | None = None) -> None:
+        """The job has done its part. After a `failure`, the interrupt has been closed."""
+        interrupt.phase = "waiting"
+        if interrupt.verdict:
+            self._conclude(interrupt, interrupt.verdict, failure)
+        else:
+            self._jobs.move(self._state.jobs[interrupt.job_id], "interrupted")
+
+    def closed(self, verdict: Verdict) -> None:
+        """Take the first verdict on an interrupt, in whatever phase, and no other."""
+        interrupt = self._state.interrupts.get(verdict.interrupt_id)
+        if not interrupt or interrupt.verdict:
+            return
+        interrupt.verdict = verdict
+        self._ledger.revise()
+        if interrupt.phase != "opening":
+            self._announce_verdict(interrupt, verdict)
+        if interrupt.phase == "waiting":
+            self._conclude(interrupt, verdict, None)
+
+    def reported(self, report: ChildReport) -> None:
+        """A sub-workflow has ended."""
+        run_id = report.run_id
+        if run_id in self._state.tracked and self._state.tracked[run_id] is None:
+            self._state.tracked[run_id] = report
+            self._ledger.revise()
+        for interrupt in list(self._state.interrupts.values()):
+            child = interrupt.waiting.child
+            if child and child.run_id == run_id and child.mode in ("await", "collect"):
+                status: InterruptStatus = "resolved"
+                if interrupt.forwarded == "cancel" and report.status == "cancelled":
+                    status = "cancelled" if self._state.ending else "expired"
+                self.closed(Verdict(interrupt.id, status, self._ledger.now(), vars(report)))
+
+    def extended(self, interrupt_id: str, until: float) -> None:
+        if (interrupt := self._state.interrupts.get(interrupt_id)) and not interrupt.verdict:
+            interrupt.extend(until)
+            self._ledger.revise()
+            if interrupt.phase != "opening":
+                ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+                self._ledger.announce("interrupt.extended", None, **ids)
+
+    def close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
+        """False if no job is held."""
+        held = [id for id, each in self._state.interrupts.items() if each.waiting.type == "hold"]
+        for id in held:
+            self.closed(Verdict(id, status, self._ledger.now(), by=by))
+        return bool(held)
+
+    def _announce_verdict(self, interrupt: Interrupt, verdict: Verdict) -> None:
+        record = dataclasses.replace(interrupt, phase="waiting")
+        ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+        self._ledger.announce(f"interrupt.{verdict.status}", record, **ids)
+
+    def _conclude(self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None) -> None:
+        del self._state.interrupts[interrupt.id]
+        job, waiting = self._state.jobs[interrupt.job_id], interrupt.waiting
+        job.interrupt_id = None
+        is_handled_expiry = verdict.status == "expired" and waiting.on_expiry == "resume"
+        if verdict.status == "resolved" or is_handled_expiry:
+            answered = Answered(waiting, interrupt.created, verdict)
+            if waiting.type == "gate":
+                job.consent = answered  # RT-GATE-1: never the node's own answer
+            else:
+                job.answered = None if waiting.type == "hold" else answered
+            self._jobs.move(job, "pending")
+        elif failure and verdict.status == "cancelled":
+            self._jobs.fail(job, failure)  # INT-20.3
+        else:
+            if not self._state.ending:  # or closing a stopped run's interrupts would cancel it
+                reason = f"the interrupt of {job.node} is {verdict.status}"
+                self._ledger.end(
+                    Ending("cancelled", {"signal_id": None, "reason": reason})
+                )  # INT-18
+            self._jobs.close(job, "cancelled")

@@ -1,0 +1,205 @@
+"""A job's life: it is queued, starts, may wait or be retried, and ends."""
+
+from flowdrop_temporal.engine import shared
+from flowdrop_temporal.engine.flow import Flow, Ready
+from flowdrop_temporal.engine.ledger import Ledger
+from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.jobs import (
+    Completed,
+    Failed,
+    Iterating,
+    Outcome,
+    Skipped,
+    Task,
+    Waiting,
+)
+from flowdrop_temporal.values import Json
+
+MAX_BACKOFF = 24 * 3600
+SKIP_REASON = "branch_not_active"
+
+
+class Jobs:
+    def __init__(self, topology: Topology, ledger: Ledger) -> None:
+        self._topology, self._ledger, self._state = topology, ledger, ledger.state
+        self._flow = Flow(topology, ledger.state)
+        self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}
+
+    def upcoming(self) -> Job | None:
+        """The job that may start now. Jobs start in the order in which they became ready.
+
+        Nothing overtakes a pure job, which is quick, so pure work is the same in every run.
+        """
+        state, steps = self._state, self._topology.steps
+        if state.signal or state.ending or not state.queue:  # INT-5
+            return None
+        if len(self.running) >= state.max_parallel:
+            return None
+        working = [steps[job.node] for job in self.running.values() if not job.interrupt_id]
+        if any(step.pure for step in working):
+            return None
+        job = state.jobs[state.queue[0]]
+        if shared.is_read_by(steps[job.node]) and any(map(shared.is_read_by, working)):
+            return None
+        return job
+
+    def next_task(self) -> Task | None:
+        """Start the upcoming job. Those that need no node to run are finished on the way."""
+        while job := self.upcoming():
+            step = self._topology.steps[job.node]
+            self.move(job, "running")
+            if job.started is None:
+                job.started, job.inputs = self._ledger.now(), self._flow.inputs(job)
+                self._ledger.announce("job.started", node_id=job.node, job_id=job.id)
+            if job.error:
+                self.fail(job, job.error)
+            elif job.reentry is not None and job.node in self._state.iterations:
+                self._complete(job, self._flow.iterate(job))
+            else:
+                return self.task(job.id, internal=shared.internal_inputs(step, self._state, job))
+        return None
+
+    def task(self, job_id: str, internal: dict[str, Json] | None = None) -> Task:
+        job = self._state.jobs[job_id]
+        step, inputs = self._topology.steps[job.node], job.inputs | (internal or {})
+        return Task(job.id, step, inputs, job.repeat, job.attempt, job.consent, job.answered)
+
+    def finish(self, job_id: str, outcome: Outcome) -> Interrupt | None:
+        """Take a task's outcome. If the job now has an interrupt, the caller must open it."""
+        job = self._state.jobs[job_id]
+        match outcome:
+            case Completed():
+                if outcome.stop:
+                    self._ledger.end(Ending("completed", {"stopped_by": job.node}, stopped=True))
+                self._complete(job, outcome.outputs)
+            case Iterating():
+                self._complete(job, self._flow.iterate(job, outcome.items))
+            case Skipped():
+                self.close(job, "skipped", reason=SKIP_REASON)
+            case Failed():
+                self.fail(job, outcome)
+            case Waiting() if self._state.ending:
+                self.close(job, "cancelled")  # nobody has been asked for anything yet
+            case Waiting():
+                self._ledger.revise()
+                job.interrupt_id, job.answered = outcome.id, None  # an answer is used once
+                if outcome.child and outcome.child.mode == "track":
+                    self._state.tracked[outcome.child.run_id] = None
+                interrupt = Interrupt(outcome, job.id, job.node, created=self._ledger.now())
+                self._state.interrupts[interrupt.id] = interrupt
+                return interrupt
+        return None
+
+    def release(self, job_id: str) -> None:
+        """A retry has backed off for long enough."""
+        self._ledger.revise()
+        self._state.jobs[job_id].not_before = None
+        self._state.queue.append(job_id)
+
+    def begin(self) -> None:
+        self._create(self._flow.roots())
+
+    def sweep(self, ending: Ending) -> None:
+        """The run is over. Close the jobs that are left, and skip the nodes that never had one."""
+        state = self._state
+        if ending.stopped:  # ERR-5: what it abandons leaves no record
+            state.jobs.clear()
+            state.queue.clear()
+        else:
+            for job in list(state.jobs.values()):
+                if ending.outcome == "cancelled" or job.started is not None:
+                    self.close(job, "cancelled")
+                else:
+                    self.close(job, "skipped", reason=SKIP_REASON)
+            for node in self._topology.steps:  # BR-7
+                if node not in state.visited:
+                    self.close(self._new_job(node), "skipped", reason=SKIP_REASON)
+
+    def _create(self, ready: list[Ready]) -> None:
+        for found in ready:
+            job = self._new_job(found.node)
+            job.reentry, job.error = found.reentry, found.error
+            self._state.queue.append(job.id)
+
+    def _new_job(self, node: str) -> Job:
+        state = self._state
+        state.job_count += 1
+        job = Job(str(state.job_count), node, self._ledger.now(), rounds=self._flow.stamp(node))
+        job.repeat = state.latest[node].repeat + 1 if node in state.latest else 0
+        state.jobs[job.id] = job
+        return job
+
+    def _complete(self, job: Job, outputs: dict[str, Json]) -> None:
+        state, plan = self._state, self._topology.plan
+        job.outputs = outputs
+        if self._topology.steps[job.node].reply and "message" in outputs:
+            state.replies.append(outputs["message"])
+        if isinstance(update := outputs.get("state_update"), dict):  # SG-3
+            state.shared = shared.merged(state.shared, update)
+            count = update.get("iterationCount")
+            if isinstance(count, int) and count > plan.max_iterations:  # SG-14
+                facts = {"max_iterations": plan.max_iterations, "current_iterations": count}
+                self._ledger.end(Ending("failed", {**facts, "node_id": job.node}))
+        self.close(job, "completed")
+
+    def fail(self, job: Job, failure: Failed) -> None:
+        step = self._topology.steps[job.node]
+        tries = job.attempt - job.forgiven
+        if failure.retryable and tries <= step.max_retries and not self._state.ending:
+            self._ledger.announce(
+                "job.retrying", node_id=job.node, job_id=job.id, code=failure.code
+            )
+            if step.retry_backoff:
+                backoff = min(step.retry_backoff * 2 ** (tries - 1), MAX_BACKOFF)
+                job.not_before = self._ledger.now() + backoff
+            job.attempt, job.answered = job.attempt + 1, None
+            self.move(job, "pending")
+            return
+
+        error: dict[str, Json] = {"message": failure.message, "code": failure.code}
+        error |= {"node_id": job.node, "retryable": failure.retryable}
+        error |= {"details": failure.details} if failure.details else {}
+        is_routed = not failure.escaped and self._topology.handles_errors(job.node)
+        if step.hold and not (is_routed or job.error or self._state.ending):
+            self._hold(job, error)
+            return
+        job.error = failure
+        if is_routed:  # ERR-7
+            job.outputs, job.routed = {"error": error}, True
+        else:
+            self._ledger.end(Ending("failed", {"error": error}))
+        self.close(job, "failed", code=failure.code, message=failure.message, routed=job.routed)
+
+    def _hold(self, job: Job, error: dict[str, Json]) -> None:
+        """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
+        id = f"hold-{job.id}-{job.attempt}"
+        waiting = Waiting(id, "hold", message=error["message"], context={"error": error})
+        job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
+        self._state.interrupts[id] = Interrupt(
+            waiting, job.id, job.node, self._ledger.now(), "waiting"
+        )
+        self._ledger.announce(
+            "interrupt.created", interrupt_id=id, node_id=job.node, interrupt_type="hold"
+        )
+        self.move(job, "interrupted")
+
+    def close(self, job: Job, status: JobStatus, **data: Json) -> None:
+        self.move(job, status)
+        job.finished = self._ledger.now()
+        job.consent = job.answered = job.reentry = None
+        del self._state.jobs[job.id]
+        self._ledger.announce(f"job.{status}", job, node_id=job.node, job_id=job.id, **data)
+        self._create(self._flow.after(job))
+
+    def move(self, job: Job, status: JobStatus) -> None:
+        assert status in JOB_MOVES[job.status], f"a {job.status} job cannot become {status}"
+        if job.status == "pending" and job.id in self._state.queue:
+            self._state.queue.remove(job.id)
+        self._ledger.revise()
+        job.status = status
+        self.running.pop(job.id, None)
+        if status == "running":
+            self.running[job.id] = job
+        elif status == "pending" and job.not_before is None:
+            self._state.queue.append(job.id)
