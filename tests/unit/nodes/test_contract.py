@@ -65,6 +65,16 @@ def test_a_function_describes_its_node_type_and_stays_callable():
     assert look_up(None, "a", 2) == "aa"
 
 
+@rule("CFG-2")
+def test_every_port_states_whether_it_is_exposed():
+    @node
+    def both(usual: int, rare: Hidden = 0) -> Record: ...
+
+    ports = {**both.type.parameters, **both.type.outputs}
+    stated = {name: port.exposed for name, port in ports.items()}
+    assert stated == {"usual": True, "rare": False, "day": True, "count": False}
+
+
 async def test_a_function_may_be_plain_or_async_or_wrapped():
     def plain(n: int) -> int:
         return n * 2

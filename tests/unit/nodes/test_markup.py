@@ -36,6 +36,11 @@ async def test_html_that_nests_too_deeply_is_refused():
     assert "more than 200 elements" in await Job("html_to_markdown").error(html="<div>" * 201)
 
 
+async def test_a_conversion_stops_when_its_time_is_used_up(monkeypatch):
+    monkeypatch.setattr("flowdrop_temporal.nodes.pages.MAX_CPU_SECONDS", -1)
+    assert "CPU time" in await Job("html_to_markdown").error(html="<p>a")
+
+
 @rule("MD-1")
 @cases("source", ["{}", "- {}", "> {}", "# {}", "`{}`", "```\n{}\n```", "[{}](/a)", "|{}|\n|-|"])
 async def test_markup_in_markdown_stays_text(source):
