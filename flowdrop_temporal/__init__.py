@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from flowdrop_temporal.client.flowdrop import FlowDrop
     from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
     from flowdrop_temporal.client.run import Run
+    from flowdrop_temporal.client.schedules import ScheduleRecord
+    from flowdrop_temporal.durable.launches import run_child
     from flowdrop_temporal.durable.plugin import FlowDropPlugin
     from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.errors import (
@@ -30,11 +32,15 @@ if TYPE_CHECKING:
     from flowdrop_temporal.nodes.context import Context, Stop
     from flowdrop_temporal.nodes.contract import Port, node
     from flowdrop_temporal.settings import Settings
+    from flowdrop_temporal.telemetry import LogIds
 
 _HOMES = {
     "client.flowdrop": ["FlowDrop"],
     "client.records": ["Event", "JobRecord", "RunSummary", "SignalReceipt"],
     "client.run": ["Run"],
+    "client.schedules": ["ScheduleRecord"],
+    "durable.launches": ["run_child"],
+    "telemetry": ["LogIds"],
     "durable.plugin": ["FlowDropPlugin"],
     "engine.report": ["RunResult"],
     "graph.files": ["load_workflow", "parse_workflow"],
@@ -54,6 +60,7 @@ __all__ = [
     "InputError",
     "InvalidWorkflowError",
     "JobRecord",
+    "LogIds",
     "MalformedError",
     "NoWorkerError",
     "NodeError",
@@ -62,6 +69,7 @@ __all__ = [
     "Run",
     "RunResult",
     "RunSummary",
+    "ScheduleRecord",
     "Settings",
     "SettingsError",
     "SignalReceipt",
@@ -72,6 +80,7 @@ __all__ = [
     "load_workflow",
     "node",
     "parse_workflow",
+    "run_child",
 ]
 
 

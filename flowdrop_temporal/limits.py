@@ -1,4 +1,7 @@
-"""How large one message to or from Temporal may be."""
+"""How large one message to or from Temporal may be, and how long a wait."""
+
+MAX_WAIT = 10 * 365 * 24 * 3600
+"""Seconds that a timer or a deadline may be off."""
 
 TEMPORALS_LIMIT_BYTES = 2_090_000
 """For one payload, with a little room for its envelope."""

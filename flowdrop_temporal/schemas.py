@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 import regex
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -51,7 +51,7 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
 def schema_fault(schema: Json) -> str | None:
     """What keeps `schema` from being JSON Schema 2020-12, if anything (SCH-24)."""
     try:
-        Draft202012Validator.check_schema(schema, format_checker=None)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
     except SchemaError as error:
         return error.message
     except RecursionError:
@@ -66,7 +66,9 @@ def repaired(schema: Json) -> Json:
         return {}
     if not isinstance(schema, dict):
         return schema
-    fixed = {key: [] if key in ("required", "enum") and v == {} else v for key, v in schema.items()}
+    fixed: dict[str, Json] = {
+        key: [] if key in ("required", "enum") and v == {} else v for key, v in schema.items()
+    }
     for key in fixed.keys() & {"items", "additionalProperties"}:
         fixed[key] = repaired(fixed[key])
     for key in fixed.keys() & {"properties", "$defs"}:

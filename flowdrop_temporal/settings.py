@@ -1,17 +1,19 @@
 """The `FLOWDROP_*` environment variables. docs/settings.md describes each."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableError
 
 from flowdrop_temporal.errors import SettingsError
 
 Role = Literal["viewer", "operator", "author", "approver", "callback"]
+Names = Annotated[tuple[str, ...], NoDecode]
 
 
 class Principal(BaseModel, frozen=True):
@@ -30,16 +32,24 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("flowdrop-temporal"))
     task_queue: str = "flowdrop"
     ui_url: str | None = None
+    trace_url: str | None = None
     blob_store: str | None = None
 
     public_url: str | None = None
     tokens: dict[str, Principal] = Field(default={}, repr=False)
     callback_secret: SecretStr | None = None
+    cors_origins: Names = ()
 
-    trusted_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    trusted_hosts: Names = ()
     allow_internal: bool = True
     egress_proxy: SecretStr | None = None
     confirm_outbound: bool = False
+
+    allowed_activities: Names = ()
+    allowed_workflows: Names = ()
+    event_ttl: float = Field(default=7 * 24 * 3600, gt=0, le=365 * 24 * 3600)
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = Field(default=None, validate_default=True)
 
     max_parallel_jobs: int = Field(default=100, ge=1, le=500)
     fast_path: bool = True
@@ -55,12 +65,23 @@ class Settings(BaseSettings):
             faults = (f"FLOWDROP_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise SettingsError("; ".join(faults)) from None
 
-    @field_validator("trusted_hosts", mode="before")
+    @field_validator(
+        "trusted_hosts", "cors_origins", "allowed_activities", "allowed_workflows", mode="before"
+    )
     @classmethod
     def _split(cls, hosts: object) -> object:
         if isinstance(hosts, str):
             return [host.strip() for host in hosts.split(",") if host.strip()]
         return hosts
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signing_key(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        text = secret.get_secret_value().removeprefix("whsec_") if secret else ""
+        is_base64 = re.fullmatch(r"[A-Za-z0-9+/]{32,}={0,2}", text) and len(text) % 4 == 0
+        if (secret or info.data.get("webhook_url")) and not is_base64:
+            raise ValueError("webhooks need one, of whsec_ and at least 24 bytes in base64")
+        return secret
 
     @field_validator("public_url", "ui_url")
     @classmethod

@@ -5,17 +5,23 @@ messages, and every other span is made inside an activity. Workflow code makes n
 cannot repeat a span, and any tracer provider will do. Attributes hold ids and codes, never data.
 """
 
+import logging
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from flowdrop_temporal import metrics
 from flowdrop_temporal.graph.jobs import RunInfo, Task
+from flowdrop_temporal.graph.plan import Plan
 
 _tracer = trace.get_tracer("flowdrop_temporal")
 _w3c = TraceContextTextMapPropagator()
+_job = ContextVar("job", default=("", ""))
 
 
 def trace_headers() -> dict[str, str]:
@@ -54,6 +60,14 @@ def span(
         yield current
 
 
+def run_span(plan: Plan, run_id: str) -> AbstractContextManager[Span]:
+    return span(f"run {plan.name}", {"run_id": run_id, "workflow_id": plan.workflow_id})
+
+
+def without_span() -> AbstractContextManager[Span]:
+    return trace.use_span(trace.INVALID_SPAN)
+
+
 @contextmanager
 def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     """The job's span or, if the job has an interrupt, a span under it for the call or the wait."""
@@ -70,8 +84,27 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     else:
         ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
         opened = span(step.label, {**ids, "attempt": task.attempt}, parent=run.traceparent)
-    with opened as current:
-        yield current
+    token, began = _job.set((run.run_id, step.id)), time.monotonic()
+    try:
+        with opened as current:
+            yield current
+    finally:
+        _job.reset(token)
+        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": step.type})
+
+
+class LogIds(logging.Filter):
+    """Put it on a handler, and each record has `run_id`, `node_id` and `trace_id`.
+
+    They are empty outside a job.
+    """
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        (run_id, node_id), context = _job.get(), trace.get_current_span().get_span_context()
+        trace_id = f"{context.trace_id:032x}" if context.is_valid else ""
+        for name, id in (("run_id", run_id), ("node_id", node_id), ("trace_id", trace_id)):
+            vars(record).setdefault(name, id)
+        return True
 
 
 def mark_failed(current: Span, code: str) -> None:

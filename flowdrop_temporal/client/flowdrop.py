@@ -1,39 +1,54 @@
 """The client: where a program starts runs, finds them, and answers their interrupts."""
 
 import dataclasses
+import time
+import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping
+from datetime import datetime
+from typing import get_args
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from flowdrop_temporal import telemetry
+from flowdrop_temporal import metrics, telemetry
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.durable.commands import summary
+from flowdrop_temporal.durable.launches import new_launch, packed
 from flowdrop_temporal.durable.messages import (
     INTERRUPT_PREFIX,
+    MAILBOX_PREFIX,
     MEMO_KEY,
     RUN_WORKFLOW,
+    WEBHOOKS_PREFIX,
+    Answer,
+    Delivery,
     Launch,
     Memo,
 )
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
-from flowdrop_temporal.durable.wire import pack, size
+from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.report import published
 from flowdrop_temporal.engine.state import ENGINE_VERSION
-from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from flowdrop_temporal.errors import (
+    ConflictError,
+    FlowDropError,
+    InputError,
+    NotFoundError,
+)
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.jobs import HumanType
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.limits import too_large
-from flowdrop_temporal.values import Json, NotJsonError, check
+from flowdrop_temporal.values import Json
 
+_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WEBHOOKS_PREFIX)
 _TEMPORAL_STATUSES: dict[RunStatus, str] = {
     "pending": "'Running'",
     "running": "'Running'",
@@ -67,7 +82,8 @@ class FlowDrop:
         self.settings = self.plugin.settings
         self.task_queue = task_queue or self.settings.task_queue
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
-        self.workflows = {workflow.id: workflow for workflow in workflows}
+        self.workflows = self.plugin.workflows | {each.id: each for each in workflows}
+        self.schedules = Schedules(client)
         self._executions = Executions(client)
         self._interrupts = Interrupts(client)
 
@@ -98,48 +114,35 @@ class FlowDrop:
         self, plan: Plan, inputs: Mapping[str, Json] | None = None, message: str | None = None
     ) -> Launch:
         """Check the inputs, and make the argument of a run's Temporal workflow."""
-        inputs = dict(inputs or {})
-        try:
-            check(inputs)
-        except NotJsonError as error:
-            raise InputError(f"The inputs are not JSON: {error}.") from None
-        if not isinstance(message, str | None):
-            raise InputError("The message must be text.")
-        check_inputs(plan.contract, inputs)
-        return Launch(
-            ENGINE_VERSION,
-            plan,
-            inputs,
-            message,
-            callback_base=self.public_url,
-            max_bytes=rpc.message_limit(self.client),
-            max_parallel=self.settings.max_parallel_jobs,
-            fast_path=self.settings.fast_path,
-        )
+        launch = new_launch(plan, inputs or {}, message, self.settings, self.client)
+        return dataclasses.replace(launch, callback_base=self.public_url)
 
     async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11)."""
         source = await self.run(run_id).launch()
         given = source.state or source
-        launch = self.launch(source.plan, given.inputs, given.message)
-        base = launch.callback_base or source.callback_base
-        return await self._start(
-            dataclasses.replace(launch, rerun_of=run_id, callback_base=base), id
+        launch = dataclasses.replace(
+            source,
+            version=ENGINE_VERSION,
+            inputs=given.inputs,
+            message=given.message,
+            callback_base=self.public_url or source.callback_base,
+            parent=None,
+            rerun_of=run_id,
+            state=None,
         )
+        return await self._start(launch, id)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
         id = rpc.new_id(plan.workflow_id) if id is None else id
-        if not rpc.is_valid_id(id) or id.startswith(INTERRUPT_PREFIX):
+        if not rpc.is_valid_id(id) or id.startswith(_OUR_PREFIXES):
             raise InputError(
                 f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
-                f" does not begin with {INTERRUPT_PREFIX!r}."
+                f" does not begin with {' or '.join(_OUR_PREFIXES)}."
             )
-        with telemetry.span(f"run {plan.name}", {"run_id": id, "workflow_id": plan.workflow_id}):
-            argument = pack(dataclasses.replace(launch, traceparent=telemetry.traceparent()))
-            if size(argument) > launch.max_bytes:
-                what = "The workflow with its inputs"
-                raise TooLargeError(too_large(what, size(argument), launch.max_bytes))
+        with telemetry.run_span(plan, id):
+            argument = packed(launch)
             try:
                 with rpc.translated():
                     await self.client.start_workflow(
@@ -178,6 +181,33 @@ class FlowDrop:
                 if workflow_id in (None, run.workflow_id) and status in (None, run.status):
                     yield run
 
+    async def schedule(
+        self,
+        workflow: Workflow | Plan,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        cron: str,
+        id: str | None = None,
+        message: str | None = None,
+        time_zone: str = "UTC",
+        overlap: Overlap = "skip",
+        jitter: float = 0,
+    ) -> ScheduleRecord:
+        """Create a schedule, or replace the one with this `id`, by default the workflow's.
+
+        It carries the workflow as it is now. `jitter` is the longest delay, in seconds.
+        """
+        plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
+        return await self.schedules.put(
+            id or plan.workflow_id,
+            self.launch(plan, inputs, message),
+            self.task_queue,
+            cron=cron,
+            time_zone=time_zone,
+            overlap=overlap,
+            jitter=jitter,
+        )
+
     async def check_health(self) -> None:
         """Raises `UnavailableError` unless Temporal answers and has the namespace."""
         request = DescribeNamespaceRequest(namespace=self.client.namespace)
@@ -201,7 +231,7 @@ class FlowDrop:
         execution = await self._executions.find(run_id)
         if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
             return None
-        if interrupt.waiting.type in ("timer", "workflow", "external_call"):
+        if interrupt.waiting.type not in get_args(HumanType):
             return published(interrupt, run_id, execution.memo.workflow_id)
         return await self.interrupt(interrupt.id)
 
@@ -215,4 +245,24 @@ class FlowDrop:
 
     async def callback(self, id: str, value: Json, *, by: str | None = None) -> bool:
         """Answer a call-and-wait, as its remote (INT-19). Otherwise like `answer`."""
-        return await self._interrupts.answer(id, value, is_callback=True, by=by)
+        try:
+            return await self._interrupts.answer(id, value, is_callback=True, by=by)
+        except FlowDropError as error:
+            metrics.refused_callbacks.add(1, {"code": error.code})
+            raise
+
+    async def extend(self, id: str, until: datetime) -> bool:
+        """Move a pending interrupt's deadline on. False if no worker has confirmed that yet."""
+        return await self._interrupts.extend(id, until.timestamp())
+
+    async def deliver(
+        self, key: str, value: Json, *, id: str | None = None, by: str | None = None
+    ) -> None:
+        """Give an event to the job that waits for `key`, or keep it for `FLOWDROP_EVENT_TTL`.
+
+        With the vendor's own `id` for the event, a repeat of one that is still kept is dropped.
+        """
+        now = time.time()
+        answer = Answer(id or str(uuid.uuid4()), now, value, by)
+        delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
+        await self._interrupts.deliver(key, delivery, self.task_queue)

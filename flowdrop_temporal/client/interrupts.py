@@ -7,23 +7,32 @@ import uuid
 from contextlib import suppress
 
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RawValue
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.durable.launches import message_limit
+from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
+    INTERRUPT_WORKFLOWS,
+    MAILBOX_WORKFLOW,
+    MEMO_KEY,
     PROMPT_WORKFLOW,
     RUN_WORKFLOW,
     Answer,
+    Delivery,
+    Extension,
+    Mail,
     Ruling,
     Ticket,
 )
 from flowdrop_temporal.durable.wire import pack, size, unpack
-from flowdrop_temporal.engine.report import published
+from flowdrop_temporal.engine.report import iso, published
 from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from flowdrop_temporal.graph.jobs import Verdict
-from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.limits import MAX_WAIT, too_large
 from flowdrop_temporal.schemas import violations
 from flowdrop_temporal.values import Json, NotJsonError, check
 
@@ -62,20 +71,15 @@ class Interrupts:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
         ticket, verdict = await self._load(id)
         interrupt = ticket.interrupt
-        if (interrupt.waiting.type == "external_call") != is_callback:  # INT-19
-            wanted = "a person, not a callback" if is_callback else "its remote, not a person"
-            raise ConflictError(f"The interrupt waits for {wanted}.", code="WRONG_INTERRUPT_TYPE")
+        wanted = CALLBACK_WORKFLOW if is_callback else PROMPT_WORKFLOW
+        if INTERRUPT_WORKFLOWS[interrupt.waiting.type] != wanted:  # INT-19
+            whom = "a callback" if is_callback else "a person"
+            message = f"The interrupt does not wait for {whom}."
+            raise ConflictError(message, code="WRONG_INTERRUPT_TYPE")
         if verdict or interrupt.is_overdue(answer.at):
             raise _not_pending(verdict.status if verdict else "expired")
 
-        try:
-            check(value)
-        except NotJsonError as error:
-            raise InputError(f"The answer is not JSON: {error}.") from None
-        message = pack(answer)
-        limit = min(ticket.run.max_bytes, rpc.message_limit(self._client)) - ROOM_FOR_THE_JOB
-        if size(message) > limit:
-            raise TooLargeError(too_large("The answer", size(message), limit))
+        message = _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)))
         if wrong := await asyncio.to_thread(violations, interrupt.waiting.schema or {}, value):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
@@ -89,10 +93,49 @@ class Interrupts:
             raise _not_pending(ruling.verdict.status)
         return True
 
+    async def extend(self, id: str, until: float) -> bool:
+        extension = Extension(id, time.time(), until)
+        ticket, verdict = await self._load(id)
+        deadline = ticket.interrupt.expires_at
+        if verdict or ticket.interrupt.is_overdue(extension.at):
+            raise _not_pending(verdict.status if verdict else "expired")
+        if deadline is None:
+            raise ConflictError("The interrupt has no deadline.", code="NO_DEADLINE")
+        if not deadline < until <= extension.at + MAX_WAIT:
+            raise InputError(
+                f"The new deadline must be after {iso(deadline)}, and within 10 years."
+            )
+        await self._signal(id, "extend", pack(extension))
+        while time.time() < extension.at + rpc.WORKER_PATIENCE.total_seconds():
+            ticket, verdict = await self._load(id)
+            if ticket.interrupt.expires_at != deadline:
+                return True
+            if verdict:
+                raise _not_pending(verdict.status)
+            await asyncio.sleep(0.05)
+        return False
+
+    async def deliver(self, key: str, delivery: Delivery, task_queue: str) -> None:
+        if not (isinstance(key, str) and 0 < len(key) <= 1000 and len(delivery.answer.id) <= 255):
+            raise InputError("An event's key has 1 to 1,000 characters, and its id up to 255.")
+        _fitting(delivery.answer, message_limit(self._client))
+        with telemetry.span("deliver", {}), rpc.translated():
+            await self._client.start_workflow(
+                MAILBOX_WORKFLOW,
+                pack(Mail()),
+                id=mailbox_id(key),
+                task_queue=task_queue,
+                start_signal="deliver",
+                start_signal_args=[pack(delivery)],
+                rpc_timeout=rpc.TIMEOUT,
+            )
+
     async def _load(self, id: str) -> tuple[Ticket, Verdict | None]:
         handle, missing = self._handle(id), f"There is no interrupt {id!r}."
-        description = await rpc.describe(handle, (CALLBACK_WORKFLOW, PROMPT_WORKFLOW), missing)
+        description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
         ticket = await rpc.argument(self._client, handle, Ticket)
+        if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
+            ticket.interrupt.extend(unpack(raw, Extension).until)
         if not description.close_time:
             if await self._is_open(ticket.run.run_id):
                 return ticket, None
@@ -124,6 +167,16 @@ class Interrupts:
 
     def _handle(self, id: str) -> rpc.Handle:
         return rpc.handle(self._client, INTERRUPT_PREFIX + id)
+
+
+def _fitting(answer: Answer, limit: int) -> RawValue:
+    try:
+        check(answer.value)
+    except NotJsonError as error:
+        raise InputError(f"The value is not JSON: {error}.") from None
+    if size(message := pack(answer)) > limit - ROOM_FOR_THE_JOB:
+        raise TooLargeError(too_large("The value", size(message), limit - ROOM_FOR_THE_JOB))
+    return message
 
 
 def _not_pending(status: str) -> ConflictError:

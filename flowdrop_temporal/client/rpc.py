@@ -9,12 +9,11 @@ from typing import TypeVar
 
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowHandle
 from temporalio.common import RawValue
-from temporalio.converter import WorkflowSerializationContext
+from temporalio.converter import DataConverter, WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.durable.wire import unpack
 from flowdrop_temporal.errors import NotFoundError, UnavailableError
-from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES
 
 T = TypeVar("T")
 Handle = WorkflowHandle[object, RawValue]
@@ -71,11 +70,11 @@ async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:
     """What the execution was started with. Needs no worker."""
     with translated(f"{workflow.id} is past the namespace's retention"):
         first = await anext(workflow.fetch_history_events(page_size=1, rpc_timeout=TIMEOUT))
-    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=workflow.id)
     payloads = first.workflow_execution_started_event_attributes.input.payloads
-    [raw] = await client.data_converter.with_context(context).decode(payloads, [RawValue])
+    [raw] = await converter(client, workflow.id).decode(payloads, [RawValue])
     return unpack(raw, kind)
 
 
-def message_limit(client: Client) -> int:
-    return MAX_STORED_BYTES if client.data_converter.external_storage else MAX_INLINE_BYTES
+def converter(client: Client, workflow_id: str) -> DataConverter:
+    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=workflow_id)
+    return client.data_converter.with_context(context)

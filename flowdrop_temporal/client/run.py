@@ -59,6 +59,10 @@ class Run:
     async def resume(self, reason: str | None = None, *, by: str | None = None) -> SignalReceipt:
         return await self._signal("resume", reason, by)
 
+    async def retry(self, reason: str | None = None, *, by: str | None = None) -> SignalReceipt:
+        """Run the jobs that are held after a failure again, and no finished one."""
+        return await self._signal("retry", reason, by)
+
     async def _signal(
         self, action: SignalKind, reason: str | None, by: str | None, *, force: bool = False
     ) -> SignalReceipt:

@@ -83,11 +83,14 @@ class Commands:
         except WorkflowAlreadyStartedError:  # by this run, before it was reset
             return None
 
-    async def make_room(self, payload: RawValue, *, is_signal: bool = False) -> None:
-        """Wait, if need be, for a workflow task that has room for `payload`."""
+    async def make_room(self, payload: RawValue, *, is_foreign: bool = False) -> None:
+        """Wait, if need be, for a workflow task that has room for `payload`.
+
+        It `is_foreign` if the blob store cannot tell that it is ours, as with any signal.
+        """
         needed = size(payload)
-        if self.run.max_bytes > MAX_INLINE_BYTES:  # the store cannot tell that a signal is ours
-            needed = min(needed, TEMPORALS_LIMIT_BYTES if is_signal else STORED_ABOVE_BYTES)
+        if self.run.max_bytes > MAX_INLINE_BYTES:
+            needed = min(needed, TEMPORALS_LIMIT_BYTES if is_foreign else STORED_ABOVE_BYTES)
         async with self._turn:
             if self.spend(needed) > TASK_BUDGET:
                 await workflow.sleep(0.001, summary="Make room in the workflow task")

@@ -2,7 +2,7 @@
 
 A callback knows nothing but that UUID. This gives it a consistent lookup, one arbiter for every
 race between answers, expiry and cancellation, and a place that keeps an answer while all workers
-are down. Calls and prompts have different workflow types, so the inbox lists prompts alone.
+are down. Each kind of wait has its own workflow type, so the inbox lists prompts alone.
 """
 
 from temporalio import workflow
@@ -10,8 +10,10 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
+    MEMO_KEY,
     PROMPT_WORKFLOW,
     Answer,
+    Extension,
     Ruling,
     Ticket,
 )
@@ -25,63 +27,84 @@ BACKSTOP = 60
 
 class Arbiter:
     def __init__(self, ticket: RawValue) -> None:
-        self._ticket = unpack(ticket, Ticket)
-        self._ruling: Ruling | None = None
+        unpacked = unpack(ticket, Ticket)
+        self.interrupt, self.run_info = unpacked.interrupt, unpacked.run
+        self.ruling: Ruling | None = None
+        self._extension: Extension | None = None  # of which the run has yet to hear
 
     @workflow.signal
     def answer(self, raw: RawValue) -> None:
         """The first answer that was received in time wins, however late a worker sees it."""
-        interrupt, answer = self._ticket.interrupt, received(raw, Answer)
-        if answer and not self._ruling and not interrupt.is_overdue(answer.at):
-            verdict = Verdict(interrupt.id, "resolved", answer.at, answer.value, answer.by)
-            self._ruling = Ruling(verdict, winner=answer.id)
+        answer = received(raw, Answer)
+        if answer and not self.ruling and not self.interrupt.is_overdue(answer.at):
+            self.resolve(answer)
 
     @workflow.signal
-    def expire(self) -> None:
-        self._close("expired")
+    def expire(self, raw: RawValue) -> None:
+        """The run's timer has fired. It names its deadline, which may have been extended since."""
+        if (received(raw, float) or 0) >= (self.interrupt.expires_at or 0):
+            self.close("expired")
 
     @workflow.signal
     def cancel(self) -> None:
-        self._close("cancelled")
+        self.close("cancelled")
+
+    @workflow.signal
+    def extend(self, raw: RawValue) -> None:
+        asked, deadline = received(raw, Extension), self.interrupt.expires_at
+        if asked and deadline and asked.at <= deadline < asked.until and not self.ruling:
+            self.interrupt.extend(asked.until)
+            self._extension = asked
 
     @workflow.signal
     def ping(self) -> None:
         """Does nothing, but fails for the sender if this workflow is gone."""
 
-    async def _decide(self) -> RawValue:
-        interrupt = self._ticket.interrupt
-        backstop = interrupt.expires_at and interrupt.expires_at + BACKSTOP
-        await until(lambda: self._ruling or is_cancelled(), deadline=backstop)
-        ruling = self._close("cancelled" if is_cancelled() else "expired")
+    async def wait(self) -> None:
+        """Until there is a ruling."""
+        while not self.ruling:
+            backstop = self.interrupt.expires_at and self.interrupt.expires_at + BACKSTOP
+            await until(lambda: self.ruling or self._extension or is_cancelled(), deadline=backstop)
+            if (extension := self._extension) and not self.ruling:
+                self._extension = None
+                workflow.upsert_memo({MEMO_KEY: pack(extension)})  # where clients look for it
+                await tell(self.run_info.run_id, "extended", pack(extension))
+            else:
+                self.close("cancelled" if is_cancelled() else "expired")
 
+    async def decide(self) -> RawValue:
+        await self.wait()
+        assert self.ruling
         # The winner learns from our result that it won, so the run must have the answer first.
-        if not await tell(self._ticket.run.run_id, "verdict", pack(ruling.verdict)):
-            ruling = Ruling(Verdict(interrupt.id, "cancelled", workflow.time()))
-        return pack(ruling)
+        if not await tell(self.run_info.run_id, "verdict", pack(self.ruling.verdict)):
+            return pack(Ruling(Verdict(self.interrupt.id, "cancelled", workflow.time())))
+        return pack(self.ruling)
 
-    def _close(self, status: InterruptStatus) -> Ruling:
-        if not self._ruling:
-            self._ruling = Ruling(Verdict(self._ticket.interrupt.id, status, workflow.time()))
-        return self._ruling
+    def resolve(self, answer: Answer) -> None:
+        verdict = Verdict(self.interrupt.id, "resolved", answer.at, answer.value, answer.by)
+        self.ruling = Ruling(verdict, winner=answer.id)
+
+    def close(self, status: InterruptStatus) -> None:
+        self.ruling = self.ruling or Ruling(Verdict(self.interrupt.id, status, workflow.time()))
 
 
 @workflow.defn(name=CALLBACK_WORKFLOW, sandboxed=False)
 class CallbackWorkflow(Arbiter):
     @workflow.init
-    def __init__(self, ticket: RawValue) -> None:
-        super().__init__(ticket)
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
 
     @workflow.run
-    async def run(self, ticket: RawValue) -> RawValue:
-        return await despite_cancel(self._decide())
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self.decide())
 
 
 @workflow.defn(name=PROMPT_WORKFLOW, sandboxed=False)
 class PromptWorkflow(Arbiter):
     @workflow.init
-    def __init__(self, ticket: RawValue) -> None:
-        super().__init__(ticket)
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
 
     @workflow.run
-    async def run(self, ticket: RawValue) -> RawValue:
-        return await despite_cancel(self._decide())
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self.decide())

@@ -3,7 +3,8 @@
 All of these are stored in histories, under the same rules as plans.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from flowdrop_temporal.engine.state import (
     Entry,
@@ -15,7 +16,7 @@ from flowdrop_temporal.engine.state import (
     Standing,
     State,
 )
-from flowdrop_temporal.graph.jobs import Outcome, RunInfo, Task, Verdict
+from flowdrop_temporal.graph.jobs import Fan, HumanType, Outcome, RunInfo, Task, Verdict
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.values import Json
@@ -23,12 +24,30 @@ from flowdrop_temporal.values import Json
 RUN_WORKFLOW = "FlowDropRun"
 CALLBACK_WORKFLOW = "FlowDropCallback"
 PROMPT_WORKFLOW = "FlowDropPrompt"
+EVENT_WAIT_WORKFLOW = "FlowDropEventWait"
+BRIDGE_WORKFLOW = "FlowDropBridge"
+MAILBOX_WORKFLOW = "FlowDropMailbox"
+MAP_WORKFLOW = "FlowDropMap"
+WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
+
+INTERRUPT_WORKFLOWS = {
+    "external_call": CALLBACK_WORKFLOW,
+    "event": EVENT_WAIT_WORKFLOW,
+    "temporal_workflow": BRIDGE_WORKFLOW,
+    **dict.fromkeys(get_args(HumanType), PROMPT_WORKFLOW),
+}
+"""By the type of the interrupt. The other types need no workflow."""
+
 INTERRUPT_PREFIX = "flowdrop-interrupt-"
+MAILBOX_PREFIX = "flowdrop-mailbox-"
+WEBHOOKS_PREFIX = "flowdrop-webhooks-"
 MEMO_KEY = "flowdrop"
 
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
 BURST_ACTIVITY = "flowdrop.burst"
+LAUNCH_ACTIVITY = "flowdrop.launch"
+WEBHOOK_ACTIVITY = "flowdrop.webhook"
 
 
 # The run workflow.
@@ -47,9 +66,22 @@ class Launch:
     max_bytes: int = MAX_INLINE_BYTES
     max_parallel: int = 100
     fast_path: bool = True
+    webhooks: bool = False
     parent: str | None = None  # the run to report to
     rerun_of: str | None = None
     state: State | None = None
+
+    def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
+        fresh = replace(self, webhooks=False, parent=None, rerun_of=None, state=None)
+        return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
+
+
+@dataclass(frozen=True)
+class LaunchRequest:
+    workflow_id: str
+    run_id: str
+    inputs: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -146,3 +178,46 @@ class Ruling:
 
     verdict: Verdict
     winner: str | None = None
+
+
+@dataclass(frozen=True)
+class Extension:
+    interrupt_id: str
+    at: float  # when it was asked for
+    until: float
+
+
+# The other workflows. Each argument is also the state that it continues as new with.
+
+
+@dataclass(frozen=True)
+class Delivery:
+    answer: Answer
+    kept_until: float
+
+
+@dataclass
+class Mail:
+    events: list[Delivery] = field(default_factory=list)
+    waiters: list[str] = field(default_factory=list)  # workflow ids
+    seen: list[str] = field(default_factory=list)  # the ids of recent events
+
+
+@dataclass
+class Mapping:
+    run: RunInfo  # that of the `map` node
+    launch: Launch  # of each item's run, but for its inputs
+    fan: Fan  # its launches are those yet to start, last first
+    active: dict[str, int] = field(default_factory=dict)  # the items' indexes, by run id
+    results: list[Json] = field(default_factory=list)
+    errors: list[dict[str, Json]] = field(default_factory=list)
+    fault: str | None = None  # why it gives up
+    asked: SignalKind = "resume"  # by its parent
+    forwarded: SignalKind = "resume"  # to the active runs
+    next_start: float = 0
+
+
+@dataclass(frozen=True)
+class Outbox:
+    run: RunInfo
+    events: list[Entry]

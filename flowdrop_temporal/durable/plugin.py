@@ -1,32 +1,60 @@
 """The plugin that puts FlowDrop on a team's own client and workers."""
 
+import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
-from functools import cached_property
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache, cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
+from temporalio import workflow
+from temporalio.common import RawValue, VersioningBehavior
 from temporalio.converter import DataConverter
 from temporalio.plugin import SimplePlugin
+from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
+from flowdrop_temporal.durable import messages
 from flowdrop_temporal.durable.activities import Activities
+from flowdrop_temporal.durable.blobs import blob_storage
+from flowdrop_temporal.durable.census import count_open_waits
+from flowdrop_temporal.durable.estate import BridgeWorkflow
+from flowdrop_temporal.durable.fan import MapWorkflow
 from flowdrop_temporal.durable.interrupt import CallbackWorkflow, PromptWorkflow
+from flowdrop_temporal.durable.launches import Launcher
+from flowdrop_temporal.durable.mailbox import EventWaitWorkflow, MailboxWorkflow
 from flowdrop_temporal.durable.run import RunWorkflow
+from flowdrop_temporal.durable.webhooks import Poster, WebhooksWorkflow
+from flowdrop_temporal.errors import NotFoundError
 from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.nodes.library import catalogue_of, executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.settings import Settings
 
-WORKFLOWS = [RunWorkflow, CallbackWorkflow, PromptWorkflow]
+WORKFLOWS: dict[str, type] = {
+    messages.RUN_WORKFLOW: RunWorkflow,
+    messages.CALLBACK_WORKFLOW: CallbackWorkflow,
+    messages.PROMPT_WORKFLOW: PromptWorkflow,
+    messages.EVENT_WAIT_WORKFLOW: EventWaitWorkflow,
+    messages.MAILBOX_WORKFLOW: MailboxWorkflow,
+    messages.BRIDGE_WORKFLOW: BridgeWorkflow,
+    messages.MAP_WORKFLOW: MapWorkflow,
+    messages.WEBHOOKS_WORKFLOW: WebhooksWorkflow,
+}
 
 
 class FlowDropPlugin(SimplePlugin):
     """Give it to `Client.connect`, and every worker of that client can run FlowDrop workflows.
 
     `nodes` are the team's `@node` functions, and `node_types` is a folder of Drupal node type
-    files. The team's converter, codec, interceptors and worker options stay as they are.
+    files. `workflows`, or a folder of them, can be named as sub-workflows and by `run_child`.
+    The team's converter, codec, interceptors and worker options stay as they are.
     """
 
     def __init__(
@@ -34,40 +62,84 @@ class FlowDropPlugin(SimplePlugin):
         nodes: Iterable[Node[..., Any]] = (),
         *,
         node_types: str | PathLike[str] | None = None,
+        workflows: Iterable[Workflow] | str | PathLike[str] = (),
         settings: Settings | None = None,
     ) -> None:
         self.settings = settings or Settings.load()
         self.nodes, self.node_types = list(nodes), node_types
+        if isinstance(workflows, str | PathLike):
+            workflows = load_folder(Path(workflows)).workflows.values()
+        self.workflows = {each.id: each for each in workflows}
         self._runner = JobRunner(executors_of(self.nodes), self.settings)
+        self._poster = Poster(self.settings)
         self._workers = 0
-        activities = Activities(self._runner)
+        jobs, launcher = Activities(self._runner), Launcher(cache(self._plan), self.settings)
         super().__init__(
             "flowdrop-temporal",
-            workflows=WORKFLOWS,
-            activities=[activities.job, activities.call, activities.burst],
+            workflows=list(WORKFLOWS.values()),
+            activities=[jobs.job, jobs.call, jobs.burst, launcher.launch, self._poster.post],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
-            run_context=self._while_working,
+            workflow_runner=_passing_us_through,
         )
 
     @cached_property
     def catalogue(self) -> Catalogue:
         return catalogue_of(self.nodes, self.node_types, self.settings)
 
-    def _with_blob_store(self, theirs: DataConverter | None) -> DataConverter:
-        from flowdrop_temporal.durable.blobs import blob_storage
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        config = super().configure_worker(config)
+        if (deployment := config.get("deployment_config")) and deployment.use_worker_versioning:
+            upgrading = {each: _auto_upgrading(name) for name, each in WORKFLOWS.items()}
+            config["workflows"] = [upgrading.get(each, each) for each in config["workflows"]]
+        return config
 
+    async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        census = asyncio.create_task(count_open_waits(worker.client, worker.task_queue))
+        self._workers += 1
+        try:
+            await super().run_worker(worker, next)
+        finally:
+            census.cancel()
+            self._workers -= 1
+            if not self._workers:
+                await self._runner.aclose()
+                await self._poster.outbound.aclose()
+
+    def _plan(self, id: str) -> Plan:
+        if id not in self.workflows:
+            raise NotFoundError(f"There is no workflow {id!r} among the plugin's `workflows`.")
+        return compile_workflow(self.workflows[id], self.catalogue, workflows=self.workflows)
+
+    def _with_blob_store(self, theirs: DataConverter | None) -> DataConverter:
         converter = theirs or DataConverter.default
         if converter.external_storage or not self.settings.blob_store:
             return converter
         storage = blob_storage(self.settings.blob_store)
         return dataclasses.replace(converter, external_storage=storage)
 
-    @asynccontextmanager
-    async def _while_working(self) -> AsyncIterator[None]:
-        self._workers += 1
-        try:
-            yield
-        finally:
-            self._workers -= 1
-            if not self._workers:
-                await self._runner.aclose()
+
+def _passing_us_through(runner: WorkflowRunner | None) -> WorkflowRunner:
+    """So that the team's sandboxed workflows can import `run_child`."""
+    if not isinstance(runner := runner or SandboxedWorkflowRunner(), SandboxedWorkflowRunner):
+        return runner
+    restrictions = runner.restrictions.with_passthrough_modules("flowdrop_temporal")
+    return dataclasses.replace(runner, restrictions=restrictions)
+
+
+@cache
+def _auto_upgrading(name: str) -> type:
+    """Any release can carry on an earlier one's runs, so a run of weeks need not pin a build.
+
+    It has to be a second class, as Temporal refuses this declaration from an unversioned worker.
+    """
+    base: Any = WORKFLOWS[name]
+
+    async def run(self: object, raw: RawValue) -> RawValue:
+        result: RawValue = await base.run(self, raw)
+        return result
+
+    run.__qualname__ = f"{base.__name__}.run"
+    define = workflow.defn(
+        name=name, sandboxed=False, versioning_behavior=VersioningBehavior.AUTO_UPGRADE
+    )
+    return define(type(base.__name__, (base,), {"run": workflow.run(run)}))

@@ -7,31 +7,35 @@ import-linter and the recorded histories hold. So it runs outside the sandbox.
 import asyncio
 import dataclasses
 from collections.abc import Coroutine
-from typing import Any, NoReturn
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError, CancelledError
+from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal.durable import bursts, views
+from flowdrop_temporal import metrics
+from flowdrop_temporal.durable import bursts, conclusion, estate, views, webhooks
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import (
     MEMO_KEY,
     RUN_WORKFLOW,
+    Extension,
     JournalRequest,
     Judgement,
     Launch,
     Memo,
 )
-from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, received, tell, until
+from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, received, until
 from flowdrop_temporal.durable.waits import Waits
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine import report
 from flowdrop_temporal.engine.machine import Engine
-from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
+from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Entry, Job, Signal, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict
+from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict, Waiting
 from flowdrop_temporal.limits import too_large
+
+TEMPORALS_CANCEL = "temporal-cancel"
 
 ROLL_OVER_AT_EVENTS = 10_000
 """Of our own, which bursts make many of. Otherwise, a run rolls over when Temporal suggests it."""
@@ -71,6 +75,7 @@ class RunWorkflow:
         self._bursts = bursts.Bursts(self.engine, self._commands)
         self._waits = Waits(self.engine, self._commands, launch)
         self._tasks: dict[asyncio.Task[None], None] = {}
+        self._published = 0  # entries of the journal
         self._bug: BaseException | None = None
 
     @workflow.run
@@ -90,16 +95,22 @@ class RunWorkflow:
             while not self._is_draining() and (task := engine.next_task()):
                 self._spawn(self._work(task))
             engine.settle()
-            self._publish()
+            seen = engine.revision
+            await self._publish()
             if state.finished is not None:
-                return await despite_cancel(self._conclude())
-            await self._next_fact()
+                ending = conclusion.conclude(
+                    self.full_result(), state, self._launch, self._commands
+                )
+                return await despite_cancel(ending)
+            await self._next_fact(seen)
 
     async def _work(self, task: Task) -> None:
         if self._launch.fast_path and bursts.can_run(task):
             task, outcome = await self._bursts.run(task)
         else:
             outcome = await self._commands.execute(task)
+        if isinstance(outcome, Waiting) and outcome.type == "temporal_activity":
+            outcome = await estate.call_activity(outcome.context, task.step.label, self._commands)
         job = self.engine.state.jobs[task.job_id]
         if interrupt := self.engine.finish(job.id, outcome):
             await self._waits.open(interrupt)
@@ -113,10 +124,13 @@ class RunWorkflow:
         if not state.ending:
             self.engine.release(job.id)
 
-    async def _next_fact(self) -> None:
-        seen = self.engine.revision
+    async def _next_fact(self, seen: int) -> None:
+        def is_there_news() -> object:
+            is_unseen = is_cancelled() and TEMPORALS_CANCEL not in self.engine.state.judged
+            return self.engine.revision != seen or is_unseen or self._bug
+
         try:
-            await until(lambda: self.engine.revision != seen or self._bug)
+            await until(is_there_news)
         except asyncio.CancelledError:
             if not is_cancelled():
                 raise
@@ -134,12 +148,17 @@ class RunWorkflow:
     def _see_temporals_cancel(self) -> None:
         if is_cancelled():
             reason = workflow.cancellation_reason() or None
-            self.engine.request(Signal("temporal-cancel", "cancel", reason, force=True))
+            self.engine.request(Signal(TEMPORALS_CANCEL, "cancel", reason, force=True))
 
-    def _publish(self) -> None:
+    async def _publish(self) -> None:
         if (memo := views.memo(self.engine.state, self._memo)) != self._memo:
             self._memo = memo
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
+        news, self._published = self.engine.journal[self._published :], len(self.engine.journal)
+        if not workflow.unsafe.is_replaying():
+            _count(news, self._run.workflow_id)
+        if self._launch.webhooks:
+            await despite_cancel(webhooks.hand_over(news, self._commands))
 
     # Continue-as-new.
 
@@ -170,24 +189,11 @@ class RunWorkflow:
         )
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
 
-    # The end.
-
-    async def _conclude(self) -> RawValue:
-        result = self.full_result()
-        if parent := self._launch.parent:
-            message = pack(report.to_parent(result, self._run.max_bytes))
-            await self._commands.make_room(message, is_signal=True)
-            await tell(parent, "report", message)
-        answer = pack(views.fitted(result, self._run.max_bytes), complete=True)
-        await self._commands.make_room(answer)
-        if result.status == "cancelled" and is_cancelled():
-            raise CancelledError
-        if result.status not in ("completed", "cancelled"):
-            _fail(result, answer)
-        return answer
-
     def full_result(self) -> report.RunResult:
-        return report.result(self._run.run_id, self._launch.plan, self.engine.state)
+        result = report.result(self._run.run_id, self._launch.plan, self.engine.state)
+        if compensation := conclusion.compensation(result, self._launch.plan, self._run):
+            result.metadata["compensation_run_id"] = compensation[1]
+        return result
 
     # Signals and queries.
 
@@ -202,6 +208,12 @@ class RunWorkflow:
         """From an interrupt of this run."""
         if verdict := received(raw, Verdict):
             self.engine.closed(verdict)
+
+    @workflow.signal
+    def extended(self, raw: RawValue) -> None:
+        """From an interrupt of this run."""
+        if extension := received(raw, Extension):
+            self.engine.extended(extension.interrupt_id, extension.until)
 
     @workflow.signal(name="report")
     def child_ended(self, raw: RawValue) -> None:
@@ -261,7 +273,9 @@ def _history_is_full() -> bool:
     )
 
 
-def _fail(result: report.RunResult, answer: RawValue) -> NoReturn:
-    """Codecs pass a failure's message by, so it holds no data. The details have the rest."""
-    code = result.metadata.get("error", {}).get("code", result.status)
-    raise ApplicationError(f"The FlowDrop run failed: {code!a}", answer, type="FlowDropRunFailed")
+def _count(entries: list[Entry], workflow_id: str) -> None:
+    for entry in entries:
+        if entry.type == "run.completed":
+            metrics.runs.add(1, {"workflow_id": workflow_id, "outcome": entry.data["status"]})
+        elif entry.type == "interrupt.expired":
+            metrics.expiries.add(1, {"workflow_id": workflow_id})

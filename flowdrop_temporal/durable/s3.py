@@ -33,6 +33,5 @@ class _Client(S3StorageDriverClient):
         )
 
     async def get_object(self, *, bucket: str, key: str) -> bytes:
-        return await asyncio.to_thread(
-            lambda: self._s3.get_object(Bucket=bucket, Key=self._prefix + key)["Body"].read()
-        )
+        found = await asyncio.to_thread(self._s3.get_object, Bucket=bucket, Key=self._prefix + key)
+        return bytes(await asyncio.to_thread(found["Body"].read))

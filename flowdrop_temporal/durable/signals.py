@@ -13,6 +13,9 @@ from flowdrop_temporal.durable.wire import unpack
 
 T = TypeVar("T")
 
+CHECK_EVERY = 24 * 3600
+"""Seconds between looks at a workflow whose end Temporal would not tell us of."""
+
 
 def received(raw: RawValue, kind: type[T]) -> T | None:
     """A signal's message. Anyone can send a signal, so a malformed one must not fail the task."""

@@ -13,23 +13,21 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.durable.commands import Commands, summary
 from flowdrop_temporal.durable.messages import (
-    CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
-    PROMPT_WORKFLOW,
+    INTERRUPT_WORKFLOWS,
+    MAP_WORKFLOW,
     RUN_WORKFLOW,
     Launch,
+    Mapping,
     Memo,
     Ticket,
 )
-from flowdrop_temporal.durable.signals import tell, until
+from flowdrop_temporal.durable.signals import CHECK_EVERY, tell, until
 from flowdrop_temporal.durable.wire import pack, size
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.graph.jobs import Child, ChildReport, Failed, InterruptStatus, Verdict
 from flowdrop_temporal.limits import too_large
-
-CHECK_EVERY = 24 * 3600
-"""Seconds between looks at a workflow that an earlier execution started, in case it is gone."""
 
 
 class Waits:
@@ -43,8 +41,8 @@ class Waits:
             return
         if child := interrupt.waiting.child:
             await self._start_child(interrupt, child)
-        elif interrupt.waiting.type != "timer":
-            await self._create(interrupt, PROMPT_WORKFLOW)
+        elif interrupt.waiting.type in INTERRUPT_WORKFLOWS:
+            await self._create(interrupt)
         self._engine.opened(interrupt)
 
     async def watch(self, interrupt: Interrupt) -> None:
@@ -59,15 +57,15 @@ class Waits:
             is_due: InterruptStatus = "expired" if waiting.child else "resolved"
             self._decide(interrupt, "cancelled" if self._engine.state.ending else is_due)
         else:
-            await self._until(interrupt, deadline=interrupt.expires_at)
-            await self._close(interrupt, "cancelled" if self._engine.state.ending else "expired")
+            while not interrupt.verdict:  # once more after each extension
+                await self._await_answer(interrupt, interrupt.expires_at)
         self._started.discard(interrupt.id)
 
     # Calls and prompts.
 
     async def _create_then_call(self, interrupt: Interrupt) -> None:
         """INT-20. The job's first task has checked the address, so a refused one is never here."""
-        await self._create(interrupt, CALLBACK_WORKFLOW)
+        await self._create(interrupt)
         self._engine.opened(interrupt)  # a fast remote can answer before the call returns
 
         failure = None
@@ -77,23 +75,35 @@ class Waits:
             )
             outcome = await self._commands.execute(task)
             if isinstance(outcome, Failed):  # INT-20.3: cancel the interrupt, then fail the node
-                await self._close(interrupt, "cancelled")
+                await self._cancel(interrupt)
                 failure = outcome
         self._engine.called(interrupt, failure)
 
-    async def _create(self, interrupt: Interrupt, type: str) -> None:
-        ticket = pack(Ticket(interrupt, self._commands.run))
-        id = INTERRUPT_PREFIX + interrupt.id
-        self._observe(
-            interrupt, await self._commands.start(type, id, ticket, self._label(interrupt))
-        )
+    async def _create(self, interrupt: Interrupt) -> None:
+        type, id = INTERRUPT_WORKFLOWS[interrupt.waiting.type], INTERRUPT_PREFIX + interrupt.id
+        ticket, label = pack(Ticket(interrupt, self._commands.run)), self._label(interrupt)
+        self._observe(interrupt, await self._commands.start(type, id, ticket, label))
 
-    async def _close(self, interrupt: Interrupt, status: InterruptStatus) -> None:
-        """Ask the interrupt to close. It decides, and its verdict may be an answer after all."""
+    async def _await_answer(self, interrupt: Interrupt, deadline: float | None) -> None:
+        state = self._engine.state
+        await self._until(
+            interrupt,
+            lambda: bool(state.ending) or interrupt.expires_at != deadline,
+            deadline=deadline,
+        )
+        if state.ending:
+            await self._cancel(interrupt)
+        elif not interrupt.verdict and interrupt.expires_at == deadline:
+            # INT-18. The interrupt decides: it may have an answer, or a later deadline, after all.
+            if not await tell(INTERRUPT_PREFIX + interrupt.id, "expire", pack(deadline)):
+                self._decide(interrupt, "expired")
+            await self._until(interrupt, lambda: interrupt.expires_at != deadline)
+
+    async def _cancel(self, interrupt: Interrupt) -> None:
+        """The interrupt decides, and its verdict may be an answer after all."""
         if not interrupt.verdict:
-            signal = "expire" if status == "expired" else "cancel"
-            if not await tell(INTERRUPT_PREFIX + interrupt.id, signal):
-                self._decide(interrupt, status)
+            if not await tell(INTERRUPT_PREFIX + interrupt.id, "cancel"):
+                self._decide(interrupt, "cancelled")
             await self._until(interrupt, lambda: False)
 
     # Sub-workflows.
@@ -110,24 +120,25 @@ class Waits:
 
         contract = self._engine.topology.steps[interrupt.node].child
         assert contract
-        plan = self._launch.plan.descendant(contract.workflow_id)
-        launch = dataclasses.replace(
-            self._launch,
-            plan=plan,
+        run = self._commands.run
+        launch = self._launch.of_child(
+            contract.workflow_id,
             inputs=child.inputs,
             message=child.message,
-            traceparent=interrupt.waiting.traceparent or self._commands.run.traceparent,
-            parent=None if child.mode == "forget" else self._commands.run.run_id,
-            rerun_of=None,
-            state=None,
+            traceparent=interrupt.waiting.traceparent or run.traceparent,
+            parent=None if child.mode == "forget" else run.run_id,
         )
-        if size(argument := pack(launch)) > launch.max_bytes:
+        type, argument = RUN_WORKFLOW, pack(launch)
+        if fan := child.fan:
+            last_first = dataclasses.replace(fan, launches=fan.launches[::-1])
+            type, argument = MAP_WORKFLOW, pack(Mapping(run, launch, last_first))
+        if size(argument) > launch.max_bytes:
             error = too_large("the sub-workflow with its inputs", size(argument), launch.max_bytes)
             self._engine.reported(report := ChildReport(child.run_id, "failed", error=error))
             self._decide(interrupt, "resolved", report)
             return
-        memo = Memo(plan.workflow_id)
-        handle = await self._commands.start(RUN_WORKFLOW, child.run_id, argument, plan.name, memo)
+        name, memo = launch.plan.name, Memo(contract.workflow_id)
+        handle = await self._commands.start(type, child.run_id, argument, name, memo)
         if child.mode == "await":
             self._observe(interrupt, handle)
         else:
@@ -211,4 +222,5 @@ def _partner(interrupt: Interrupt) -> str | None:
     """The workflow whose signal ends this wait."""
     if child := interrupt.waiting.child:
         return child.run_id
-    return None if interrupt.waiting.type == "timer" else INTERRUPT_PREFIX + interrupt.id
+    has_workflow = interrupt.waiting.type in INTERRUPT_WORKFLOWS
+    return INTERRUPT_PREFIX + interrupt.id if has_workflow else None

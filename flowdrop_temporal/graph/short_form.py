@@ -96,9 +96,10 @@ def _node(id: str, written: Json) -> dict[str, Json]:
         if isinstance(config[key], dict):
             config[key] = [{"name": name, "value": value} for name, value in config[key].items()]
         elif isinstance(config[key], list):
-            plain = (lambda name: {"value": name}) if key == "branches" else (lambda _: {})
+            fields = ("name", "value") if key == "branches" else ("name",)
             config[key] = [
-                {"name": e, **plain(e)} if isinstance(e, str) else e for e in config[key]
+                dict.fromkeys(fields, each) if isinstance(each, str) else each
+                for each in config[key]
             ]
     label, metadata = written.get("label", id), {"node_type_id": written["type"]}
     return {"id": id, "data": {"label": label, "config": config, "metadata": metadata}}

@@ -12,12 +12,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import ip_address
+from typing import Self
 
 import httpx
 
 from flowdrop_temporal.errors import NodeError, SettingsError
 from flowdrop_temporal.outbound.addresses import Address, Trust, is_public, literal
 from flowdrop_temporal.outbound.bodies import discard_body, read_body
+from flowdrop_temporal.settings import Settings
 
 Resolver = Callable[[str, int], Awaitable[Sequence[Address]]]
 
@@ -61,6 +63,14 @@ class Outbound:
             raise SettingsError("FLOWDROP_EGRESS_PROXY must be an http or https address") from None
         # By name: a connection that was verified for one name must not serve another.
         self._pools: dict[str, httpx.AsyncHTTPTransport] = {}
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            trusted_hosts=settings.trusted_hosts,
+            allow_internal=settings.allow_internal,
+            proxy=settings.egress_proxy.get_secret_value() if settings.egress_proxy else None,
+        )
 
     async def aclose(self) -> None:
         pools, self._pools = self._pools, {}

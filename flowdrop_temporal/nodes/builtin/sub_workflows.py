@@ -24,7 +24,7 @@ _MODULE = "flowdrop_workflow_executor"
 _MODES: dict[Mode, Any] = {"job": "await", "job_async": "track", "job_fire_forget": "forget"}
 
 
-@node(**pure("sub_workflow", "workflows") | {"executor": SUB_WORKFLOW})
+@node(executor=SUB_WORKFLOW, category="workflows", pure=True)
 def sub_workflow(
     context: Context, mode: Annotated[Mode, setting("executionMode")] = "job"
 ) -> dict[str, Json]:

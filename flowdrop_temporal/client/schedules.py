@@ -1,0 +1,158 @@
+"""Cron triggers, as Temporal Schedules (TRIG, CRON)."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, TypeAlias
+from zoneinfo import available_timezones
+
+from temporalio import client as temporal
+from temporalio.api.common.v1 import Payload
+from temporalio.service import RPCError, RPCStatusCode
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.durable.commands import summary
+from flowdrop_temporal.durable.launches import packed
+from flowdrop_temporal.durable.messages import MEMO_KEY, RUN_WORKFLOW, Launch, Memo
+from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.engine.report import iso
+from flowdrop_temporal.errors import InputError, NotFoundError
+from flowdrop_temporal.telemetry import without_span
+
+Overlap: TypeAlias = Literal["skip", "buffer", "cancel", "terminate", "allow"]
+
+_POLICIES: dict[Overlap, temporal.ScheduleOverlapPolicy] = {
+    "skip": temporal.ScheduleOverlapPolicy.SKIP,
+    "buffer": temporal.ScheduleOverlapPolicy.BUFFER_ONE,
+    "cancel": temporal.ScheduleOverlapPolicy.CANCEL_OTHER,
+    "terminate": temporal.ScheduleOverlapPolicy.CANCEL_OTHER,  # no job is ever cut off (INT-5)
+    "allow": temporal.ScheduleOverlapPolicy.ALLOW_ALL,
+}
+
+
+@dataclass(frozen=True)
+class ScheduleRecord:
+    """Times are ISO 8601. `recent_runs` has the ids of the last ten, newest first (TRIG-3)."""
+
+    id: str
+    description: str
+    paused: bool
+    next_run: str | None
+    run_count: int
+    skipped_count: int
+    recent_runs: list[str]
+
+
+class Schedules:
+    """The schedules that start FlowDrop runs. The team's others do not exist for it."""
+
+    def __init__(self, client: temporal.Client) -> None:
+        self._client = client
+
+    async def put(
+        self,
+        id: str,
+        launch: Launch,
+        task_queue: str,
+        *,
+        cron: str,
+        time_zone: str,
+        overlap: Overlap,
+        jitter: float,
+    ) -> ScheduleRecord:
+        if not rpc.is_valid_id(id) or len(id) > 200:
+            raise InputError("A schedule's id is up to 200 printable characters with no '/'.")
+        if time_zone not in available_timezones():
+            raise InputError(f"{time_zone!r} is not a time zone, such as Europe/Berlin.")
+        if overlap not in _POLICIES:
+            raise InputError(f"The overlap policy is one of {', '.join(_POLICIES)}.")
+        plan = launch.plan
+        with without_span():  # each run has a trace of its own
+            argument = packed(launch)
+        schedule = temporal.Schedule(
+            action=temporal.ScheduleActionStartWorkflow(
+                RUN_WORKFLOW,
+                argument,
+                id=id,
+                task_queue=task_queue,
+                memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
+                static_summary=summary(plan.name),
+                static_details=f"{plan.workflow_id} at `{cron}` {time_zone}, overlap: {overlap}",
+            ),
+            spec=temporal.ScheduleSpec(
+                cron_expressions=[cron] if cron else [],  # CRON-1
+                time_zone_name=time_zone,
+                jitter=timedelta(seconds=jitter) if jitter > 0 else None,
+            ),
+            policy=temporal.SchedulePolicy(overlap=_POLICIES[overlap]),
+        )
+        with rpc.translated():
+            try:
+                await self._create_or_replace(id, schedule)
+            except RPCError as error:
+                if error.status == RPCStatusCode.INVALID_ARGUMENT:
+                    raise InputError(f"{cron!r} cannot be scheduled: {error.message}") from None
+                raise
+        return await self.get(id)
+
+    async def get(self, id: str) -> ScheduleRecord:
+        described = await self._describe(id)
+        info, action = described.info, described.raw_description.schedule.action.start_workflow
+        details = [action.user_metadata.details] if action.user_metadata.HasField("details") else []
+        started = (each.action for each in reversed(info.recent_actions))
+        return ScheduleRecord(
+            id,
+            "".join(await self._decoded(details, action.workflow_id)),
+            described.schedule.state.paused,
+            iso(info.next_action_times[0].timestamp()) if info.next_action_times else None,
+            info.num_actions,
+            info.num_actions_skipped_overlap,
+            [getattr(each, "workflow_id", "") for each in started],
+        )
+
+    async def all(self) -> list[ScheduleRecord]:
+        """As Temporal's visibility lists them, which may lag by a moment."""
+        with rpc.translated():
+            listed = [each async for each in await self._client.list_schedules()]
+        ours = (
+            each.id
+            for each in listed
+            if getattr(each.schedule and each.schedule.action, "workflow", "") == RUN_WORKFLOW
+        )
+        found = []
+        for id in sorted(ours):
+            try:
+                found.append(await self.get(id))
+            except NotFoundError:  # deleted a moment ago
+                continue
+        return found
+
+    async def act(self, id: str, action: Literal["pause", "unpause", "trigger", "delete"]) -> None:
+        await self._describe(id)
+        with rpc.translated(_missing(id)):
+            await getattr(self._client.get_schedule_handle(id), action)()
+
+    async def _create_or_replace(self, id: str, schedule: temporal.Schedule) -> None:
+        try:
+            await self._client.create_schedule(id, schedule)
+        except temporal.ScheduleAlreadyRunningError:
+            try:
+                state = (await self._describe(id)).schedule.state
+            except NotFoundError:
+                raise InputError(f"The id {id!r} belongs to a schedule of another kind.") from None
+            update = temporal.ScheduleUpdate(dataclasses.replace(schedule, state=state))
+            await self._client.get_schedule_handle(id).update(lambda _: update)
+
+    async def _describe(self, id: str) -> temporal.ScheduleDescription:
+        with rpc.translated(_missing(id)):
+            described = await self._client.get_schedule_handle(id).describe()
+        if getattr(described.schedule.action, "workflow", None) != RUN_WORKFLOW:
+            raise NotFoundError(_missing(id))
+        return described
+
+    async def _decoded(self, payloads: list[Payload], workflow_id: str) -> list[str]:
+        return await rpc.converter(self._client, workflow_id).decode(payloads, [str])
+
+
+def _missing(id: str) -> str:
+    return f"There is no schedule {id!r}."

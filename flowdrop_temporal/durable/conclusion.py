@@ -1,0 +1,68 @@
+"""How a run that has ended leaves Temporal: its compensation, its parent, and its own result."""
+
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, CancelledError
+
+from flowdrop_temporal.durable import views
+from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.messages import RUN_WORKFLOW, Launch, Memo
+from flowdrop_temporal.durable.signals import is_cancelled, tell
+from flowdrop_temporal.durable.wire import pack, size
+from flowdrop_temporal.engine.report import RunResult, to_parent
+from flowdrop_temporal.engine.state import State
+from flowdrop_temporal.graph.jobs import RunInfo
+from flowdrop_temporal.graph.plan import Plan
+
+_FAILURES = ("failed", "max_iterations_exceeded")
+
+
+async def conclude(result: RunResult, state: State, launch: Launch, commands: Commands) -> RawValue:
+    limit = commands.run.max_bytes
+    if found := compensation(result, launch.plan, commands.run):
+        await _compensate(*found, result, state, launch, commands)
+    if launch.parent:
+        message = pack(to_parent(result, limit))
+        await commands.make_room(message, is_foreign=True)
+        await tell(launch.parent, "report", message)
+
+    answer = pack(views.fitted(result, limit), complete=True)
+    await commands.make_room(answer)
+    if result.status == "cancelled" and is_cancelled():
+        raise CancelledError
+    if result.status in _FAILURES:
+        # Codecs pass a failure's message by, so it holds no data. The details have the rest.
+        code = result.metadata.get("error", {}).get("code", result.status)
+        why = f"The FlowDrop run failed: {code[:100]!a}"
+        raise ApplicationError(why, answer, type="FlowDropRunFailed", non_retryable=True)
+    return answer
+
+
+def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, str] | None:
+    """The workflow that this outcome starts, and the id of its run."""
+    chosen = {"cancelled": plan.on_cancel, **dict.fromkeys(_FAILURES, plan.on_failure)}
+    if workflow_id := chosen.get(result.status):
+        return workflow_id, f"{run.run_id[:200]}-compensation-{run.key[-8:]}"
+    return None
+
+
+async def _compensate(
+    workflow_id: str, id: str, result: RunResult, state: State, launch: Launch, commands: Commands
+) -> None:
+    child = launch.of_child(
+        workflow_id,
+        inputs={},
+        message=None,
+        webhooks=launch.webhooks,
+        traceparent=commands.run.traceparent,
+    )
+    room = launch.max_bytes - size(pack(child)) - 5000
+    inputs = state.inputs if size(pack(state.inputs)) < room / 2 else None
+    fitted = views.fitted(result, room - size(pack(inputs)))
+    child.inputs.update(
+        run_id=result.execution_id,
+        status=result.status,
+        inputs=inputs,
+        results=fitted.results,
+        metadata=fitted.metadata,
+    )
+    await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, Memo(workflow_id))

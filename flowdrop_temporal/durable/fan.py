@@ -1,0 +1,154 @@
+"""`map`: a workflow that starts a run for each item. To its parent, it is one sub-workflow."""
+
+import asyncio
+import dataclasses
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.messages import MAP_WORKFLOW, RUN_WORKFLOW, Mapping, Memo
+from flowdrop_temporal.durable.signals import (
+    CHECK_EVERY,
+    despite_cancel,
+    is_cancelled,
+    received,
+    tell,
+    until,
+)
+from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.engine.state import Signal, SignalKind
+from flowdrop_temporal.graph.jobs import ChildReport
+from flowdrop_temporal.limits import too_large
+
+
+@workflow.defn(name=MAP_WORKFLOW, sandboxed=False)
+class MapWorkflow:
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        self._map = unpack(raw, Mapping)
+        self._id, self._commands = workflow.info().workflow_id, Commands(self._map.run)
+        self._next_look = workflow.time() + CHECK_EVERY
+
+    @workflow.signal
+    def control(self, raw: RawValue) -> None:
+        if (signal := received(raw, Signal)) and self._map.asked != "cancel":
+            self._map.asked = signal.action
+
+    @workflow.signal(name="report")
+    def child_ended(self, raw: RawValue) -> None:
+        if report := received(raw, ChildReport):
+            self._record(report)
+
+    @workflow.signal
+    def ping(self) -> None:
+        """Does nothing, but fails for the sender if this workflow is gone."""
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self._run_all())
+
+    async def _run_all(self) -> RawValue:
+        state = self._map
+        while state.active or (state.fan.launches and self._wanted() != "cancel"):
+            if self._wanted() != state.forwarded:
+                await self._forward(self._wanted())
+            elif workflow.info().is_continue_as_new_suggested() and self._wanted() != "cancel":
+                self._roll_over()
+            elif self._has_room() and workflow.time() >= state.next_start:
+                await self._start_some()
+            else:
+                await self._rest()
+        report = pack(self._report())
+        await self._commands.make_room(report, is_foreign=True)
+        await tell(state.run.run_id, "report", report)
+        return pack(None)
+
+    def _wanted(self) -> SignalKind:
+        return "cancel" if self._map.fault or is_cancelled() else self._map.asked
+
+    def _has_room(self) -> bool:
+        state = self._map
+        is_going = bool(state.fan.launches) and self._wanted() == "resume"
+        return is_going and len(state.active) < state.fan.concurrency
+
+    async def _start_some(self) -> None:
+        state, starts = self._map, []
+        # A timer is too coarse for a high rate, so a tenth of a second's worth start together.
+        most = max(1, int(state.fan.per_second / 10)) if state.fan.per_second else None
+        while self._has_room() and (not most or len(starts) < most):
+            index = len(state.results)
+            state.results.append(None)
+            state.active[id := f"{self._id}-{index}"] = index
+            starts.append(self._start(id, *state.fan.launches.pop()))
+        if state.fan.per_second:
+            state.next_start = workflow.time() + len(starts) / state.fan.per_second
+        await asyncio.gather(*starts)
+
+    async def _start(self, id: str, inputs: dict[str, object], message: str | None) -> None:
+        launch = dataclasses.replace(
+            self._map.launch, inputs=inputs, message=message, parent=self._id
+        )
+        memo, name = Memo(launch.plan.workflow_id), launch.plan.name
+        if handle := await self._commands.start(RUN_WORKFLOW, id, pack(launch), name, memo):
+            handle.add_done_callback(lambda _: self._lost(id, handle))
+
+    async def _forward(self, action: SignalKind) -> None:
+        self._map.forwarded = action
+        signal = Signal(str(workflow.uuid4()), action, f"passed on by {self._id}", force=True)
+        await self._tell_all("control", pack(signal))
+
+    async def _tell_all(self, signal: str, *message: RawValue) -> None:
+        async def one(id: str) -> None:
+            if not await tell(id, signal, *message):
+                self._lost(id)
+
+        await asyncio.gather(*map(one, list(self._map.active)))
+
+    async def _rest(self) -> None:
+        state = self._map
+        seen = len(state.active), self._wanted()
+        deadline = min(self._next_look, state.next_start) if self._has_room() else self._next_look
+        await until(lambda: seen != (len(state.active), self._wanted()), deadline=deadline)
+        if workflow.time() >= self._next_look:
+            self._next_look = workflow.time() + CHECK_EVERY
+            await self._tell_all("ping")
+            if not await tell(state.run.run_id, "ping"):
+                state.asked = "cancel"
+
+    def _lost(self, id: str, handle: asyncio.Future[RawValue] | None = None) -> None:
+        """The run has ended. It has told us first, unless someone terminated it."""
+        if handle and not handle.cancelled():
+            handle.exception()  # or asyncio logs it as forgotten
+        self._record(ChildReport(id, "failed", error="it was terminated"))
+
+    def _record(self, report: ChildReport) -> None:
+        state = self._map
+        if (index := state.active.pop(report.run_id, None)) is None:
+            return
+        if report.status == "completed":
+            has_outputs = bool(state.launch.plan.outputs)
+            state.results[index] = report.outputs if has_outputs else {"replies": report.replies}
+        elif self._wanted() != "cancel":
+            message = (report.error or report.status)[:500]
+            state.errors.append({"index": index, "run_id": report.run_id, "message": message})
+            if (count := len(state.errors)) > state.fan.tolerated_failures:
+                state.fault = f"{count} of its items failed, the last with: {message}"
+
+    def _roll_over(self) -> None:
+        if size(state := pack(self._map)) <= self._map.run.max_bytes:
+            workflow.continue_as_new(state)
+        self._map.fault = too_large("its results", size(state), self._map.run.max_bytes)
+
+    def _report(self) -> ChildReport:
+        state = self._map
+        errors = sorted(state.errors, key=lambda error: error["index"])
+        if state.fault:
+            return ChildReport(self._id, "failed", {"errors": errors[:100]}, error=state.fault)
+        if self._wanted() == "cancel":
+            return ChildReport(self._id, "cancelled")
+        report = ChildReport(self._id, "completed", {"results": state.results, "errors": errors})
+        if (length := size(pack(report))) > state.run.max_bytes:
+            fault = too_large("its results", length, state.run.max_bytes)
+            return ChildReport(self._id, "failed", error=fault)
+        return report

@@ -1,0 +1,132 @@
+"""`wait_for_event`: an event and its waiter meet in a mailbox, one small workflow for each key.
+
+Whichever comes first starts it, and it ends when it is empty. Each event goes to one waiter,
+oldest first. A waiter does not give up before the mailbox has let it go, so an event that was
+delivered while all workers were down still reaches it.
+"""
+
+import hashlib
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from flowdrop_temporal.durable.interrupt import BACKSTOP, Arbiter
+from flowdrop_temporal.durable.messages import (
+    EVENT_WAIT_WORKFLOW,
+    MAILBOX_PREFIX,
+    MAILBOX_WORKFLOW,
+    Answer,
+    Delivery,
+    Mail,
+)
+from flowdrop_temporal.durable.signals import CHECK_EVERY, despite_cancel, received, tell, until
+from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.limits import MAX_INLINE_BYTES
+
+REMEMBERED_EVENTS = 1000
+
+
+def mailbox_id(key: str) -> str:
+    """A key may be a customer's number, and ids are not encrypted."""
+    return MAILBOX_PREFIX + hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
+
+
+@workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
+class MailboxWorkflow:
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        self._mail = unpack(raw, Mail)
+        self._leaving: list[str] = []
+
+    @workflow.signal
+    def deliver(self, raw: RawValue) -> None:
+        mail, delivery = self._mail, received(raw, Delivery)
+        if delivery and delivery.answer.id not in mail.seen:
+            mail.seen = [*mail.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
+            mail.events.append(delivery)
+
+    @workflow.signal
+    def join(self, raw: RawValue) -> None:
+        if waiter := received(raw, str):
+            self._mail.waiters.append(waiter)
+
+    @workflow.signal
+    def leave(self, raw: RawValue) -> None:
+        if waiter := received(raw, str):
+            self._leaving.append(waiter)
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        mail = self._mail
+        while mail.events or mail.waiters or self._leaving:
+            if mail.events and mail.waiters:
+                if await tell(mail.waiters.pop(0), "answer", pack(mail.events[0].answer)):
+                    del mail.events[0]
+            elif self._leaving:
+                waiter = self._leaving.pop(0)
+                mail.waiters = [each for each in mail.waiters if each != waiter]
+                await tell(waiter, "release")
+            elif workflow.info().is_continue_as_new_suggested() and self._fits():
+                workflow.continue_as_new(pack(mail))
+            else:
+                await self._rest()
+        return pack(None)
+
+    def _fits(self) -> bool:
+        return size(pack(self._mail)) <= MAX_INLINE_BYTES
+
+    async def _rest(self) -> None:
+        mail = self._mail
+        held = len(mail.events), len(mail.waiters)
+        due = min((each.kept_until for each in mail.events), default=workflow.time() + CHECK_EVERY)
+        await until(
+            lambda: self._leaving or held != (len(mail.events), len(mail.waiters)), deadline=due
+        )
+        if held != (len(mail.events), len(mail.waiters)) or self._leaving:
+            return
+        mail.events = [each for each in mail.events if each.kept_until > due]
+        for waiter in mail.waiters[:]:
+            if not await tell(waiter, "ping"):  # it was terminated
+                mail.waiters.remove(waiter)
+
+
+@workflow.defn(name=EVENT_WAIT_WORKFLOW, sandboxed=False)
+class EventWaitWorkflow(Arbiter):
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
+        self._is_released = False
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self.decide())
+
+    @workflow.signal
+    def answer(self, raw: RawValue) -> None:
+        """The mailbox has given the event up, so it counts even if we were about to close."""
+        if (answer := received(raw, Answer)) and not self._is_released:
+            self._is_released = True
+            self.resolve(answer)
+
+    @workflow.signal
+    def release(self) -> None:
+        self._is_released = True
+
+    async def wait(self) -> None:
+        mailbox, me = mailbox_id(self.interrupt.waiting.context["key"]), workflow.info().workflow_id
+        while not await tell(mailbox, "join", pack(me)):
+            try:
+                await workflow.start_child_workflow(
+                    MAILBOX_WORKFLOW,
+                    pack(Mail(waiters=[me])),
+                    id=mailbox,
+                    result_type=RawValue,
+                    parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                )
+                break
+            except WorkflowAlreadyStartedError:
+                continue
+        await super().wait()
+        if not self._is_released and await tell(mailbox, "leave", pack(me)):
+            await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)

@@ -1,0 +1,23 @@
+"""Our metrics. They go to the program's OpenTelemetry meter provider, if it has one."""
+
+from opentelemetry import metrics
+
+_meter = metrics.get_meter("flowdrop_temporal")
+
+runs = _meter.create_counter("flowdrop.runs", "{run}", "Runs that ended, by outcome")
+job_duration = _meter.create_histogram(
+    "flowdrop.job.duration",
+    "s",
+    "How long a node ran, without its waits",
+    explicit_bucket_boundaries_advisory=[0.001, 0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600],
+)
+open_waits = _meter.create_gauge("flowdrop.waits.open", "{wait}", "Waits that are open, by kind")
+expiries = _meter.create_counter("flowdrop.waits.expired", "{wait}", "Waits that ran out of time")
+refused_callbacks = _meter.create_counter(
+    "flowdrop.callbacks.refused", "{callback}", "Callbacks that were refused, by code"
+)
+
+
+def are_collected() -> bool:
+    """A provider that does something can also be shut down."""
+    return hasattr(metrics.get_meter_provider(), "shutdown")

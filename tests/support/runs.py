@@ -1,0 +1,60 @@
+"""Looking at real runs."""
+
+import asyncio
+import inspect
+
+PATIENCE = 90
+
+
+async def eventually(probe):
+    """The probe's first truthy value."""
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            value = probe()
+            if value := (await value if inspect.isawaitable(value) else value):
+                return value
+            await asyncio.sleep(0.03)
+
+
+async def reaches(run, type, **data):
+    """Wait for an event."""
+    async with asyncio.timeout(PATIENCE):
+        async for event in run.events():
+            if event.type == type and data.items() <= event.data.items():
+                return event
+    raise AssertionError(f"no {type} {data} before the end: {await run.result()}")
+
+
+async def types(run, prefix=""):
+    return [e.type async for e in run.events(follow=False) if e.type.startswith(prefix)]
+
+
+async def ends(run, status="completed"):
+    """The result, after checking what holds of every run that is over."""
+    async with asyncio.timeout(PATIENCE):
+        result = await run.result()
+    assert result.status == status, result
+    events = [event async for event in run.events()]
+    assert [event.seq for event in events] == list(range(1, len(events) + 1))
+    assert [event.type for event in events].index("run.completed") == len(events) - 1
+    assert await run.interrupts(pending=True) == []
+    return result
+
+
+async def open_workflows(flowdrop):
+    query = f"TaskQueue = '{flowdrop.task_queue}' AND ExecutionStatus = 'Running'"
+    return [each.workflow_type async for each in flowdrop.client.list_workflows(query)]
+
+
+async def leaves_nothing_open(flowdrop):
+    async def is_empty():
+        return not await open_workflows(flowdrop)
+
+    await eventually(is_empty)
+
+
+async def histories(flowdrop):
+    """Of every execution on this test's task queue, once all are closed."""
+    await leaves_nothing_open(flowdrop)
+    listed = flowdrop.client.list_workflows(f"TaskQueue = '{flowdrop.task_queue}'")
+    return [history async for history in listed.map_histories()]
