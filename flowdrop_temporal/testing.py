@@ -171,7 +171,10 @@ async def harness(
 ) -> AsyncIterator[Harness]:
     """`stubs` are by node id. `settings` are those of `Settings`, such as `trusted_hosts`."""
     functions = [_as_node(id, stub) for id, stub in stubs.items() if callable(stub)]
-    own = {"task_queue": f"test-{uuid.uuid4()}", "public_url": "http://callbacks.test"}
+    own: dict[str, Any] = {
+        "task_queue": f"test-{uuid.uuid4()}",
+        "public_url": "http://callbacks.test",
+    }
     plugin = FlowDropPlugin(
         [*nodes, *functions],
         node_types=node_types,

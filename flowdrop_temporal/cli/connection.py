@@ -113,7 +113,7 @@ def _with_plugin(
     ours = FlowDropPlugin(
         [*(theirs.nodes if theirs else ()), *nodes],
         node_types=node_types or (theirs.node_types if theirs else None),
-        workflows=theirs.workflows.values() if theirs else (),
+        workflows=theirs.known_workflows.values() if theirs else (),
         settings=settings,
     )
     config["plugins"] = [*others, ours]

@@ -82,7 +82,7 @@ class FlowDrop:
         self.settings = self.plugin.settings
         self.task_queue = task_queue or self.settings.task_queue
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
-        self.workflows = self.plugin.workflows | {each.id: each for each in workflows}
+        self.workflows = self.plugin.known_workflows | {each.id: each for each in workflows}
         self.schedules = Schedules(client)
         self._executions = Executions(client)
         self._interrupts = Interrupts(client)

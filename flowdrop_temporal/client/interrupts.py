@@ -74,8 +74,9 @@ class Interrupts:
         wanted = CALLBACK_WORKFLOW if is_callback else PROMPT_WORKFLOW
         if INTERRUPT_WORKFLOWS[interrupt.waiting.type] != wanted:  # INT-19
             whom = "a callback" if is_callback else "a person"
-            message = f"The interrupt does not wait for {whom}."
-            raise ConflictError(message, code="WRONG_INTERRUPT_TYPE")
+            raise ConflictError(
+                f"The interrupt does not wait for {whom}.", code="WRONG_INTERRUPT_TYPE"
+            )
         if verdict or interrupt.is_overdue(answer.at):
             raise _not_pending(verdict.status if verdict else "expired")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Awaitable
 
 from temporalio import workflow
 from temporalio.common import RawValue
@@ -73,7 +74,8 @@ class MapWorkflow:
         return is_going and len(state.active) < state.fan.concurrency
 
     async def _start_some(self) -> None:
-        state, starts = self._map, []
+        state = self._map
+        starts: list[Awaitable[None]] = []
         # A timer is too coarse for a high rate, so a tenth of a second's worth start together.
         most = max(1, int(state.fan.per_second / 10)) if state.fan.per_second else None
         while self._has_room() and (not most or len(starts) < most):

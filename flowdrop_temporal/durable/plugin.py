@@ -69,7 +69,7 @@ class FlowDropPlugin(SimplePlugin):
         self.nodes, self.node_types = list(nodes), node_types
         if isinstance(workflows, str | PathLike):
             workflows = load_folder(Path(workflows)).workflows.values()
-        self.workflows = {each.id: each for each in workflows}
+        self.known_workflows = {each.id: each for each in workflows}
         self._runner = JobRunner(executors_of(self.nodes), self.settings)
         self._poster = Poster(self.settings)
         self._workers = 0
@@ -106,9 +106,11 @@ class FlowDropPlugin(SimplePlugin):
                 await self._poster.outbound.aclose()
 
     def _plan(self, id: str) -> Plan:
-        if id not in self.workflows:
+        if id not in self.known_workflows:
             raise NotFoundError(f"There is no workflow {id!r} among the plugin's `workflows`.")
-        return compile_workflow(self.workflows[id], self.catalogue, workflows=self.workflows)
+        return compile_workflow(
+            self.known_workflows[id], self.catalogue, workflows=self.known_workflows
+        )
 
     def _with_blob_store(self, theirs: DataConverter | None) -> DataConverter:
         converter = theirs or DataConverter.default

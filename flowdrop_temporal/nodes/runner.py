@@ -58,11 +58,7 @@ class JobRunner:
         self._nodes = nodes
         self._settings = settings
         self._threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flowdrop-node")
-        self._outbound = Outbound(
-            trusted_hosts=settings.trusted_hosts,
-            allow_internal=settings.allow_internal,
-            proxy=settings.egress_proxy.get_secret_value() if settings.egress_proxy else None,
-        )
+        self._outbound = Outbound.of(settings)
 
     async def aclose(self) -> None:
         self._threads.shutdown(wait=False)

@@ -1,9 +1,9 @@
 """Workflows for tests, written in the short form."""
 
 import yaml
-from flowdrop_temporal.graph.compiler import compile_workflow
 
 from flowdrop_temporal import Settings, parse_workflow
+from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.nodes.library import catalogue_of
 
 

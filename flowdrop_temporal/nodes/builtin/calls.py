@@ -9,9 +9,10 @@ from pydantic import Field
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.callbacks import callback_token, callback_url
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Hidden, Setting
 from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
 
 Headers = Setting[dict[str, str | int]]

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.limits import MAX_INLINE_BYTES
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting
+from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_WAIT
+from flowdrop_temporal.nodes.builtin.ports import Setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.values import Json, dumps

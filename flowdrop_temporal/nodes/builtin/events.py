@@ -4,7 +4,8 @@ from typing import Annotated, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, pure
+from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.nodes.builtin.ports import pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import Port, node
 from flowdrop_temporal.values import Json

@@ -19,9 +19,6 @@ Setting = Annotated[T, Port(connectable=False)]
 Hidden = Annotated[T, Port(exposed=False)]
 """A port that is there only once a node exposes it."""
 
-MAX_WAIT = 10 * 365 * 24 * 3600
-"""Seconds that a timer or a deadline may be off."""
-
 MAX_ITEMS = 2_000_000
 """In a list that a node makes up."""
 

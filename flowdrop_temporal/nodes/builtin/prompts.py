@@ -7,8 +7,9 @@ from pydantic import Field
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.jobs import Answered
+from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, as_data, pure
+from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import repaired, schema_fault

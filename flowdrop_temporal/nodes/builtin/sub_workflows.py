@@ -10,7 +10,8 @@ from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.jobs import Answered, Child, ChildReport, Fan
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, as_data, pure, setting
+from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.values import Json

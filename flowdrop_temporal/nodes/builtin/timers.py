@@ -9,7 +9,8 @@ from pydantic import Field
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import parse_date
 from flowdrop_temporal.graph.jobs import Answered
-from flowdrop_temporal.nodes.builtin.ports import MAX_WAIT, Setting, pure
+from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 
