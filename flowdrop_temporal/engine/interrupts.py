@@ -4,8 +4,6 @@ A verdict can come in any phase. It is announced once the interrupt has been, an
 job on once the job has done its part.
 """
 
-import dataclasses
-
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.ledger import Ledger
 from flowdrop_temporal.engine.state import Ending, Interrupt
@@ -18,15 +16,13 @@ class Interrupts:
 
     def opened(self, interrupt: Interrupt) -> None:
         """The interrupt exists and can be answered."""
-        data = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
-        if (child := interrupt.waiting.child) and child.mode != "collect":
-            data["child_run_id"] = child.run_id
-        self._ledger.announce(
-            "interrupt.created", None, **data, interrupt_type=interrupt.waiting.type
-        )
+        child = interrupt.waiting.child
+        data = {"child_run_id": child.run_id} if child and child.mode != "collect" else {}
+        data["interrupt_type"] = interrupt.waiting.type
+        self._ledger.announce_interrupt("created", interrupt, **data)
         interrupt.phase = "calling"
         if interrupt.verdict:
-            self._announce_verdict(interrupt, interrupt.verdict)
+            self._ledger.announce_interrupt(interrupt.verdict.status, interrupt)
         if interrupt.waiting.type != "external_call":
             self.called(interrupt)
 
@@ -46,7 +42,7 @@ class Interrupts:
         interrupt.verdict = verdict
         self._ledger.revise()
         if interrupt.phase != "opening":
-            self._announce_verdict(interrupt, verdict)
+            self._ledger.announce_interrupt(verdict.status, interrupt)
         if interrupt.phase == "waiting":
             self._conclude(interrupt, verdict, None)
 
@@ -69,8 +65,7 @@ class Interrupts:
             interrupt.extend(until)
             self._ledger.revise()
             if interrupt.phase != "opening":
-                ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
-                self._ledger.announce("interrupt.extended", None, **ids)
+                self._ledger.announce_interrupt("extended", interrupt)
 
     def close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
         """False if no job is held."""
@@ -78,11 +73,6 @@ class Interrupts:
         for id in held:
             self.closed(Verdict(id, status, self._ledger.now(), by=by))
         return bool(held)
-
-    def _announce_verdict(self, interrupt: Interrupt, verdict: Verdict) -> None:
-        record = dataclasses.replace(interrupt, phase="waiting")
-        ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
-        self._ledger.announce(f"interrupt.{verdict.status}", record, **ids)
 
     def _conclude(self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None) -> None:
         del self._state.interrupts[interrupt.id]
@@ -100,8 +90,6 @@ class Interrupts:
             self._jobs.fail(job, failure)  # INT-20.3
         else:
             if not self._state.ending:  # or closing a stopped run's interrupts would cancel it
-                reason = f"the interrupt of {job.node} is {verdict.status}"
-                self._ledger.end(
-                    Ending("cancelled", {"signal_id": None, "reason": reason})
-                )  # INT-18
+                reason = f"the interrupt of {job.node} is {verdict.status}"  # INT-18
+                self._ledger.end(Ending("cancelled", {"signal_id": None, "reason": reason}))
             self._jobs.close(job, "cancelled")

@@ -51,7 +51,7 @@ class Jobs:
             self.move(job, "running")
             if job.started is None:
                 job.started, job.inputs = self._ledger.now(), self._flow.inputs(job)
-                self._ledger.announce("job.started", node_id=job.node, job_id=job.id)
+                self._ledger.announce_job("started", job)
             if job.error:
                 self.fail(job, job.error)
             elif job.reentry is not None and job.node in self._state.iterations:
@@ -147,11 +147,10 @@ class Jobs:
         step = self._topology.steps[job.node]
         tries = job.attempt - job.forgiven
         if failure.retryable and tries <= step.max_retries and not self._state.ending:
-            self._ledger.announce(
-                "job.retrying", node_id=job.node, job_id=job.id, code=failure.code
-            )
+            self._ledger.announce_job("retrying", job, code=failure.code)
             if step.retry_backoff:
-                backoff = min(step.retry_backoff * 2 ** (tries - 1), MAX_BACKOFF)
+                doublings = min(tries - 1, 64)  # or it would overflow a float in the end
+                backoff = min(step.retry_backoff * 2**doublings, MAX_BACKOFF)
                 job.not_before = self._ledger.now() + backoff
             job.attempt, job.answered = job.attempt + 1, None
             self.move(job, "pending")
@@ -176,12 +175,9 @@ class Jobs:
         id = f"hold-{job.id}-{job.attempt}"
         waiting = Waiting(id, "hold", message=error["message"], context={"error": error})
         job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
-        self._state.interrupts[id] = Interrupt(
-            waiting, job.id, job.node, self._ledger.now(), "waiting"
-        )
-        self._ledger.announce(
-            "interrupt.created", interrupt_id=id, node_id=job.node, interrupt_type="hold"
-        )
+        interrupt = Interrupt(waiting, job.id, job.node, self._ledger.now(), phase="waiting")
+        self._state.interrupts[id] = interrupt
+        self._ledger.announce_interrupt("created", interrupt, interrupt_type="hold")
         self.move(job, "interrupted")
 
     def close(self, job: Job, status: JobStatus, **data: Json) -> None:
@@ -189,7 +185,7 @@ class Jobs:
         job.finished = self._ledger.now()
         job.consent = job.answered = job.reentry = None
         del self._state.jobs[job.id]
-        self._ledger.announce(f"job.{status}", job, node_id=job.node, job_id=job.id, **data)
+        self._ledger.announce_job(status, job, **data)
         self._create(self._flow.after(job))
 
     def move(self, job: Job, status: JobStatus) -> None:

@@ -1,5 +1,6 @@
 """What the parts of the engine share: the state, the time, and the journal of events."""
 
+import dataclasses
 from collections.abc import Callable
 
 from flowdrop_temporal.engine.state import Ending, Entry, Interrupt, Job, State
@@ -16,11 +17,30 @@ class Ledger:
         """Note a change to the state. One that is announced needs no such note."""
         self.revision += 1
 
-    def announce(self, type: str, record: Job | Interrupt | None = None, **data: Json) -> None:
+    def announce(self, type: str, **data: Json) -> None:
+        self._append(type, data)
+
+    def announce_job(self, event: str, job: Job, **data: Json) -> None:
+        """The event that ends a job carries its record."""
+        record = job if job.finished is not None else None
+        self._append(f"job.{event}", {"node_id": job.node, "job_id": job.id, **data}, job=record)
+
+    def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:
+        """So does the event of an interrupt's verdict."""
+        is_verdict = interrupt.verdict and interrupt.verdict.status == event
+        record = dataclasses.replace(interrupt, phase="waiting") if is_verdict else None
+        ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+        self._append(f"interrupt.{event}", ids | data, interrupt=record)
+
+    def _append(
+        self,
+        type: str,
+        data: dict[str, Json],
+        job: Job | None = None,
+        interrupt: Interrupt | None = None,
+    ) -> None:
         self.revise()
         self.state.seq += 1
-        job = record if isinstance(record, Job) else None
-        interrupt = record if isinstance(record, Interrupt) else None
         self.journal.append(Entry(self.state.seq, type, self.now(), data, job, interrupt))
 
     def end(self, ending: Ending) -> None:

@@ -8,6 +8,7 @@ copy stops short of any task that would need one.
 import dataclasses
 from collections.abc import Callable
 
+from flowdrop_temporal.engine import shared
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Iteration, State
 from flowdrop_temporal.engine.topology import Topology
@@ -16,8 +17,9 @@ from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.values import Json
 
 LEFT_BEHIND = {"flowdrop.left_behind": True}
-BULKY_ITEMS, BULKY_TEXT = 200, 20_000
-ITEMS_AHEAD = 1000
+BULKY_BYTES = 20_000
+MEMBER_BYTES = 10  # a guess, for each member of a list or an object
+ITEMS_AHEAD, BYTES_AHEAD = 1000, 100_000  # how much of a `foreach`'s list goes along
 
 
 def is_burstable(step: Step) -> bool:
@@ -34,11 +36,9 @@ def has_pure_work_after(engine: Engine, task: Task) -> bool:
 
 def light_copy(engine: Engine) -> State:
     """Shares its parts with the real state, so it is for sending and not for changing."""
-    state, steps = engine.state, engine.topology.steps
+    state, steps = engine.state, engine.topology.plan.steps
     latest = {
-        node: each
-        if steps[node].unified_output
-        else dataclasses.replace(each, outputs=_light(each.outputs))
+        node: dataclasses.replace(each, outputs=_light(each.outputs))
         for node, each in state.latest.items()
     }
     jobs = {
@@ -51,6 +51,7 @@ def light_copy(engine: Engine) -> State:
         latest=latest,
         jobs=jobs,
         iterations={node: _window(each) for node, each in state.iterations.items()},
+        shared=state.shared if any(map(shared.is_read_by, filter(is_burstable, steps))) else {},
         judged={},
         tracked={},
         earlier=None,
@@ -78,10 +79,10 @@ class Preview:
         engine.journal.clear()
         values = [value for job in ended for value in job.inputs.values()]
         values += following.inputs.values()
+        # A unified output and `__iterator__` hold a node's outputs, one level down.
+        values += [inner for each in values if isinstance(each, dict) for inner in each.values()]
         if "__launch__" in following.inputs:
             values += engine.state.inputs.values()
-        if "__iterator__" in following.inputs:
-            values += following.inputs["__iterator__"].values()
         if LEFT_BEHIND in values or any(each.done for each in self._partial):
             return None
         return following if is_burstable(following.step) else None
@@ -95,14 +96,28 @@ def _light(values: dict[str, Json]) -> dict[str, Json]:
 
 
 def _is_bulky(value: Json) -> bool:
+    return _room_after(value, BULKY_BYTES) < 0
+
+
+def _room_after(value: Json, room: int) -> int:
+    """Negative if the value does not fit. This looks at no more of it than would."""
     if isinstance(value, str):
-        return len(value) > BULKY_TEXT
-    return isinstance(value, list | dict) and len(value) > BULKY_ITEMS
+        return room - len(value)
+    if isinstance(value, list | dict):
+        if (room := room - MEMBER_BYTES * len(value)) < 0:
+            return room
+        for member in value.values() if isinstance(value, dict) else value:
+            if (room := _room_after(member, room)) < 0:
+                break
+    return room
 
 
 def _window(each: Iteration) -> Iteration:
-    collected = [] if len(each.collected) > BULKY_ITEMS else each.collected
-    return dataclasses.replace(each, remaining=each.remaining[-ITEMS_AHEAD:], collected=collected)
+    ahead = each.remaining[-ITEMS_AHEAD:]
+    while _room_after(ahead, BYTES_AHEAD) < 0:
+        ahead = ahead[len(ahead) // 2 + 1 :]
+    collected = [] if _is_bulky(each.collected) else each.collected
+    return dataclasses.replace(each, remaining=ahead, collected=collected)
 
 
 def _is_partial(each: Iteration) -> bool:

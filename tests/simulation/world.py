@@ -12,7 +12,7 @@ from flowdrop_temporal.values import dumps
 from tests.simulation.driver import Driver
 from tests.simulation.graphs import random_plan
 from tests.simulation.nodes import BULK, Nodes
-from tests.simulation.promises import require
+from tests.simulation.promises import Broken, require
 
 MAX_MOVES = 50_000
 ACTIONS = ["pause"] * 4 + ["resume"] * 2 + ["retry"] * 2 + ["cancel"]
@@ -43,18 +43,18 @@ def simulate(seeds):
 def _small_limits():
     """So that short runs have bulky values, long lists of items and truncated results."""
     with (
-        mock.patch.multiple(preview, BULKY_ITEMS=len(BULK), ITEMS_AHEAD=3),
+        mock.patch.multiple(preview, BULKY_BYTES=45, ITEMS_AHEAD=3, BYTES_AHEAD=100),
         mock.patch.object(flow, "MAX_EARLIER_BYTES", 1000),
     ):
         yield
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, plan=None, nodes=None):
         self._dice = dice = random.Random(seed)
-        self.plan = random_plan(dice)
+        self.plan = plan or random_plan(dice)
         self._topology = Topology(self.plan)
-        self._nodes = Nodes(seed, trouble=dice.choice([0, 0.03, 0.1, 0.3]))
+        self._nodes = nodes or Nodes(seed, trouble=dice.choice([0, 0.03, 0.1, 0.3]))
         self._meddling = dice.choice([0, 0.02, 0.06, 0.25])
         self._launch = {
             "inputs": {"given": dice.choice([1, [0, *BULK]])},
@@ -73,10 +73,10 @@ class World:
             require(len(run.script) < MAX_MOVES, "the run ends: it goes on for ever")
             meddles = self._dice.random() < self._meddling
             self._play(*(self._meddle() if meddles else self._advance()))
+        run.promises.ended(run.state, run.result)
         for _ in range(2):  # too late
             self._play(*self._meddle())
             self._play("turn")
-        run.promises.ended(run.state, run.result)
         if run.rollovers or run.jobs_in_bursts:
             self._compare_with_a_plain_run()
 
@@ -135,6 +135,8 @@ class World:
             return "open", id
         if interrupt.phase == "calling":
             return "call", id, dice.random() < 0.15
+        if interrupt.verdict:
+            return None  # it is the engine's turn
         if is_ending:
             return "decide", id, "cancelled"
         if waiting.child and waiting.child.mode == "await":
@@ -146,7 +148,7 @@ class World:
         run, dice = self.driver, self._dice
         if not run.interrupts or dice.random() < 0.5:
             if self._signals and dice.random() < 0.15:
-                return "signal", dice.choice(self._signals)
+                return "signal", dice.choice(self._signals[-20:])
             return self._signal(dice.choice(ACTIONS))
         waiting = dice.choice(list(run.interrupts.values())[-3:])
         if waiting.child:
@@ -165,7 +167,10 @@ class World:
         promise = "rollovers and bursts change nothing"
         for move in run.script:
             seen = len(plain.events)
-            plain.play(*move)
+            try:
+                plain.play(*move)
+            except (KeyError, ValueError) as error:
+                raise Broken(f"{promise}\n  a plain run cannot make the move {move}") from error
             ours, theirs = run.events[seen : len(plain.events)], plain.events[seen:]
             require(ours == theirs, promise, ours, theirs)
         require(len(run.events) == len(plain.events), promise, run.events[len(plain.events) :])

@@ -102,3 +102,11 @@ def test_a_failure_in_flight_outranks_a_stop():
     run = Bench(plan_of(steps={"a": {}, "b": {}}))
     result = run.play(a=lambda _: Completed(stop=True), b=lambda _: Failed("no", "bad"))
     assert result.status == "failed"
+
+
+def test_backoff_stays_at_a_day_however_many_retries_there_are():
+    run = Bench(plan_of(steps={"a": {"max_retries": 5000, "retry_backoff": 0.5}}))
+    [job] = run.jobs("a")
+    job.attempt, failed_at = 2000, run.time
+    run.finish("a", FLAKY)
+    assert job.not_before - failed_at == 24 * 3600

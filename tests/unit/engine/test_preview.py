@@ -11,7 +11,7 @@ from tests.support.bench import Bench, plan_of
 
 PURE = {"pure": True}
 FLAKY = Failed("try again", "flaky", retryable=True)
-BULKY = "x" * (preview.BULKY_TEXT + 1)
+BULKY = "x" * (preview.BULKY_BYTES + 1)
 EACH = ("each.current_item -> body.v", "body.v -> each.loop_back")
 
 
@@ -64,3 +64,10 @@ def test_a_preview_stops_at_a_retry(backoff):
     run = Bench(plan_of("start.v -> a.v", "start -> b", steps=steps))
     run.finish("start", v=1)
     assert ahead(run, "a", lambda task: FLAKY) == []
+
+
+def test_a_preview_stops_short_of_a_unified_output_that_holds_a_bulky_value():
+    steps = dict.fromkeys("ab", PURE) | {"big": {"unified_output": True}}
+    run = Bench(plan_of("big -> a", "a -> b", "big.output -> b.all", steps=steps))
+    run.finish("big", v=BULKY)
+    assert ahead(run, "a") == []

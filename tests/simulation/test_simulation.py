@@ -1,0 +1,150 @@
+"""The engine keeps its promises in random runs, and the simulation would see if it did not."""
+
+import inspect
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from flowdrop_temporal.engine import iteration, preview
+from flowdrop_temporal.engine.flow import Flow
+from flowdrop_temporal.engine.interrupts import Interrupts
+from flowdrop_temporal.engine.jobs import Jobs
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.preview import Preview
+from flowdrop_temporal.graph.jobs import Completed, Iterating
+from flowdrop_temporal.graph.plan import Loop
+from tests.simulation.__main__ import main
+from tests.simulation.world import SeedFailed, World, simulate
+from tests.support.bench import plan_of
+
+SEEDS = range(2000)
+CALM_SEED = 1  # nobody cancels its run
+
+BUGS = {
+    # What is planted: the function, its text before and after, and the promise that breaks.
+    "a pause is not seen": (
+        *(Jobs, "upcoming", "state.signal or state.ending", "state.ending"),
+        "no job starts while a signal is pending",
+    ),
+    "jobs start after a failure": (
+        *(Jobs, "upcoming", "state.signal or state.ending", "state.signal"),
+        "no job starts once the run is ending",
+    ),
+    "a cancel does not wait for jobs": (
+        *(Engine, "settle", "not self.running and not state.interrupts", "not state.interrupts"),
+        "a job is never cut off",
+    ),
+    "a second answer overrules the first": (
+        *(Interrupts, "closed", "not interrupt or interrupt.verdict", "not interrupt"),
+        "the first answer wins|an interrupt's events are in order",
+    ),
+    "a retry has the answer again": (
+        *(Jobs, "fail", "job.attempt + 1, None", "job.attempt + 1, job.answered"),
+        "an answer is used once",
+    ),
+    "an early answer is forgotten": (
+        *(Interrupts, "called", "if interrupt.verdict:", "if failure:"),
+        "the run ends",
+    ),
+    "an ending run ignores its interrupts": (
+        *(Engine, "settle", "not self.running and not state.interrupts", "not self.running"),
+        "a run leaves nothing pending",
+    ),
+    "a run ends twice": (
+        *(Engine, "settle", "state.finished is not None", "False"),
+        "run.completed is the last event",
+    ),
+    "a cancel is not announced": (
+        *(Engine, "_finish", 'if ending.outcome == "cancelled":', "if False:"),
+        "run.cancelled comes directly before run.completed",
+    ),
+    "a rollover skips a seq": (
+        *(Engine, "__init__", "if not state.seq:", "state.seq *= 2\n    if not state.seq:"),
+        "seq has no gaps",
+    ),
+    "a rollover forgets which nodes have jobs": (
+        *(Flow, "__init__", "for job in state.jobs.values()", "for job in ()"),
+        "rollovers and bursts change nothing|a node has one job at a time",
+    ),
+    "a foreach goes backwards": (
+        *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
+        "a foreach gives each item once, in order",
+    ),
+    "a burst uses what was left behind": (
+        *(Preview, "after", "LEFT_BEHIND in values", "False"),
+        "the preview went where the engine does not",
+    ),
+    "a burst takes its window for the whole list": (
+        *(preview, "_is_partial", "< each.total", "< 0"),
+        "the preview went where the engine does not",
+    ),
+}
+
+
+@pytest.mark.rule("INT-5", "INT-16", "INT-17", "INT-18", "INT-20", "ORC-15", "SG-4")
+def test_every_promise_is_kept():
+    tally = simulate(SEEDS)
+
+    reached = [
+        *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
+        *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
+        *("rollovers", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
+    ]
+    assert [what for what in reached if tally[what] < 100] == []
+
+
+def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
+    """Random runs have lower limits, which they can reach quickly."""
+    items = list(range(preview.ITEMS_AHEAD + 1500))
+    edges = ("big.v -> each.items", "each.current_item -> body.v", "body.v -> each.loop_back")
+    edges += ("each.collected_results -> end.all", "big.v -> end.big")
+    steps = {node: {"pure": True} for node in ("big", "each", "body", "end")}
+    plan = plan_of(*edges, steps=steps, loops=[Loop("each", ["each", "body"])])
+
+    def run(task):
+        if task.step.id == "each":
+            return Iterating(task.inputs["items"])
+        return Completed(task.inputs or {"v": items})
+
+    world = World(CALM_SEED, plan, SimpleNamespace(run=run))
+    tally = world.run()
+
+    assert world.driver.result.results["end"] == {"all": items, "big": items}
+    assert tally["jobs in bursts"] > 2000 and tally["rollovers"]
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(bug, monkeypatch):
+    owner, name, before, after, promise = BUGS[bug]
+    plant(monkeypatch, owner, name, before, after)
+    with pytest.raises(SeedFailed, match=rf"^seed \d+ .*: ({promise})"):
+        simulate(SEEDS)
+
+
+def test_a_failure_names_a_seed_that_shows_it_again(monkeypatch):
+    plant(monkeypatch, *BUGS["a pause is not seen"][:-1])
+    with pytest.raises(SystemExit) as first:
+        main(["--seeds", "2000"])
+    seed = first.value.code.rpartition("--seed ")[2].partition(")")[0]
+    with pytest.raises(SystemExit) as again:
+        main(["--seed", seed])
+    assert again.value.code == first.value.code
+
+
+def test_the_command_runs_the_seeds_that_it_is_given():
+    command = [sys.executable, "-m", "tests.simulation", "--seeds", "3", "--seed", "5000"]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert " 3 run.completed" in printed
+
+
+def plant(monkeypatch, owner, name, before, after):
+    function = getattr(owner, name)
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(before) == 1, f"{name} has changed, so plant this bug anew"
+    mutant = {}
+    exec(source.replace(before, after), function.__globals__, mutant)
+    monkeypatch.setattr(owner, name, mutant[name])
