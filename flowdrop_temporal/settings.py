@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     task_queue: str = "flowdrop"
     ui_url: str | None = None
     trace_url: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     blob_store: str | None = None
 
     public_url: str | None = None

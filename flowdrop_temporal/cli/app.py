@@ -1,21 +1,26 @@
 """The commands and their options. Each imports its work late, so that `--help` stays quick."""
 
 import asyncio
-import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
+from flowdrop_temporal.cli import schedules
 from flowdrop_temporal.cli.options import (
     AsJson,
+    File,
+    InputPairs,
+    Inputs,
+    Message,
     NodeModules,
     NodeTypes,
     Reason,
     RunId,
     Stubs,
     Workflows,
+    json_or_text,
 )
 from flowdrop_temporal.cli.output import say, show_json
 from flowdrop_temporal.errors import FlowDropError, InvalidWorkflowError
@@ -30,15 +35,17 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-File = Annotated[Path, Argument(metavar="FILE", help="A workflow, as JSON or YAML.")]
+app.add_typer(schedules.app, name="schedule")
+
 NewId = Annotated[
     str | None, Option("--id", help="The run's id. If that run exists, it is carried on.")
 ]
 Status = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+OfWorkflow = Annotated[str | None, Option(help="Select this workflow's runs.")]
+InStatus = Annotated[Status | None, Option(help="Select the runs in this status.")]
 
 
 def run_command() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     try:
         app(prog_name="flowdrop-temporal")
     except FlowDropError as error:
@@ -60,12 +67,9 @@ def demo(as_json: AsJson = False) -> None:
 @app.command()
 def run(
     file: File,
-    pairs: Annotated[
-        list[str] | None,
-        Option("-i", "--input", metavar="NAME=VALUE", help="An input, as JSON or as plain text."),
-    ] = None,
-    inputs: Annotated[str | None, Option(metavar="JSON", help="Inputs, as one object.")] = None,
-    message: Annotated[str | None, Option(help="Text for every chat_input node.")] = None,
+    pairs: InputPairs = None,
+    inputs: Inputs = None,
+    message: Message = None,
     stubs: Stubs = None,
     answers: Annotated[
         list[str] | None, Option("--answer", metavar="JSON", help="Answers prompts, in order.")
@@ -79,24 +83,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a workflow to its end. Exit status: 0 completed, 1 failed, 2 refused, 3 cancelled."""
-    from flowdrop_temporal.cli import running
+    from flowdrop_temporal.cli import attendance, running
 
-    request = running.Request(
-        file,
-        pairs or [],
-        inputs,
-        message,
-        stubs,
-        answers or [],
-        id,
-        detach,
-        port,
-        nodes,
-        node_types,
-        workflows,
-        as_json,
-    )
-    raise Exit(asyncio.run(running.run(request)))
+    source = running.Source(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
+    how = attendance.Attendance(as_json, [json_or_text(answer) for answer in answers or ()], port)
+    raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach)))
 
 
 @app.command()
@@ -123,7 +114,7 @@ def serve(
     nodes: NodeModules = None,
     node_types: NodeTypes = None,
 ) -> None:
-    """Serve the HTTP API, with a worker."""
+    """Serve the HTTP API and the console, with a worker."""
     from flowdrop_temporal.cli import services
 
     asyncio.run(
@@ -149,8 +140,8 @@ def worker(
 
 @app.command()
 def runs(
-    workflow: Annotated[str | None, Option(help="Only this workflow's.")] = None,
-    status: Annotated[Status | None, Option(help="Only those in this status.")] = None,
+    workflow: OfWorkflow = None,
+    status: InStatus = None,
     limit: Annotated[int, Option(min=1)] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -168,17 +159,26 @@ def status(id: RunId, as_json: AsJson = False) -> None:
     asyncio.run(operations.status(id, as_json))
 
 
-def _signal_command(action: Literal["cancel", "pause", "resume"], help: str) -> None:
+def _signal_command(action: Literal["cancel", "pause", "resume", "retry"], help: str) -> None:
     @app.command(action, help=help)
-    def send(id: RunId, reason: Reason = None, as_json: AsJson = False) -> None:
-        from flowdrop_temporal.cli import operations
+    def send(
+        id: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
+        workflow: OfWorkflow = None,
+        status: InStatus = None,
+        dry_run: Annotated[bool, Option("--dry-run", help="Only list the runs.")] = False,
+        reason: Reason = None,
+        as_json: AsJson = False,
+    ) -> None:
+        from flowdrop_temporal.cli import signalling
 
-        asyncio.run(operations.signal(action, id, reason, as_json))
+        which = signalling.Selection(id, workflow, status, dry_run)
+        asyncio.run(signalling.signal(action, which, reason, as_json))
 
 
 _signal_command("cancel", "End a run, once its jobs in flight have finished.")
 _signal_command("pause", "Hold a run, once its jobs in flight have finished.")
 _signal_command("resume", "Let a paused run go on.")
+_signal_command("retry", "Run the jobs that are held after a failure again.")
 
 
 @app.command()
@@ -209,6 +209,45 @@ def answer(
     from flowdrop_temporal.cli import operations
 
     asyncio.run(operations.answer(id, value, as_json))
+
+
+@app.command()
+def extend(
+    id: Annotated[str, Argument(metavar="ID", help="The interrupt's id, from `status`.")],
+    until: Annotated[str, Argument(metavar="UNTIL", help="An ISO 8601 time, or 90m, 12h, 3d.")],
+    as_json: AsJson = False,
+) -> None:
+    """Move a pending interrupt's deadline: to a time, or on by a length of time."""
+    from flowdrop_temporal.cli import operations
+
+    asyncio.run(operations.extend(id, until, as_json))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def deliver(key: str, value: Annotated[str, Argument(help="JSON, or plain text.")]) -> None:
+    """Deliver an event to the wait_for_event that has this key."""
+    from flowdrop_temporal.cli import operations
+
+    asyncio.run(operations.deliver(key, json_or_text(value)))
+
+
+@app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check the server, the workers, the public URL, the blob store and the exporter."""
+    from flowdrop_temporal.cli import checkups
+
+    raise Exit(asyncio.run(checkups.doctor(as_json)))
+
+
+@app.command()
+def replay(
+    limit: Annotated[int | None, Option(min=1, help="Only the newest.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Before a deploy: check that the namespace's open runs replay on this release."""
+    from flowdrop_temporal.cli import checkups
+
+    raise Exit(asyncio.run(checkups.replay(limit, as_json)))
 
 
 @app.command()

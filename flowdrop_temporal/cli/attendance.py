@@ -17,6 +17,11 @@ from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.durable.messages import (
+    INTERRUPT_WORKFLOWS,
+    PROMPT_WORKFLOW,
+    WEBHOOKS_WORKFLOW,
+)
 from flowdrop_temporal.errors import FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.values import Json
@@ -97,12 +102,19 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
                 prompts.pop(id).cancel()
             elif child := event.data.get("child_run_id"):
                 group.create_task(follow_child(flowdrop.run(child)))
-            elif kind not in (None, "timer", "workflow"):
+            elif kind == "hold":
+                say(
+                    f"A job is held. To run it again: flowdrop-temporal retry {shlex.quote(run.id)}"
+                )
+            elif kind in INTERRUPT_WORKFLOWS:
                 interrupts.append(id)
-                if kind != "external_call":
+                if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
                     prompts[id] = group.create_task(prompter.attend(id))
         for prompt in prompts.values():
             prompt.cancel()
+        if compensation := (await run.result()).metadata.get("compensation_run_id"):
+            say(f"Compensating, as the run {compensation}")
+            await follow(flowdrop.run(compensation))
 
     async def follow_child(run: Run) -> None:
         with suppress(NotFoundError):  # it could not be started, as its parent tells
@@ -115,6 +127,21 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         raise errors.exceptions[0] from None
     for id in interrupts[-20:]:
         await flowdrop.interrupt(id)  # waits for one that is about to close
+    if flowdrop.settings.webhook_url:
+        await _let_webhooks_go_out(flowdrop)
+
+
+async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
+    query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{WEBHOOKS_WORKFLOW}'"
+    if not flowdrop.task_queue.startswith(OWN_QUEUE):
+        return
+    try:
+        async with asyncio.timeout(20):
+            async for each in flowdrop.client.list_workflows(query):
+                await flowdrop.client.get_workflow_handle(each.id).result()
+    except TimeoutError:
+        again = f"FLOWDROP_TASK_QUEUE={flowdrop.task_queue} flowdrop-temporal worker"
+        say(f"warning: webhooks are still undelivered. To go on trying: {again}", "yellow")
 
 
 def _calls_back(plan: Plan) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -16,9 +17,10 @@ from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.errors import SettingsError, UnavailableError
-from flowdrop_temporal.exporter import export_traces
+from flowdrop_temporal.exporter import export_telemetry
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.telemetry import LogIds
 
 CONNECT_SECONDS = 15
 
@@ -30,6 +32,7 @@ async def connected(
     settings: Settings | None = None,
 ) -> AsyncIterator[FlowDrop]:
     settings = settings or Settings.load()
+    _log_with_ids(settings.log_level)
     async with AsyncExitStack() as stack:
         if settings.client:
             client = _with_plugin(await _teams_client(settings.client), nodes, node_types, settings)
@@ -42,10 +45,25 @@ async def connected(
                 settings = with_embedded_defaults(settings, server.ui_url)
             plugin = FlowDropPlugin(nodes, node_types=node_types, settings=settings)
             client = await _connect(config, plugin)
-        export_traces()
+        export_telemetry()
         flowdrop = FlowDrop(client)
         await flowdrop.check_health()
         yield flowdrop
+
+
+def _log_with_ids(level: str) -> None:
+    def ids(record: logging.LogRecord) -> bool:
+        named = ((name, getattr(record, name)) for name in ("run_id", "node_id", "trace_id"))
+        record.ids = "".join(f" {name}={id!r}" for name, id in named if id)
+        return True
+
+    handler = logging.StreamHandler()
+    handler.addFilter(LogIds())
+    handler.addFilter(ids)
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s", handlers=[handler]
+    )
+    logging.getLogger("flowdrop_temporal").setLevel(level.upper())
 
 
 def with_embedded_defaults(settings: Settings, ui_url: str) -> Settings:

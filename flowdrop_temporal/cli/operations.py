@@ -1,22 +1,19 @@
 """The commands that look at runs and prompts, and act on them."""
 
 import getpass
+import re
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from flowdrop_temporal.cli.attendance import OWN_QUEUE
 from flowdrop_temporal.cli.connection import connected, ui_link
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer
 from flowdrop_temporal.client.records import RunStatus, RunSummary
-from flowdrop_temporal.engine.state import SignalKind
-from flowdrop_temporal.errors import NoWorkerError
+from flowdrop_temporal.errors import InputError, NoWorkerError
 from flowdrop_temporal.values import Json
 
-_ACCEPTED: dict[SignalKind, str] = {
-    "cancel": "ends when its jobs in flight have finished",
-    "pause": "pauses when its jobs in flight have finished",
-    "resume": "goes on",
-}
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 async def runs(workflow: str | None, status: RunStatus | None, limit: int, as_json: bool) -> None:
@@ -53,7 +50,9 @@ async def status(id: str, as_json: bool) -> None:
     show(f"{id} ({summary.workflow_id}) is {summary.status}. Started {_time(summary.started)} UTC.")
     if link:
         show(link)
-    if interrupt:
+    if interrupt and interrupt["type"] == "hold":
+        show(f"{interrupt['nodeId']} is held. Run it again with: flowdrop-temporal retry {id}")
+    elif interrupt:
         due = _time(interrupt["expiresAt"] or interrupt["scheduledAt"])
         until = f", until {due} UTC" if due else ""
         show(f"{interrupt['nodeId']} waits on the {interrupt['type']} {interrupt['id']}{until}.")
@@ -61,22 +60,9 @@ async def status(id: str, as_json: bool) -> None:
         rows = ((job.node_id, job.status, job.error_message) for job in jobs.values())
         show_table(("NODE", "STATUS", "ERROR"), rows)
     if result is None:
-        say(f"Jobs and results take a worker. {_how_to_get_one(summary)}")
+        say(f"Jobs and results take a worker. {how_to_get_a_worker(summary)}")
     elif summary.is_over or summary.paused_by == "signal":
         show_result(result)
-
-
-async def signal(action: SignalKind, id: str, reason: str | None, as_json: bool) -> None:
-    async with connected() as flowdrop:
-        run = flowdrop.run(id)
-        receipt = await getattr(run, action)(reason, by=_user())
-        if as_json:
-            show_json(receipt)
-        elif receipt.confirmed:
-            show(f"Run {id} {_ACCEPTED[action]}.")
-        else:
-            advice = _how_to_get_one(await run.summary())
-            show(f"The {action} is stored, and takes effect when a worker sees it. {advice}")
 
 
 async def inbox(as_json: bool) -> None:
@@ -97,17 +83,45 @@ async def inbox(as_json: bool) -> None:
 async def answer(id: str, text: str, as_json: bool) -> None:
     async with connected() as flowdrop:
         prompt = await flowdrop.interrupt(id)
-        has_won = await flowdrop.answer(id, typed_answer(text, prompt), by=_user())
+        has_won = await flowdrop.answer(id, typed_answer(text, prompt), by=user())
         if as_json:
             show_json({"id": id, "confirmed": has_won})
         elif has_won:
             show(f"Answered. Run {prompt['pipelineId']} goes on.")
         else:
-            advice = _how_to_get_one(await flowdrop.run(prompt["pipelineId"]).summary())
+            advice = how_to_get_a_worker(await flowdrop.run(prompt["pipelineId"]).summary())
             show(f"The answer is stored, and counts unless another came first. {advice}")
 
 
-def _how_to_get_one(run: RunSummary) -> str:
+async def extend(id: str, until: str, as_json: bool) -> None:
+    async with connected() as flowdrop:
+        current = (await flowdrop.interrupt(id))["expiresAt"] or datetime.now(UTC).isoformat()
+        deadline = _deadline(until, datetime.fromisoformat(current))
+        confirmed = await flowdrop.extend(id, deadline)
+    if as_json:
+        show_json({"id": id, "expiresAt": deadline.isoformat(), "confirmed": confirmed})
+    else:
+        when = "It now expires" if confirmed else "Once a worker sees this, it expires"
+        show(f"{when} at {_time(deadline.isoformat())} UTC.")
+
+
+def _deadline(text: str, current: datetime) -> datetime:
+    if length := re.fullmatch(r"\+?(\d{1,6})([smhd])", text):
+        return current + timedelta(seconds=int(length[1]) * _UNITS[length[2]])
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r} is neither an ISO 8601 time nor a length such as 12h") from None
+
+
+async def deliver(key: str, value: Json) -> None:
+    async with connected() as flowdrop:
+        await flowdrop.deliver(key, value, by=user())
+    say("Delivered. It is kept until a job waits for it, or FLOWDROP_EVENT_TTL has passed.")
+
+
+def how_to_get_a_worker(run: RunSummary) -> str:
     if run.task_queue.startswith(OWN_QUEUE):
         return f"Start one with: flowdrop-temporal run FILE --id {run.id}"
     return f"Start one on the task queue {run.task_queue} with: flowdrop-temporal worker"
@@ -122,7 +136,7 @@ def _time(iso: str | None) -> str | None:
     return iso and iso[:19].replace("T", " ")
 
 
-def _user() -> str | None:
+def user() -> str | None:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -34,6 +34,13 @@ Workflows = Annotated[
     Path | None,
     Option(metavar="DIR", exists=True, file_okay=False, help="A folder of workflow files."),
 ]
+File = Annotated[Path, Argument(metavar="FILE", help="A workflow, as JSON or YAML.")]
+InputPairs = Annotated[
+    list[str] | None,
+    Option("-i", "--input", metavar="NAME=VALUE", help="An input, as JSON or as plain text."),
+]
+Inputs = Annotated[str | None, Option(metavar="JSON", help="Inputs, as one object.")]
+Message = Annotated[str | None, Option(help="Text for every chat_input node.")]
 Stubs = Annotated[
     list[str] | None,
     Option("--stub", metavar="NODE_ID=JSON", help="Replace a node by these outputs."),

@@ -1,5 +1,7 @@
 """`run` and `rerun`: from what was typed to a run."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,51 +23,62 @@ from flowdrop_temporal.values import Json
 
 
 @dataclass(frozen=True)
-class Request:
+class Source:
+    """A workflow and its inputs, as they were typed."""
+
     file: Path
     pairs: list[str]
     inputs: str | None
-    message: str | None
     stubs: list[str] | None
-    answers: list[str]
-    id: str | None
-    detach: bool
-    port: int | None
     nodes: list[str] | None
     node_types: Path | None
     workflows: Path | None
-    as_json: bool
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[tuple[FlowDrop, Plan, dict[str, Json]]]:
+        settings, nodes = Settings.load(), options.nodes_of(self.nodes)
+        workflow, stubs = load_workflow(self.file), options.stubs_of(self.stubs)
+        folder = options.folder_of(self.file, self.workflows)
+        node_types, others = (
+            self.node_types or folder,
+            load_folder(folder).workflows if folder else {},
+        )
+
+        def prepared(catalogue: Catalogue) -> tuple[Plan, dict[str, Json]]:
+            plan = compile_workflow(workflow, catalogue, workflows=others, stubs=stubs)
+            return plan, self._inputs(plan)
+
+        # Refuse before a server starts, unless the team's client may yet bring nodes.
+        early = None if settings.client else prepared(catalogue_of(nodes, node_types, settings))
+        async with connected(nodes, node_types, settings) as flowdrop:
+            others = flowdrop.workflows | others
+            yield flowdrop, *(early or prepared(flowdrop.plugin.catalogue))
+
+    def _inputs(self, plan: Plan) -> dict[str, Json]:
+        inputs = options.json_of(self.inputs or "{}", "--inputs")
+        if not isinstance(inputs, dict):
+            raise InputError("--inputs must be a JSON object")
+        schemas = {declared.name: declared.schema for declared in plan.contract.inputs}
+        for name, text in (options.pair(each, "-i") for each in self.pairs):
+            inputs[name] = options.json_or_text(text, schemas.get(name))
+        check_inputs(plan.contract, inputs)
+        return inputs
 
 
-async def run(request: Request) -> int:
-    settings, nodes = Settings.load(), options.nodes_of(request.nodes)
-    workflow = load_workflow(request.file)
-    folder = options.folder_of(request.file, request.workflows)
-    node_types = request.node_types or folder
-    answers = [options.json_or_text(answer) for answer in request.answers]
-    stubs = options.stubs_of(request.stubs)
-    others = load_folder(folder).workflows if folder else {}
-
-    def prepared(catalogue: Catalogue) -> tuple[Plan, dict[str, Json]]:
-        plan = compile_workflow(workflow, catalogue, workflows=others, stubs=stubs)
-        return plan, _inputs(request, plan)
-
-    if not settings.client:  # which may bring nodes; otherwise, refuse before a server starts
-        prepared(catalogue_of(nodes, node_types, settings))
-    async with connected(nodes, node_types, settings) as flowdrop:
-        plan, inputs = prepared(flowdrop.plugin.catalogue)
-        id = request.id if request.id is not None else new_id(plan.workflow_id)
+async def run(
+    source: Source, message: str | None, id: str | None, how: Attendance, *, detach: bool
+) -> int:
+    async with source.connected() as (flowdrop, plan, inputs):
+        id = id if id is not None else new_id(plan.workflow_id)
 
         async def start() -> None:
-            await flowdrop.start(plan, inputs, id=id, message=request.message)
+            await flowdrop.start(plan, inputs, id=id, message=message)
 
-        if request.detach:
+        if detach:
             await start()
-            show_queued(flowdrop, id, request.as_json)
+            show_queued(flowdrop, id, how.as_json)
             return 0
-        return await attend(
-            flowdrop, id, plan, start, Attendance(request.as_json, answers, request.port)
-        )
+        return await attend(flowdrop, id, plan, start, how)
 
 
 async def rerun(source_id: str, id: str | None, nodes: list[str] | None, as_json: bool) -> int:
@@ -94,14 +107,3 @@ def show_queued(flowdrop: FlowDrop, id: str, as_json: bool) -> None:
         show_json({"execution_id": id, "status": "queued"})
     else:
         show(id)
-
-
-def _inputs(request: Request, plan: Plan) -> dict[str, Json]:
-    inputs = options.json_of(request.inputs or "{}", "--inputs")
-    if not isinstance(inputs, dict):
-        raise InputError("--inputs must be a JSON object")
-    schemas = {declared.name: declared.schema for declared in plan.contract.inputs}
-    for name, text in (options.pair(each, "-i") for each in request.pairs):
-        inputs[name] = options.json_or_text(text, schemas.get(name))
-    check_inputs(plan.contract, inputs)
-    return inputs

@@ -168,11 +168,16 @@ class FlowDrop:
         return Run(self._executions, id)
 
     async def runs(
-        self, *, workflow_id: str | None = None, status: RunStatus | None = None
+        self,
+        *,
+        workflow_id: str | None = None,
+        status: RunStatus | None = None,
+        only_open: bool = False,
     ) -> AsyncIterator[RunSummary]:
         """Newest first, as Temporal's visibility lists them, which may lag by a moment."""
         statuses = f"IN ({_TEMPORAL_STATUSES[status]})" if status else "!= 'ContinuedAsNew'"
         query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus {statuses}"
+        query += " AND ExecutionStatus = 'Running'" * only_open
         with rpc.translated():
             async for each in self.client.list_workflows(
                 query, page_size=200, rpc_timeout=rpc.TIMEOUT

@@ -15,6 +15,7 @@ from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.values import Json
 
 RunStatus: TypeAlias = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+PausedBy: TypeAlias = Literal["signal", "interrupt", "hold"]
 
 _CLOSED: dict[Temporal | None, RunStatus] = {
     Temporal.COMPLETED: "completed",
@@ -32,7 +33,7 @@ class RunSummary:
     id: str
     workflow_id: str
     status: RunStatus
-    paused_by: Literal["signal", "interrupt"] | None
+    paused_by: PausedBy | None
     task_queue: str
     started: str | None
     finished: str | None
@@ -44,11 +45,13 @@ class RunSummary:
     @classmethod
     def of(cls, execution: WorkflowExecution, memo: Memo) -> Self:
         status = _CLOSED.get(execution.status)
-        paused_by: Literal["signal", "interrupt"] | None = None
+        paused_by: PausedBy | None = None
         if status == "completed" and memo.status == "cancelled":
             status = "cancelled"
         elif not status and memo.status in ("paused", "interrupted"):
-            status, paused_by = "paused", "signal" if memo.status == "paused" else "interrupt"
+            is_held = memo.interrupt is not None and memo.interrupt.waiting.type == "hold"
+            status, paused_by = "paused", "hold" if is_held else "interrupt"
+            paused_by = "signal" if memo.status == "paused" else paused_by
         elif not status:
             # Started, and a first task scheduled. A listing gives 0 for any open workflow.
             is_untouched = 0 < execution.history_length <= 2 and not memo.previous

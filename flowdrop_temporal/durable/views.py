@@ -69,7 +69,8 @@ def memo(state: State, current: Memo) -> Memo:
     if state.ending and state.finished is not None:
         is_cancelled = state.ending.outcome == "cancelled"
         return dataclasses.replace(current, status="cancelled") if is_cancelled else current
-    rests_on = next(iter(state.interrupts.values()), None) if state.standing != "running" else None
+    waits = state.interrupts.values() if state.standing != "running" else ()
+    rests_on = min(waits, key=lambda each: each.waiting.type != "hold", default=None)
     return dataclasses.replace(
         current,
         status=state.standing,

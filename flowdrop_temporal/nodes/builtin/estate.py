@@ -14,7 +14,7 @@ from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.values import Json, dumps
 
 Name = Setting[Annotated[str, Field(pattern=r"^[ -~]{1,255}$")]]
-Queue = Setting[Annotated[str, Field(pattern=r"^(?!/_sys)[ -~]{0,255}$")]]
+Queue = Setting[Annotated[str, Field(pattern=r"^([!-.0-~][ -~]{0,254})?$")]]
 Seconds = Setting[Annotated[float, Field(ge=0.001, le=MAX_WAIT)]]
 Attempts = Setting[Annotated[int, Field(ge=1, le=1_000_000)]]
 

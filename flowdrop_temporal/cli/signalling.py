@@ -1,0 +1,90 @@
+"""`cancel`, `pause`, `resume` and `retry`: of one run, or of all that a selection matches."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+
+from rich.progress import Progress
+
+from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.operations import how_to_get_a_worker, user
+from flowdrop_temporal.cli.output import say, show, show_json, show_table, stderr
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.records import RunStatus
+from flowdrop_temporal.engine.state import SignalKind
+from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError
+
+AT_ONCE = 20
+
+_ACCEPTED: dict[SignalKind, str] = {
+    "cancel": "ends when its jobs in flight have finished",
+    "pause": "pauses when its jobs in flight have finished",
+    "resume": "goes on",
+    "retry": "runs its held jobs again",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    id: str | None
+    workflow: str | None
+    status: RunStatus | None
+    dry_run: bool
+
+
+async def signal(action: SignalKind, which: Selection, reason: str | None, as_json: bool) -> None:
+    if (which.id is None) == (which.workflow is None and which.status is None):
+        raise InputError("give either a run's ID, or --workflow, --status or both")
+    async with connected() as flowdrop:
+        if which.id is not None and not which.dry_run:
+            await _signal_one(flowdrop, action, which.id, reason, as_json)
+            return
+        outcomes = dict.fromkeys(await _selected(flowdrop, which), "selected")
+        if not which.dry_run:
+            await _signal_all(flowdrop, action, outcomes, reason)
+    if as_json:
+        show_json([{"id": id, "outcome": outcome} for id, outcome in outcomes.items()])
+    elif outcomes:
+        show_table(("ID", action.upper()), outcomes.items())
+    counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(outcomes.values()).items())
+    say(f"{counts or 'No open run matches'}.{' Nothing was sent.' * which.dry_run}")
+
+
+async def _signal_one(
+    flowdrop: FlowDrop, action: SignalKind, id: str, reason: str | None, as_json: bool
+) -> None:
+    run = flowdrop.run(id)
+    receipt = await getattr(run, action)(reason, by=user())
+    if as_json:
+        show_json(receipt)
+    elif receipt.confirmed:
+        show(f"Run {id} {_ACCEPTED[action]}.")
+    else:
+        advice = how_to_get_a_worker(await run.summary())
+        show(f"The {action} is stored, and takes effect when a worker sees it. {advice}")
+
+
+async def _selected(flowdrop: FlowDrop, which: Selection) -> list[str]:
+    if which.id is not None:
+        return [] if (await flowdrop.run(which.id).summary()).is_over else [which.id]
+    found = flowdrop.runs(workflow_id=which.workflow, status=which.status, only_open=True)
+    return [run.id async for run in found]
+
+
+async def _signal_all(
+    flowdrop: FlowDrop, action: SignalKind, outcomes: dict[str, str], reason: str | None
+) -> None:
+    remaining = iter(list(outcomes))
+
+    async def send_some() -> None:
+        for id in remaining:
+            try:
+                receipt = await getattr(flowdrop.run(id), action)(reason, by=user())
+                outcomes[id] = "accepted" if receipt.confirmed else "stored"
+            except (ConflictError, NotFoundError) as error:
+                outcomes[id] = f"refused ({error.code})"
+            bar.advance(task)
+
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task(action, total=len(outcomes))
+        await asyncio.gather(*(send_some() for _ in range(AT_ONCE)))
