@@ -11,9 +11,10 @@ from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import MAP_WORKFLOW, RUN_WORKFLOW, Mapping, Memo
 from flowdrop_temporal.durable.signals import (
     CHECK_EVERY,
+    Listener,
     despite_cancel,
     is_cancelled,
-    received,
+    signal,
     tell,
     until,
 )
@@ -24,26 +25,21 @@ from flowdrop_temporal.limits import too_large
 
 
 @workflow.defn(name=MAP_WORKFLOW, sandboxed=False)
-class MapWorkflow:
+class MapWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._map = unpack(raw, Mapping)
         self._id, self._commands = workflow.info().workflow_id, Commands(self._map.run)
         self._next_look = workflow.time() + CHECK_EVERY
 
-    @workflow.signal
-    def control(self, raw: RawValue) -> None:
-        if (signal := received(raw, Signal)) and self._map.asked != "cancel":
-            self._map.asked = signal.action
+    @signal(Signal)
+    def control(self, asked: Signal) -> None:
+        if self._map.asked != "cancel":
+            self._map.asked = asked.action
 
-    @workflow.signal(name="report")
-    def child_ended(self, raw: RawValue) -> None:
-        if report := received(raw, ChildReport):
-            self._record(report)
-
-    @workflow.signal
-    def ping(self) -> None:
-        """Does nothing, but fails for the sender if this workflow is gone."""
+    @signal(ChildReport)
+    def report(self, report: ChildReport) -> None:
+        self._record(report)
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
@@ -97,12 +93,12 @@ class MapWorkflow:
 
     async def _forward(self, action: SignalKind) -> None:
         self._map.forwarded = action
-        signal = Signal(str(workflow.uuid4()), action, f"passed on by {self._id}", force=True)
-        await self._tell_all("control", pack(signal))
+        asked = Signal(str(workflow.uuid4()), action, f"passed on by {self._id}", force=True)
+        await self._tell_all("control", pack(asked))
 
-    async def _tell_all(self, signal: str, *message: RawValue) -> None:
+    async def _tell_all(self, name: str, *message: RawValue) -> None:
         async def one(id: str) -> None:
-            if not await tell(id, signal, *message):
+            if not await tell(id, name, *message):
                 self._lost(id)
 
         await asyncio.gather(*map(one, list(self._map.active)))

@@ -17,7 +17,14 @@ from flowdrop_temporal.durable.messages import (
     Ruling,
     Ticket,
 )
-from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, received, tell, until
+from flowdrop_temporal.durable.signals import (
+    Listener,
+    despite_cancel,
+    is_cancelled,
+    signal,
+    tell,
+    until,
+)
 from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.graph.jobs import InterruptStatus, Verdict
 
@@ -25,40 +32,35 @@ BACKSTOP = 60
 """Seconds past its deadline at which an interrupt expires by itself, if its run has not said so."""
 
 
-class Arbiter:
+class Arbiter(Listener):
     def __init__(self, ticket: RawValue) -> None:
         unpacked = unpack(ticket, Ticket)
         self.interrupt, self.run_info = unpacked.interrupt, unpacked.run
         self.ruling: Ruling | None = None
         self._extension: Extension | None = None  # of which the run has yet to hear
 
-    @workflow.signal
-    def answer(self, raw: RawValue) -> None:
+    @signal(Answer)
+    def answer(self, answer: Answer) -> None:
         """The first answer that was received in time wins, however late a worker sees it."""
-        answer = received(raw, Answer)
-        if answer and not self.ruling and not self.interrupt.is_overdue(answer.at):
+        if not self.ruling and not self.interrupt.is_overdue(answer.at):
             self.resolve(answer)
 
-    @workflow.signal
-    def expire(self, raw: RawValue) -> None:
+    @signal(float)
+    def expire(self, deadline: float) -> None:
         """The run's timer has fired. It names its deadline, which may have been extended since."""
-        if (received(raw, float) or 0) >= (self.interrupt.expires_at or 0):
+        if deadline >= (self.interrupt.expires_at or 0):
             self.close("expired")
 
-    @workflow.signal
+    @signal()
     def cancel(self) -> None:
         self.close("cancelled")
 
-    @workflow.signal
-    def extend(self, raw: RawValue) -> None:
-        asked, deadline = received(raw, Extension), self.interrupt.expires_at
-        if asked and deadline and asked.at <= deadline < asked.until and not self.ruling:
+    @signal(Extension)
+    def extend(self, asked: Extension) -> None:
+        deadline = self.interrupt.expires_at
+        if deadline and asked.at <= deadline < asked.until and not self.ruling:
             self.interrupt.extend(asked.until)
             self._extension = asked
-
-    @workflow.signal
-    def ping(self) -> None:
-        """Does nothing, but fails for the sender if this workflow is gone."""
 
     async def wait(self) -> None:
         """Until there is a ruling."""

@@ -20,7 +20,14 @@ from flowdrop_temporal.durable.messages import (
     Delivery,
     Mail,
 )
-from flowdrop_temporal.durable.signals import CHECK_EVERY, despite_cancel, received, tell, until
+from flowdrop_temporal.durable.signals import (
+    CHECK_EVERY,
+    Listener,
+    despite_cancel,
+    signal,
+    tell,
+    until,
+)
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.limits import MAX_INLINE_BYTES
 
@@ -33,28 +40,26 @@ def mailbox_id(key: str) -> str:
 
 
 @workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
-class MailboxWorkflow:
+class MailboxWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._mail = unpack(raw, Mail)
         self._leaving: list[str] = []
 
-    @workflow.signal
-    def deliver(self, raw: RawValue) -> None:
-        mail, delivery = self._mail, received(raw, Delivery)
-        if delivery and delivery.answer.id not in mail.seen:
+    @signal(Delivery)
+    def deliver(self, delivery: Delivery) -> None:
+        mail = self._mail
+        if delivery.answer.id not in mail.seen:
             mail.seen = [*mail.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
             mail.events.append(delivery)
 
-    @workflow.signal
-    def join(self, raw: RawValue) -> None:
-        if waiter := received(raw, str):
-            self._mail.waiters.append(waiter)
+    @signal(str)
+    def join(self, waiter: str) -> None:
+        self._mail.waiters.append(waiter)
 
-    @workflow.signal
-    def leave(self, raw: RawValue) -> None:
-        if waiter := received(raw, str):
-            self._leaving.append(waiter)
+    @signal(str)
+    def leave(self, waiter: str) -> None:
+        self._leaving.append(waiter)
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
@@ -102,14 +107,14 @@ class EventWaitWorkflow(Arbiter):
     async def run(self, raw: RawValue) -> RawValue:
         return await despite_cancel(self.decide())
 
-    @workflow.signal
-    def answer(self, raw: RawValue) -> None:
+    @signal(Answer)
+    def answer(self, answer: Answer) -> None:
         """The mailbox has given the event up, so it counts even if we were about to close."""
-        if (answer := received(raw, Answer)) and not self._is_released:
+        if not self._is_released:
             self._is_released = True
             self.resolve(answer)
 
-    @workflow.signal
+    @signal()
     def release(self) -> None:
         self._is_released = True
 

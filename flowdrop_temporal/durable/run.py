@@ -25,11 +25,11 @@ from flowdrop_temporal.durable.messages import (
     Launch,
     Memo,
 )
-from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, received, until
+from flowdrop_temporal.durable.signals import Listener, despite_cancel, is_cancelled, signal, until
 from flowdrop_temporal.durable.waits import Waits
 from flowdrop_temporal.durable.wire import pack, size, unpack
-from flowdrop_temporal.engine import report
 from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.report import RunResult, result
 from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Entry, Job, Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict, Waiting
@@ -45,7 +45,7 @@ DRAIN_AT_HISTORY_EVENTS, DRAIN_AT_HISTORY_BYTES = 10_000, 20_000_000
 
 
 @workflow.defn(name=RUN_WORKFLOW, sandboxed=False)
-class RunWorkflow:
+class RunWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         info, launch = workflow.info(), _launch(raw)
@@ -114,8 +114,8 @@ class RunWorkflow:
         job = self.engine.state.jobs[task.job_id]
         if interrupt := self.engine.finish(job.id, outcome):
             await self._waits.open(interrupt)
-            await self._waits.watch(interrupt)
-        elif job.not_before is not None:
+            self._spawn(self._waits.watch(interrupt))
+        if job.not_before is not None:
             await self._back_off(job)
 
     async def _back_off(self, job: Job) -> None:
@@ -189,41 +189,33 @@ class RunWorkflow:
         )
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
 
-    def full_result(self) -> report.RunResult:
-        result = report.result(self._run.run_id, self._launch.plan, self.engine.state)
-        if compensation := conclusion.compensation(result, self._launch.plan, self._run):
-            result.metadata["compensation_run_id"] = compensation[1]
-        return result
+    def full_result(self) -> RunResult:
+        answer = result(self._run.run_id, self._launch.plan, self.engine.state)
+        if compensation := conclusion.compensation(answer, self._launch.plan, self._run):
+            answer.metadata["compensation_run_id"] = compensation[1]
+        return answer
 
     # Signals and queries.
 
-    @workflow.signal
-    def control(self, raw: RawValue) -> None:
+    @signal(Signal)
+    def control(self, request: Signal) -> None:
         """Cancel, pause or resume."""
-        if signal := received(raw, Signal):
-            self.engine.request(signal)
+        self.engine.request(request)
 
-    @workflow.signal
-    def verdict(self, raw: RawValue) -> None:
+    @signal(Verdict)
+    def verdict(self, verdict: Verdict) -> None:
         """From an interrupt of this run."""
-        if verdict := received(raw, Verdict):
-            self.engine.closed(verdict)
+        self.engine.closed(verdict)
 
-    @workflow.signal
-    def extended(self, raw: RawValue) -> None:
+    @signal(Extension)
+    def extended(self, extension: Extension) -> None:
         """From an interrupt of this run."""
-        if extension := received(raw, Extension):
-            self.engine.extended(extension.interrupt_id, extension.until)
+        self.engine.extended(extension.interrupt_id, extension.until)
 
-    @workflow.signal(name="report")
-    def child_ended(self, raw: RawValue) -> None:
+    @signal(ChildReport)
+    def report(self, ended: ChildReport) -> None:
         """From a sub-workflow of this run."""
-        if ended := received(raw, ChildReport):
-            self.engine.reported(ended)
-
-    @workflow.signal
-    def ping(self) -> None:
-        """Does nothing, but fails for the sender if this run is gone."""
+        self.engine.reported(ended)
 
     @workflow.query
     def result(self) -> RawValue:

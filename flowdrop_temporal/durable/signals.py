@@ -1,9 +1,9 @@
 """Sending, receiving and waiting, in workflow code."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RawValue
@@ -17,19 +17,41 @@ CHECK_EVERY = 24 * 3600
 """Seconds between looks at a workflow whose end Temporal would not tell us of."""
 
 
-def received(raw: RawValue, kind: type[T]) -> T | None:
-    """A signal's message. Anyone can send a signal, so a malformed one must not fail the task."""
-    try:
-        return unpack(raw, kind)
-    except (ValueError, RecursionError):
-        workflow.logger.warning("Ignored a malformed %s signal", kind.__name__)
-        return None
+def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
+    """Marks a `Listener`'s method as the handler of its name's signal, whose message is a `kind`."""
+
+    def mark(method: Any) -> Any:
+        method.message_kind = kind
+        return method
+
+    return mark
 
 
-async def tell(workflow_id: str, signal: str, *message: RawValue) -> bool:
+class Listener:
+    """Anyone can send any signal, and with Temporal's own dispatch a wrong number of arguments
+    would fail the workflow task for ever. So one handler takes them all, and drops what is wrong.
+    """
+
+    @workflow.signal(dynamic=True)
+    def dispatch(self, name: str, arguments: Sequence[RawValue]) -> None:
+        handler: Any = getattr(type(self), name, None)
+        try:
+            kinds = [handler.message_kind] if handler.message_kind else []
+            messages = [unpack(*each) for each in zip(arguments, kinds, strict=True)]
+        except (AttributeError, ValueError, RecursionError):
+            workflow.logger.warning("Ignored an unknown or malformed signal")
+        else:
+            handler(self, *messages)
+
+    @signal()
+    def ping(self) -> None:
+        """Does nothing, but fails for the sender if this workflow is gone."""
+
+
+async def tell(workflow_id: str, name: str, *message: RawValue) -> bool:
     """Signal a workflow's current execution. False if it has ended."""
     try:
-        await workflow.get_external_workflow_handle(workflow_id).signal(signal, args=message)
+        await workflow.get_external_workflow_handle(workflow_id).signal(name, args=message)
     except FailureError:
         return False
     return True

@@ -20,7 +20,7 @@ from flowdrop_temporal.durable.messages import (
     WEBHOOKS_WORKFLOW,
     Outbox,
 )
-from flowdrop_temporal.durable.signals import CHECK_EVERY, received, tell, until
+from flowdrop_temporal.durable.signals import CHECK_EVERY, Listener, signal, tell, until
 from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.engine.state import Entry
@@ -43,15 +43,14 @@ async def hand_over(entries: list[Entry], commands: Commands) -> None:
 
 
 @workflow.defn(name=WEBHOOKS_WORKFLOW, sandboxed=False)
-class WebhooksWorkflow:
+class WebhooksWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._outbox = unpack(raw, Outbox)
 
-    @workflow.signal
-    def post(self, raw: RawValue) -> None:
-        if more := received(raw, Outbox):
-            self._outbox.events.extend(more.events)
+    @signal(Outbox)
+    def post(self, more: Outbox) -> None:
+        self._outbox.events.extend(more.events)
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:

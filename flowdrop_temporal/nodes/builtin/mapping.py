@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from time import thread_time
 from typing import Annotated, Literal, TypedDict, get_args
 
 from flowdrop_temporal.errors import NodeError
@@ -12,18 +13,39 @@ from flowdrop_temporal.expressions import (
     extract,
     validate,
 )
-from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
+from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import repaired, schema_fault, violations
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, dumps
 
 Settings = Mapping[str, Json]
 Faults = Iterator[tuple[str, str]]
 DynamicInputs = Annotated[list[Json], setting("dynamicInputs")]
 
+MAX_CPU_SECONDS = 10
+"""For all the expressions of one job. Each has a smaller limit of its own."""
+
 _SENTINELS: dict[str, Json] = {"_NULL_": None, "_EMPTY_ARRAY_": [], "_EMPTY_OBJECT_": {}}
 _NOW, _LITERAL = "_NOW_", "_LITERAL:"
+
+
+class _Allowance:
+    """Stops a job whose many expressions, each within its own limits, add up to too much."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._size = context, 0
+        self._deadline = thread_time() + MAX_CPU_SECONDS
+
+    def tick(self) -> None:
+        if thread_time() > self._deadline:
+            message = f"its expressions take more than {MAX_CPU_SECONDS} s of CPU time"
+            raise NodeError(message, code="limit_exceeded")
+
+    def keep(self, value: Json) -> Json:
+        self._size += len(dumps(value))
+        must_fit(self._context, self._size)
+        return value
 
 
 def _faults(key: str, engine: Json, expressions: Iterable[Json]) -> Faults:
@@ -75,13 +97,16 @@ def data_mapper(
     engine: Setting[Engine] = "expression_language",
 ) -> dict[str, Json]:
     """Gives each dynamic output the value of its expression, with the inputs as variables."""
-    values = {}
+    values, allowance = {}, _Allowance(context)
     for port, expression in _mapped(outputs).items():
+        allowance.tick()
         try:
             is_text = isinstance(expression, str)
             values[port] = evaluate(engine, expression, context.dynamic) if is_text else expression
         except ExpressionError as error:  # LANG-21
             raise ExpressionError(f"the output {port}: {error}") from None
+        if port not in context.task.step.hidden:
+            allowance.keep(values[port])
     return values
 
 
@@ -141,6 +166,7 @@ def _sources(mapping: Json) -> Iterator[str]:
     check_expressions=lambda s: _faults("mapping", s.get("engine"), _sources(s.get("mapping"))),
 )
 def data_shaper(
+    context: Context,
     data: Json = None,
     mapping: Setting[dict[str, Json]] = {},
     schema: Setting[dict[str, Json]] = {},
@@ -151,19 +177,23 @@ def data_shaper(
 
     A source may be such a map itself, or `{_source: path, _each: map}` to shape each item.
     """
-    now = datetime.now(UTC).isoformat(timespec="seconds")
+    now, allowance = datetime.now(UTC).isoformat(timespec="seconds"), _Allowance(context)
 
-    def shape(source: Json, scope: Json) -> Json:
+    def shape(source: Json, scope: Json, *, is_output: bool = True) -> Json:
+        allowance.tick()
         if isinstance(source, list):
-            return [shape(each, scope) for each in source]
-        if isinstance(source, dict) and "_source" in source:
-            found = shape(source["_source"], scope)
-            if "_each" not in source:
-                return found
-            items = found if isinstance(found, list) else [] if found is None else [found]
-            return [shape(source["_each"], item) for item in items]
-        if isinstance(source, dict):
-            return {key: shape(each, scope) for key, each in source.items()}
+            return [shape(each, scope, is_output=is_output) for each in source]
+        if not isinstance(source, dict):
+            return allowance.keep(read(source, scope)) if is_output else read(source, scope)
+        if "_source" not in source:
+            return {key: shape(each, scope, is_output=is_output) for key, each in source.items()}
+        if "_each" not in source:
+            return shape(source["_source"], scope, is_output=is_output)
+        found = shape(source["_source"], scope, is_output=False)
+        items = found if isinstance(found, list) else [] if found is None else [found]
+        return [shape(source["_each"], item, is_output=is_output) for item in items]
+
+    def read(source: Json, scope: Json) -> Json:
         if not isinstance(source, str):
             return source
         if source in (_NOW, *_SENTINELS):  # LANG-25

@@ -1,0 +1,53 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from flowdrop_temporal.testing import DevServer, harness
+from tests.support.processes import Cli
+from tests.support.steps import Steps
+
+
+@pytest.fixture
+def steps():
+    return Steps()
+
+
+@pytest.fixture(scope="session")
+def restless_server(tmp_path_factory):
+    """It suggests continue-as-new after a few steps."""
+    folder = tmp_path_factory.mktemp("restless")
+    with DevServer(folder, "limit.historyCount.suggestContinueAsNew=30") as server:
+        yield server
+
+
+@pytest.fixture
+def working(temporal_server, steps, remote):
+    """A harness that has the node `step`, and may call the fake remote."""
+
+    @asynccontextmanager
+    async def start(server=temporal_server, nodes=(), **options):
+        options |= {"nodes": [steps.node, *nodes], "trusted_hosts": [remote.host]}
+        async with harness(server.address, **options) as test:
+            try:
+                yield test
+            finally:
+                steps.release_all()
+
+    return start
+
+
+@pytest.fixture
+async def test(working):
+    async with working() as harness:
+        yield harness
+
+
+@pytest.fixture
+def cli(temporal_server, remote, tmp_path):
+    return Cli(
+        tmp_path,
+        TEMPORAL_ADDRESS=temporal_server.address,
+        FLOWDROP_TASK_QUEUE=f"cli-{tmp_path.name}",
+        FLOWDROP_TRUSTED_HOSTS=remote.host,
+        FLOWDROP_HOME=tmp_path / "home",
+    )

@@ -1,0 +1,144 @@
+"""Values past Temporal's limits: stored as blobs, or refused by name."""
+
+import asyncio
+import subprocess
+
+import boto3
+import pytest
+from botocore.exceptions import BotoCoreError, ClientError
+
+from flowdrop_temporal import TooLargeError, node
+from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.cli.keeper import tethered
+from flowdrop_temporal.cli.programs import find
+from tests.support.flows import flow
+from tests.support.runs import ends, eventually, reaches
+
+BIG = 8 * 1024 * 1024
+
+
+@node
+async def make(size: int) -> str:
+    return "x" * size
+
+
+@node
+async def measure(text: str) -> int:
+    return len(text)
+
+
+@pytest.fixture
+async def bucket(tmp_path, monkeypatch):
+    """On a real S3 server."""
+    weed = await find("weed", "seaweedfs", "4", print)
+    services = ("master", "volume", "filer", "s3")
+    names = [f"{service}.port{grpc}" for service in services for grpc in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(*[0] * len(names)), strict=True))
+    options = ["-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={tmp_path}", "-volume.max=20"]
+    options += ["-master.volumeSizeLimitMB=100", "-master.telemetry=false", "-master.raftHashicorp"]
+    options += ["-s3.port.iceberg=0", "-volume.preStopSeconds=0", "-volume.minFreeSpace=0"]
+    for name, value in {
+        "ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+        "DEFAULT_REGION": "us-east-1",
+        "EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    command = [str(weed), "server", *options, *(f"-{name}={port}" for name, port in ports.items())]
+    server = tethered(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    s3 = boto3.client("s3")
+
+    def is_up():
+        try:
+            if not s3.list_buckets().get("Buckets"):
+                s3.create_bucket(Bucket="blobs")
+            return s3.put_object(Bucket="blobs", Key="probe", Body=b"1")
+        except (BotoCoreError, ClientError):
+            return None
+
+    try:
+        await eventually(lambda: asyncio.to_thread(is_up))
+        yield s3
+    finally:
+        server.stdin.close()
+
+
+async def passes_big_values(test, remote):
+    run = await test.start(
+        flow(f"""
+        inputs: {{text: given.text}}
+        outputs: {{given: given.result, made: made.result, answer: ask.response}}
+        nodes:
+          given: measure
+          make: {{type: make, size: {BIG}}}
+          made: measure
+          ask: {{type: call_and_wait, url: "{remote.url}"}}
+        edges: [make.result -> made.text]
+    """),
+        {"text": "i" * BIG},
+    )
+    await test.answer(run, "ask", "a" * BIG)
+    assert (await ends(run)).outputs == {"given": BIG, "made": BIG, "answer": "a" * BIG}
+    assert (
+        await test.flowdrop.client.get_workflow_handle(run.id).describe()
+    ).raw_info.history_size_bytes < 100_000
+
+
+async def test_8_mib_go_in_through_and_back_by_a_folder(working, remote, tmp_path):
+    async with working(nodes=[make, measure], blob_store=str(tmp_path)) as test:
+        await passes_big_values(test, remote)
+
+
+async def test_and_by_s3(working, remote, bucket):
+    async with working(nodes=[make, measure], blob_store="s3://blobs/of/flowdrop") as test:
+        await passes_big_values(test, remote)
+    assert bucket.list_objects_v2(Bucket="blobs", Prefix="of/flowdrop/")["KeyCount"] >= 3
+
+
+async def test_with_no_store_each_is_refused_with_the_settings_name(working):
+    async with working(nodes=[make, measure]) as test:
+        with pytest.raises(TooLargeError, match="FLOWDROP_BLOB_STORE"):
+            await test.start(flow("{inputs: {t: m.text}, nodes: {m: measure}}"), {"t": "x" * BIG})
+
+        joined = """
+            nodes:
+              a: {type: make, size: 1000000}
+              b: {type: make, size: 1000000}
+              both: {type: merge, dynamicInputs: [a, b]}
+            edges: [a.result -> both.a, b.result -> both.b]
+        """
+        for text in (f"nodes: {{m: {{type: make, size: {BIG}}}}}", joined):
+            error = (await ends(await test.start(flow(text)), "failed")).metadata["error"]
+            assert "FLOWDROP_BLOB_STORE" in error["message"]
+
+
+@pytest.mark.parametrize(("size", "has_store"), [(1_000_000, False), (250_000, True)])
+async def test_a_fan_out_of_large_values_fits_its_workflow_tasks(
+    working, tmp_path, size, has_store
+):
+    count = 6_000_000 // size
+    nodes = ", ".join(f"m{n}: measure" for n in range(count))
+    edges = ", ".join(f"make.result -> m{n}.text" for n in range(count))
+    fan = flow(f"{{nodes: {{make: {{type: make, size: {size}}}, {nodes}}}, edges: [{edges}]}}")
+    async with working(nodes=[make, measure], blob_store=str(tmp_path) * has_store or None) as test:
+        results = (await ends(await test.start(fan))).results
+    assert [results[f"m{n}"]["result"] for n in range(count)] == [size] * count
+
+
+async def test_results_that_together_pass_the_limit_are_read_whole_once_the_run_is_over(working):
+    nodes = ", ".join(f"m{n}: {{type: make, size: 1000000}}" for n in range(3))
+    async with working(nodes=[make]) as test:
+        run = await test.start(flow(f"nodes: {{{nodes}, ask: confirmation}}"))
+        await reaches(run, "run.interrupted")
+        assert len((await run.result_so_far()).metadata["omitted"]) == 2
+        await test.answer(run, "ask", True)
+        assert len((await ends(run)).results) == 4
+
+
+async def test_the_teams_own_payloads_stay_inline_while_they_can(working, tmp_path):
+    async with working(blob_store=str(tmp_path)) as test:
+        client, id = test.flowdrop.client, test.flowdrop.task_queue
+        theirs = await client.start_workflow("Theirs", "x" * 10**6, id=id, task_queue="nobody")
+        await theirs.terminate()
+    assert list(tmp_path.iterdir()) == []
