@@ -4,6 +4,7 @@ The document is built from the parser's events, so its limits hold while it is r
 counts for all that it stands for.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ from flowdrop_temporal.values import MAX_DEPTH, Json
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
-_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "null")}
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_KINDS = ("str", "int", "float", "bool", "null", "seq", "map")
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in _KINDS}
 
 
 class NotYamlError(ValueError):
@@ -40,7 +42,10 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
         tabs = " (YAML is indented with spaces, never tabs)" * _has_tab(text, line)
         raise NotYamlError(f"line {line}: {error.problem}{tabs}") from None
     except yaml.reader.ReaderError as error:
-        raise NotYamlError(f"it is not UTF-8 text, at byte {error.position}") from None
+        fault = f"it is not UTF-8 text, or has a control character, at byte {error.position}"
+        raise NotYamlError(fault) from None
+    except UnicodeEncodeError as error:
+        raise NotYamlError(f"it has half a surrogate pair, at character {error.start}") from None
 
 
 def _has_tab(text: str | bytes, line: int) -> bool:
@@ -58,14 +63,19 @@ class _Builder:
         value = None
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
-                if (another := self._value(event, 0)) is not None and value is not None:
+                another = self._value(event, 0)
+                if value is None:
+                    value = another
+                elif another is not None:  # a `---` at the end begins an empty one
                     _refuse(event, "a second document begins")
-                value = another if value is None else value
         return value
 
     def _value(self, event: Json, depth: int) -> Json:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
+        if event.tag not in (None, "!") and event.tag not in _STANDARD_TAGS:
+            advice = "Text that begins with ! needs quotes"
+            _refuse(event, f"the tag {event.tag} is not supported. {advice}")
         size, deepest, self._deepest = self._size, self._deepest, depth
         if isinstance(event, yaml.ScalarEvent):
             self._size += len(event.value) + 2
@@ -124,15 +134,13 @@ class _Builder:
 
 def _scalar(event: Json) -> Json:
     text, tag = event.value, event.tag
-    if tag not in (None, "!") and tag not in _STANDARD_TAGS:
-        _refuse(event, f"the tag {tag} is not supported. Text that begins with ! needs quotes")
     if (tag or "").endswith((":str", "!")) or (event.style and not tag):
         return text
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else text
+    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 def _refuse(event: Json, fault: str) -> NoReturn:

@@ -10,8 +10,8 @@ from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.manifest import bindings
-from flowdrop_temporal.graph.node_checks import did_you_mean
 from flowdrop_temporal.graph.plan import STUB, Loop, Plan, Step
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.validation import Checked, Validator, strategy_of
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json

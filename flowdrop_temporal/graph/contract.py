@@ -11,6 +11,7 @@ from flowdrop_temporal.values import Json
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
 _BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "pattern")
+KEYWORDS = _STRUCTURE + _BOUNDS
 _ANNOTATIONS = ("title", "description", "examples")
 
 
@@ -44,7 +45,7 @@ def input_schemas(workflow: Workflow, instances: Mapping[str, Instance]) -> dict
 def fragment(schema: Json) -> dict[str, Json]:
     """MAN-5: structure alone, at every depth."""
     given = schema.items() if isinstance(schema, dict) else ()
-    kept = {key: value for key, value in given if key in _STRUCTURE + _BOUNDS}
+    kept = {key: value for key, value in given if key in KEYWORDS}
     if isinstance(kept.get("properties"), dict):
         kept["properties"] = {name: fragment(each) for name, each in kept["properties"].items()}
     if "items" in kept:

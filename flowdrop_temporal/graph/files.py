@@ -49,9 +49,9 @@ def load_folder(path: Path) -> Folder:
     is_drupals = any(file.name.startswith((_WORKFLOW_PREFIX, "core.extension.")) for file in files)
     for file in files:
         is_ours = file.name.startswith(_WORKFLOW_PREFIX)
-        if not is_ours and (is_drupals or file.name.startswith(_NODE_TYPE_PREFIX)):
-            if "." in file.stem:  # another module's configuration, of which there is a great deal
-                continue
+        is_others = is_drupals and "." in file.stem and not is_ours  # and there are thousands
+        if is_others or file.name.startswith(_NODE_TYPE_PREFIX):
+            continue
         try:
             if _is_workflow(document := read_document(file)) or is_ours:
                 workflow = _workflow(document, file)

@@ -80,7 +80,7 @@ class Instance:
     def branches(self) -> list[str]:
         given = self.config if self.type.executor == STUB else {}
         return [
-            each["name"] for each in _named(given.get("branches", self.settings.get("branches")))
+            each["name"] for each in named(given.get("branches", self.settings.get("branches")))
         ]
 
     @property
@@ -93,7 +93,7 @@ class Instance:
         names = (key,) if key == "dynamicOutputs" else ("dynamicInputs", "dynamicParameters")
         if any(getattr(self.type.parameters.get(name), "configurable", False) for name in names):
             default = getattr(self.type.parameters.get(key), "default", None)
-            return _named(self.config.get(key, default))
+            return named(self.config.get(key, default))
         return []
 
     def is_exposed(self, side: Side, port: str) -> bool | None:
@@ -168,15 +168,23 @@ def instances_of(
             continue
         type = catalogue.type_of(node, workflows)
         if node.id in stubs:
-            is_reply = isinstance(type, NodeType) and type.role == "chat_output"
-            stub = NodeType(id=node.type, executor=STUB, pure=True)
-            type = replace(stub, role="chat_output") if is_reply else stub
+            type = _stub(node.type, type)
         is_lenient = workflow.origin == "file"
         found[node.id] = type if isinstance(type, Lacking) else Instance(node, type, is_lenient)
     return found
 
 
-def _named(entries: Json) -> list[dict[str, Json]]:
+def _stub(id: str, real: NodeType | Lacking) -> NodeType:
+    """A stubbed reply is still a reply, and a stubbed gateway keeps its default branches."""
+    stub = NodeType(id=id, executor=STUB, pure=True)
+    if isinstance(real, Lacking):
+        return stub
+    kept = {name: each for name, each in real.parameters.items() if name == "branches"}
+    return replace(stub, parameters=kept, role=real.role if real.role == "chat_output" else None)
+
+
+def named(entries: Json) -> list[dict[str, Json]]:
+    """Those that have a name. Any other is as good as not there (BR-4, CFG-15)."""
     listed = entries if isinstance(entries, list) else ()
     maps = (each for each in listed if isinstance(each, dict))
     return [each for each in maps if isinstance(each.get("name"), str) and each["name"]]

@@ -4,6 +4,8 @@ import re
 
 from flowdrop_temporal.graph.workflow import Workflow
 
+_GATEWAYS = ("if_else", "boolean_gateway", "switch_gateway", "a_or_b")
+
 
 def mermaid(workflow: Workflow) -> str:
     """Data edges are solid, and all others dotted. Notes are left out."""
@@ -12,7 +14,8 @@ def mermaid(workflow: Workflow) -> str:
     lines = ["flowchart LR"]
     for node in shown:
         label = f"{_escaped(node.label)}<br/><small>{_escaped(node.type or '')}</small>"
-        is_gateway = isinstance(node.config, dict) and "branches" in node.config
+        has_branches = isinstance(node.config, dict) and "branches" in node.config
+        is_gateway = has_branches or node.type in _GATEWAYS
         lines.append(f"  {names[node.id]}" + ('{{"%s"}}' if is_gateway else '["%s"]') % label)
     for edge in workflow.edges:
         if edge.source in names and edge.target in names:

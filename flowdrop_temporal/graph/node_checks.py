@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from flowdrop_temporal.errors import Problem
-from flowdrop_temporal.graph.instances import DEFINITIONS, Instance
+from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.schemas import as_meant, repaired, schema_fault, violations
 from flowdrop_temporal.values import Json, dumps
 
@@ -22,14 +22,14 @@ RESERVED_CONFIG: dict[str, dict[str, Json]] = {
 }
 """Keys of any node's config that are not its executor's parameters."""
 
+MAX_PORTS = 500
+"""Of one kind that a node's config adds: branches, dynamic inputs or dynamic outputs."""
+
 _RESERVED_PORTS = ("trigger", "error", "loop_back", "tool", "input", "output", *DEFINITIONS)
+_NAMED = ("branches", "dynamicInputs", "dynamicOutputs")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _LACKS_ITS_DOLLAR = re.compile(r"(?<!\$)\{\{\s*secrets\.")
 _ORDER = ("type", "enum", "minimum", "maximum", "minLength", "maxLength", "pattern")  # R6.d
-
-
-def did_you_mean(written: str, known: list[str]) -> str:
-    return "".join(f". Did you mean {each}?" for each in get_close_matches(written, known, n=1))
 
 
 def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
@@ -53,12 +53,14 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
         if key not in schemas:
             lack = f"{instance.type.id} has no setting {key}"
             if is_by_hand:
-                yield Problem("R6_CONFIG_UNKNOWN", lack + did_you_mean(key, list(schemas)), at)
+                yield Problem("R6_CONFIG_UNKNOWN", lack + did_you_mean(key, schemas), at)
             else:
                 yield Problem("W_CONFIG_UNKNOWN", f"{lack}, so execution ignores it", at)
         elif fault := _value_fault(schemas[key], value, has_secret="secrets." in written):
             if not (instance.is_lenient and key in RESERVED_CONFIG and value in ("", None)):
                 yield Problem("R6_CONFIG_INVALID", f"{key} {fault}", at)
+        elif is_by_hand and key in _NAMED and isinstance(value, list) and named(value) != value:
+            yield Problem("R6_CONFIG_INVALID", f"each of {key} needs a name, as text", at)
         if _LACKS_ITS_DOLLAR.search(written):
             yield Problem("W_SECRET_SYNTAX", "a secret is written ${{ secrets.NAME }}", at)
 
@@ -76,6 +78,11 @@ def _value_fault(schema: dict[str, Json], value: Json, *, has_secret: bool) -> s
 
 
 def _definition_faults(instance: Instance) -> Iterator[tuple[str, str]]:
+    counts = {key: len(instance.definitions(key)) for key in DEFINITIONS}
+    for key, count in (counts | {"branches": len(instance.branches)}).items():
+        if count > MAX_PORTS:
+            yield key, f"it has {count:,} {key}, and {MAX_PORTS} is the most"
+            return
     seen = set()
     for key in DEFINITIONS:
         for definition in instance.definitions(key):

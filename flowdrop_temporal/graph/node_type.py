@@ -69,6 +69,7 @@ class NodeType:
     max_retries: int = 0
     retry_backoff: float = 0
     hold: bool = False  # when its retries run out, wait for `retry` rather than fail
+    terminal: bool = False  # it always ends the run, so an edge out of it is a mistake (W-T)
     task_queue: str | None = None
     child: str | None = None  # the workflow that it runs
     child_parameter: str | None = None  # the setting that names a sub-workflow
@@ -79,4 +80,3 @@ class NodeType:
     reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
     unified_input: bool = False
     unified_output: bool = False
-    terminal: bool = False

@@ -1,5 +1,6 @@
 """Reads the three standard shapes: the editor's JSON, and Drupal's embedded and slim YAML."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,6 +10,9 @@ from flowdrop_temporal.values import Json, type_name
 
 T = TypeVar("T", list[Json], dict[str, Json])
 
+MAX_MEMBERS = 2000
+"""Of any list or map that gives a file its structure. It is past what validation allows."""
+
 
 def collection(value: Json, kind: type[T], place: str) -> T:
     """PHP has one empty collection, and a file may spell it either way."""
@@ -17,12 +21,28 @@ def collection(value: Json, kind: type[T], place: str) -> T:
     if not isinstance(value, kind):
         wanted = "a list" if kind is list else "a map"
         raise MalformedError(f"{place} must be {wanted}, but is of type {type_name(value)}")
+    if len(value) > MAX_MEMBERS:
+        raise MalformedError(f"{place} has {len(value):,} entries, far more than a workflow may")
     return value
 
 
 def text(value: Json) -> str:
     """An id or a label. YAML makes a number of one that is all digits."""
     return str(value) if type_name(value) in ("string", "number") else ""
+
+
+class Ports:
+    """Collects the ports that a node exposes by using them."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def expose(self, side: Side, port: str) -> None:
+        self._names[f"{side}s"][port] = None
+
+    def as_config(self) -> dict[str, Json]:
+        sides = self._names.items()
+        return {side: [{"id": name, "exposed": True} for name in names] for side, names in sides}
 
 
 def read(document: dict[str, Json], source: str, origin: Origin) -> Workflow:
@@ -60,12 +80,16 @@ def _node(node: dict[str, Json], position: int) -> GraphNode:
         executor=text(metadata.get("executor_plugin")) or None,
         label=text(title) or text(data.get("label")) or id,
         config=config,
+        is_embedded="node_type_id" not in metadata,
     )
 
 
 def _edge(edge: dict[str, Json], position: int) -> Edge:
     ends = ("source", "target", "sourceHandle", "targetHandle")
-    return Edge(text(edge.get("id")), position, *(text(edge.get(key)) for key in ends))
+    source, target, source_handle, target_handle = (text(edge.get(key)) for key in ends)
+    has_condition = isinstance(edge.get("data"), dict) and bool(edge["data"].get("condition"))
+    id = text(edge.get("id"))
+    return Edge(id, position, source, target, source_handle, target_handle, has_condition)
 
 
 def _repaired(workflow: Workflow) -> Workflow:
@@ -95,6 +119,14 @@ def _repaired(workflow: Workflow) -> Workflow:
             message = f"{earlier} is dropped, as a later edge has its id"
             repairs.append(Problem("W_EDGE_DROPPED", message, earlier.locator))
         edges[edge.id] = edge
+
+    wired: dict[str, Ports] = defaultdict(Ports)
+    for edge in edges.values():
+        wired[edge.source].expose("output", edge.source_port)
+        wired[edge.target].expose("input", edge.target_port)
+    for id, ports in wired.items():  # the embedded shapes have no other way to expose a port
+        if (node := nodes[id]).is_embedded and isinstance(node.config, dict):
+            nodes[id] = replace(node, config={"ports": ports.as_config(), **node.config})
     return replace(workflow, nodes=[*nodes.values()], edges=[*edges.values()], repairs=repairs)
 
 

@@ -9,16 +9,20 @@ edges:
   - greet.prompt -> reply.message
 """
 
-from difflib import get_close_matches
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from flowdrop_temporal.errors import MalformedError
-from flowdrop_temporal.graph.shapes import collection, text
+from flowdrop_temporal.graph.contract import KEYWORDS
+from flowdrop_temporal.graph.shapes import Ports, collection, text
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, dumps
 
 _SETTINGS = ("max_iterations", "on_cancel", "on_failure")
 _KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", *_SETTINGS)
 _ANNOTATIONS = ("required", "title", "description", "examples")
+_SCHEMA = tuple(key for key in KEYWORDS if key not in ("default", "required"))
 
 
 def is_short(document: dict[str, Json]) -> bool:
@@ -26,19 +30,15 @@ def is_short(document: dict[str, Json]) -> bool:
 
 
 def expand(short: dict[str, Json]) -> dict[str, Json]:
-    for key in short:
-        if key not in _KEYS:
-            hint = "".join(f" Did you mean {k}?" for k in get_close_matches(key, _KEYS, n=1))
-            raise MalformedError(f"{key!r} is none of {', '.join(_KEYS)}.{hint}")
-    nodes = {id: _node(id, written) for id, written in short["nodes"].items()}
+    _refuse_others(short, _KEYS, "")
+    nodes = {id: _node(id, each) for id, each in collection(short["nodes"], dict, "nodes").items()}
+    used: dict[str, Ports] = defaultdict(Ports)
 
     def port(written: str, side: Side) -> tuple[str, str]:
-        """Using a port exposes it."""
         node, name = _split(written.strip(), nodes)
-        if node in nodes:
-            overrides = nodes[node]["data"]["config"].setdefault("ports", {})
-            if (entry := {"id": name, "exposed": True}) not in overrides.setdefault(f"{side}s", []):
-                overrides[f"{side}s"].append(entry)
+        if not (node and name):
+            raise MalformedError(f"{written.strip()!r} must read `node.port`, or `node`")
+        used[node].expose(side, name)
         return node, name
 
     def edge(position: int, written: Json) -> dict[str, Json]:
@@ -59,6 +59,9 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         if isinstance(written, str):
             written = {key: written}
         details = dict(collection(written, dict, f"{side}s.{name}"))
+        if "default" in details:  # MAN-11 delivers only what the caller sent
+            raise MalformedError(f"{side}s.{name}.default: set it on the node that it is bound to")
+        _refuse_others(details, (key, *_ANNOTATIONS, *_SCHEMA), f"{side}s.{name}: ")
         made: dict[str, Json] = {"name": name}
         if key in details:
             made["node_id"], made["port"] = port(text(details.pop(key)), side)
@@ -69,7 +72,7 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         declared = collection(short.get(f"{side}s"), dict, f"{side}s")
         return [entry(name, written, side) for name, written in declared.items()]
 
-    return {
+    standard: dict[str, Json] = {
         **{key: short[key] for key in ("id", "name", "description") if key in short},
         "nodes": list(nodes.values()),
         "edges": [edge(*each) for each in enumerate(collection(short.get("edges"), list, "edges"))],
@@ -77,6 +80,16 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         "output_ports": entries("output"),
         "metadata": {"orchestrator_settings": {k: short[k] for k in _SETTINGS if k in short}},
     }
+    for id in used.keys() & nodes.keys():
+        nodes[id]["data"]["config"]["ports"] = used[id].as_config()
+    return standard
+
+
+def _refuse_others(keys: Iterable[str], known: Sequence[str], place: str) -> None:
+    for key in keys:
+        if key not in known:
+            hint = did_you_mean(key, known)
+            raise MalformedError(f"{place}{key!r} is none of {', '.join(known)}{hint}")
 
 
 def _node(id: str, written: Json) -> dict[str, Json]:
@@ -96,18 +109,25 @@ def _node(id: str, written: Json) -> dict[str, Json]:
         if isinstance(config[key], dict):
             config[key] = [{"name": name, "value": value} for name, value in config[key].items()]
         elif isinstance(config[key], list):
-            fields = ("name", "value") if key == "branches" else ("name",)
-            config[key] = [
-                dict.fromkeys(fields, each) if isinstance(each, str) else each
-                for each in config[key]
-            ]
+            config[key] = [_named(each, is_branch=key == "branches") for each in config[key]]
     label, metadata = written.get("label", id), {"node_type_id": written["type"]}
     return {"id": id, "data": {"label": label, "config": config, "metadata": metadata}}
 
 
+def _named(written: Json, *, is_branch: bool) -> Json:
+    """A bare branch is its own value, so `[true, 404]` has the ports `true` and `404`."""
+    if isinstance(written, dict | list):
+        return written
+    name = written if isinstance(written, str) else dumps(written).decode()
+    return {"name": name, "value": written} if is_branch else {"name": name}
+
+
 def _split(written: str, nodes: dict[str, Json]) -> tuple[str, str]:
-    """A node's id may hold dots. With no port, it means `trigger`."""
+    """Both a node's id and a port's name may hold dots. With no port, it means `trigger`."""
     if written in nodes or "." not in written:
         return written, "trigger"
     node, _, port = written.rpartition(".")
+    if node not in nodes:
+        node = max((id for id in nodes if written.startswith(f"{id}.")), key=len, default=node)
+        port = written[len(node) + 1 :]
     return node, port

@@ -46,7 +46,11 @@ class SiteType:
                 for name in (*executor.outputs, *(() if executor.outputs else site["outputs"]))
             },
             confirmation=_confirmation(site["confirmation"]),
-            reserved_exposure=site["reserved_port_exposure"],
+            reserved_exposure={
+                port: exposed
+                for port, exposed in site["reserved_port_exposure"].items()
+                if isinstance(exposed, bool)
+            },
             unified_input=site.get("unified_input_exposed") is True,
             unified_output=site.get("unified_output_exposed") is True,
         )

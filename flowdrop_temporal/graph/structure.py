@@ -123,20 +123,15 @@ def _find_loops(structure: Structure) -> None:
                 warn("W_LOOP_NO_CYCLE", f"its loopback from {tail} closes no cycle", head)
 
     # SG-18: loops that overlap without nesting are one, under the head with the largest body.
-    heads = sorted(bodies, key=lambda head: (-len(bodies[head]), head))
-    while pair := next(
-        (
-            (kept, other)
-            for index, kept in enumerate(heads)
-            for other in heads[index + 1 :]
-            if _overlap(bodies[kept], bodies[other])
-        ),
-        None,
-    ):
-        kept, other = pair
-        bodies[kept] |= bodies.pop(other)
-        heads.remove(other)
-        warn("W_LOOPS_MERGED", f"its loop overlaps that of {kept}, so they count as one", other)
+    rank = {head: (-len(body), head) for head, body in bodies.items()}
+    heads: list[str] = []
+    for head in sorted(bodies, key=rank.__getitem__):
+        while other := next((each for each in heads if _overlap(bodies[each], bodies[head])), None):
+            heads.remove(other)
+            head, merged = sorted((head, other), key=rank.__getitem__)
+            bodies[head] |= bodies.pop(merged)
+            warn("W_LOOPS_MERGED", f"its loop overlaps that of {head}, so they are one", merged)
+        heads.append(head)
 
     listed = {head: [id for id in order if id in body] for head, body in bodies.items()}
     for head in sorted(heads, key=lambda h: (order.index(listed[h][0]), -len(listed[h]))):

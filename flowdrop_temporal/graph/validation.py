@@ -5,17 +5,22 @@ A problem whose code begins with `W_` is a warning. docs/workflows.md lists the 
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
 from flowdrop_temporal.graph.instances import Instance, instances_of
-from flowdrop_temporal.graph.node_checks import check_node, did_you_mean
+from flowdrop_temporal.graph.node_checks import check_node
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, structure_of
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json
 
 MAX_NODES, MAX_EDGES, MAX_NESTING = 500, 1000, 5
+MAX_PROBLEMS = 2000
+"""Errors and warnings of one workflow, after which it is refused without further checks."""
+
 COMPENSATIONS = ("on_cancel", "on_failure")
 
 STRATEGIES = {
@@ -70,8 +75,12 @@ class Validator:
     def check(self, workflow: Workflow) -> Checked:
         checked = Checked()
         self._path.append(workflow.id)
-        for problem in self._problems(workflow, checked):
+        problems = self._problems(workflow, checked)
+        for problem in islice(problems, MAX_PROBLEMS):
             (checked.warnings if problem.code.startswith("W_") else checked.errors).append(problem)
+        if next(problems, None):
+            message = f"it has more than {MAX_PROBLEMS:,} errors and warnings"
+            checked.errors.append(Problem("CMP_TOO_MANY_PROBLEMS", message, "nodes"))
         self._path.pop()
         if not checked.errors:
             checked.structure = structure_of(workflow, checked.instances)
@@ -95,8 +104,11 @@ class Validator:
             yield from check_node(found, is_by_hand=workflow.origin == "short_form")
             if found.child is not None:
                 yield from self._child(found.child, f"node.{id}", checked)
+            elif (key := found.type.child_parameter) and found.parameters[key].connectable:
+                message = f"{key} must be set, as a run carries its sub-workflows from its start"
+                yield Problem("R6_CONFIG_REQUIRED", message, f"node.{id}.config.{key}")
         for key in COMPENSATIONS:
-            if key in workflow.settings:
+            if workflow.settings.get(key) is not None:
                 yield from self._child(workflow.settings[key], key, checked)
         yield from check_edges(workflow, checked.instances)
         yield from check_manifest(workflow, checked.instances)
@@ -110,8 +122,9 @@ class Validator:
             message = f"its type {type} needs the executor {lack.executor}, which is missing"
             return Problem("R1_PLUGIN_MISSING", message, f"node.{id}")
         hint = did_you_mean(type, [each.id for each in self._catalogue])
-        hint = hint or ". Supply it with @node or a node type file, or stub the node"
-        return Problem("R9_NODE_TYPE_UNKNOWN", f"there is no node type {type}{hint}", f"node.{id}")
+        advice = "supply it with @node or a node type file, or stub the node"
+        message = f"there is no node type {type}: {advice}{hint}"
+        return Problem("R9_NODE_TYPE_UNKNOWN", message, f"node.{id}")
 
     def _child(self, id: Json, at: str, parent: Checked) -> Iterator[Problem]:
         if id in self._path:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
-from flowdrop_temporal.graph.node_checks import did_you_mean
+from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import cycle_in
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
 from flowdrop_temporal.values import Json
@@ -48,6 +49,9 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
             yield Problem("R13_EDGE_PARALLEL_DUPLICATE", f"{edge} repeats {first.locator}", at)
         if edge.source in instances and instances[edge.source].type.terminal:
             yield Problem("W_TERMINAL_SOURCE", f"{edge} leaves a node that ends the run", at)
+        if edge.has_condition:
+            message = f"{edge} is followed whatever its condition says: use a gateway"
+            yield Problem("W_EDGE_CONDITION", message, at)
 
     if cycle := cycle_in(edge for edge in workflow.edges if {edge.source, edge.target} <= known):
         message = f"{' -> '.join(cycle)} is a cycle. A loop is closed by an edge into loop_back"
@@ -59,9 +63,9 @@ def _check_end(
 ) -> Iterator[Problem]:
     node, at = instance.node.id, edge.locator
     exposed = instance.is_exposed(side, port)
-    if instance.type.role == "annotation" or (instance.takes_any(side) and not exposed):
-        if exposed is None or instance.takes_any("input"):
-            return
+    is_open = instance.type.role == "annotation" or instance.takes_any(side)
+    if instance.type.executor == STUB or (is_open and exposed is None):
+        return
     if edge.target_port == "tool":
         if side == "input" and port not in instance.parameters:  # CMP-10
             yield Problem("CMP_TOOLS_NOT_ACCEPTED", f"{edge}: {node} takes no tools", at)
@@ -118,5 +122,5 @@ def _no_such_port(instance: Instance, side: Side, port: str) -> str:
     if side == "input" and port in instance.parameters:
         return f"{port} is a setting of {node}, and cannot be wired"
     ports = instance.ports(side)
-    hint = did_you_mean(port, ports) or f". It has {', '.join(ports)}"
+    hint = did_you_mean(port, ports) or f". It has {', '.join(ports[:30])}"
     return f"{node} has no {side} {port}{hint}"

@@ -21,6 +21,7 @@ class GraphNode:
     executor: str | None  # as embedded metadata remembers it
     label: str
     config: Json
+    is_embedded: bool = False  # as the editor and Drupal's module 1.x write it
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Edge:
     target: str
     source_handle: str
     target_handle: str
+    has_condition: bool = False  # which gates nothing (SG-9)
 
     @property
     def source_port(self) -> str:

@@ -1,0 +1,53 @@
+import pytest
+
+from flowdrop_temporal.plain_yaml import NotYamlError, loads
+
+BOMB = "a0: &a0 [x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30)
+)
+TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(70))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[no, on, y, 2026-01-01, 12:30]", ["no", "on", "y", "2026-01-01", "12:30"]),
+        ("[007, 0x1F, .nan, .inf, 1e999]", ["007", "0x1F", ".nan", ".inf", "1e999"]),
+        ("[TRUE, false, ~, Null, -3, 1.0, 1e3]", [True, False, None, None, -3, 1.0, 1000.0]),
+        ("[1.0E+100, 12345678901234567890]", [1e100, 12345678901234567890]),
+        ("['1', \"true\", !!str 2, !!int '3']", ["1", "true", "2", 3]),
+        ("{1: a, true: b, z: }", {"1": "a", "true": "b", "z": None}),
+        ("a: |\n  1\n", {"a": "1\n"}),
+        ("[&a {x: 1, y: 1}, {y: 2, <<: *a}]", [{"x": 1, "y": 1}, {"x": 1, "y": 2}]),
+        ("{<<: [{x: 1}, {x: 2}], '<<': 3}", {"x": 1, "<<": 3}),
+        ("---\na: 1\n---\n", {"a": 1}),
+        ("# nothing", None),
+    ],
+)
+def test_only_json_values_come_out(text, value):
+    assert repr(loads(text, max_bytes=1000)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("a: 1\na: 2", "line 2: the key 'a' is there twice"),
+        ("a:\n\tb: 1", "line 2: .*never tabs"),
+        ("a: {{ name }}", "begins with { needs quotes"),
+        ("a: !python/name:os.system x", "tag .* is not supported"),
+        ("a: !!python/object/apply:int []", "tag .* is not supported"),
+        ("a: 1\n---\nb: 2", "line 3: a second document"),
+        ("a: &a [*a]", r"\*a names no anchor"),
+        ("<<: text", "merges maps"),
+        (b"a: \xff", "not UTF-8"),
+        ("a: \0", "control character"),
+        ("a: \ud800", "surrogate"),
+        pytest.param("[" * 64 + "]" * 64, "more than 63 levels", id="deep"),
+        pytest.param("[" * 100_000, "nest", id="very deep"),
+        pytest.param(TOWER, "more than 63 levels", id="deep by aliases"),
+        pytest.param(BOMB, "aliases expand past the size limit", id="alias bomb"),
+    ],
+)
+def test_a_fault_is_named(text, fault):
+    with pytest.raises(NotYamlError, match=fault):
+        loads(text, max_bytes=2**20)
