@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache, cached_property
 from os import PathLike
@@ -141,6 +142,7 @@ def _auto_upgrading(name: str) -> type:
         return result
 
     run.__qualname__ = f"{base.__name__}.run"
+    vars(run)["__signature__"] = inspect.signature(base.run)
     define = workflow.defn(
         name=name, sandboxed=False, versioning_behavior=VersioningBehavior.AUTO_UPGRADE
     )
