@@ -18,7 +18,7 @@ CHECK_EVERY = 24 * 3600
 
 
 def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
-    """Marks a `Listener`'s method as the handler of its name's signal, whose message is a `kind`."""
+    """Marks a `Listener`'s method as the handler of its name's signal, which holds a `kind`."""
 
     def mark(method: Any) -> Any:
         method.message_kind = kind

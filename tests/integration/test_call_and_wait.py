@@ -128,7 +128,8 @@ async def test_an_answer_counts_though_all_workers_are_down_past_the_deadline(te
 async def test_a_deadline_can_be_moved_on_but_not_back_nor_to_never(test, remote):
     run, id = await waiting(test.flowdrop, remote, "expires_in: 4")
     first = datetime.fromisoformat((await test.flowdrop.interrupt(id))["expiresAt"])
-    assert await test.flowdrop.extend(id, later := first + timedelta(days=3))
+    later = first + timedelta(days=3)
+    assert await test.flowdrop.extend(id, later)
     for wrong in (first, later + timedelta(days=4000)):
         with pytest.raises(InputError):
             await test.flowdrop.extend(id, wrong)
