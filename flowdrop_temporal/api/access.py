@@ -6,15 +6,24 @@ machine may do anything, but a web page in their browser may not.
 
 import hmac
 import ipaddress
-from typing import Annotated, Any
+import logging
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request, Security
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityScopes
 
+from flowdrop_temporal import metrics
 from flowdrop_temporal.api.envelope import ForbiddenError, UnauthenticatedError
 from flowdrop_temporal.callbacks import callback_token
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.settings import Role, Settings
+from flowdrop_temporal.errors import FlowDropError
+from flowdrop_temporal.settings import Principal, Role, Settings
+
+HUMAN_ROLES: tuple[Role, ...] = ("viewer", "operator", "author", "approver")
 
 
 async def _flowdrop(request: Request) -> FlowDrop:
@@ -23,51 +32,105 @@ async def _flowdrop(request: Request) -> FlowDrop:
 
 
 Runs = Annotated[FlowDrop, Depends(_flowdrop)]
+_Bearer = Annotated[
+    HTTPAuthorizationCredentials | None,
+    Depends(HTTPBearer(scheme_name="bearer", auto_error=False)),
+]
 
 
-def _any_of(*roles: Role) -> Any:
-    async def caller(request: Request, flowdrop: Runs) -> str | None:
-        return _authorise(request, flowdrop.settings, roles)
+async def _principal(
+    request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
+) -> Principal | None:
+    if flowdrop.settings.tokens:
+        return _holder(bearer, flowdrop.settings, wanted.scopes)
+    _refuse_other_sites(request, flowdrop.settings)
+    # Mounted in another application, we do not choose what is listened on.
+    if request.client and not is_loopback(request.client.host):
+        raise ForbiddenError("Without FLOWDROP_TOKENS, requests from other machines are refused.")
+    return None
 
-    return Depends(caller)
+
+async def _name(principal: Annotated[Principal | None, Depends(_principal)]) -> str | None:
+    return principal.name if principal else None
 
 
-async def _remote(request: Request, flowdrop: Runs) -> str | None:
+async def _vendor(
+    request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
+) -> str | None:
+    with counting_refusals():
+        return await _name(await _principal(request, flowdrop, bearer, wanted))
+
+
+async def _remote(
+    id: str,
+    request: Request,
+    flowdrop: Runs,
+    bearer: _Bearer,
+    token: Annotated[str, Query(description="Authorises this callback, and no more.")] = "",
+) -> str | None:
     """INT-19: the callback route has an authority of its own, and its token has no other."""
-    expected = callback_token(flowdrop.settings, request.path_params["id"])
-    if expected and _same(request.query_params.get("token", ""), expected):
+    settings = flowdrop.settings
+    expected = callback_token(settings, id)
+    if expected and _same(token, expected):
         return None
-    if expected and not flowdrop.settings.tokens:
-        raise UnauthenticatedError("The callback address lacks its token.")
-    return _authorise(request, flowdrop.settings, ("callback",))
+    with counting_refusals():
+        if settings.tokens:
+            return _holder(bearer, settings, ["callback"]).name
+        if expected:
+            raise UnauthenticatedError("The callback address lacks its token.")
+        _refuse_other_sites(request, settings)
+        return None
 
 
-# Each is the caller's name, if there are tokens.
-Viewer = Annotated[str | None, _any_of("viewer", "operator")]
-Operator = Annotated[str | None, _any_of("operator")]
-Approver = Annotated[str | None, _any_of("approver")]
-InboxReader = Annotated[str | None, _any_of("viewer", "operator", "approver")]
-Remote = Annotated[str | None, Depends(_remote)]
+# Each is the caller's name, if there are tokens. Any one of its roles will do.
+Viewer = Annotated[str | None, Security(_name, scopes=["viewer", "operator"])]
+Operator = Annotated[str | None, Security(_name, scopes=["operator"])]
+Author = Annotated[str | None, Security(_name, scopes=["author"])]
+WorkflowReader = Annotated[str | None, Security(_name, scopes=["viewer", "operator", "author"])]
+Approver = Annotated[str | None, Security(_name, scopes=["approver"])]
+InboxReader = Annotated[str | None, Security(_name, scopes=["viewer", "operator", "approver"])]
+Vendor = Annotated[str | None, Security(_vendor, scopes=["callback"])]
+Remote = Annotated[str | None, Security(_remote, scopes=["callback"])]
+
+Person = Annotated[Principal | None, Security(_principal, scopes=HUMAN_ROLES)]
 
 
 def is_loopback(host: str | None) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+        address = ipaddress.ip_address(host or "")
     except ValueError:
-        return False
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def _authorise(request: Request, settings: Settings, roles: tuple[Role, ...]) -> str | None:
-    if not settings.tokens:
-        _refuse_other_sites(request, settings)
-        return None
-    scheme, _, presented = request.headers.get("authorization", "").partition(" ")
-    matches = [who for token, who in settings.tokens.items() if _same(presented.strip(), token)]
-    if scheme.lower() != "bearer" or not presented.strip() or not matches:
+@contextmanager
+def counting_refusals() -> Iterator[None]:
+    """For a callback's way to the client, which counts the refusals that it makes itself."""
+    try:
+        yield
+    except FlowDropError as error:
+        metrics.refused_callbacks.add(1, {"code": error.code})
+        raise
+
+
+def without_tokens(record: logging.LogRecord) -> bool:
+    """A filter for the access log of a server that we are mounted in."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            re.sub(r"(/callback/?\?).*", r"\1***", each) if isinstance(each, str) else each
+            for each in record.args
+        )
+    return True
+
+
+def _holder(bearer: _Bearer, settings: Settings, roles: Collection[str]) -> Principal:
+    presented = bearer.credentials.strip() if bearer else ""
+    matches = [who for token, who in settings.tokens.items() if _same(presented, token)]
+    if not presented or not matches:
         raise UnauthenticatedError("This needs a valid bearer token.")
     if matches[0].roles.isdisjoint(roles):
         raise ForbiddenError("Access denied")
-    return matches[0].name
+    return matches[0]
 
 
 def _refuse_other_sites(request: Request, settings: Settings) -> None:
@@ -76,8 +139,9 @@ def _refuse_other_sites(request: Request, settings: Settings) -> None:
     # A page can point its own name at 127.0.0.1, but it cannot change the Host that is sent.
     is_ours = is_loopback(name) or name.lower() == urlsplit(settings.public_url or "").hostname
     is_same_origin = origin is None or origin.partition("://")[2] == host
-    site = request.headers.get("sec-fetch-site", "none")
-    if not (is_ours and is_same_origin and site in ("none", "same-origin")):
+    is_same_site = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+    is_named = origin in settings.cors_origins  # so `*` opens nothing without tokens
+    if not (is_ours and (is_named or (is_same_origin and is_same_site))):
         raise ForbiddenError("Without FLOWDROP_TOKENS, requests from other sites are refused.")
 
 

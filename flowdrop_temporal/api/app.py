@@ -1,51 +1,79 @@
 """The API as an ASGI application, to serve or to mount in a team's own."""
 
+import logging
 from collections.abc import AsyncIterator
 from os import PathLike
 from pathlib import Path
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request
+from starlette.middleware.cors import CORSMiddleware
 from temporalio.client import Client
 
 from flowdrop_temporal import telemetry
-from flowdrop_temporal.api import interrupts, runs, signals
-from flowdrop_temporal.api.access import Runs
-from flowdrop_temporal.api.envelope import refuse_in_envelopes, success
+from flowdrop_temporal.api import (
+    access,
+    catalogue,
+    events,
+    interrupts,
+    jobs,
+    launches,
+    runs,
+    signals,
+    system,
+)
+from flowdrop_temporal.api.envelope import refuse_in_envelopes
 from flowdrop_temporal.api.folder import WorkflowFolder
+from flowdrop_temporal.api.workflows import router as workflows_router
 from flowdrop_temporal.callbacks import API_PREFIX
 from flowdrop_temporal.client.flowdrop import FlowDrop
 
 SPECIFICATION_PREFIX = "/flowdrop/api"
 
-_health = APIRouter()
-
-
-@_health.get("/health")
-async def health(flowdrop: Runs) -> Response:
-    """200 while Temporal is reachable. Needs no token."""
-    await flowdrop.check_health()
-    return success({"status": "healthy"})
+_ROUTERS = (
+    system.router,
+    catalogue.router,
+    workflows_router,
+    launches.router,
+    runs.router,
+    jobs.router,
+    events.router,
+    signals.router,
+    signals.editors_router,
+    interrupts.router,
+)
 
 
 def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None = None) -> FastAPI:
-    """The whole API. `workflows` is a folder, whose files are served under their `id`."""
+    """The whole API, and the console. `workflows` is a folder of files to serve and to store."""
     flowdrop = client if isinstance(client, FlowDrop) else FlowDrop(client)
     app = callback_app(flowdrop)
     app.state.folder = WorkflowFolder(flowdrop, Path(workflows) if workflows else None)
-    for router in (_health, runs.router, signals.router, interrupts.router):
+    for router in _ROUTERS:
         app.include_router(router, prefix=API_PREFIX)
-    app.include_router(signals.router, prefix=SPECIFICATION_PREFIX, include_in_schema=False)
+    app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)
+    if origins := flowdrop.settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=("GET", "POST", "PUT", "DELETE"),
+            allow_headers=("*",),
+            expose_headers=("ETag", "Content-Disposition"),
+        )
     return app
 
 
 def callback_app(flowdrop: FlowDrop) -> FastAPI:
     """The callback route alone."""
     app = FastAPI(
-        title="flowdrop-temporal", openapi_url=None, dependencies=[Depends(_callers_trace)]
+        title=system.SERVICE,
+        version=system.VERSION,
+        openapi_url=None,
+        dependencies=[Depends(_callers_trace)],
     )
     app.state.flowdrop = flowdrop
     refuse_in_envelopes(app)
     app.include_router(interrupts.callback_router, prefix=API_PREFIX)
+    logging.getLogger("uvicorn.access").addFilter(access.without_tokens)
     return app
 
 

@@ -1,11 +1,7 @@
-"""How requests are read and replies are written (API-1, API-8, STORE-1)."""
-
-import asyncio
-from typing import TypeVar
+"""How replies and refusals are written (API-7, API-8). docs/api.md lists the codes."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,13 +15,7 @@ from flowdrop_temporal.errors import (
     TooLargeError,
     UnavailableError,
 )
-from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
-
-Model = TypeVar("Model", bound=BaseModel)
-
-MAX_BODY_BYTES = 8 * 1024 * 1024
-MAX_VALUE_BODY_BYTES = 2 * MAX_BODY_BYTES
-"""Of a launch or an answer, so that a value of 8 MiB fits with its envelope and its escapes."""
+from flowdrop_temporal.values import Json, dumps
 
 
 class UnauthenticatedError(FlowDropError):
@@ -62,27 +52,6 @@ def success(data: Json, status: int = 200, **more: Json) -> Response:
 
 def refusal(status: int, code: str, message: str, **more: Json) -> Response:
     return reply({"success": False, "error": message, "error_code": code, **more}, status)
-
-
-async def body_of(request: Request, model: type[Model], limit: int = MAX_BODY_BYTES) -> Model:
-    """The limit applies while reading. No body at all counts as `{}`."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > limit:
-            error = TooLargeError if limit == MAX_VALUE_BODY_BYTES else MalformedError
-            raise error(f"The request body is over the limit of {limit:,} bytes.")
-    try:
-        document = await asyncio.to_thread(loads, bytes(content)) if content else {}
-    except NotJsonError as error:
-        raise MalformedError(f"The request body is not usable JSON: {error}.") from None
-    try:
-        return model.model_validate({} if document == [] else document, strict=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if not first["loc"]:
-            raise MalformedError("The request body must be a JSON object.") from None
-        raise MalformedError(f"`{first['loc'][0]}` in the request body: {first['msg']}.") from None
 
 
 def refuse_in_envelopes(app: FastAPI) -> None:

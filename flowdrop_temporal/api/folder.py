@@ -1,65 +1,123 @@
-"""The workflows that the API can launch: the files in a folder, read again when they change."""
+"""The workflows that the API serves: the files in a folder, read again when they change."""
 
+import os
 import threading
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, Request
 
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.errors import FlowDropError, InvalidWorkflowError, NotFoundError, Problem
+from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.graph.files import SUFFIXES, load_folder
+from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.node_type import NodeType
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.graph.workflow import GraphNode, Workflow
+
+
+@dataclass(frozen=True)
+class Library:
+    """The workflows and the node types, at one moment. A workflow's `source` is its file's name."""
+
+    catalogue: Catalogue
+    workflows: dict[str, Workflow]
+    modified: dict[str, int] = field(default_factory=dict)  # of those that are files, in seconds
+    unreadable: dict[str, InvalidWorkflowError] = field(default_factory=dict)
+    _plans: dict[str, Plan] = field(default_factory=dict)
+
+    def workflow(self, id: str) -> Workflow:
+        if id not in self.workflows:
+            missing = NotFoundError(f"There is no workflow {id!r}.")
+            raise self.unreadable.get(id, missing).with_traceback(None)
+        return self.workflows[id]
+
+    def plan(self, id: str) -> Plan:
+        """VAL-LAUNCH: a plan is kept only while no file changes."""
+        if id not in self._plans:
+            workflow = self.workflow(id)
+            self._plans[id] = compile_workflow(workflow, self.catalogue, workflows=self.workflows)
+        return self._plans[id]
+
+    def node_type(self, id: str | None) -> NodeType | None:
+        """By its anchor alone (SCH-28)."""
+        found = self.catalogue.type_of(GraphNode("", 0, id, None, "", {}), self.workflows)
+        return found if isinstance(found, NodeType) else None
+
+    def node_types(self) -> list[NodeType]:
+        """Those of the catalogue, and each workflow as a node."""
+        as_nodes = (self.node_type(WORKFLOW_TYPE + id) for id in self.workflows)
+        return [*self.catalogue, *filter(None, as_nodes)]
+
+    def instances(self, workflow: Workflow) -> dict[str, Instance]:
+        found = instances_of(workflow, self.catalogue, self.workflows, ())
+        return {id: each for id, each in found.items() if isinstance(each, Instance)}
 
 
 class WorkflowFolder:
     """Its methods read files and compile, so call them in a thread."""
 
     def __init__(self, flowdrop: FlowDrop, path: Path | None) -> None:
-        self._flowdrop, self._path = flowdrop, path
-        self._lock = threading.Lock()
+        self.path = path
+        self.lock = threading.RLock()
+        self._built_in = self._library = Library(flowdrop.plugin.catalogue, flowdrop.workflows)
         self._signature: object = None
-        self._workflows: dict[str, Workflow] = dict(flowdrop.workflows)
-        self._unreadable: dict[str, InvalidWorkflowError] = {}
-        self._plans: dict[str, Plan] = {}
 
-    def plan(self, id: str) -> Plan:
-        with self._lock:
-            self._refresh()
-            if id not in self._workflows:
-                missing = NotFoundError(f"There is no workflow {id!r}.")
-                raise self._unreadable.get(id, missing).with_traceback(None)
-            if id not in self._plans:
-                catalogue, workflows = self._flowdrop.plugin.catalogue, self._workflows
-                self._plans[id] = compile_workflow(workflows[id], catalogue, workflows=workflows)
-            return self._plans[id]
+    def library(self) -> Library:
+        with self.lock:
+            if self.path and (signature := _signature(self.path)) != self._signature:
+                self._library, self._signature = self._read(self.path, signature), signature
+            return self._library
 
     def survey(self) -> dict[str, FlowDropError | None]:
         """Each workflow's id, with what keeps it from running."""
-        with self._lock:
-            self._refresh()
-        found: dict[str, FlowDropError | None] = dict(self._unreadable)
-        for id in self._workflows:
+        library = self.library()
+        found: dict[str, FlowDropError | None] = dict(library.unreadable)
+        for id in library.workflows:
             try:
-                self.plan(id)
+                library.plan(id)
                 found[id] = None
             except InvalidWorkflowError as error:
                 found[id] = error
         return found
 
-    def _refresh(self) -> None:
-        if not self._path or (signature := _signature(self._path)) == self._signature:
-            return
-        folder = load_folder(self._path)
-        self._workflows = {**self._flowdrop.workflows, **folder.workflows}
-        self._unreadable = {
-            path.stem.rpartition(".")[2]: InvalidWorkflowError(
-                path.name, [Problem(error.code, str(error), "file")]
-            )
-            for path, error in folder.unreadable.items()
+    def _read(self, path: Path, signature: dict[str, tuple[int, ...]]) -> Library:
+        folder = load_folder(path)
+        files = {
+            id: replace(each, source=Path(each.source).name)
+            for id, each in folder.workflows.items()
         }
-        self._plans, self._signature = {}, signature
+        return Library(
+            self._built_in.catalogue,
+            self._built_in.workflows | files,
+            {id: signature.get(each.source, (0,))[0] // 10**9 for id, each in files.items()},
+            {
+                file.stem.rpartition(".")[2]: InvalidWorkflowError(
+                    file.name,
+                    [Problem(error.code, str(error).replace(f"{path}{os.sep}", ""), "file")],
+                )
+                for file, error in folder.unreadable.items()
+            },
+        )
 
 
-def _signature(folder: Path) -> dict[str, tuple[int, int]]:
-    stats = {path.name: path.stat() for path in folder.glob("*.*") if path.is_file()}
-    return {name: (stat.st_mtime_ns, stat.st_size) for name, stat in stats.items()}
+def _signature(folder: Path) -> dict[str, tuple[int, ...]]:
+    found: dict[str, tuple[int, ...]] = {}
+    for file in folder.glob("*.*"):
+        if file.suffix.lower() in SUFFIXES:
+            with suppress(OSError):  # gone since it was listed
+                stat = file.stat()
+                found[file.name] = (stat.st_mtime_ns, stat.st_size, stat.st_ino)
+    return found
+
+
+async def _folder(request: Request) -> WorkflowFolder:
+    folder: WorkflowFolder = request.app.state.folder
+    return folder
+
+
+Folder = Annotated[WorkflowFolder, Depends(_folder)]

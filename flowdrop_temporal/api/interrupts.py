@@ -1,50 +1,96 @@
 """Routes that read interrupts, and those by which a person or a remote answers one."""
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from datetime import datetime
+from typing import Annotated
 
-from flowdrop_temporal.api.access import Approver, InboxReader, Remote, Runs, Viewer
-from flowdrop_temporal.api.envelope import MAX_VALUE_BODY_BYTES, body_of, success
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, RootModel
+
+from flowdrop_temporal.api import access
+from flowdrop_temporal.api.access import Approver, InboxReader, Operator, Runs, Viewer
+from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, json_of
+from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.openapi import described
+from flowdrop_temporal.api.paging import Paging
+from flowdrop_temporal.api.replies import Interrupt, Object, Receipt, Rows, Success
+from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.graph.jobs import InterruptStatus
 from flowdrop_temporal.values import Json
 
-router = APIRouter()
-callback_router = APIRouter()
+router = APIRouter(tags=["Interrupts"])
+callback_router = APIRouter(tags=["Interrupts"])
 
 
-class AnswerBody(BaseModel):
+class Answer(BaseModel):
     value: Json
 
 
-@router.get("/pipelines/{id}/interrupts")
-async def of_run(id: str, flowdrop: Runs, _: Viewer) -> Response:
-    return success(await flowdrop.run(id).interrupts())
+class Extension(BaseModel):
+    until: Annotated[AwareDatetime, BeforeValidator(lambda text: datetime.fromisoformat(str(text)))]
 
 
-@router.get("/interrupts")
-async def inbox(flowdrop: Runs, _: InboxReader) -> Response:
+class VendorEvent(RootModel[dict[str, Json] | list[Json]]):
+    """In the vendor's own format."""
+
+
+@router.get("/pipelines/{id}/interrupts", **described(Rows[Interrupt]))
+async def list_interrupts(
+    _: Viewer, id: str, flowdrop: Runs, page: Paging, status: InterruptStatus | None = None
+) -> Response:
+    """All of a run's interrupts, oldest first, unless a page is asked for."""
+    found = await flowdrop.run(id).interrupts(pending=status == "pending")
+    return page.reply_if_asked([each for each in found if status in (None, each["status"])])
+
+
+@router.get("/interrupts", **described(Rows[Interrupt]))
+async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
     """The prompts that wait for a person. A call-and-wait is never among them (INT-20)."""
-    return success(await flowdrop.inbox())
+    return page.reply_if_asked(await flowdrop.inbox())
 
 
-@router.get("/interrupts/{id}")
-async def read(id: str, flowdrop: Runs, _: InboxReader) -> Response:
+@router.get("/interrupts/{id}", **described(Success[Interrupt]))
+async def read_interrupt(_: InboxReader, id: str, flowdrop: Runs) -> Response:
     return success(await flowdrop.interrupt(id))
 
 
-@router.post("/interrupts/{id}")
-async def answer(id: str, request: Request, flowdrop: Runs, caller: Approver) -> Response:
-    """A wrong answer gives 400, and leaves the prompt open."""
-    body = await body_of(request, AnswerBody, MAX_VALUE_BODY_BYTES)
-    return _receipt(id, await flowdrop.answer(id, body.value, by=caller))
+@router.post("/interrupts/{id}", **described(Success[Interrupt], 200, 202, body=Answer))
+async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) -> Response:
+    """A wrong answer gives 400, and leaves the prompt open. 202 says only that it is stored."""
+    body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
+    has_won = await flowdrop.answer(id, body.value, by=caller)
+    return success(await flowdrop.interrupt(id), 200 if has_won else 202)
 
 
-@callback_router.post("/interrupts/{id}/callback")
-async def callback(id: str, request: Request, flowdrop: Runs, caller: Remote) -> Response:
+@router.post("/interrupts/{id}/extend", **described(Success[Interrupt], 200, 202, body=Extension))
+async def extend(_: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
+    """Moves the deadline of a prompt or a call-and-wait on. 202 if no worker has confirmed it."""
+    is_confirmed = await flowdrop.extend(id, (await body_of(request, Extension)).until)
+    return success(await flowdrop.interrupt(id), 200 if is_confirmed else 202)
+
+
+@callback_router.post(
+    "/interrupts/{id}/callback", **described(Success[Receipt], 200, 202, body=Answer)
+)
+async def callback(caller: access.Remote, id: str, request: Request, flowdrop: Runs) -> Response:
     """INT-19. Only the winner gets 200. 202 says that the answer is stored, not that it won."""
-    body = await body_of(request, AnswerBody, MAX_VALUE_BODY_BYTES)
-    return _receipt(id, await flowdrop.callback(id, body.value, by=caller))
+    with access.counting_refusals():
+        body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
+    has_won = await flowdrop.callback(id, body.value, by=caller)
+    receipt = Receipt(id=id, status="resolved" if has_won else "pending", confirmed=has_won)
+    return success(receipt, 200 if has_won else 202)
 
 
-def _receipt(id: str, has_won: bool) -> Response:
-    data = {"id": id, "status": "resolved" if has_won else "pending", "confirmed": has_won}
-    return success(data, 200 if has_won else 202)
+@router.post("/events/{key:path}", **described(Success[Object], 202, body=VendorEvent))
+async def deliver(
+    caller: access.Vendor,
+    key: str,
+    request: Request,
+    flowdrop: Runs,
+    idempotency_key: Annotated[str, Header(description="A repeat of it is dropped.")] = "",
+) -> Response:
+    """Gives the whole body to the job that waits for `key`, or keeps it until one does."""
+    with access.counting_refusals():
+        if (value := await json_of(request, MAX_VALUE_BODY_BYTES)) is None:
+            raise MalformedError("The request has no body.")
+        await flowdrop.deliver(key, value, id=idempotency_key or None, by=caller)
+    return success({"key": key}, 202)

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from flowdrop_temporal.cli import hosting
-from flowdrop_temporal.cli.connection import ui_link
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.durable.messages import (
     INTERRUPT_WORKFLOWS,

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
@@ -71,18 +70,6 @@ def with_embedded_defaults(settings: Settings, ui_url: str) -> Settings:
     return settings.model_copy(
         update={"ui_url": settings.ui_url or ui_url, "blob_store": blob_store}
     )
-
-
-def ui_link(flowdrop: FlowDrop, run_id: str) -> str | None:
-    """The run's page in Temporal's UI, if we know where that is."""
-    base, address = flowdrop.settings.ui_url, flowdrop.client.service_client.config.target_host
-    host, _, port = address.rpartition(":")
-    if not base and host.endswith((".tmprl.cloud", ".api.temporal.io")):
-        base = "https://cloud.temporal.io"
-    elif not base and host in ("localhost", "127.0.0.1") and port.isdigit():
-        base = f"http://{host}:{int(port) + 1000}"  # as `temporal server start-dev` has it
-    page = f"namespaces/{quote(flowdrop.client.namespace)}/workflows/{quote(run_id, safe='')}"
-    return base and f"{base}/{page}"
 
 
 def _configured() -> ClientConnectConfig | None:

@@ -10,10 +10,11 @@ from fastapi import FastAPI, Request
 
 from flowdrop_temporal.api.app import callback_app
 from flowdrop_temporal.cli import hosting
-from flowdrop_temporal.cli.connection import connected, ui_link
+from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.files import load_workflow

@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from flowdrop_temporal.cli.attendance import OWN_QUEUE
-from flowdrop_temporal.cli.connection import connected, ui_link
+from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer
+from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
 from flowdrop_temporal.errors import InputError, NoWorkerError
 from flowdrop_temporal.values import Json

@@ -186,6 +186,12 @@ class FlowDrop:
                 if workflow_id in (None, run.workflow_id) and status in (None, run.status):
                     yield run
 
+    async def count_runs(self) -> int:
+        """How many `runs` would list, with no filter."""
+        query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus != 'ContinuedAsNew'"
+        with rpc.translated():
+            return (await self.client.count_workflows(query, rpc_timeout=rpc.TIMEOUT)).count
+
     async def schedule(
         self,
         workflow: Workflow | Plan,

@@ -1,0 +1,70 @@
+"""The pagination block that every list shares (API-5, API-6)."""
+
+from collections.abc import AsyncIterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Query, Request, Response
+
+from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.values import Json
+
+T = TypeVar("T")
+
+MAX_LIMIT = 100
+
+
+@dataclass(frozen=True)
+class Page:
+    limit: int
+    offset: int
+    was_asked_for: bool
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.limit
+
+    def of(self, rows: Sequence[T]) -> Sequence[T]:
+        return rows[self.offset : self.end]
+
+    async def taken_from(self, rows: AsyncIterable[T]) -> tuple[list[T], int]:
+        """With the total. The other rows are counted, and not kept."""
+        kept, total = [], 0
+        async for row in rows:
+            if self.offset <= total < self.end:
+                kept.append(row)
+            total += 1
+        return kept, total
+
+    def reply(self, rows: Sequence[Json], total: int, **more: Json) -> Response:
+        block = {"total": total, "limit": self.limit, "offset": self.offset}
+        return success(rows, pagination=block | {"has_more": self.end < total}, **more)
+
+    def reply_if_asked(self, rows: Sequence[Json]) -> Response:
+        """For the lists that the editor reads whole."""
+        return self.reply(self.of(rows), len(rows)) if self.was_asked_for else success(rows)
+
+
+async def _page(
+    request: Request,
+    limit: Annotated[int, Query(description="Corrected to between 1 and 100.")] = MAX_LIMIT,
+    offset: Annotated[int, Query(description="Corrected to at least 0.")] = 0,
+) -> Page:
+    was_asked_for = "limit" in request.query_params or "offset" in request.query_params
+    return Page(min(max(limit, 1), MAX_LIMIT), max(offset, 0), was_asked_for)
+
+
+async def _search(
+    request: Request,
+    search: Annotated[str, Query(description="Literal text to find, in any case.")] = "",
+) -> str:
+    """STORE-15. The result is case-folded."""
+    given = [key for key, _ in request.query_params.multi_items() if key.split("[")[0] == "search"]
+    if given not in ([], ["search"]):
+        raise MalformedError("`search` must be one value.")
+    return search.casefold()
+
+
+Paging = Annotated[Page, Depends(_page)]
+Search = Annotated[str, Depends(_search)]

@@ -1,0 +1,223 @@
+"""The shapes of replies, for the OpenAPI document. The tests hold every reply to them."""
+
+from typing import Generic, Literal, NotRequired, TypeAlias, TypeVar
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from flowdrop_temporal.client.records import JobRecord, PausedBy, RunStatus
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.engine.state import JobStatus
+from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.jobs import InterruptStatus, InterruptType
+from flowdrop_temporal.values import Json
+
+T = TypeVar("T")
+Object: TypeAlias = dict[str, Json]
+Level: TypeAlias = Literal["debug", "info", "warning", "error"]
+
+
+class Success(TypedDict, Generic[T]):
+    success: Literal[True]
+    data: T
+    message: NotRequired[str]
+
+
+class Pagination(TypedDict):
+    total: int
+    limit: int
+    offset: int
+    has_more: bool
+
+
+class Rows(TypedDict, Generic[T]):
+    success: Literal[True]
+    data: list[T]
+    pagination: NotRequired[Pagination]
+    truncated: NotRequired[bool]
+
+
+class Refusal(TypedDict):
+    success: Literal[False]
+    error: str
+    error_code: str
+    details: NotRequired[list[Problem]]
+
+
+# Workflows and the catalogue.
+
+
+class Named(TypedDict):
+    id: str
+
+
+class StoredWorkflow(Named):
+    name: str
+    description: str
+    nodes: list[Json]
+    edges: list[Json]
+    metadata: Object
+    created: int
+    changed: int
+    uid: Json
+    interface: NotRequired[dict[Literal["inputs", "outputs"], list[Object]]]
+    config: NotRequired[Json]
+
+
+class Validation(TypedDict):
+    valid: bool
+    storable: bool
+    errors: list[str]
+    warnings: list[str]
+    details: list[Problem]
+
+
+class WorkflowSchema(TypedDict):
+    schema_version: str
+    parameter_schema: Object | None
+    output_schema: Object | None
+
+
+class BareError(TypedDict):
+    error: str
+
+
+class Port(Named):
+    name: str
+    type: Literal["input", "output"]
+    dataType: str
+    required: bool
+    description: str
+    exposedByDefault: bool
+    defaultValue: NotRequired[Json]
+    displayOrder: NotRequired[int]
+
+
+class NodeMetadata(Named):
+    node_type_id: str
+    name: str
+    type: str
+    supportedTypes: list[str]
+    description: str
+    category: str
+    version: str
+    icon: str
+    color: str
+    tags: list[str]
+    inputs: list[Port]
+    outputs: list[Port]
+    configSchema: Object
+    config: Object
+
+
+class Category(TypedDict):
+    name: str
+    label: str
+    icon: str
+    color: str
+    description: str
+
+
+# Runs.
+
+
+class Launched(TypedDict):
+    execution_id: str
+    pipeline_id: str
+    status: Literal["queued"]
+
+
+Execution: TypeAlias = Success[Launched | RunResult]
+
+
+class RunRow(Named):
+    workflow_id: str
+    status: RunStatus
+    paused_by: PausedBy | None
+    created: str | None
+    updated: str | None
+    finished: str | None
+
+
+class Interrupt(Named):
+    type: InterruptType
+    status: InterruptStatus
+    message: str | None
+    nodeId: str
+    workflowId: str
+    pipelineId: str
+    sessionId: None
+    schema: Json
+    options: Json
+    context: Json
+    defaultValue: Json
+    responseData: Json
+    createdAt: str
+    expiresAt: str | None
+    scheduledAt: str | None
+    resolvedAt: str | None
+    resolvedBy: str | None
+    direction: Literal["outward"]
+    jobId: str
+    targetPipelineId: str | None
+    initiatorUid: None
+    reason: None
+    linkedInterruptId: None
+
+
+class Receipt(Named):
+    status: Literal["resolved", "pending"]
+    confirmed: bool
+
+
+class _Lifecycle(Named):
+    status: RunStatus
+    createdAt: str | None
+    lastExecuted: str | None
+
+
+class PipelineStatus(_Lifecycle):
+    pendingInterrupt: Interrupt | None
+    pausedReason: None
+
+
+class NodeStatus(TypedDict):
+    status: JobStatus
+    executions: int
+    status_counts: dict[str, int]
+    last_executed: str | None
+    execution_time: int | None
+    execution_time_us: int | None
+    error: str | None
+
+
+class Pipeline(_Lifecycle):
+    name: str
+    description: str
+    executionCount: int
+    timestamp: str | None
+    node_statuses: dict[str, NodeStatus]
+    jobs: list[JobRecord]
+    job_status_summary: dict[str, int]
+    execution_data: Object
+
+
+class Jobs(Rows[JobRecord]):
+    status_summary: dict[str, int]
+
+
+class LogEntry(TypedDict):
+    timestamp: str | None
+    level: Level
+    message: str
+    node_id: NotRequired[str]
+    context: Object
+
+
+class Graph(TypedDict):
+    name: str
+    workflow_id: str
+    nodes: list[Object]
+    edges: list[Object]
+    links: dict[Literal["temporal", "trace"], str | None]
+    parent: str | None
+    rerun_of: str | None
