@@ -57,10 +57,11 @@ PATIENCE = 60
 class DevServer:
     """A Temporal dev server on a free port, which cannot outlive this process."""
 
-    def __init__(self, folder: Path, *dynamic_config: str) -> None:
+    def __init__(self, folder: Path, *dynamic_config: str, options: Iterable[str] = ()) -> None:
         [self.port] = embedded.free_ports(0)
         self.address = f"127.0.0.1:{self.port}"
-        self._database, self._options = folder / "temporal.db", embedded.tuned(*dynamic_config)
+        self._database = folder / "temporal.db"
+        self._options = (*embedded.tuned(*dynamic_config), *options)
 
     def __enter__(self) -> Self:
         temporal, options = asyncio.run(find_temporal()), ("--headless", *self._options)

@@ -6,7 +6,13 @@ import pytest
 
 from flowdrop_temporal import node
 from tests.support.flows import flow
-from tests.support.runs import ends, eventually, leaves_nothing_open, reaches
+from tests.support.runs import (
+    bursts_after_the_signal,
+    ends,
+    eventually,
+    leaves_nothing_open,
+    reaches,
+)
 
 rule = pytest.mark.rule
 
@@ -134,9 +140,4 @@ async def test_a_cancel_reaches_a_busy_pure_loop_within_two_bursts(working):
         await reaches(run, "job.completed", node_id="body")
         await run.cancel()
         assert (await run.result()).status == "cancelled"
-        history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
-
-    kinds = [event.WhichOneof("attributes") for event in history.events]
-    after = kinds[kinds.index("workflow_execution_signaled_event_attributes") :]
-    bursts = ("marker_recorded_event_attributes", "activity_task_completed_event_attributes")
-    assert sum(kind in bursts for kind in after) <= 2
+        assert await bursts_after_the_signal(test.flowdrop.client, run.id) <= 2

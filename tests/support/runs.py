@@ -58,3 +58,11 @@ async def histories(flowdrop):
     await leaves_nothing_open(flowdrop)
     listed = flowdrop.client.list_workflows(f"TaskQueue = '{flowdrop.task_queue}'")
     return [history async for history in listed.map_histories()]
+
+
+async def bursts_after_the_signal(client, run_id):
+    history = await client.get_workflow_handle(run_id).fetch_history()
+    kinds = [event.WhichOneof("attributes") for event in history.events]
+    after = kinds[kinds.index("workflow_execution_signaled_event_attributes") :]
+    bursts = ("marker_recorded_event_attributes", "activity_task_completed_event_attributes")
+    return sum(kind in bursts for kind in after)

@@ -1,0 +1,72 @@
+"""`python -m benchmarks [NAME...]` prints the tables of docs/performance.md."""
+
+import argparse
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import peers, report, scale
+from benchmarks.races import races
+from benchmarks.stage import staged
+from benchmarks.timing import race
+from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.testing import DevServer
+
+
+async def measure(
+    address: str, metrics_url: str, folder: Path, options: argparse.Namespace
+) -> None:
+    def is_wanted(name: str) -> bool:
+        return name in options.names or not options.names
+
+    async with staged(address, metrics_url) as stage:
+        chosen = [each for name, each in races(stage, folder).items() if is_wanted(name)]
+        results = [(each, await race(each.contenders, each.measure, each.turns)) for each in chosen]
+        print(report.times(results), flush=True)
+        if options.chart:
+            report.chart(results, options.chart)
+        if is_wanted("bills"):
+            bills = [
+                (each.title, name, *await stage.bill(each.contenders[name][0]))
+                for each in chosen
+                for name in each.billed
+            ]
+            print(report.table(["Work", "Contender", "History events", "Actions"], bills))
+        if is_wanted("cancel"):
+            print(await scale.cancel_a_busy_loop(stage), flush=True)
+    if is_wanted("waiting"):
+        print(await scale.many_waiting(address, metrics_url, options.waiting))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    names = [
+        "pure20",
+        "throughput",
+        "pure200",
+        "effects",
+        "fan",
+        "call",
+        "loop",
+        "bills",
+        "cancel",
+        "waiting",
+    ]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
+    parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
+    parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(names):
+        parser.error(f"there is no benchmark {min(unknown)}")
+
+    [port] = free_ports(0)
+    with (
+        TemporaryDirectory() as scratch,
+        DevServer(folder := Path(scratch), options=("--metrics-port", str(port))) as server,
+        peers.dbos_running(folder),
+    ):
+        asyncio.run(measure(server.address, f"http://127.0.0.1:{port}/metrics", folder, options))
+
+
+if __name__ == "__main__":
+    main()

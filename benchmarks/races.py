@@ -1,0 +1,91 @@
+"""The timed comparisons, each with the ratios that it must reach."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks import handwritten, ours, peers
+from benchmarks.stage import ANSWER, Stage
+from benchmarks.timing import Measure, milliseconds, runs_per_second
+from benchmarks.work import Contender
+
+OURS, BY_HAND, EACH = "FlowDrop", "Hand-written", "One activity per step"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The median of `over`, divided by that of `under`, lies between the bounds."""
+
+    over: str
+    under: str
+    at_least: float = 0
+    at_most: float = float("inf")
+
+
+@dataclass(frozen=True)
+class Race:
+    title: str
+    turns: int
+    contenders: dict[str, tuple[Contender, object]]
+    goals: list[Goal]
+    measure: Measure = milliseconds
+    billed: list[str] = field(default_factory=list)
+
+
+def races(stage: Stage, folder: Path) -> dict[str, Race]:
+    def giving(output: object, contenders: dict[str, Contender]) -> dict:
+        return {name: (each, output) for name, each in contenders.items()}
+
+    short = {OURS: stage.ours(ours.chain("pure", 20)), EACH: stage.by_hand(handwritten.Chain, 20)}
+    empty = {"Empty workflow": stage.by_hand(handwritten.Empty, 20)}
+    url = f"{stage.remote.url}/at-once"
+
+    def against_hand(title, turns, output, workflow, kind, argument, at_most) -> Race:
+        pair = {OURS: stage.ours(workflow), BY_HAND: stage.by_hand(kind, argument)}
+        goal = Goal(OURS, BY_HAND, at_most=at_most)
+        return Race(title, turns, giving(output, pair), [goal], billed=list(pair))
+
+    def of_peers(length: int) -> dict[str, Contender]:
+        return {"DBOS": peers.dbos(length), "LangGraph": peers.langgraph(folder, length)}
+
+    return {
+        "pure20": Race(
+            "Chain of 20 pure nodes",
+            41,
+            giving(20, short | empty | of_peers(20)),
+            [Goal(OURS, "Empty workflow", at_most=1.5), Goal(EACH, OURS, 7), Goal("DBOS", OURS, 1)],
+            billed=[OURS, "Empty workflow"],
+        ),
+        "throughput": Race(
+            "The same from 20 clients",
+            5,
+            giving(20, short | empty),
+            [Goal(OURS, EACH, 7)],
+            runs_per_second,
+        ),
+        "pure200": Race(
+            "Chain of 200 pure nodes",
+            21,
+            giving(200, {OURS: stage.ours(ours.chain("pure", 200))} | of_peers(200)),
+            [Goal("DBOS", OURS, 2), Goal("LangGraph", OURS, 2)],
+            billed=[OURS],
+        ),
+        "effects": against_hand(
+            "Chain of 20 jobs with side effects",
+            *(31, 20, ours.chain("effect", 20), handwritten.Chain, 20, 1.15),
+        ),
+        "fan": against_hand(
+            "Fan-out of 100 such jobs",
+            *(21, list(range(1, 101)), ours.fan_out(100), handwritten.FanOut, 100, 1.25),
+        ),
+        "call": against_hand(
+            "Call-and-wait, answered at once",
+            *(41, ANSWER, ours.call_and_wait(url), handwritten.CallAndWait, url, 3),
+        ),
+        "loop": Race(
+            "`foreach` over pure rounds",
+            5,
+            {f"{n:,}": (stage.ours(ours.loop(n)), list(range(2, n + 2))) for n in (1000, 10_000)},
+            [Goal("10,000", "1,000", at_most=12)],
+            billed=["1,000", "10,000"],
+        ),
+    }
