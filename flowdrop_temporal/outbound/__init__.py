@@ -1,5 +1,5 @@
 """The one HTTP client by which nodes call out, guarded as NET-1 to NET-3 ask."""
 
-from flowdrop_temporal.outbound.client import Outbound, Reply
+from flowdrop_temporal.outbound.client import Outbound, Reply, login_of
 
-__all__ = ["Outbound", "Reply"]
+__all__ = ["Outbound", "Reply", "login_of"]

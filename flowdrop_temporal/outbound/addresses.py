@@ -11,7 +11,7 @@ Address = IPv4Address | IPv6Address
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-_NOT_GLOBAL = IPv4Network("192.0.0.0/24")  # whatever Python's older releases say
+_NOT_GLOBAL = (IPv4Network("192.0.0.0/24"), IPv6Network("3fff::/20"))  # older Pythons differ
 
 
 def is_public(address: Address) -> bool:
@@ -23,7 +23,8 @@ def is_public(address: Address) -> bool:
             return is_public(IPv4Address(int(address) & 0xFFFFFFFF))
         if address not in _GLOBAL_UNICAST or address.sixtofour or address.teredo:
             return False
-    return address.is_global and not address.is_multicast and address not in _NOT_GLOBAL
+    is_reserved = address.is_multicast or any(address in network for network in _NOT_GLOBAL)
+    return address.is_global and not is_reserved
 
 
 class Trust:
@@ -57,6 +58,6 @@ def _host_and_port(entry: str) -> tuple[str, int | None]:
         url = httpx.URL(f"any://{entry}")
     except httpx.InvalidURL:
         url = httpx.URL()
-    if not url.host or set(entry) & set("/@*? "):
+    if not url.host or set(entry) & set("/@*?# ") or not 0 <= (url.port or 0) < 65536:
         raise SettingsError(f"FLOWDROP_TRUSTED_HOSTS: {entry!r} is no host, host:port or CIDR")
-    return url.raw_host.decode().lower().rstrip("."), url.port
+    return str(literal(url.host) or url.raw_host.decode().lower().rstrip(".")), url.port

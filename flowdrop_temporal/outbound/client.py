@@ -18,7 +18,7 @@ import httpx
 
 from flowdrop_temporal.errors import NodeError, SettingsError
 from flowdrop_temporal.outbound.addresses import Address, Trust, is_public, literal
-from flowdrop_temporal.outbound.bodies import discard_body, read_body
+from flowdrop_temporal.outbound.bodies import as_text, discard_body, read_body
 from flowdrop_temporal.settings import Settings
 
 Resolver = Callable[[str, int], Awaitable[Sequence[Address]]]
@@ -58,8 +58,8 @@ class Outbound:
         self._trust, self._allow_internal = Trust(trusted_hosts), allow_internal
         self._ssl_context, self._resolve = ssl_context, resolve
         try:
-            self._proxy = httpx.Proxy(proxy) if proxy else None
-        except (ValueError, httpx.InvalidURL):
+            self._proxy = httpx.Proxy(_parsed(proxy)) if proxy else None
+        except NodeError:
             raise SettingsError("FLOWDROP_EGRESS_PROXY must be an http or https address") from None
         # By name: a connection that was verified for one name must not serve another.
         self._pools: dict[str, httpx.AsyncHTTPTransport] = {}
@@ -96,8 +96,7 @@ class Outbound:
         """`timeout` covers all hops and the body. Without `max_bytes`, the body is not kept."""
         target = _parsed(url)
         sent = _OWN_HEADERS | {name.lower(): value for name, value in headers.items()}
-        if target.userinfo:
-            login = base64.b64encode(f"{target.username}:{target.password}".encode()).decode()
+        if login := login_of(url):
             sent.setdefault("authorization", f"Basic {login}")
         try:
             async with asyncio.timeout(timeout):
@@ -194,6 +193,13 @@ class Outbound:
         return self._ssl_context or httpx.create_ssl_context()
 
 
+def login_of(url: str) -> str:
+    """The user and the password in an address, as Basic authentication sends them."""
+    target = _parsed(url)
+    pair = f"{target.username}:{target.password}" if target.userinfo else ""
+    return base64.b64encode(pair.encode()).decode()
+
+
 async def _first_to_connect(
     dial: Callable[[Address], Awaitable[httpx.Response]], addresses: Sequence[Address]
 ) -> httpx.Response:
@@ -214,11 +220,7 @@ async def _reply(response: httpx.Response, url: httpx.URL, max_bytes: int | None
     headers: dict[str, list[str]] = {}
     for name, value in response.headers.multi_items():
         headers.setdefault(name, []).append(value)
-    try:
-        text = body.decode(response.encoding or "utf-8", errors="replace")
-    except (LookupError, UnicodeError):  # a "charset" such as hex
-        raise httpx.DecodingError(f"{response.encoding} is not a character set") from None
-    return Reply(response.status_code, headers, body, text, str(url))
+    return Reply(response.status_code, headers, body, as_text(body, response.encoding), str(url))
 
 
 def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:

@@ -13,6 +13,7 @@ from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.outbound import login_of
 from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
 
 Headers = Setting[dict[str, str | int]]
@@ -56,6 +57,7 @@ async def call_and_wait(
 
     if token := callback_token(context.settings, interrupt.id):
         context.secrets.protect(token)
+    context.secrets.protect(login_of(url))
     address = callback_url(base, interrupt.id, token)
     reply = await context.outbound.send(
         "POST",
@@ -104,6 +106,7 @@ async def http_request(
         content = body.encode(errors="replace") if isinstance(body, str) else dumps(body)
         is_json = not isinstance(body, str) or _parsed(body) is not None
 
+    context.secrets.protect(login_of(url))  # a remote may repeat what it was sent
     started = time.monotonic()
     reply = await context.outbound.send(
         method,
