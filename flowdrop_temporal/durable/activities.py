@@ -20,7 +20,7 @@ from flowdrop_temporal.durable.messages import (
 from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Outcome
+from flowdrop_temporal.graph.jobs import Outcome, Task
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.values import dumps
 
@@ -57,7 +57,7 @@ class Activities:
         deadline, room = time.monotonic() + request.seconds, BURST_BYTES
         outcomes: list[Outcome] = []
         while True:
-            outcome = await self._runner.run(run, task)
+            outcome = unpack(pack(JobReply(await self._runner.run(run, task))), JobReply).outcome
             room -= len(dumps(outcome))
             if outcomes and BURST_BYTES - room > run.max_bytes:
                 return outcomes  # it is pure, so it can run again as the first of a burst
@@ -66,7 +66,7 @@ class Activities:
                 return outcomes
             if not (following := preview.after(task, outcome)):
                 return outcomes
-            task = following
+            task = unpack(pack(following), Task)  # as JSON both ways, so jobs share no object
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:
