@@ -1,7 +1,7 @@
 """The shape of a valid graph: which nodes run, in what order, and in which loops (CMP, SG)."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
@@ -65,9 +65,8 @@ def _ordered(nodes: list[str], links: list[Link]) -> list[str]:
     """CMP-8, with ties as in the file."""
     position = {id: index for index, id in enumerate(nodes)}
     graph = TopologicalSorter[int](dict.fromkeys(position.values(), ()))
-    for link in links:
-        if link.target_port != "loop_back":
-            graph.add(position[link.target], position[link.source])
+    for link in _forward(links):
+        graph.add(position[link.target], position[link.source])
     graph.prepare()
     ready: list[int] = []
     order = []
@@ -83,44 +82,60 @@ def _never_entered(
     workflow: Workflow, instances: Mapping[str, Instance], order: list[str], links: list[Link]
 ) -> list[str]:
     """CMP-6 drops a node with loopbacks alone coming in. DATA-5 runs it. We run it if anything
-    else feeds it, or if it was written by hand. What depends on a dropped node is dropped too.
+    enters its loop, as in FlowDrop's own agent loops, or if it was written by hand. What depends
+    on a dropped node is dropped too.
     """
     if workflow.origin == "short_form":
         return []
     fed = [entry.get("node_id") for entry in workflow.inputs]
+    fed += [id for id in order if instances[id].type.role in ("chat_input", "iterator")]
+    unentered = {
+        head
+        for head, body in _bodies(order, links).items()
+        if not any(id in fed for id in body)
+        and not any(link.target in body and link.source not in body for link in _forward(links))
+    }
     sources: dict[str, dict[str, set[str]]] = {id: {} for id in order}
-    for link in links:
+    for link in _forward(links):
         sources[link.target].setdefault(link.target_port, set()).add(link.source)
     dropped: dict[str, None] = {}
     for id in order:
-        ports, is_fed = sources[id], id in fed or instances[id].type.role is not None
-        is_head = bool(ports.pop("loop_back", None))
+        ports = sources[id]
         needed = [ports["trigger"]] if "trigger" in ports else ports.values()
-        if (is_head and not ports and not is_fed) or any(n <= dropped.keys() for n in needed):
+        if id in unentered or any(each <= dropped.keys() for each in needed):
             dropped[id] = None
     return list(dropped)
 
 
-def _find_loops(structure: Structure) -> None:
-    order = structure.order
-    forward: dict[str, list[str]] = {id: [] for id in order}
-    for link in structure.links:
-        if link.target_port != "loop_back":
-            forward[link.source].append(link.target)
+def _forward(links: list[Link]) -> Iterator[Link]:
+    return (link for link in links if link.target_port != "loop_back")
+
+
+def _bodies(order: list[str], links: list[Link]) -> dict[str, set[str]]:
+    """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
+    targets: dict[str, list[str]] = {id: [] for id in order}
+    for link in _forward(links):
+        targets[link.source].append(link.target)
     below: dict[str, set[str]] = {}
     for id in reversed(order):
-        below[id] = {id}.union(*(below[target] for target in forward[id]))
+        below[id] = {id}.union(*(below[target] for target in targets[id]))
+    bodies: dict[str, set[str]] = {}
+    for link in links:
+        if link.target_port == "loop_back":
+            head, tail = link.target, link.source
+            bodies.setdefault(head, {head}).update(id for id in below[head] if tail in below[id])
+    return bodies
 
+
+def _find_loops(structure: Structure) -> None:
     def warn(code: str, message: str, head: str) -> None:
         structure.warnings.append(Problem(code, message, f"node.{head}"))
 
-    bodies: dict[str, set[str]] = {}
+    order = structure.order
+    bodies = _bodies(order, structure.links)
     for link in structure.links:
-        if link.target_port == "loop_back":  # SG-16
-            head, tail = link.target, link.source
-            bodies.setdefault(head, {head}).update(id for id in below[head] if tail in below[id])
-            if tail not in below[head]:
-                warn("W_LOOP_NO_CYCLE", f"its loopback from {tail} closes no cycle", head)
+        if link.target_port == "loop_back" and link.source not in bodies[link.target]:
+            warn("W_LOOP_NO_CYCLE", f"its loopback from {link.source} closes no cycle", link.target)
 
     # SG-18: loops that overlap without nesting are one, under the head with the largest body.
     rank = {head: (-len(body), head) for head, body in bodies.items()}

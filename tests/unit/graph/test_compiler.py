@@ -67,7 +67,7 @@ def test_steps_are_in_topological_order_with_ties_as_in_the_file():
     assert compiled.links == [Link("a", "out", "c", "in"), Link("b", "trigger", "d", "trigger")]
 
 
-@rule("CMP-2", "CMP-11")
+@rule("CMP-2", "CMP-11", "SCH-28", "SCH-29")
 def test_embedded_metadata_gives_only_the_type_and_its_executor():
     metadata = {
         "id": "ours",
@@ -98,6 +98,15 @@ def test_a_loop_that_nothing_enters_never_runs_unless_an_input_feeds_it():
     assert problems(graph("ab b^a")) == ["W_NODE_NEVER_RUNS node.a", "W_NODE_NEVER_RUNS node.b"]
     fed = graph("ab b^a", input_ports=[{"name": "x", "node_id": "a", "port": "in"}])
     assert order(plan(fed)) == "ab"
+
+
+@rule("CMP-6", "DATA-5")
+def test_a_head_with_only_loopbacks_runs_if_an_edge_enters_its_loop_further_on():
+    given = graph("ab b^a")
+    given["nodes"].append(node("z"))
+    given["edges"].append(edge("z.trigger -> b.trigger"))
+    assert Bench(plan(given)).started == ["a", "z"]
+    assert order(plan(graph("ab b^a bc zc"))) == "zc"
 
 
 @rule("SG-16", "SG-18", "CMP-5")
