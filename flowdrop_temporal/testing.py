@@ -37,6 +37,7 @@ from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.errors import UnavailableError
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.jobs import Verdict
@@ -140,6 +141,14 @@ class Harness:
         else:
             raise AssertionError(f"{node_id} has no deadline that a test can bring forward")
         await self._until_closed(run, id)
+
+    async def compensation(self, run: Run) -> RunResult:
+        """The result of the run that `on_cancel` or `on_failure` starts when this one ends."""
+        async with asyncio.timeout(PATIENCE):
+            result = await run.result()
+            if not (id := result.metadata.get("compensation_run_id")):
+                raise AssertionError(f"the run started no compensation: {result}")
+            return await self.flowdrop.run(id).result()
 
     async def _until_closed(self, run: Run, id: str) -> None:
         async with asyncio.timeout(PATIENCE):
