@@ -1,0 +1,52 @@
+"""Serves the console. Its files hold no data, so they need no token: the API that they call does."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import FileResponse, RedirectResponse
+
+router = APIRouter(include_in_schema=False)
+
+_ROOT = Path(__file__).with_name("static")
+# Not from `mimetypes`, which follows the machine: a browser refuses a module of another type.
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {
+    file.relative_to(_ROOT).as_posix(): file for file in _ROOT.rglob("*") if file.suffix in _TYPES
+}
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",  # with the next line, no string can become markup
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+@router.get("/")
+@router.get("/console")
+async def entrance() -> Response:
+    """Relative, so that it holds under any prefix, also one that a proxy has taken off."""
+    return RedirectResponse("console/")
+
+
+@router.get("/console/{name:path}")
+async def static_file(name: str) -> Response:
+    if not (file := _FILES.get(name or "index.html")):
+        raise HTTPException(404)
+    return FileResponse(file, media_type=_TYPES[file.suffix], headers=_HEADERS)

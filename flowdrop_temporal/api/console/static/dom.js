@@ -1,0 +1,61 @@
+// Builds and updates elements. A string only ever becomes a text node or an attribute's value.
+
+export const h = (tag, ...rest) => build(document.createElement(tag), ...rest);
+
+export const svg = (tag, ...rest) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
+
+function build(element, attributes = {}, ...children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (name === "style") style(element, value);
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+/** Children may be nested lists. Those that are empty or false are left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** The policy refuses a `style` attribute, but not this. */
+export function style(element, properties) {
+  for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, value);
+}
+
+let count = 0;
+export const uniqueId = () => `id-${++count}`;
+
+/**
+ * Returns a function that shows a list of items with ids in `container`. Only an item whose
+ * `version` has changed is drawn again, so a refresh disturbs no typing, selection or focus.
+ */
+export function keyed(container, draw, version = () => "") {
+  let shown = new Map();
+  return (items) => {
+    const next = new Map();
+    let refocus;
+    for (const item of items) {
+      const [old, current] = [shown.get(item.id), version(item)];
+      const entry = old?.version === current ? old : { version: current, element: draw(item) };
+      if (entry !== old && old?.element.contains(document.activeElement)) refocus = entry.element;
+      next.set(item.id, entry);
+    }
+    for (const [id, entry] of shown) if (next.get(id) !== entry) entry.element.remove();
+    let cursor = container.firstChild;
+    for (const { element } of next.values()) {
+      if (element === cursor) cursor = cursor.nextSibling;
+      else container.insertBefore(element, cursor);
+    }
+    (refocus?.querySelector("a, button") ?? refocus)?.focus({ preventScroll: true });
+    shown = next;
+  };
+}
+
+/** Of many buttons in `container`, Tab stops at one alone: this one. */
+export function makeTabStop(container, button) {
+  container.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
+  button?.setAttribute("tabindex", 0);
+}

@@ -1,0 +1,70 @@
+// Finds out who is there, and shows the page that the address names after its `#`.
+
+import { get, token } from "./api.js";
+import { fill, h } from "./dom.js";
+import { isSupported } from "./json.js";
+import { inboxPage } from "./pages/inbox.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { signInPage } from "./pages/sign-in.js";
+import { startPage, workflowsPage } from "./pages/start.js";
+import { alertBox, button, focusHeading, pageHead } from "./parts.js";
+
+// The server enforces the roles. They are here so that nobody is offered what would be refused.
+const SECTIONS = [
+  { name: "runs", label: "Runs", roles: ["viewer", "operator"], all: runsPage, one: runPage },
+  { name: "inbox", label: "Inbox", roles: ["viewer", "operator", "approver"], all: inboxPage },
+  { name: "start", label: "Start", roles: ["operator"], all: workflowsPage, one: startPage },
+];
+
+const [main, nav, account] = ["main", "nav", "#account"].map((s) => document.querySelector(s));
+let visit = new AbortController();
+
+/** A page is a function that returns its content. Its `signal` tells it when it is left. */
+async function show() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const content = await page(signal).catch((error) =>
+    error.status === 401 ? signInPage(show) : problem(error),
+  );
+  if (signal.aborted) return;
+  fill(main, content);
+  scrollTo(0, 0);
+  focusHeading();
+}
+
+async function page(signal) {
+  if (!isSupported) throw new Error("This browser is too old: it would round large integers.");
+  const me = await get("me", { signal }).catch((error) => {
+    if (error.status === 401) [nav, account].forEach((each) => fill(each));
+    throw error;
+  });
+  const may = (...roles) => roles.some((role) => me.data.roles.includes(role));
+  const open = SECTIONS.filter((each) => may(...each.roles));
+  const [, name, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)/);
+  const section = name ? SECTIONS.find((each) => each.name === name) : (open[0] ?? SECTIONS[0]);
+
+  const link = (each) =>
+    h("a", { href: `#/${each.name}`, "aria-current": each === section && "page" }, each.label);
+  fill(nav, open.map(link));
+  fill(account, me.data.name && [h("span", {}, me.data.name), button("Sign out", signOut)]);
+
+  const draw = id ? section?.one : section?.all;
+  if (!draw) throw new Error("There is no such page.");
+  if (!open.includes(section)) throw new Error(`It needs the role ${section.roles.join(" or ")}.`);
+  return draw({ id: decodeURIComponent(id), query: new URLSearchParams(query), may, signal });
+}
+
+const problem = (error) => [
+  pageHead("This page cannot be shown", button("Try again", show)),
+  fill(alertBox(), error.message),
+];
+
+function signOut() {
+  token.forget();
+  show();
+}
+
+addEventListener("hashchange", show);
+addEventListener("signedout", show);
+show();

@@ -1,0 +1,96 @@
+// A run's graph: a button for each node, over a drawing of the edges.
+
+import { fill, h, makeTabStop, svg } from "../dom.js";
+import { icon, wordFor } from "../status.js";
+import { NODE, boundsOf, edgePath, neighbour } from "./geometry.js";
+import { viewport } from "./viewport.js";
+
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const PAN_STEP = 80;
+const ACTIVE = ["held", "failed", "waiting", "running"];
+const UNTOUCHED = { status: "idle", executions: 0 };
+
+export function graphPart({ graph, select, signal }) {
+  const nodes = new Map(graph.nodes.map((node) => [node.id, { ...node, button: nodeButton(node) }]));
+  const edges = graph.edges.map((edge) => {
+    const { source_port: from, target_port: into } = edge;
+    const d = edgePath(nodes.get(edge.source), nodes.get(edge.target));
+    const kind = from === "error" ? "error" : into === "loop_back" ? "loop" : null;
+    const title = svg("title", {}, `${from} → ${into}`);
+    return { ...edge, element: svg("path", { class: "edge", d, "data-kind": kind }, title) };
+  });
+  const all = [...nodes.values()];
+  const canvas = h("div", { class: "canvas", onkeydown },
+    svg("svg", { "aria-hidden": true }, arrowhead(), edges.map((edge) => edge.element)),
+    all.map((node) => node.button),
+  );
+  const view = viewport(canvas, boundsOf(all), signal);
+  makeTabStop(canvas, all[0]?.button);
+
+  function nodeButton({ id, label, node_type_id, x, y }) {
+    const box = { left: x, top: y, ...NODE };
+    return h("button", {
+      type: "button",
+      class: "node",
+      tabindex: -1,
+      title: `${label} (${node_type_id})`,
+      style: Object.fromEntries(Object.entries(box).map(([name, size]) => [name, `${size}px`])),
+      "data-node": id,
+      onclick: () => select(id),
+      onfocus: ({ target }) => target.matches(":focus-visible") && view.reveal({ x, y, ...NODE }),
+    });
+  }
+
+  function onkeydown(event) {
+    const direction = DIRECTIONS[event.key];
+    if (!direction || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    if (event.shiftKey) return view.pan(-direction[0] * PAN_STEP, -direction[1] * PAN_STEP);
+    const next = neighbour(nodes.get(event.target.dataset.node), all, direction);
+    if (!next) return;
+    next.button.focus({ preventScroll: true });
+    select(next.id);
+  }
+
+  function paint(node, { status, executions }) {
+    const words = wordFor(status) + (executions > 1 ? ` · ${executions} jobs` : "");
+    if (node.words === words) return;
+    Object.assign(node, { words, status });
+    node.button.dataset.status = status;
+    fill(node.button, icon(status), h("b", {}, node.label || node.id), h("span", {}, words));
+  }
+
+  let hasChosen = false;
+
+  function update(run) {
+    for (const node of all) paint(node, run.nodes.get(node.id) ?? UNTOUCHED);
+    const hasRun = (id) => run.nodes.get(id)?.executions > 0;
+    for (const { source, source_port, target, element } of edges) {
+      const hasFailed = nodes.get(source).status === "failed";
+      const isTaken = hasRun(source) && hasRun(target) && hasFailed === (source_port === "error");
+      element.classList.toggle("taken", isTaken);
+    }
+    // The page opens on the node that most needs a look.
+    const active = ACTIVE.map((status) => all.find((node) => node.status === status)).find(Boolean);
+    if (active && !hasChosen) select(active.id);
+  }
+
+  function mark(id) {
+    hasChosen = true;
+    const node = nodes.get(id);
+    canvas.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    node.button.ariaCurrent = true;
+    makeTabStop(canvas, node.button);
+    view.reveal({ x: node.x, y: node.y, ...NODE });
+  }
+
+  for (const node of all) paint(node, UNTOUCHED);
+  const element = h("section", { class: "card flush", "aria-label": "Graph" }, view.element);
+  return { element, update, select: mark };
+}
+
+function arrowhead() {
+  const box = { viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5, markerHeight: 5 };
+  const head = svg("path", { d: "M0 0L8 4L0 8z" });
+  return svg("marker", { id: "arrowhead", orient: "auto", ...box }, head);
+}
