@@ -1,8 +1,9 @@
 """One trace for a run, and one span for each of its jobs.
 
 The trace's root is the span that starts the run. Its `traceparent` travels in the run's own
-messages, and every other span is made inside an activity. Workflow code makes none, so a replay
-cannot repeat a span, and any tracer provider will do. Attributes hold ids and codes, never data.
+messages. No span stays open across a wait, so none depends on one worker's life: a job's is made
+inside its activity, and a wait's is made whole once the wait is over. Any tracer provider will do.
+Attributes hold ids and codes, never data.
 """
 
 import logging
@@ -16,7 +17,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from flowdrop_temporal import metrics
-from flowdrop_temporal.graph.jobs import RunInfo, Task
+from flowdrop_temporal.graph.jobs import RunInfo, Task, Verdict, Waiting
 from flowdrop_temporal.graph.plan import Plan
 
 _tracer = trace.get_tracer("flowdrop_temporal")
@@ -42,22 +43,37 @@ def span(
     *,
     parent: str | None = None,
     kind: SpanKind = SpanKind.INTERNAL,
-    since: float | None = None,
     linked_to: str | None = None,
 ) -> Iterator[Span]:
     """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
-    linked = trace.get_current_span(_w3c.extract({"traceparent": linked_to or ""}))
     with _tracer.start_as_current_span(
-        name,
+        _text(name),
         context=_w3c.extract({"traceparent": parent}) if parent else None,
         kind=kind,
-        links=[trace.Link(linked.get_span_context())] if linked_to else None,
-        attributes={f"flowdrop.{key}": value for key, value in attributes.items()},
-        start_time=int(since * 1e9) if since else None,
+        links=_links(linked_to),
+        attributes=_ours(attributes),
         record_exception=False,
         set_status_on_exception=False,
     ) as current:
         yield current
+
+
+def _links(traceparent: str | None) -> list[trace.Link]:
+    if not traceparent:
+        return []
+    linked = trace.get_current_span(_w3c.extract({"traceparent": traceparent}))
+    return [trace.Link(linked.get_span_context())]
+
+
+def _ours(attributes: Mapping[str, str | int]) -> dict[str, str | int]:
+    return {
+        f"flowdrop.{key}": _text(v) if isinstance(v, str) else v for key, v in attributes.items()
+    }
+
+
+def _text(text: str) -> str:
+    """Half a surrogate pair is valid JSON, but would make an exporter drop its whole batch."""
+    return text[:255].encode(errors="replace").decode()
 
 
 def run_span(plan: Plan, run_id: str) -> AbstractContextManager[Span]:
@@ -70,7 +86,7 @@ def without_span() -> AbstractContextManager[Span]:
 
 @contextmanager
 def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
-    """The job's span or, if the job has an interrupt, a span under it for the call or the wait."""
+    """The job's span or, if it has an interrupt, one under it for the call or for what follows."""
     step, waited = task.step, task.answered or task.consent
     ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
     if task.calling:
@@ -80,7 +96,7 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     elif waited:
         ids["interrupt_id"] = waited.waiting.id
         parent = waited.waiting.traceparent or run.traceparent
-        opened = span(f"wait {step.label}", ids, parent=parent, since=waited.since)
+        opened = span(f"resume {step.label}", {**ids, "attempt": task.attempt}, parent=parent)
     else:
         ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
         opened = span(step.label, {**ids, "attempt": task.attempt}, parent=run.traceparent)
@@ -91,6 +107,21 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     finally:
         _job.reset(token)
         metrics.job_duration.record(time.monotonic() - began, {"node_type_id": step.type})
+
+
+def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdict: Verdict) -> None:
+    """A span under the job's, linked to that of the answer."""
+    ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
+    wait = _tracer.start_span(
+        _text(f"wait {label}"),
+        context=_w3c.extract({"traceparent": waiting.traceparent or run.traceparent}),
+        links=_links(verdict.traceparent),
+        attributes=_ours({**ids, "interrupt_status": verdict.status}),
+        start_time=int(since * 1e9),
+    )
+    if verdict.status == "expired":
+        mark_failed(wait, "expired")
+    wait.end(int(max(since, verdict.at) * 1e9))
 
 
 class LogIds(logging.Filter):
@@ -109,7 +140,7 @@ class LogIds(logging.Filter):
 
 def mark_failed(current: Span, code: str) -> None:
     current.set_status(StatusCode.ERROR)
-    current.set_attribute("error.type", code)
+    current.set_attribute("error.type", _text(code))
 
 
 @contextmanager

@@ -80,14 +80,14 @@ class Interrupts:
         if verdict or interrupt.is_overdue(answer.at):
             raise _not_pending(verdict.status if verdict else "expired")
 
-        message = _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)))
+        _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)))
         if wrong := await asyncio.to_thread(violations, interrupt.waiting.schema or {}, value):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
 
         ids = {"run_id": ticket.run.run_id, "interrupt_id": id}
         with telemetry.span("answer", ids, linked_to=interrupt.waiting.traceparent):
-            await self._signal(id, "answer", message)
+            await self._signal(id, "answer", pack(_traced(answer)))
             if not (ruling := await self._ruling(id)):
                 return False
         if ruling.winner != answer.id:
@@ -127,7 +127,9 @@ class Interrupts:
                 id=mailbox_id(key),
                 task_queue=task_queue,
                 start_signal="deliver",
-                start_signal_args=[pack(delivery)],
+                start_signal_args=[
+                    pack(dataclasses.replace(delivery, answer=_traced(delivery.answer)))
+                ],
                 rpc_timeout=rpc.TIMEOUT,
             )
 
@@ -170,14 +172,17 @@ class Interrupts:
         return rpc.handle(self._client, INTERRUPT_PREFIX + id)
 
 
-def _fitting(answer: Answer, limit: int) -> RawValue:
+def _traced(answer: Answer) -> Answer:
+    return dataclasses.replace(answer, traceparent=telemetry.traceparent())
+
+
+def _fitting(answer: Answer, limit: int) -> None:
     try:
         check(answer.value)
     except NotJsonError as error:
         raise InputError(f"The value is not JSON: {error}.") from None
     if size(message := pack(answer)) > limit - ROOM_FOR_THE_JOB:
         raise TooLargeError(too_large("The value", size(message), limit - ROOM_FOR_THE_JOB))
-    return message
 
 
 def _not_pending(status: str) -> ConflictError:

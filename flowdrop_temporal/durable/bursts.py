@@ -37,11 +37,14 @@ class Bursts:
         self._engine, self._commands = engine, commands
         self._plan = dataclasses.replace(engine.topology.plan, children={})
         self._last_local = 0  # the workflow task that had one
+        self._in_flight = 0
 
     async def run(self, task: Task) -> tuple[Task, Outcome]:
         """Run `task` and what follows it. Tell the engine of all but the last, and return that."""
         engine = self._engine
+        self._in_flight += 1
         revision, outcomes = engine.revision, await self._outcomes(task)
+        self._in_flight -= 1
         # Any other fact, such as a signal, makes the preview wrong. It had no effect, so drop it.
         if engine.revision == revision and not is_cancelled():
             for outcome in outcomes[:-1]:
@@ -57,7 +60,9 @@ class Bursts:
         is_local = workflow_task != self._last_local
         self._last_local = workflow_task
         request = BurstRequest(self._commands.run, task)
-        if preview.has_pure_work_after(self._engine, task):
+        # Another burst would end first, and what this one had previewed would run a second time.
+        is_in_vain = not is_local and self._in_flight > 1
+        if not is_in_vain and preview.has_pure_work_after(self._engine, task):
             request = dataclasses.replace(
                 request,
                 seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,

@@ -83,7 +83,9 @@ class Arbiter(Listener):
         return pack(self.ruling)
 
     def resolve(self, answer: Answer) -> None:
-        verdict = Verdict(self.interrupt.id, "resolved", answer.at, answer.value, answer.by)
+        verdict = Verdict(
+            self.interrupt.id, "resolved", answer.at, answer.value, answer.by, answer.traceparent
+        )
         self.ruling = Ruling(verdict, winner=answer.id)
 
     def close(self, status: InterruptStatus) -> None:

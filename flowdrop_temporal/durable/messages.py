@@ -170,6 +170,7 @@ class Answer:
     at: float  # when it was received
     value: Json = None
     by: str | None = None
+    traceparent: str | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal import metrics
+from flowdrop_temporal import metrics, telemetry
 from flowdrop_temporal.durable import bursts, conclusion, estate, views, webhooks
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import (
@@ -156,7 +156,7 @@ class RunWorkflow(Listener):
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
         news, self._published = self.engine.journal[self._published :], len(self.engine.journal)
         if not workflow.unsafe.is_replaying():
-            _count(news, self._run.workflow_id)
+            _measure(news, self._run, self.engine.topology)
         if self._launch.webhooks:
             await despite_cancel(webhooks.hand_over(news, self._commands))
 
@@ -265,8 +265,13 @@ def _history_is_full() -> bool:
     )
 
 
-def _count(entries: list[Entry], workflow_id: str) -> None:
+def _measure(entries: list[Entry], run: RunInfo, graph: Topology) -> None:
+    workflow_id = run.workflow_id
     for entry in entries:
+        wait = entry.interrupt
+        if wait and wait.verdict and entry.type == f"interrupt.{wait.verdict.status}":
+            label = graph.steps[wait.node].label
+            telemetry.record_wait(run, label, wait.waiting, wait.created, wait.verdict)
         if entry.type == "run.completed":
             metrics.runs.add(1, {"workflow_id": workflow_id, "outcome": entry.data["status"]})
         elif entry.type == "interrupt.expired":

@@ -39,6 +39,7 @@ class Verdict:
     at: float
     value: Json = None
     by: str | None = None
+    traceparent: str | None = None  # of the answer
 
 
 @dataclass(frozen=True)
