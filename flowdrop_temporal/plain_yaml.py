@@ -18,6 +18,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_NO_BREAK_SPACE = re.compile("(?:^ *|[:-])\xa0")
 _KINDS = ("str", "int", "float", "bool", "null", "seq", "map")
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in _KINDS}
 
@@ -39,8 +40,7 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
         return _Builder(yaml.parse(text, Loader=_Loader), max_bytes - len(text)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabs = " (YAML is indented with spaces, never tabs)" * _has_tab(text, line)
-        raise NotYamlError(f"line {line}: {error.problem}{tabs}") from None
+        raise NotYamlError(f"line {line}: {error.problem}{_unseen_cause(text, line)}") from None
     except yaml.reader.ReaderError as error:
         fault = f"it is not UTF-8 text, or has a control character, at byte {error.position}"
         raise NotYamlError(fault) from None
@@ -48,9 +48,15 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
         raise NotYamlError(f"it has half a surrogate pair, at character {error.start}") from None
 
 
-def _has_tab(text: str | bytes, line: int) -> bool:
-    lines = (text.encode(errors="replace") if isinstance(text, str) else text).splitlines()
-    return any(each.lstrip(b" ").startswith(b"\t") for each in lines[line - 1 : line])
+def _unseen_cause(text: str | bytes, line: int) -> str:
+    """White space that looks like a space. The parser may stumble a line after it."""
+    lines = (text if isinstance(text, str) else text.decode(errors="replace")).split("\n")
+    for number in range(min(line, len(lines)), max(line - 2, 0), -1):
+        if lines[number - 1].lstrip(" ").startswith("\t"):
+            return " (YAML is indented with spaces, never tabs)"
+        if _NO_BREAK_SPACE.search(lines[number - 1]):
+            return f" (line {number} has a no-break space where YAML needs a plain one)"
+    return ""
 
 
 class _Builder:

@@ -1,5 +1,6 @@
 """Loads workflows and node types from JSON and YAML files."""
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -83,8 +84,12 @@ def read_document(path: Path) -> Json:
         raise MalformedError(f"{path} cannot be read: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
         raise MalformedError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if content.removeprefix(BOM_UTF8).lstrip().startswith(b"```"):
+        raise MalformedError(f"{path} is inside a Markdown code fence: remove the lines with ```")
     try:
         if path.suffix.lower() == ".json":
+            if not content.strip():
+                raise values.NotJsonError("it is empty")
             return values.loads(content, unique_keys=True)
         return plain_yaml.loads(content, max_bytes=MAX_FILE_BYTES)
     except values.NotJsonError as error:

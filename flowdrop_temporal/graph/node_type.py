@@ -76,6 +76,7 @@ class NodeType:
     check_expressions: ExpressionCheck | None = None
 
     # Set by the site.
+    enabled: bool = True  # if not, editors are not offered it (SCH-26)
     confirmation: Confirmation = Confirmation(policy="skip")
     reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
     unified_input: bool = False

@@ -45,6 +45,7 @@ class SiteType:
                 name: _output(executor.outputs.get(name, Output()), site["outputs"].get(name))
                 for name in (*executor.outputs, *(() if executor.outputs else site["outputs"]))
             },
+            enabled=site.get("enabled") is not False and site.get("status") is not False,
             confirmation=_confirmation(site["confirmation"]),
             reserved_exposure={
                 port: exposed

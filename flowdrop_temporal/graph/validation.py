@@ -169,6 +169,9 @@ def _outline(workflow: Workflow) -> Iterator[Problem]:
             yield Problem("R2_NODE_DUPLICATE_ID", "an earlier node has this id", at)
         elif not node.type and node.id in wired:  # unwired, it is a decoration (R1.b)
             yield Problem("CMP_NO_TYPE", "the node is wired, but has no type", at)
+        elif not node.type and workflow.origin == "file":
+            message = "it never runs, as it has no data.metadata.node_type_id"
+            yield Problem("W_NODE_NEVER_RUNS", f"{message}. In the short form, nodes is a map", at)
         if not isinstance(node.config, dict):
             yield Problem("R6_CONFIG_INVALID", "its config must be a map", f"{at}.config")
         seen.add(node.id)

@@ -33,6 +33,8 @@ def test_only_json_values_come_out(text, value):
     [
         ("a: 1\na: 2", "line 2: the key 'a' is there twice"),
         ("a:\n\tb: 1", "line 2: .*never tabs"),
+        ("a:\xa01\nb: 2", "line 1 has a no-break space"),
+        ("a: 1\nb:\xa02\nc: 3".encode(), "line 2 has a no-break space"),
         ("a: {{ name }}", "begins with { needs quotes"),
         ("a: !python/name:os.system x", "tag .* is not supported"),
         ("a: !!python/object/apply:int []", "tag .* is not supported"),

@@ -140,7 +140,7 @@ def test_a_loops_budget_is_its_heads_or_else_the_workflows():
     assert [loop.max_rounds for loop in plan(given).loops] == [3, 7]
 
 
-@rule("ORC-1", "ORC-3")
+@rule("ORC-1", "ORC-2", "ORC-3")
 @pytest.mark.parametrize(
     ("name", "reported", "warnings"),
     [

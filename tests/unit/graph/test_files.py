@@ -90,6 +90,11 @@ def test_a_file_is_repaired_with_a_warning_for_what_is_dropped():
     assert [link.source_port for link in plan(given, repair=True).links] == ["out", "trigger"]
 
 
+def test_a_list_of_short_form_nodes_is_not_taken_for_a_workflow_that_runs():
+    given = document([{"id": "a", "type": "chat_output"}])
+    assert problems(given, repair=True) == ["W_NODE_NEVER_RUNS node.a"]
+
+
 def test_a_wire_exposes_a_port_in_the_shapes_that_store_no_exposure():
     edges = ("a.shy -> b.shy", "a.error -> b.in")
     embedded = [{"id": id, "data": {"metadata": {"id": "step"}}} for id in "ab"]
@@ -103,6 +108,9 @@ def test_a_wire_exposes_a_port_in_the_shapes_that_store_no_exposure():
     [
         ("a.yml", b"", "not a workflow"),
         ("a.json", b"[]", "not a workflow"),
+        ("a.json", b"\n", "it is empty"),
+        ("a.json", b'```json\n{"nodes": []}\n```', "Markdown code fence"),
+        ("a.yml", b"```yaml\nnodes: []\n```", "Markdown code fence"),
         ("a.json", b'{"nodes": [}', "not usable JSON: .*line 1 column 12"),
         ("a.json", b'{"nodes": [], "nodes": []}', "'nodes' is there twice"),
         ("a.json", b'{"nodes": [NaN]}', "nodes.0 is nan"),

@@ -8,6 +8,8 @@ import pytest
 from flowdrop_temporal.graph.jobs import Completed, Waiting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.settings import Settings
 from tests.support.jobs import Job, answer
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule
@@ -147,6 +149,21 @@ async def test_the_escalation_is_consented_to_but_is_no_argument():
     asked = await job.run({"requiresConfirmation": "low"})
     again = await job.run({"requiresConfirmation": "high"}, consent=answer(asked, True))
     assert (asked.context["arguments"], again.type) == ({}, "gate")
+
+
+@rule("RT-GATE-11")
+async def test_an_executor_that_is_missing_fails_the_job_and_asks_nobody():
+    job = Job(send, site={"confirmation": {}})
+    assert (await job.run()).type == "gate"
+    job.nodes = {}
+    assert (await job.run()).code == "executor_missing"
+
+
+@rule("RT-GATE-15")
+@cases(("confirm_outbound", "policy"), [(False, "skip"), (True, "ask")])
+def test_every_shipped_type_with_side_effects_states_its_policy(confirm_outbound, policy):
+    shipped = catalogue_of((), None, Settings(confirm_outbound=confirm_outbound))
+    assert {each.confirmation.policy for each in shipped if each.side_effects} == {policy}
 
 
 @rule("RT-GATE-12")
