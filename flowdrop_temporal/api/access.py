@@ -6,8 +6,6 @@ machine may do anything, but a web page in their browser may not.
 
 import hmac
 import ipaddress
-import logging
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -111,16 +109,6 @@ def counting_refusals() -> Iterator[None]:
     except FlowDropError as error:
         metrics.refused_callbacks.add(1, {"code": error.code})
         raise
-
-
-def without_tokens(record: logging.LogRecord) -> bool:
-    """A filter for the access log of a server that we are mounted in."""
-    if isinstance(record.args, tuple):
-        record.args = tuple(
-            re.sub(r"(/callback/?\?).*", r"\1***", each) if isinstance(each, str) else each
-            for each in record.args
-        )
-    return True
 
 
 def _holder(bearer: _Bearer, settings: Settings, roles: Collection[str]) -> Principal:

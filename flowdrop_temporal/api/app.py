@@ -1,6 +1,5 @@
 """The API as an ASGI application, to serve or to mount in a team's own."""
 
-import logging
 from collections.abc import AsyncIterator
 from os import PathLike
 from pathlib import Path
@@ -11,8 +10,8 @@ from temporalio.client import Client
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.api import (
-    access,
     catalogue,
+    console,
     events,
     interrupts,
     jobs,
@@ -23,6 +22,7 @@ from flowdrop_temporal.api import (
 )
 from flowdrop_temporal.api.envelope import refuse_in_envelopes
 from flowdrop_temporal.api.folder import WorkflowFolder
+from flowdrop_temporal.api.redaction import redacting
 from flowdrop_temporal.api.workflows import router as workflows_router
 from flowdrop_temporal.callbacks import API_PREFIX
 from flowdrop_temporal.client.flowdrop import FlowDrop
@@ -51,6 +51,7 @@ def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None 
     for router in _ROUTERS:
         app.include_router(router, prefix=API_PREFIX)
     app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)
+    app.include_router(console.router)
     if origins := flowdrop.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -68,12 +69,13 @@ def callback_app(flowdrop: FlowDrop) -> FastAPI:
         title=system.SERVICE,
         version=system.VERSION,
         openapi_url=None,
+        telemetry={"operation_spans": False},  # one span for a request, not one per dependency
         dependencies=[Depends(_callers_trace)],
     )
     app.state.flowdrop = flowdrop
     refuse_in_envelopes(app)
     app.include_router(interrupts.callback_router, prefix=API_PREFIX)
-    logging.getLogger("uvicorn.access").addFilter(access.without_tokens)
+    app.add_middleware(redacting)
     return app
 
 

@@ -1,5 +1,7 @@
 """How replies and refusals are written (API-7, API-8). docs/api.md lists the codes."""
 
+import logging
+
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -16,6 +18,8 @@ from flowdrop_temporal.errors import (
     UnavailableError,
 )
 from flowdrop_temporal.values import Json, dumps
+
+logger = logging.getLogger(__name__)
 
 
 class UnauthenticatedError(FlowDropError):
@@ -59,7 +63,11 @@ def refuse_in_envelopes(app: FastAPI) -> None:
     async def ours(_: Request, error: FlowDropError) -> Response:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
         more = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
-        return refusal(status, error.code, str(error), **more)
+        message = str(error)
+        if type(error) is UnavailableError:  # META-3: the cause may name our hosts and paths
+            logger.warning("A request failed: %s", error.__cause__ or error)
+            message = message.partition(":")[0].rstrip(".") + ". The server's log has the cause."
+        return refusal(status, error.code, message, **more)
 
     @app.exception_handler(RequestValidationError)
     async def parameter(_: Request, error: RequestValidationError) -> Response:

@@ -10,7 +10,14 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.errors import FlowDropError, InvalidWorkflowError, NotFoundError, Problem
+from flowdrop_temporal.errors import (
+    FlowDropError,
+    InvalidWorkflowError,
+    MalformedError,
+    NotFoundError,
+    Problem,
+    UnavailableError,
+)
 from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import SUFFIXES, load_folder
@@ -49,9 +56,9 @@ class Library:
         return found if isinstance(found, NodeType) else None
 
     def node_types(self) -> list[NodeType]:
-        """Those of the catalogue, and each workflow as a node."""
+        """The enabled ones of the catalogue, and each workflow as a node."""
         as_nodes = (self.node_type(WORKFLOW_TYPE + id) for id in self.workflows)
-        return [*self.catalogue, *filter(None, as_nodes)]
+        return [each for each in (*self.catalogue, *as_nodes) if each and each.enabled]
 
     def instances(self, workflow: Workflow) -> dict[str, Instance]:
         found = instances_of(workflow, self.catalogue, self.workflows, ())
@@ -86,7 +93,10 @@ class WorkflowFolder:
         return found
 
     def _read(self, path: Path, signature: dict[str, tuple[int, ...]]) -> Library:
-        folder = load_folder(path)
+        try:
+            folder = load_folder(path)
+        except MalformedError as error:
+            raise UnavailableError("The workflows folder cannot be read.") from error
         files = {
             id: replace(each, source=Path(each.source).name)
             for id, each in folder.workflows.items()

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from flowdrop_temporal.api.lanes import CONTROL, PIN, first_type, lane_of
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
-from flowdrop_temporal.graph.instances import DEFINITIONS, Instance
+from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
-from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Parameter
+from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.graph.workflow import GraphNode, Side
 from flowdrop_temporal.schemas import schema_fault
 from flowdrop_temporal.values import Json, dumps, loads
@@ -19,13 +19,18 @@ logger = logging.getLogger(__name__)
 _CATEGORIES = {  # the icon, the colour and the description
     "calls": ("mdi:api", "#0ea5e9", "Call a service, or wait for one"),
     "data": ("mdi:database", "#f97316", "Read and reshape values"),
+    "helpers": ("mdi:note-text", "#64748b", "Notes and logging"),
     "human": ("mdi:account-question", "#a855f7", "Ask a person"),
     "inputs": ("mdi:import", "#10b981", "Where values enter a run"),
     "logic": ("mdi:source-branch", "#eab308", "Branch and loop"),
     "outputs": ("mdi:export", "#3b82f6", "Where values leave a run"),
+    "processing": ("mdi:cog", "#06b6d4", "Change and split text"),
     "text": ("mdi:format-text", "#14b8a6", "Write and convert text"),
+    "timing": ("mdi:clock-outline", "#ec4899", "Wait for a time"),
+    "tools": ("mdi:tools", "#84cc16", "Numbers, dates and sequences"),
     "workflows": ("mdi:sitemap", "#6366f1", "Run another workflow"),
 }
+_STARTS = "flowdrop_trigger:"  # the executors of start nodes
 _CONFIG_ONLY = (*DEFINITIONS, "branches")  # SCH-5
 _ANY_NODES_CONFIG: dict[str, dict[str, Json]] = {  # SCH-21
     "instanceTitle": {"type": "string", "title": "Title"},
@@ -46,11 +51,10 @@ def category(name: str) -> Category:
 
 def metadata_of(type: NodeType) -> NodeMetadata | None:
     """`None` for a type that cannot be built (SCH-24)."""
-    schemas = [dict(each.schema) for each in type.parameters.values()]
-    schemas += [dict(each.schema) for each in type.outputs.values()]
-    if not all(_is_sound(type.id, dumps(schema)) for schema in schemas if schema):
+    if fault := _fault(type):
+        _report_once(type.id, fault)
         return None
-    is_gateway = "branches" in type.parameters
+    is_gateway = "branches" in type.parameters and not _fixed_branches(type)
     visual = "note" if type.role == "annotation" else "gateway" if is_gateway else "default"
     group = category(type.category)
     settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
@@ -67,7 +71,7 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
         version="1.0.0",
         icon=group["icon"],
         color=group["color"],
-        tags=[],
+        tags=[type.role] if type.role else [],
         inputs=_ports(type, "input", dict(_inputs(type))),
         outputs=_ports(type, "output", dict(_outputs(type))),
         configSchema={
@@ -83,14 +87,16 @@ def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
     wired = {
         name: _schema(each)
         for name, each in type.parameters.items()
-        if each.connectable and not _is_hidden(name, each) and name not in _CONFIG_ONLY
+        if each.connectable and not _is_hidden(name, each)
     }
     if type.unified_input:  # SCH-17
         yield "input", {"type": "object", "description": f"Any of: {', '.join(wired)}"}
     yield from wired.items()
-    reserved = {"trigger": _reserved(CONTROL, 100, "Runs this node after another")}
-    if type.role != "annotation" and not type.terminal:  # SCH-32
-        reserved["loop_back"] = _reserved(CONTROL, 95, "Begins the next round of a loop")
+    reserved = {}
+    if not type.executor.startswith(_STARTS):  # SCH-11
+        reserved["trigger"] = _reserved(CONTROL, 100, "Runs this node after another")
+        if type.role != "annotation" and not type.terminal:  # SCH-32
+            reserved["loop_back"] = _reserved(CONTROL, 95, "Begins the next round of a loop")
     if type.confirmation.dynamic:
         reserved[GATE_PORT] = _reserved("boolean", 105, "Asks a person first, if true")
     yield from (each for each in reserved.items() if each[0] not in wired)
@@ -102,10 +108,20 @@ def _outputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
         shown = ", ".join(name for name in given if type.outputs[name].exposed)
         yield "output", {"type": "object", "description": f"All of: {shown}"}
     yield from given.items()
+    for name in _fixed_branches(type):
+        yield name, _reserved(CONTROL, 0, "Fires if this branch is taken")
     if not type.terminal and "trigger" not in type.outputs:
         yield "trigger", _reserved(CONTROL, 100, "Fires when this node is done")
     if type.role != "annotation" and "error" not in type.outputs:
         yield "error", _reserved("json", 120, "Followed when this node fails")
+
+
+def _fixed_branches(type: NodeType) -> list[str]:
+    """An editor draws the branches in a node's config. Those that cannot be there are ports."""
+    branches = type.parameters.get("branches")
+    if not branches or branches.configurable:
+        return []
+    return [each["name"] for each in named(branches.default)]
 
 
 def _reserved(lane: str, order: int, description: str) -> dict[str, Json]:
@@ -142,9 +158,9 @@ def _field(name: str, parameter: Parameter) -> dict[str, Json]:
         defaults: tuple[Json, ...] = (parameter.default, parameter.schema.get("default"), [])
         default = next(each for each in defaults if isinstance(each, list))
         return field | {"type": "array", "format": "json", "default": default}
-    if type := first_type(field):
+    if type := first_type(field) or ("string" if isinstance(parameter.default, str) else None):
         field["type"] = type
-    if type in ("array", "object") or isinstance(parameter.default, list | dict):
+    if type in ("array", "object", None):
         field.setdefault("format", "json")
     return field
 
@@ -164,11 +180,24 @@ def _is_hidden(name: str, parameter: Parameter) -> bool:
     return schema.get("format") == "hidden" or schema.get("hidden") is True or name[:2] == "__"
 
 
+def _fault(type: NodeType) -> str | None:
+    ports: list[tuple[str, Parameter | Output]] = [*type.parameters.items(), *type.outputs.items()]
+    for name, port in ports:
+        if name in _CONFIG_ONLY and isinstance(port, Parameter) and port.connectable:
+            return f"{name} is a setting, and cannot be connectable"  # SCH-5
+        if port.schema and (fault := _schema_fault(dumps(dict(port.schema)))):
+            return f"the schema of {name} is invalid: {fault}"
+    return None
+
+
 @lru_cache(maxsize=4096)
-def _is_sound(type_id: str, schema: bytes) -> bool:
-    if fault := schema_fault(loads(schema)):
-        logger.error("The node type %r is not served: a schema is invalid: %s", type_id, fault)
-    return not fault
+def _schema_fault(schema: bytes) -> str | None:
+    return schema_fault(loads(schema))
+
+
+@lru_cache(maxsize=4096)
+def _report_once(type_id: str, fault: str) -> None:
+    logger.error("The node type %r is not served, as %s", type_id, fault)
 
 
 def _label(name: str) -> str:

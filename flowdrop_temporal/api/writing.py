@@ -18,6 +18,7 @@ from flowdrop_temporal.errors import ConflictError, MalformedError, UnavailableE
 from flowdrop_temporal.graph.files import MAX_FILE_BYTES
 from flowdrop_temporal.values import Json, dumps, equal
 
+_AS_ESCAPES = "backslashreplace"  # for half a surrogate pair, which JSON has and UTF-8 has not
 _LOOKS_TYPED = re.compile(r"[-+.\d].*|true|false|null|y|n", re.IGNORECASE | re.DOTALL)
 
 
@@ -41,7 +42,7 @@ def as_yaml(document: Json) -> bytes:
 def encoded(document: Json, path: Path) -> bytes:
     """In the file's own format, and such that it reads back as it was."""
     is_yaml = path.suffix.lower() != ".json"
-    indented = json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n"
+    indented = f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode(errors=_AS_ESCAPES)
     for content in (as_yaml(document) if is_yaml else indented, dumps(document)):  # JSON is YAML
         if len(content) <= MAX_FILE_BYTES:
             with suppress(plain_yaml.NotYamlError):

@@ -71,6 +71,7 @@ def url_of(listener: socket.socket) -> str:
 @asynccontextmanager
 async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None]:
     import uvicorn
+    from sse_starlette.sse import AppStatus
 
     class Server(uvicorn.Server):
         @contextmanager
@@ -86,8 +87,11 @@ async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None
     try:
         yield
     finally:
-        server.should_exit = True
-        await task
+        server.should_exit = AppStatus.should_exit = True  # event streams end, to resume elsewhere
+        try:
+            await task
+        finally:
+            AppStatus.should_exit = False
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Serves the console. Its files hold no data, so they need no token: the API that they call does."""
+"""Serves the console. Its files hold no data and need no token: the API that they call does."""
 
 from pathlib import Path
 
