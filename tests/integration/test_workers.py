@@ -1,0 +1,67 @@
+"""The programs in workers/, as processes."""
+
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from temporalio.api.enums.v1 import EventType
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from tests.support.flows import flow
+from tests.support.runs import ends
+
+WORKERS = Path(__file__).parents[2] / "workers"
+
+
+def program(name):
+    return (sys.executable, str(WORKERS / name))
+
+
+@pytest.fixture
+async def flowdrop(temporal_server, cli, remote):
+    settings = Settings(task_queue=cli.env["FLOWDROP_TASK_QUEUE"], trusted_hosts=[remote.host])
+    plugin = FlowDropPlugin(settings=settings)
+    return FlowDrop(await Client.connect(temporal_server.address, plugins=[plugin]))
+
+
+@pytest.mark.parametrize("name", ["stock.py", "alongside.py"])
+async def test_sigterm_lets_the_job_in_flight_finish_and_starts_no_other(
+    cli, flowdrop, remote, name
+):
+    remote.hold("/first")
+    two_calls = flow(f"""
+        outputs: {{reply: first.json}}
+        nodes:
+          first: {{type: http_request, url: "{remote.url}/first"}}
+          second: {{type: http_request, url: "{remote.url}/second"}}
+        edges: [first -> second]
+    """)
+    async with cli.start(command=program(name)) as worker:
+        run = await flowdrop.start(two_calls)
+        call = await remote.call("/first")
+        worker.process.send_signal(signal.SIGTERM)
+        await worker.says("Beginning worker shutdown")
+        call.reply(body=b'"finished"')
+        assert (await worker.done()).status == 0
+    assert remote.calls_to("/second") == []
+
+    remote.on("/first", lambda call: pytest.fail("the job ran again"))
+    async with Worker(flowdrop.client, task_queue=flowdrop.task_queue):
+        assert (await ends(run)).outputs == {"reply": "finished"}
+    assert [call.path for call in remote.calls] == ["/first", "/second"]
+
+
+async def test_their_workflow_runs_ours_and_sigterm_lets_their_activity_finish(cli, flowdrop):
+    client, queue = flowdrop.client, flowdrop.task_queue
+    async with cli.start(command=program("alongside.py")) as worker:
+        welcome = await client.start_workflow("Welcome", "grace", id=queue, task_queue=queue)
+        await worker.says("Sending: Hello, Grace!")
+        worker.process.send_signal(signal.SIGTERM)
+        assert (await worker.done()).status == 0
+
+    types = [event.event_type for event in (await welcome.fetch_history()).events]
+    assert EventType.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_COMPLETED in types
+    assert types.count(EventType.EVENT_TYPE_ACTIVITY_TASK_COMPLETED) == 2  # the launch, the mail

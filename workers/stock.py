@@ -1,0 +1,34 @@
+"""A worker for FlowDrop alone, to copy and add your nodes to. Needs the extra `otlp`."""
+
+import asyncio
+import logging
+import signal
+
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+from temporalio.worker import Worker
+
+from flowdrop_temporal import FlowDropPlugin
+from flowdrop_temporal.exporter import export_telemetry
+
+
+async def main() -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    export_telemetry()
+    plugin = FlowDropPlugin(nodes=[])  # your @node functions
+    config = ClientConfig.load_client_connect_config()
+    config.setdefault("target_host", "localhost:7233")
+    client = await Client.connect(**config, plugins=[plugin])
+
+    async with Worker(client, task_queue=plugin.settings.task_queue):
+        logging.info("Working on the task queue %s", plugin.settings.task_queue)
+        await stop.wait()
+        logging.info("Stopping when the jobs in flight have finished")
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO)
+    asyncio.run(main())
