@@ -1,0 +1,54 @@
+"""`pytest tests/browser/picture.py` takes the picture in the README again."""
+
+import asyncio
+from pathlib import Path
+
+from playwright.async_api import expect
+
+from tests.browser.site import node
+
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "console.png"
+ORDER = """
+id: fulfil_order
+name: Fulfil an order
+inputs: {order: order.data}
+nodes:
+  order: {type: data_extractor, label: Read the order, path: $}
+  stock: {type: http_request, label: Reserve stock, method: POST, url: REMOTE/stock}
+  credit: {type: call_and_wait, label: Credit check, url: REMOTE/credit}
+  invoice: {type: http_request, label: Draft the invoice, method: POST, url: REMOTE/invoice}
+  pick: {type: http_request, label: Pick and pack, method: POST, url: REMOTE/pick}
+  approve:
+    type: confirmation
+    label: Approve terms
+    message: Order 1042 is over the customer's credit limit by €1,200. Ship it on 30 days' terms?
+    confirm_label: Approve
+    cancel_label: Reject
+    expires_in: 14400
+  ship: {type: http_request, label: Ship, method: POST, url: REMOTE/ship}
+  decline: {type: http_request, label: Tell the customer, method: POST, url: REMOTE/decline}
+edges:
+  - order.data -> stock.body
+  - order.data -> credit.payload
+  - order.data -> invoice.body
+  - stock.json -> pick.body
+  - credit -> approve
+  - pick.json -> ship.body
+  - approve.True -> ship
+  - approve.False -> decline
+"""
+
+
+async def test_take_the_picture(page, site, remote):
+    for path, seconds in (("/stock", 1.4), ("/invoice", 0.8)):
+        remote.on(path, lambda _, seconds=seconds: asyncio.sleep(seconds))
+    remote.hold("/pick")
+    inputs = {"order": {"id": 1042, "total": 6200}}
+    await site.watch(page, ORDER.replace("REMOTE", remote.url), inputs=inputs, id="order-1042")
+    wait = (await remote.call("/credit")).json["callback_url"].partition("flowdrop/")[2]
+    await asyncio.sleep(3)
+    await site.api(wait, {"value": {"limit": 5000}})
+    await expect(node(page, "approve")).to_contain_text("Waiting")
+    await node(page, "credit").click()
+    await asyncio.sleep(2)
+    await page.screenshot(path=PICTURE)

@@ -1,0 +1,93 @@
+"""A server to look at, and the ways in which tests find things on its pages."""
+
+import json
+import re
+import uuid
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+import httpx
+import yaml
+from playwright.async_api import expect
+
+from tests.support.processes import Cli
+
+TOKENS = {
+    "ops-s3cret": {"name": "ops", "roles": ["operator", "approver"]},
+    "finance-s3cret": {"name": "finance", "roles": ["approver"]},
+    "audit-s3cret": {"name": "audit", "roles": ["viewer"]},
+}
+
+
+class Site:
+    def __init__(self, url, folder):
+        self.url, self.folder = url, folder
+
+    def store(self, document):
+        """A workflow, as YAML or as data. Returns its id."""
+        document = yaml.safe_load(document) if isinstance(document, str) else document
+        document = {"id": f"flow_{uuid.uuid4().hex[:8]}", **document}
+        (self.folder / f"{document['id']}.json").write_text(json.dumps(document))
+        return document["id"]
+
+    async def api(self, path, body=None, token="ops-s3cret"):
+        method, headers = "GET" if body is None else "POST", {"Authorization": f"Bearer {token}"}
+        async with httpx.AsyncClient(trust_env=False, verify=False, timeout=60) as http:
+            url = f"{self.url}/api/flowdrop/{path}"
+            reply = await http.request(method, url, json=body, headers=headers)
+        assert reply.is_success, reply.text
+        return reply.json()["data"]
+
+    async def start(self, document, **body):
+        launched = await self.api(f"workflows/{self.store(document)}/execute", body)
+        return launched["execution_id"]
+
+    async def results(self, run):
+        return (await self.api(f"pipeline/{run}/result"))["results"]
+
+    async def open(self, page, place=""):
+        await page.goto(f"{self.url}/console/#/{place}")
+
+    async def watch(self, page, document, **body):
+        """Start a run, and open its page."""
+        run = await self.start(document, **body)
+        await self.open(page, f"runs/{quote(run, safe='')}")
+        return run
+
+
+@asynccontextmanager
+async def served(address, folder, *options, **settings):
+    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=folder / "home", **settings)
+    async with cli.start("serve", "--port", 0, "--workflows", folder, *options) as process:
+        await process.says("Serving")
+        yield Site(re.search(r"http://127\.0\.0\.1:\d+", process.err)[0], folder)
+        assert "Traceback" not in process.err, process.err
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def node(page, id):
+    return page.locator(f"[data-node={json.dumps(id)}]")
+
+
+def shown(page, card, title):
+    """A value on the card `Job` or `Result`."""
+    return page.get_by_role("region", name=card, exact=True).get_by_role("group", name=title)
+
+
+async def becomes(page, status):
+    await expect(page.get_by_role("status", name="Status of the run")).to_have_text(status)
+
+
+async def confirm(page, action, reason=None):
+    await button(page, action).click()
+    if reason:
+        await page.get_by_role("dialog").get_by_label("Reason").fill(reason)
+    await button(page.get_by_role("dialog"), action).click()
+
+
+async def sign_in(page, token):
+    await page.get_by_label("Token").fill(token)
+    await button(page, "Sign in").click()
