@@ -13,6 +13,7 @@ from tests.support.processes import Cli
 from tests.support.remote import Remote
 from tests.support.runs import bursts_after_the_signal, reaches
 
+AHEAD = 30  # runs that have been started, but have not yet called out
 AT_REST = 60  # seconds
 
 
@@ -47,8 +48,8 @@ async def many_waiting(address: str, metrics_url: str, count: int) -> str:
             worker, peak = psutil.Process(running.process.pid), 0
             plan = flowdrop.compile(ours.call_and_wait(remote.url))
             for started in range(count):
-                while started - len(remote.calls) > 30:
-                    await asyncio.sleep(0.02)
+                if started > AHEAD:
+                    await remote.call("/", started - AHEAD)
                 await flowdrop.start(plan)
                 peak = max(peak, worker.memory_info().rss)
             await remote.call("/", count)
@@ -63,5 +64,6 @@ async def many_waiting(address: str, metrics_url: str, count: int) -> str:
                 assert await flowdrop.callback(call.json["interrupt_id"], 1)
     return (
         f"{count:,} runs waiting on callbacks: the worker peaked at {peak / 1e6:.0f} MB. In"
-        f" {AT_REST} s at rest it used {spent:.2f} s of CPU, and the server counted {billed} actions."
+        f" {AT_REST} s at rest it used {spent:.2f} s of CPU, and the server counted"
+        f" {billed} actions."
     )

@@ -1,0 +1,30 @@
+"""`python -m tests.chaos kill|roll|stampede`: see docs/reliability.md."""
+
+import argparse
+import asyncio
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.chaos.stampede import stampede
+from tests.chaos.storm import storm
+
+parser = argparse.ArgumentParser(prog="python -m tests.chaos")
+parser.add_argument("trial", choices=["kill", "roll", "stampede"])
+parser.add_argument("--runs", type=int, default=1000)
+parser.add_argument("--seed", type=int, default=1)
+options = parser.parse_args()
+
+folder = Path(tempfile.mkdtemp(prefix="flowdrop-chaos-"))
+figures, faults = asyncio.run(
+    stampede(folder, options.runs)
+    if options.trial == "stampede"
+    else storm(folder, options.runs, options.seed, orderly=options.trial == "roll")
+)
+for name, figure in sorted(figures.items()):
+    print(f"{figure:>8,}  {name}")
+print(*faults, f"{len(faults):>8,}  faults", sep="\n")
+if faults:
+    sys.exit(f"The logs and the database are in {folder}")
+shutil.rmtree(folder)

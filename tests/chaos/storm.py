@@ -1,0 +1,111 @@
+"""Many runs, while the processes that carry them are killed, or restarted in good order."""
+
+import asyncio
+import itertools
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+
+import httpx
+from temporalio.service import RPCError
+
+from tests.chaos import audit
+from tests.chaos.services import deployed
+from tests.chaos.vendor import Vendor, post_until_heard
+from tests.support.remote import Remote
+
+WORKFLOWS = Path(__file__).with_name("workflows")
+ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
+STUCK_AFTER = 300  # seconds
+
+
+async def storm(folder, runs, seed, *, orderly=False):
+    """The figures and the faults. `orderly` rolls the workers with SIGTERM, and kills nothing."""
+    random, figures, began = Random(seed), Counter(), time.monotonic()
+    rounds = {f"run-{n}": [f"run-{n}/{r}" for r in range(ROUNDS)] for n in range(runs)}
+    async with (
+        Remote() as remote,
+        httpx.AsyncClient(timeout=60, trust_env=False, limits=httpx.Limits()) as http,
+        deployed(folder, WORKFLOWS, remote, WORKERS) as deployment,
+    ):
+        async with asyncio.TaskGroup() as answers:
+            vendor, is_over = Vendor(remote, http, answers, random), asyncio.Event()
+            disturb = _roll if orderly else _kill
+            answers.create_task(disturb(deployment, random, figures, is_over))
+            await _drive(deployment, http, remote, rounds)
+            is_over.set()
+        figures["seconds"] = round(time.monotonic() - began)
+
+        faults, flowdrop = [], deployment.flowdrop
+        for id, items in rounds.items():
+            faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
+        faults += await audit.faults_of_histories(flowdrop.client, figures)
+        still_open = flowdrop.client.list_workflows("ExecutionStatus = 'Running'")
+        faults += [f"{each.id} is still open" async for each in still_open]
+
+    calls = [*vendor.asked.values(), *vendor.used.values()]
+    figures["outbound calls"] = sum(map(len, calls))
+    figures["repeated calls"] = figures["outbound calls"] - len(calls)
+    figures.update(f"answers told {s}" for each in vendor.replies.values() for s in each.values())
+    if orderly and figures["repeated calls"]:
+        faults.append("an orderly restart repeated a job")
+    return figures, faults
+
+
+async def _drive(deployment, http, remote, rounds):
+    room = asyncio.Semaphore(OPEN_RUNS)
+
+    async def see_through(id):
+        inputs = {"rounds": rounds[id], "ask_url": f"{remote.url}/ask"}
+        launch = {"id": id, "inputs": inputs | {"use_url": f"{remote.url}/use"}}
+        async with room:
+            status = await post_until_heard(
+                http, f"{deployment.url}/workflows/chaos/execute", launch
+            )
+            assert status == 202, status
+            with suppress(TimeoutError):  # the audit reports it
+                async with asyncio.timeout(STUCK_AFTER):
+                    await _until_closed(deployment.flowdrop.client.get_workflow_handle(id))
+
+    await asyncio.gather(*map(see_through, rounds))
+
+
+async def _until_closed(handle):
+    while True:
+        with suppress(RuntimeError, OSError, RPCError):
+            if (await handle.describe()).close_time:
+                return
+        await asyncio.sleep(2)
+
+
+async def _kill(deployment, random, figures, is_over):
+    victims = [deployment.server, deployment.api, *deployment.workers]
+    for victim in itertools.chain.from_iterable(
+        random.sample(victims, len(victims)) for _ in itertools.count()
+    ):
+        await asyncio.sleep(random.uniform(0.5, 5))
+        await victim.stop(signal.SIGKILL)
+        figures[f"{victim.name.partition('-')[0]} killed"] += 1
+        await victim.start()
+        if victim.process.returncode is not None:
+            raise AssertionError(f"{victim.name} did not come back: see {victim.log}")
+        if is_over.is_set():
+            return
+
+
+async def _roll(deployment, random, figures, is_over):
+    for worker in itertools.cycle(deployment.workers):
+        await asyncio.sleep(random.uniform(0.5, 2))
+        began = time.monotonic()
+        status = await worker.stop(signal.SIGTERM)
+        assert status == 0, f"{worker.name} ended with {status}: see {worker.log}"
+        figures["workers restarted"] += 1
+        figures["longest stop, ms"] = max(
+            figures["longest stop, ms"], round(1000 * (time.monotonic() - began))
+        )
+        await worker.start()
+        if is_over.is_set() and figures["workers restarted"] >= len(deployment.workers):
+            return
