@@ -20,6 +20,7 @@ PATTERN_SECONDS = 2
 MAX_VIOLATIONS = 100
 
 _FIRST = ("type", "enum")
+_TYPE_AND_NOTES = {"type", "title", "description", "default"}
 _Errors = Iterator[ValidationError]
 
 
@@ -33,7 +34,7 @@ class Violation:
 
 def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     """Every constraint that `value` breaks; `type` or `enum` alone if it breaks one (CFG-10)."""
-    if not schema:
+    if not schema or _asks_only_for_type_of(value, schema):
         return []
     try:
         errors = list(islice(_validator(dumps(schema)).iter_errors(value), MAX_VIOLATIONS))
@@ -91,6 +92,12 @@ def identity(value: Json) -> Hashable:
     if isinstance(value, list):
         return "array", tuple(map(identity, value))
     return type_name(value), value
+
+
+def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
+    """Most parameters' schemas do, and the library would take longer than most nodes."""
+    names = (type_name(value), "integer" if type(value) is int else None)
+    return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)
 
 
 def _faults(schema: Json, resolver: Json) -> Iterator[str]:

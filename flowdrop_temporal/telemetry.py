@@ -11,8 +11,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 
 from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -48,7 +50,7 @@ def span(
     """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
     with _tracer.start_as_current_span(
         _text(name),
-        context=_w3c.extract({"traceparent": parent}) if parent else None,
+        context=_under(parent) if parent else None,
         kind=kind,
         links=_links(linked_to),
         attributes=_ours(attributes),
@@ -58,10 +60,15 @@ def span(
         yield current
 
 
+@lru_cache(maxsize=256)  # the jobs of a burst all have one parent
+def _under(traceparent: str) -> Context:
+    return _w3c.extract({"traceparent": traceparent})
+
+
 def _links(traceparent: str | None) -> list[trace.Link]:
     if not traceparent:
         return []
-    linked = trace.get_current_span(_w3c.extract({"traceparent": traceparent}))
+    linked = trace.get_current_span(_under(traceparent))
     return [trace.Link(linked.get_span_context())]
 
 
@@ -114,7 +121,7 @@ def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdic
     ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
     wait = _tracer.start_span(
         _text(f"wait {label}"),
-        context=_w3c.extract({"traceparent": waiting.traceparent or run.traceparent}),
+        context=_under(waiting.traceparent or run.traceparent),
         links=_links(verdict.traceparent),
         attributes=_ours({**ids, "interrupt_status": verdict.status}),
         start_time=int(since * 1e9),

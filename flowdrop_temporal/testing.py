@@ -159,7 +159,9 @@ class Harness:
 
     def _with_functions(self, plan: Plan) -> Plan:
         steps = [
-            dataclasses.replace(step, executor=f"stub:{step.id}", pure=False, settings={})
+            dataclasses.replace(
+                step, executor=f"stub:{step.id}", settings={}, pure=False, pure_around_call=False
+            )
             if callable(self.stubs.get(step.id))
             else step
             for step in plan.steps

@@ -162,7 +162,7 @@ class FlowDrop:
                 except NotFoundError:
                     message = f"The id {id!r} belongs to a Temporal workflow of another kind."
                     raise ConflictError(message, code="ID_TAKEN") from None
-        return self.run(id)
+        return Run(self._executions, id, is_known=True)
 
     def run(self, id: str) -> Run:
         return Run(self._executions, id)

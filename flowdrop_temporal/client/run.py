@@ -36,8 +36,9 @@ _REFUSALS: dict[Refusal, str] = {
 class Run:
     """Its `id` is its Temporal workflow id. If there is none, methods raise `NotFoundError`."""
 
-    def __init__(self, executions: Executions, id: str) -> None:
+    def __init__(self, executions: Executions, id: str, *, is_known: bool = False) -> None:
         self.id = id
+        self._is_known = is_known  # to be a workflow of ours
         self._executions = executions
         self._client = executions.client
 
@@ -128,7 +129,8 @@ class Run:
 
     async def result(self) -> RunResult:
         """Wait for the end. A failed or cancelled run has a result too, with that status."""
-        await self._current()
+        if not self._is_known:
+            await self._current()
         with rpc.translated(f"There is no run {self.id!r}."), suppress(WorkflowFailureError):
             raw: RawValue = await rpc.handle(self._client, self.id).result()
             if "omitted" not in (result := unpack(raw, RunResult)).metadata:

@@ -1,6 +1,8 @@
 """The activities in which nodes run."""
 
 import asyncio
+import dataclasses
+import json
 import time
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -17,10 +19,10 @@ from flowdrop_temporal.durable.messages import (
     JobReply,
     JobRequest,
 )
-from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Outcome, Task
+from flowdrop_temporal.graph.jobs import Outcome
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.values import dumps
 
@@ -57,8 +59,9 @@ class Activities:
         deadline, room = time.monotonic() + request.seconds, BURST_BYTES
         outcomes: list[Outcome] = []
         while True:
-            outcome = unpack(pack(JobReply(await self._runner.run(run, task))), JobReply).outcome
-            room -= len(dumps(outcome))
+            # Values go through JSON both ways, as between activities, so jobs share no object.
+            reply = pack(JobReply(await self._runner.run(run, task)))
+            outcome, room = unpack(reply, JobReply).outcome, room - size(reply)
             if outcomes and BURST_BYTES - room > run.max_bytes:
                 return outcomes  # it is pure, so it can run again as the first of a burst
             outcomes.append(outcome)
@@ -66,7 +69,7 @@ class Activities:
                 return outcomes
             if not (following := preview.after(task, outcome)):
                 return outcomes
-            task = unpack(pack(following), Task)  # as JSON both ways, so jobs share no object
+            task = dataclasses.replace(following, inputs=json.loads(dumps(following.inputs)))
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:

@@ -1,8 +1,9 @@
 """The fast path: one activity runs a stretch of pure jobs, as a round trip costs more than they do.
 
 A workflow sees no signal during a local activity, and its result can be thrown away and computed
-again. So only pure work is local, and a workflow task holds one short local burst. More pure work
-goes on in ordinary activities, and between any two bursts INT-5 holds as it does between jobs.
+again. So only pure work is local, and a workflow task holds one short local burst and one check
+of a call's address. More pure work goes on in ordinary activities, and between any two bursts
+INT-5 holds as it does between jobs.
 """
 
 import dataclasses
@@ -27,16 +28,16 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 
 
 def can_run(task: Task) -> bool:
-    """Passing on a callback's answer is pure, though the call was not."""
-    is_callback = task.answered is not None and task.answered.waiting.type == "external_call"
-    return preview.is_burstable(task.step) or is_callback
+    """Checking a call's address is pure, and so is passing on its answer. The call is not."""
+    step = task.step
+    return preview.is_burstable(step) or (step.pure_around_call and not step.task_queue)
 
 
 class Bursts:
     def __init__(self, engine: Engine, commands: Commands) -> None:
         self._engine, self._commands = engine, commands
         self._plan = dataclasses.replace(engine.topology.plan, children={})
-        self._last_local = 0  # the workflow task that had one
+        self._last_local: dict[bool, int] = {}  # the workflow task that had one, by `is_check`
         self._in_flight = 0
 
     async def run(self, task: Task) -> tuple[Task, Outcome]:
@@ -57,11 +58,12 @@ class Bursts:
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
         workflow_task = workflow.info().get_current_history_length()
-        is_local = workflow_task != self._last_local
-        self._last_local = workflow_task
+        is_check = task.step.pure_around_call and not task.answered  # a wait is all that follows
+        is_local = workflow_task != self._last_local.get(is_check)
+        self._last_local[is_check] = workflow_task
         request = BurstRequest(self._commands.run, task)
         # Another burst would end first, and what this one had previewed would run a second time.
-        is_in_vain = not is_local and self._in_flight > 1
+        is_in_vain = is_check or (not is_local and self._in_flight > 1)
         if not is_in_vain and preview.has_pure_work_after(self._engine, task):
             request = dataclasses.replace(
                 request,

@@ -95,6 +95,7 @@ def step_of(instance: Instance) -> Step:
         and bool(instance.is_exposed("output", "output")),
         reply=type.role == "chat_output",
         pure=type.pure and gate == "skip",
+        pure_around_call=type.pure_around_call,
         gate=gate,
         timeout=type.timeout,
         at_most_once=type.at_most_once,

@@ -63,6 +63,7 @@ class NodeType:
     # Set by the executor.
     role: Literal["annotation", "chat_input", "chat_output", "iterator"] | None = None
     pure: bool = False  # quick, and with no effect outside the run
+    pure_around_call: bool = False  # likewise, but for the outbound call of INT-20
     side_effects: bool = False
     timeout: float = 3600
     at_most_once: bool = False

@@ -60,6 +60,7 @@ class Step:
 
     # How it runs.
     pure: bool = False
+    pure_around_call: bool = False
     gate: Literal["ask", "skip", "dynamic"] = "skip"  # dynamic: ask if its gate port is truthy
     timeout: float = 3600
     at_most_once: bool = False

@@ -27,7 +27,12 @@ class Callback(TypedDict):
     response_time: Hidden[int]
 
 
-@node(executor="flowdrop_interrupt:call_and_wait", category="calls", side_effects=True)
+@node(
+    executor="flowdrop_interrupt:call_and_wait",
+    category="calls",
+    side_effects=True,
+    pure_around_call=True,
+)
 async def call_and_wait(
     context: Context,
     url: str,
