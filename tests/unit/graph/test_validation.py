@@ -9,8 +9,8 @@ from tests.unit.graph.documents import document, edge, node, plan, problems, rep
 rule = pytest.mark.rule
 
 
-def case(rules, given, *expected):
-    return pytest.param(given, list(expected), marks=rule(*rules.split()), id=rules)
+def case(mark, given, *expected):
+    return pytest.param(given, list(expected), marks=mark, id=" ".join(mark.args))
 
 
 def alone(type, **config):
@@ -31,90 +31,105 @@ def invalid(key):
 
 OUTLINE = [
     case(
-        "R1.a R1.c R7.e/f",
+        rule("R1.a", "R1.c", "R7.e/f"),
         document([node("a", "orphan"), "b"], "a.shy -> b.in", "a.out -> b.in"),
         "R1_PLUGIN_MISSING node.a",
     ),
-    case("R1.b", document(["a", {"id": "decoration"}])),
-    case("R9 R1.b R6.j", alone("nonesuch", stray=1), "R9_NODE_TYPE_UNKNOWN node.a"),
-    case("R2", document("aba"), "R2_NODE_DUPLICATE_ID node.a"),
-    case("R3", document("ab", edge("a.out -> b.in", id="")), "R3_EDGE_MISSING_ID edge.0"),
+    case(rule("R1.b"), document(["a", {"id": "decoration"}])),
+    case(rule("R9", "R1.b", "R6.j"), alone("nonesuch", stray=1), "R9_NODE_TYPE_UNKNOWN node.a"),
+    case(rule("R2"), document("aba"), "R2_NODE_DUPLICATE_ID node.a"),
+    case(rule("R3"), document("ab", edge("a.out -> b.in", id="")), "R3_EDGE_MISSING_ID edge.0"),
     case(
-        "R3",
+        rule("R3"),
         document("abc", edge("a.out -> b.in", id="e"), edge("a.out -> c.in", id="e")),
         "R3_EDGE_DUPLICATE_ID edge.1",
     ),
-    case("R5.a", document(map(str, range(500)))),
-    case("R5.a", document(map(str, range(501))), "R5_TOO_MANY_NODES nodes"),
-    case("R5.b", document("ab", *["a.out -> b.in"] * 1001), "R5_TOO_MANY_EDGES edges"),
-    case("R5.c CMP-3", document(["a", ""]), "R5_NODE_MISSING_ID nodes.1"),
-    case("CMP-3", document("", id=""), "CMP_NO_ID id", "CMP_NO_NODES nodes"),
-    case("CMP-3", document(["a", {"id": "b"}], "a.out -> b.in"), "CMP_NO_TYPE node.b"),
+    case(rule("R5.a"), document(map(str, range(500)))),
+    case(rule("R5.a"), document(map(str, range(501))), "R5_TOO_MANY_NODES nodes"),
+    case(rule("R5.b"), document("ab", *["a.out -> b.in"] * 1001), "R5_TOO_MANY_EDGES edges"),
+    case(rule("R5.c", "CMP-3"), document(["a", ""]), "R5_NODE_MISSING_ID nodes.1"),
+    case(rule("CMP-3"), document("", id=""), "CMP_NO_ID id", "CMP_NO_NODES nodes"),
+    case(rule("CMP-3"), document(["a", {"id": "b"}], "a.out -> b.in"), "CMP_NO_TYPE node.b"),
 ]
 MANIFEST = [
     case(
-        "R4.a R4.b",
+        rule("R4.a", "R4.b"),
         inputs({"name": ""}, {"name": ""}),
         "R4_NAME_FORMAT schema.input.0",
         "R4_NAME_FORMAT schema.input.1",
         "R4_NAME_DUPLICATE schema.input.1",
     ),
     case(
-        "R4.a R4.d",
+        rule("R4.a", "R4.d"),
         inputs(bound("Big\n", port="out")),
         "R4_NAME_FORMAT schema.input.0",
         "R4_PORT_UNKNOWN schema.input.0",
     ),
-    case("R4.b", document("a", input_ports=[bound("x")], output_ports=[bound("x", port="out")])),
-    case("R4.c MAN-3", inputs(bound("x", "gone")), "R4_NODE_MISSING schema.input.0"),
-    case("R4.c MAN-2", inputs({"name": "x", "node_id": "a"}), "R4_NODE_MISSING schema.input.0"),
-    case("R4.c MAN-2", inputs({"name": "x", "port": "in"}), "R4_NODE_MISSING schema.input.0"),
-    case("R4.d", document("a", output_ports=[bound("x")]), "R4_PORT_UNKNOWN schema.output.0"),
     case(
-        "R4.d",
+        rule("R4.b"), document("a", input_ports=[bound("x")], output_ports=[bound("x", port="out")])
+    ),
+    case(rule("R4.c", "MAN-3"), inputs(bound("x", "gone")), "R4_NODE_MISSING schema.input.0"),
+    case(
+        rule("R4.c", "MAN-2"),
+        inputs({"name": "x", "node_id": "a"}),
+        "R4_NODE_MISSING schema.input.0",
+    ),
+    case(
+        rule("R4.c", "MAN-2"), inputs({"name": "x", "port": "in"}), "R4_NODE_MISSING schema.input.0"
+    ),
+    case(rule("R4.d"), document("a", output_ports=[bound("x")]), "R4_PORT_UNKNOWN schema.output.0"),
+    case(
+        rule("R4.d"),
         inputs(bound("x", port="any"), nodes=[node("a", "orphan")]),
         "R1_PLUGIN_MISSING node.a",
     ),
-    case("R4.e", inputs({"name": "__interrupt_id__"}), "R4_NAME_RESERVED schema.input.0"),
-    case("R10 MAN-3", inputs(bound("x", port="shy")), "R10_EXPOSURE_HIDDEN_PORT schema.input.0"),
+    case(rule("R4.e"), inputs({"name": "__interrupt_id__"}), "R4_NAME_RESERVED schema.input.0"),
     case(
-        "R10 R7.c", inputs(bound("x", port="shy"), nodes=[node("a", ports=shown("inputs", "shy"))])
+        rule("R10", "MAN-3"),
+        inputs(bound("x", port="shy")),
+        "R10_EXPOSURE_HIDDEN_PORT schema.input.0",
+    ),
+    case(
+        rule("R10", "R7.c"),
+        inputs(bound("x", port="shy"), nodes=[node("a", ports=shown("inputs", "shy"))]),
     ),
 ]
 CONFIG = [
     *(
         case(
-            "R6.a",
+            rule("R6.a"),
             document([{"id": "a", "data": {"config": config}}]),
             "R6_CONFIG_INVALID node.a.config",
         )
         for config in ("text", 1, True, [], None)
     ),
-    case("R6.b", alone("needy"), "R6_CONFIG_REQUIRED node.a.config.key"),
-    case("R6.b R6.i", alone("needy", key=None)),
-    case("R6.b", alone("wirable")),
-    case("R6.c", alone("step", stray=1), "W_CONFIG_UNKNOWN node.a.config.stray"),
-    case("R6.d", alone("strict", word=12), invalid("word")),
-    case("R6.d", alone("step", maxRetries="3"), invalid("maxRetries")),
-    case("R6.e", alone("strict", pick=2), invalid("pick")),
-    case("R6.e", alone("strict", pick=True), invalid("pick")),
-    case("R6.e", alone("strict", pick=1.0)),
-    *(case("R6.f", alone("strict", size=size), invalid("size")) for size in (0, 3.5)),
-    *(case("R6.f", alone("strict", size=size)) for size in (1, 3, "99")),
-    *(case("R6.g", alone("strict", word=word), invalid("word")) for word in ("🙂", "abcd")),
-    case("R6.g", alone("strict", word="🙂🙂🙂")),
-    case("R6.h", alone("strict", word="zoo"), invalid("word")),
-    case("R6.i", alone("strict", word=None, pick=None), invalid("word"), invalid("pick")),
-    case("R6.i", alone("strict", maybe=None, size=None)),
-    case("R6.k", alone("if_else", operator="regex", matchText="(")),
+    case(rule("R6.b"), alone("needy"), "R6_CONFIG_REQUIRED node.a.config.key"),
+    case(rule("R6.b", "R6.i"), alone("needy", key=None)),
+    case(rule("R6.b"), alone("wirable")),
+    case(rule("R6.c"), alone("step", stray=1), "W_CONFIG_UNKNOWN node.a.config.stray"),
+    case(rule("R6.d"), alone("strict", word=12), invalid("word")),
+    case(rule("R6.d"), alone("step", maxRetries="3"), invalid("maxRetries")),
+    case(rule("R6.e"), alone("strict", pick=2), invalid("pick")),
+    case(rule("R6.e"), alone("strict", pick=True), invalid("pick")),
+    case(rule("R6.e"), alone("strict", pick=1.0)),
+    *(case(rule("R6.f"), alone("strict", size=size), invalid("size")) for size in (0, 3.5)),
+    *(case(rule("R6.f"), alone("strict", size=size)) for size in (1, 3, "99")),
+    *(case(rule("R6.g"), alone("strict", word=word), invalid("word")) for word in ("🙂", "abcd")),
+    case(rule("R6.g"), alone("strict", word="🙂🙂🙂")),
+    case(rule("R6.h"), alone("strict", word="zoo"), invalid("word")),
+    case(rule("R6.i"), alone("strict", word=None, pick=None), invalid("word"), invalid("pick")),
+    case(rule("R6.i"), alone("strict", maybe=None, size=None)),
+    case(rule("R6.k"), alone("if_else", operator="regex", matchText="(")),
     case(
-        "R6.l",
+        rule("R6.l"),
         alone("step", **{"in": {"deep": ["{{ secrets.KEY }}"]}}),
         "W_SECRET_SYNTAX node.a.config.in",
     ),
-    case("R6.l", alone("strict", word="${{ secrets.KEY }}")),
+    case(rule("R6.l"), alone("strict", word="${{ secrets.KEY }}")),
     *(
-        case("R11", alone(type, **{key: value}), f"R11_EXPRESSION_INVALID node.a.config.{key}")
+        case(
+            rule("R11"), alone(type, **{key: value}), f"R11_EXPRESSION_INVALID node.a.config.{key}"
+        )
         for type, key, value in [
             ("prompt_template", "template", "{% if %}"),
             ("data_extractor", "path", "$["),
@@ -122,41 +137,49 @@ CONFIG = [
             ("data_shaper", "mapping", {"x": {"_source": "a", "_each": {"y": "a["}}}),
         ]
     ),
-    case("R11 LANG-3", alone("data_shaper", mapping={"x": "_LITERAL:a[", "y": ""})),
-    case("R11 LANG-2", alone("data_extractor", engine="xpath", path="$["), invalid("engine")),
+    case(rule("R11", "LANG-3"), alone("data_shaper", mapping={"x": "_LITERAL:a[", "y": ""})),
+    case(
+        rule("R11", "LANG-2"), alone("data_extractor", engine="xpath", path="$["), invalid("engine")
+    ),
 ]
 EDGES = [
-    case("R7.a", document("ab", "a.out -> b.shy"), "R7_EDGE_TARGET_NOT_EXPOSED edge.0"),
-    case("R7.b", document("ab", "a.shy -> b.in"), "R7_EDGE_SOURCE_NOT_EXPOSED edge.0"),
-    case("R7.c", document([node("a", ports=shown("outputs", "shy")), "b"], "a.shy -> b.in")),
-    case("R7.d", document("ab", "a.removed -> b.in"), "W_EDGE_PORT_UNKNOWN edge.0"),
+    case(rule("R7.a"), document("ab", "a.out -> b.shy"), "R7_EDGE_TARGET_NOT_EXPOSED edge.0"),
+    case(rule("R7.b"), document("ab", "a.shy -> b.in"), "R7_EDGE_SOURCE_NOT_EXPOSED edge.0"),
+    case(rule("R7.c"), document([node("a", ports=shown("outputs", "shy")), "b"], "a.shy -> b.in")),
+    case(rule("R7.d"), document("ab", "a.removed -> b.in"), "W_EDGE_PORT_UNKNOWN edge.0"),
     case(
-        "R7.e/f R8.a",
+        rule("R7.e/f", "R8.a"),
         document("b", "a.out -> b.shy"),
         "R8_EDGE_SOURCE_MISSING edge.0",
         "R7_EDGE_TARGET_NOT_EXPOSED edge.0",
     ),
-    case("R7.e/f", document("ab", edge("a.shy -> b.in", sourceHandle="shy"))),
+    case(rule("R7.e/f"), document("ab", edge("a.shy -> b.in", sourceHandle="shy"))),
     case(
-        "R8.a R8.b R8.c R12 R13 EDGE-2",
+        rule("R8.a", "R8.b", "R8.c", "R12", "R13", "EDGE-2"),
         document("a", {"id": "e"}, {"id": "f"}),
         *(f"R8_EDGE_{end}_MISSING edge.{at}" for at in (0, 1) for end in ("SOURCE", "TARGET")),
     ),
-    case("R12", document("a", "a.out -> a.in"), "R12_EDGE_SELF edge.0"),
+    case(rule("R12"), document("a", "a.out -> a.in"), "R12_EDGE_SELF edge.0"),
     case(
-        "R13",
+        rule("R13"),
         document("ab", "a.out -> b.in", edge("a.out -> b.in", id="again")),
         "R13_EDGE_PARALLEL_DUPLICATE edge.1",
     ),
-    case("R13", document("ab", "a.out -> b.in", edge("a.out -> b.in", id="e", sourceHandle=""))),
     case(
-        "W-T R8.b",
+        rule("R13"), document("ab", "a.out -> b.in", edge("a.out -> b.in", id="e", sourceHandle=""))
+    ),
+    case(
+        rule("W-T", "R8.b"),
         document([node("a", "end")], "a.out -> b.in"),
         "R8_EDGE_TARGET_MISSING edge.0",
         "W_TERMINAL_SOURCE edge.0",
     ),
-    case("CMP-5", document("ab", "a.out -> b.in", "b.out -> a.trigger"), "CMP_CYCLE node.b"),
-    case("CMP-10 DATA-12", document("ab", "a.tool -> b.tool"), "CMP_TOOLS_NOT_ACCEPTED edge.0"),
+    case(rule("CMP-5"), document("ab", "a.out -> b.in", "b.out -> a.trigger"), "CMP_CYCLE node.b"),
+    case(
+        rule("CMP-10", "DATA-12"),
+        document("ab", "a.tool -> b.tool"),
+        "CMP_TOOLS_NOT_ACCEPTED edge.0",
+    ),
 ]
 
 
