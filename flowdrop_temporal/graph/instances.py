@@ -175,11 +175,12 @@ def instances_of(
 
 
 def _stub(id: str, real: NodeType | Lacking) -> NodeType:
-    """A stubbed reply is still a reply, and a stubbed gateway keeps its default branches."""
+    """A stubbed reply is still a reply. A stub keeps its type's branches and retries."""
     stub = NodeType(id=id, executor=STUB, pure=True)
     if isinstance(real, Lacking):
         return stub
     kept = {name: each for name, each in real.parameters.items() if name == "branches"}
+    stub = replace(stub, max_retries=real.max_retries, hold=real.hold)
     return replace(stub, parameters=kept, role=real.role if real.role == "chat_output" else None)
 
 

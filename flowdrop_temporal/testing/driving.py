@@ -1,0 +1,157 @@
+"""A worker for one test, and the means to take a run through its waits."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from os import PathLike
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS
+from flowdrop_temporal.durable.plugin import FlowDropPlugin
+from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.graph.files import load_workflow
+from flowdrop_temporal.graph.jobs import Verdict
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.testing.stubs import StandIns, Stub
+from flowdrop_temporal.values import Json
+
+_CLOSINGS = ("interrupt.resolved", "interrupt.expired", "interrupt.cancelled")
+
+
+class Harness:
+    """Its methods wait until the named node is waiting, and fail after `patience` seconds."""
+
+    patience: float = 60
+
+    def __init__(self, flowdrop: FlowDrop, stand_ins: StandIns) -> None:
+        self.flowdrop, self.calls, self._stand_ins = flowdrop, stand_ins.payloads, stand_ins
+
+    def compile(self, workflow: Workflow | str | PathLike[str]) -> Plan:
+        workflow = workflow if isinstance(workflow, Workflow) else load_workflow(workflow)
+        return self._stand_ins.put_into(self.flowdrop.compile(workflow, self._stand_ins.outputs))
+
+    async def start(
+        self,
+        workflow: Workflow | str | PathLike[str],
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        message: str | None = None,
+    ) -> Run:
+        return await self.flowdrop.start(self.compile(workflow), inputs, message=message)
+
+    async def waiting(self, run: Run, node_id: str) -> dict[str, Json]:
+        """The node's pending interrupt. Fails the test if the run ends first."""
+        if node_id not in (nodes := [step.id for step in (await run.launch()).plan.steps]):
+            raise AssertionError(f"{run.id} has no node {node_id!r}, only {', '.join(nodes)}")
+        async with self._patiently(run, f"{node_id} is not waiting"):
+            async for event in run.events():
+                if event.type == "interrupt.created" and event.data["node_id"] == node_id:
+                    for each in await run.interrupts(pending=True):
+                        if each["id"] == event.data["interrupt_id"]:
+                            return each
+        raise AssertionError(f"{node_id} is not waiting, and the run is over: {await run.result()}")
+
+    async def answer(self, run: Run, node_id: str, value: Json) -> None:
+        """Answer a prompt, a call-and-wait or a `wait_for_event`."""
+        interrupt = await self.waiting(run, node_id)
+        if interrupt["type"] == "event":
+            await self.flowdrop.deliver(interrupt["context"]["key"], value)
+        elif interrupt["type"] == "external_call":
+            await self.flowdrop.callback(interrupt["id"], value)
+        elif interrupt["type"] in INTERRUPT_WORKFLOWS:
+            await self.flowdrop.answer(interrupt["id"], value)
+        else:
+            raise AssertionError(f"{node_id} waits on a {interrupt['type']}, which takes no answer")
+        await self._until_closed(run, interrupt["id"])
+
+    async def expire(self, run: Run, node_id: str) -> None:
+        """Make the node's deadline, or the time that its timer waits for, come now."""
+        interrupt, client = await self.waiting(run, node_id), self.flowdrop.client
+        id, never = interrupt["id"], time.time() + 2 * MAX_WAIT
+        if interrupt["type"] == "timer":
+            verdict = Verdict(id, "resolved", time.time())
+            await rpc.handle(client, run.id).signal("verdict", pack(verdict))
+        elif interrupt["type"] in INTERRUPT_WORKFLOWS and interrupt["expiresAt"]:
+            await rpc.handle(client, INTERRUPT_PREFIX + id).signal("expire", pack(never))
+        else:
+            raise AssertionError(f"{node_id} has no deadline that a test can bring forward")
+        await self._until_closed(run, id)
+
+    async def child(self, run: Run, node_id: str) -> Run:
+        """The run of the sub-workflow that the node first started."""
+        async with self._patiently(run, f"{node_id} has started no sub-workflow"):
+            async for event in run.events():
+                if event.data.get("node_id") == node_id and (id := event.data.get("child_run_id")):
+                    return self.flowdrop.run(id)
+        raise AssertionError(f"{node_id} started no sub-workflow: {await run.result()}")
+
+    async def compensation(self, run: Run) -> RunResult:
+        """The result of the run that `on_cancel` or `on_failure` starts when this one ends."""
+        async with self._patiently(run, "the run has not ended"):
+            result = await run.result()
+        if not (id := result.metadata.get("compensation_run_id")):
+            raise AssertionError(f"the run started no compensation: {result}")
+        async with self._patiently(undoing := self.flowdrop.run(id), f"{id} has not ended"):
+            return await undoing.result()
+
+    async def _until_closed(self, run: Run, id: str) -> None:
+        async with self._patiently(run, f"the interrupt {id} is still open"):
+            async for event in run.events():
+                if event.type in _CLOSINGS and event.data["interrupt_id"] == id:
+                    return
+
+    @asynccontextmanager
+    async def _patiently(self, run: Run, complaint: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.patience):
+                yield
+        except TimeoutError:
+            busy = ("pending", "running", "interrupted")
+            jobs = [f"{j.node_id} ({j.status})" async for j in run.jobs() if j.status in busy]
+            place = ", ".join(jobs) or "no job"
+            raise AssertionError(f"after {self.patience} s {complaint}: it is at {place}") from None
+
+
+@asynccontextmanager
+async def harness(
+    address: str,
+    *,
+    nodes: Iterable[Node[..., Any]] = (),
+    stubs: Mapping[str, Stub] = {},
+    calls: Iterable[str] = (),
+    workflows: Iterable[Workflow] | str | PathLike[str] = (),
+    node_types: str | PathLike[str] | None = None,
+    client_options: Mapping[str, Any] = {},
+    **settings: Any,
+) -> AsyncIterator[Harness]:
+    """A worker on a task queue of its own. `stubs` and `calls` name nodes by id.
+
+    `settings` are those of `Settings`, such as `trusted_hosts`. None is taken from the environment,
+    where a developer may have the webhook or the blob store of a real system.
+    """
+    own: dict[str, Any] = dict(Settings.model_construct())
+    own |= {"task_queue": f"test-{uuid.uuid4()}", "public_url": "http://callbacks.test"}
+    stand_ins = StandIns(stubs, calls)
+    plugin = FlowDropPlugin(
+        [*nodes, *stand_ins.nodes],
+        node_types=node_types,
+        workflows=workflows,
+        settings=Settings(**(own | settings)),
+    )
+    options = {**client_options, "plugins": [*client_options.get("plugins", ()), plugin]}
+    flowdrop = FlowDrop(await Client.connect(address, **options))
+    async with Worker(flowdrop.client, task_queue=flowdrop.task_queue):
+        yield Harness(flowdrop, stand_ins)

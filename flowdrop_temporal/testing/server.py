@@ -1,0 +1,57 @@
+"""The Temporal server that tests run on."""
+
+import asyncio
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Iterable
+from datetime import timedelta
+from pathlib import Path
+from typing import Self
+
+from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from flowdrop_temporal.cli import embedded, keeper
+from flowdrop_temporal.cli.programs import find_temporal
+from flowdrop_temporal.errors import UnavailableError
+
+
+class DevServer:
+    """A Temporal dev server on a free port, which cannot outlive this process."""
+
+    def __init__(self, folder: Path, *dynamic_config: str, options: Iterable[str] = ()) -> None:
+        [self.port] = embedded.free_ports(0)
+        self.address = f"127.0.0.1:{self.port}"
+        self._database = folder / "temporal.db"
+        self._options = (*embedded.tuned(*dynamic_config), *options)
+
+    def __enter__(self) -> Self:
+        temporal, options = asyncio.run(find_temporal()), ("--headless", *self._options)
+        command = embedded.server_command(temporal, self._database, self.port, *options)
+        with self._database.with_suffix(".log").open("ab") as log:
+            self._process = keeper.tethered(command, stdout=subprocess.DEVNULL, stderr=log)
+        asyncio.run(self._until_ready())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+
+    async def new_namespace(self) -> str:
+        request = RegisterNamespaceRequest(namespace=f"test-{uuid.uuid4()}")
+        request.workflow_execution_retention_period.FromTimedelta(timedelta(days=1))
+        await (await Client.connect(self.address)).workflow_service.register_namespace(request)
+        return request.namespace
+
+    async def _until_ready(self) -> None:
+        deadline = time.monotonic() + embedded.START_SECONDS
+        while time.monotonic() < deadline and self._process.poll() is None:
+            try:
+                socket.create_connection(("127.0.0.1", self.port)).close()
+                await (await Client.connect(self.address)).count_workflows()
+                return
+            except (OSError, RuntimeError, RPCError):
+                await asyncio.sleep(0.05)
+        raise UnavailableError(f"Temporal did not start: see {self._database.with_suffix('.log')}")

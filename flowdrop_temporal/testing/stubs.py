@@ -1,0 +1,73 @@
+"""Stands in for the nodes that a test names."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.graph.plan import Plan, Step
+from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
+from flowdrop_temporal.nodes.context import Called, Context, Interrupt
+from flowdrop_temporal.nodes.contract import Node, node
+from flowdrop_temporal.values import Json
+
+Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
+"""A node's outputs, or a function from its inputs to them. That may be async, and may raise."""
+
+
+class StandIns:
+    """`stubs` replace nodes. The `call_and_wait` nodes in `calls` wait, but post nothing."""
+
+    def __init__(self, stubs: Mapping[str, Stub], calls: Iterable[str]) -> None:
+        self.outputs = {id: {} if callable(stub) else stub for id, stub in stubs.items()}
+        self.payloads: dict[str, list[Json]] = {id: [] for id in calls}
+        self._functions = {id: _function(id, stub) for id, stub in stubs.items() if callable(stub)}
+        self._call = _silent_call(self.payloads)
+        self.nodes = [*self._functions.values(), self._call]
+
+    def put_into(self, plan: Plan) -> Plan:
+        """`plan` was compiled with `outputs` as its stubs."""
+        steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
+        calls = {step.id for step in steps if step.executor == call_and_wait.executor}
+        if strays := sorted(self.payloads.keys() - calls):
+            raise InputError(f"calls: {plan.workflow_id} has no call_and_wait node {strays[0]!r}")
+        return self._changed(plan)
+
+    def _changed(self, plan: Plan) -> Plan:
+        children = {id: self._changed(child) for id, child in plan.children.items()}
+        return dataclasses.replace(plan, steps=[*map(self._step, plan.steps)], children=children)
+
+    def _step(self, step: Step) -> Step:
+        if function := self._functions.get(step.id):
+            return dataclasses.replace(
+                step, executor=function.executor, pure=False, settings={}, retry_backoff=0
+            )
+        if step.id in self.payloads and step.executor == call_and_wait.executor:
+            # Without its address and headers, the node needs none of the secrets in them.
+            kept = {name: v for name, v in step.settings.items() if name in self._call.arguments}
+            return dataclasses.replace(
+                step, executor=self._call.executor, settings=kept, required={}
+            )
+        return step
+
+
+def _function(id: str, function: Callable[[dict[str, Json]], Any]) -> Node[..., Any]:
+    async def stub(context: Context) -> dict[str, Json]:
+        outputs = function(context.task.inputs)
+        return (await outputs if inspect.isawaitable(outputs) else outputs) or {}
+
+    return node(id=f"stub:{id}", executor=f"stub:{id}")(stub)
+
+
+def _silent_call(payloads: dict[str, list[Json]]) -> Node[..., Any]:
+    @node(id="stub.call_and_wait", executor="stub.call_and_wait")
+    async def call(context: Context, payload: Json = {}, expires_in: float = 3600) -> Callback:
+        if context.answered:
+            return await call_and_wait(context, url="")
+        if context.task.calling:
+            raise Called
+        payloads[context.node_id].append(payload)  # now, so that whoever sees the wait finds it
+        raise Interrupt("external_call", expires_in=expires_in)
+
+    return call

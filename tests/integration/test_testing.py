@@ -1,0 +1,103 @@
+"""The pytest plugin that teams test their workflows with."""
+
+import pytest
+
+from flowdrop_temporal import InputError, NodeError, node
+from tests.support.flows import flow
+
+CALL = """
+    outputs: {price: offer.response}
+    nodes:
+      offer:
+        type: call_and_wait
+        url: "http://127.0.0.1:1/${{ secrets.PATH }}"
+        headers: {Authorization: "${{ secrets.KEY }}"}
+        payload: {sku: 7}
+        expires_in: 259200
+"""
+
+
+async def test_a_named_call_posts_nothing_and_needs_no_secret(flowdrop_test):
+    async with flowdrop_test(calls=["offer"]) as test:
+        answered, silent = await test.start(flow(CALL)), await test.start(flow(CALL))
+        await test.answer(answered, "offer", 120)
+        await test.expire(silent, "offer")
+        assert (await answered.result()).outputs == {"price": 120}
+        assert (await silent.result()).status == "cancelled"
+        assert test.calls == {"offer": [{"sku": 7}] * 2}
+
+
+async def test_a_misspelt_call_is_refused_rather_than_made(flowdrop_test):
+    async with flowdrop_test(calls=["ofer"]) as test:
+        with pytest.raises(InputError, match="no call_and_wait node 'ofer'"):
+            await test.start(flow(CALL))
+
+
+async def test_a_stub_has_its_node_types_retries_and_hold_but_no_backoff(flowdrop_test):
+    @node(max_retries=2, retry_backoff=3600, hold=True)
+    def charge() -> None: ...
+
+    attempts = []
+
+    async def down(inputs):
+        attempts.append(inputs)
+        raise NodeError("down", retryable=True)
+
+    async with flowdrop_test(nodes=[charge], stubs={"pay": down}) as test:
+        run = await test.start(flow("nodes: {pay: {type: charge, retryBackoff: 3600}}"))
+        test.patience = 30
+        assert (await test.waiting(run, "pay"))["type"] == "hold"
+        assert len(attempts) == 3
+        with pytest.raises(AssertionError, match="takes no answer"):
+            await test.answer(run, "pay", True)
+
+
+async def test_a_delay_and_a_sub_workflows_prompt_can_be_driven(flowdrop_test):
+    inner = flow("""
+        id: inner
+        outputs: {said: after.text}
+        nodes: {ask: confirmation, after: text_input}
+        edges: [ask.True -> after]
+    """)
+    outer = flow("""
+        outputs: {said: sub.outputs}
+        nodes:
+          week: {type: delay, value: 7, unit: days}
+          sub: {type: workflow_executor, workflow_id: inner}
+        edges: [week -> sub]
+    """)
+    async with flowdrop_test(workflows=[inner], stubs={"after": lambda _: {"text": "hi"}}) as test:
+        run = await test.start(outer)
+        await test.expire(run, "week")
+        await test.answer(await test.child(run, "sub"), "ask", True)
+        assert (await run.result()).outputs == {"said": {"said": "hi"}}
+
+
+async def test_what_one_test_leaves_waiting_does_not_take_anothers_event(flowdrop_test):
+    waits = flow("{outputs: {got: hook.value}, nodes: {hook: {type: wait_for_event, key: k}}}")
+    async with flowdrop_test() as first:
+        await first.flowdrop.deliver("k", "stale")
+    async with flowdrop_test() as test:
+        run, test.patience = await test.start(waits), 30
+        await test.answer(run, "hook", "fresh")
+        assert (await run.result()).outputs == {"got": "fresh"}
+
+
+async def test_a_wait_that_never_comes_says_where_the_run_is(flowdrop_test):
+    two = flow("{nodes: {first: confirmation, second: confirmation}, edges: [first -> second]}")
+    async with flowdrop_test() as test:
+        run = await test.start(two)
+        with pytest.raises(AssertionError, match="no node 'third', only first, second"):
+            await test.waiting(run, "third")
+        await test.waiting(run, "first")
+        test.patience = 0.1
+        with pytest.raises(AssertionError, match=r"second is not waiting: it is at first \(int"):
+            await test.waiting(run, "second")
+
+
+async def test_the_developers_own_settings_are_not_used(flowdrop_test, monkeypatch):
+    monkeypatch.setenv("FLOWDROP_ALLOWED_ACTIVITIES", "*")
+    monkeypatch.setenv("FLOWDROP_FAST_PATH", "false")
+    async with flowdrop_test() as test:
+        assert test.flowdrop.settings.allowed_activities == ()
+        assert test.flowdrop.settings.fast_path
