@@ -64,7 +64,12 @@ class Settings(BaseSettings):
             raise SettingsError("FLOWDROP_TOKENS is not valid JSON") from None
         except ValidationError as error:
             faults = (f"FLOWDROP_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
-            raise SettingsError("; ".join(faults)) from None
+            raise SettingsError("; ".join(faults).replace("Value error, ", "")) from None
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: object) -> object:
+        return level.lower() if isinstance(level, str) else level
 
     @field_validator(
         "trusted_hosts", "cors_origins", "allowed_activities", "allowed_workflows", mode="before"
@@ -90,6 +95,7 @@ class Settings(BaseSettings):
         if url is None:
             return None
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or "?" in url or "#" in url:
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if not is_web or re.search(r"[?#\s\x00-\x1f]", url):
             raise ValueError("must be an http or https address with no query")
         return url.rstrip("/")

@@ -1,7 +1,9 @@
 """The commands and their options. Each imports its work late, so that `--help` stays quick."""
 
 import asyncio
+import io
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,13 +11,18 @@ from typer import Argument, Exit, Option, Typer
 
 from flowdrop_temporal.cli import schedules
 from flowdrop_temporal.cli.options import (
+    Answers,
     AsJson,
+    CallbackPort,
     File,
     InputPairs,
     Inputs,
+    InStatus,
     Message,
+    NewId,
     NodeModules,
     NodeTypes,
+    OfWorkflow,
     Reason,
     RunId,
     Stubs,
@@ -33,24 +40,22 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
 )
 
 app.add_typer(schedules.app, name="schedule")
 
-NewId = Annotated[
-    str | None, Option("--id", help="The run's id. If that run exists, it is carried on.")
-]
-Status = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
-OfWorkflow = Annotated[str | None, Option(help="Select this workflow's runs.")]
-InStatus = Annotated[Status | None, Option(help="Select the runs in this status.")]
-
 
 def run_command() -> None:
+    as_json = "--json" in sys.argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that is not UTF-8
     try:
-        app(prog_name="flowdrop-temporal")
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # the team's code may print
+            app(prog_name="flowdrop-temporal")
     except FlowDropError as error:
         say(f"error: {error}", "red")
-        if "--json" in sys.argv:
+        if as_json:
             details = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
             show_json({"success": False, "error": str(error), "error_code": error.code, **details})
         sys.exit(REFUSED)
@@ -58,7 +63,7 @@ def run_command() -> None:
 
 @app.command()
 def demo(as_json: AsJson = False) -> None:
-    """Show call-and-wait, pause, resume and cancel, against a remote on this machine."""
+    """Show call-and-wait, pause, resume and cancel. The remote is on this machine."""
     from flowdrop_temporal.cli.demo import demonstrate
 
     asyncio.run(demonstrate(as_json))
@@ -71,12 +76,10 @@ def run(
     inputs: Inputs = None,
     message: Message = None,
     stubs: Stubs = None,
-    answers: Annotated[
-        list[str] | None, Option("--answer", metavar="JSON", help="Answers prompts, in order.")
-    ] = None,
+    answers: Answers = None,
     id: NewId = None,
     detach: Annotated[bool, Option("--detach", help="Leave it to `worker` or `serve`.")] = False,
-    port: Annotated[int | None, Option(min=1, max=65535, help="For callbacks.")] = None,
+    port: CallbackPort = None,
     nodes: NodeModules = None,
     node_types: NodeTypes = None,
     workflows: Workflows = None,
@@ -86,7 +89,7 @@ def run(
     from flowdrop_temporal.cli import attendance, running
 
     source = running.Source(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
-    how = attendance.Attendance(as_json, [json_or_text(answer) for answer in answers or ()], port)
+    how = attendance.Attendance(as_json, answers or [], port)
     raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach)))
 
 
@@ -99,7 +102,7 @@ def validate(
     stubs: Stubs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print every error and warning, and the executors that are missing."""
+    """Print every error, warning and missing executor."""
     from flowdrop_temporal.cli import files
 
     raise Exit(files.check(paths, nodes, node_types, workflows, stubs, as_json))
@@ -183,12 +186,18 @@ _signal_command("retry", "Run the jobs that are held after a failure again.")
 
 @app.command()
 def rerun(
-    source: RunId, id: NewId = None, nodes: NodeModules = None, as_json: AsJson = False
+    source: RunId,
+    answers: Answers = None,
+    id: NewId = None,
+    port: CallbackPort = None,
+    nodes: NodeModules = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Start a new run with the workflow and the inputs of an earlier one."""
-    from flowdrop_temporal.cli import running
+    """Run an earlier run's workflow and inputs again."""
+    from flowdrop_temporal.cli import attendance, running
 
-    raise Exit(asyncio.run(running.rerun(source, id, nodes, as_json)))
+    how = attendance.Attendance(as_json, answers or [], port)
+    raise Exit(asyncio.run(running.rerun(source, id, nodes, how)))
 
 
 @app.command()
@@ -217,23 +226,27 @@ def extend(
     until: Annotated[str, Argument(metavar="UNTIL", help="An ISO 8601 time, or 90m, 12h, 3d.")],
     as_json: AsJson = False,
 ) -> None:
-    """Move a pending interrupt's deadline: to a time, or on by a length of time."""
+    """Move a pending interrupt's deadline on."""
     from flowdrop_temporal.cli import operations
 
     asyncio.run(operations.extend(id, until, as_json))
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
-def deliver(key: str, value: Annotated[str, Argument(help="JSON, or plain text.")]) -> None:
+def deliver(
+    key: Annotated[str, Argument(metavar="KEY")],
+    value: Annotated[str, Argument(metavar="VALUE", help="JSON, or plain text.")],
+    as_json: AsJson = False,
+) -> None:
     """Deliver an event to the wait_for_event that has this key."""
     from flowdrop_temporal.cli import operations
 
-    asyncio.run(operations.deliver(key, json_or_text(value)))
+    asyncio.run(operations.deliver(key, json_or_text(value), as_json))
 
 
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Check the server, the workers, the public URL, the blob store and the exporter."""
+    """Check the set-up. That is the server, workers, public URL, blob store and exporter."""
     from flowdrop_temporal.cli import checkups
 
     raise Exit(asyncio.run(checkups.doctor(as_json)))
@@ -244,7 +257,7 @@ def replay(
     limit: Annotated[int | None, Option(min=1, help="Only the newest.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Before a deploy: check that the namespace's open runs replay on this release."""
+    """Check that the open runs replay on this release. Do so before a deploy."""
     from flowdrop_temporal.cli import checkups
 
     raise Exit(asyncio.run(checkups.replay(limit, as_json)))

@@ -22,9 +22,8 @@ from flowdrop_temporal.durable.messages import (
     PROMPT_WORKFLOW,
     WEBHOOKS_WORKFLOW,
 )
-from flowdrop_temporal.errors import FlowDropError, NotFoundError, UnavailableError
+from flowdrop_temporal.errors import ConflictError, FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.values import Json
 
 OWN_QUEUE = "flowdrop-run-"
 EXIT_STATUSES = {"completed": 0, "cancelled": 3}
@@ -34,7 +33,7 @@ INTERRUPTED = 130
 @dataclass(frozen=True)
 class Attendance:
     as_json: bool
-    answers: list[Json] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
     port: int | None = None
 
 
@@ -46,14 +45,21 @@ async def attend(
     flowdrop.task_queue = f"{OWN_QUEUE}{uuid.uuid4()}"
     with suppress(NotFoundError):
         launch = await run.launch()
-        flowdrop.task_queue = (await run.summary()).task_queue
+        summary = await run.summary()
+        if launch.plan.workflow_id != plan.workflow_id:
+            other = f"the id {id!r} belongs to a run of the workflow {launch.plan.workflow_id}"
+            raise ConflictError(f"{other}: choose another", code="ID_TAKEN")
+        flowdrop.task_queue = summary.task_queue
         flowdrop.public_url, plan, is_new = launch.callback_base, launch.plan, False
-        say("This run exists, so it goes on with the workflow and inputs that it began with.")
+        if summary.is_over:
+            say("This run has ended, and is only shown. For a new one, choose another --id.")
+        else:
+            say("This run exists, so it goes on with the workflow and inputs that it began with.")
 
     stop = hosting.stop_signal()
     async with AsyncExitStack() as stack:
         if flowdrop.task_queue.startswith(OWN_QUEUE):  # any other has workers of its own
-            if _calls_back(plan) and (listener := _listener(flowdrop, how.port)):
+            if calls_back(plan) and (listener := _listener(flowdrop, how.port)):
                 from flowdrop_temporal.api.app import callback_app
 
                 flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
@@ -73,8 +79,12 @@ async def attend(
                 stopping.cancel()
             if not watching.done():
                 watching.cancel()
+                await asyncio.wait([watching])
                 say(_how_to_go_on(id))
                 say("Jobs in flight finish first. Ctrl-C again stops at once.", "dim")
+                if how.as_json:
+                    left = {"error": _how_to_go_on(id), "error_code": "STOPPED", "execution_id": id}
+                    show_json({"success": False, **left})
                 return INTERRUPTED
             watching.result()
         except FlowDropError:
@@ -85,7 +95,7 @@ async def attend(
     return EXIT_STATUSES.get(result.status, 1)
 
 
-async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[Json]) -> None:
+async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[str]) -> None:
     """Until the run and all that it started are over, since only our worker can end them."""
     prompter = Prompter(flowdrop, answers, progress)
     interrupts: list[str] = []
@@ -95,11 +105,12 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         async for event in run.events():
             if run is root:
                 progress.show(event)
-            if not event.type.startswith("interrupt."):
+            if not event.type.startswith("interrupt.") or event.type == "interrupt.extended":
                 continue
             id, kind = event.data["interrupt_id"], event.data.get("interrupt_type")
-            if id in prompts:
-                prompts.pop(id).cancel()
+            if event.type != "interrupt.created":
+                if id in prompts:
+                    prompts.pop(id).cancel()
             elif child := event.data.get("child_run_id"):
                 group.create_task(follow_child(flowdrop.run(child)))
             elif kind == "hold":
@@ -144,7 +155,7 @@ async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
         say(f"warning: webhooks are still undelivered. To go on trying: {again}", "yellow")
 
 
-def _calls_back(plan: Plan) -> bool:
+def calls_back(plan: Plan) -> bool:
     steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
     return any(step.executor == "flowdrop_interrupt:call_and_wait" for step in steps)
 

@@ -50,15 +50,20 @@ async def connected(
         yield flowdrop
 
 
-def _log_with_ids(level: str) -> None:
-    def ids(record: logging.LogRecord) -> bool:
+class _Log(logging.Handler):
+    """Through `say`, as a record may quote users' text, and progress may be on the screen."""
+
+    def emit(self, record: logging.LogRecord) -> None:
         named = ((name, getattr(record, name)) for name in ("run_id", "node_id", "trace_id"))
         record.ids = "".join(f" {name}={id!r}" for name, id in named if id)
-        return True
+        try:
+            say(self.format(record).replace("\n", "\n    "))  # only a record begins a line
+        except Exception:
+            self.handleError(record)
 
-    handler = logging.StreamHandler()
-    handler.addFilter(LogIds())
-    handler.addFilter(ids)
+
+def _log_with_ids(level: str) -> None:
+    (handler := _Log()).addFilter(LogIds())
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s", handlers=[handler]
     )
@@ -111,10 +116,16 @@ async def _teams_client(setting: str) -> Client:
 def _with_plugin(
     client: Client, nodes: Sequence[Node[..., Any]], node_types: Path | None, settings: Settings
 ) -> Client:
-    """Their client with one plugin of ours, which also has the nodes of any that it came with."""
+    """Their client with one plugin of ours, which keeps all of any that it came with.
+
+    A variable that is set outranks that plugin's setting.
+    """
     config = client.config()
     others = [each for each in config["plugins"] if not isinstance(each, FlowDropPlugin)]
     theirs = next((each for each in config["plugins"] if isinstance(each, FlowDropPlugin)), None)
+    if theirs:
+        given = {name: getattr(settings, name) for name in settings.model_fields_set}
+        settings = theirs.settings.model_copy(update=given)
     ours = FlowDropPlugin(
         [*(theirs.nodes if theirs else ()), *nodes],
         node_types=node_types or (theirs.node_types if theirs else None),

@@ -2,6 +2,7 @@
 
 import getpass
 import re
+import shlex
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -22,8 +23,11 @@ async def runs(workflow: str | None, status: RunStatus | None, limit: int, as_js
     async with connected() as flowdrop:
         async for run in flowdrop.runs(workflow_id=workflow, status=status):
             found.append(run)
-            if len(found) == limit:
+            if len(found) > limit:
                 break
+    if len(found) > limit:
+        del found[limit:]
+        say(f"These are the newest {limit}. For more, raise --limit.", "dim")
     if as_json:
         show_json(found)
     elif found:
@@ -52,7 +56,8 @@ async def status(id: str, as_json: bool) -> None:
     if link:
         show(link)
     if interrupt and interrupt["type"] == "hold":
-        show(f"{interrupt['nodeId']} is held. Run it again with: flowdrop-temporal retry {id}")
+        again = shlex.join(["flowdrop-temporal", "retry", id])
+        show(f"{interrupt['nodeId']} is held. Run it again with: {again}")
     elif interrupt:
         due = _time(interrupt["expiresAt"] or interrupt["scheduledAt"])
         until = f", until {due} UTC" if due else ""
@@ -116,16 +121,19 @@ def _deadline(text: str, current: datetime) -> datetime:
         raise InputError(f"{text!r} is neither an ISO 8601 time nor a length such as 12h") from None
 
 
-async def deliver(key: str, value: Json) -> None:
+async def deliver(key: str, value: Json, as_json: bool) -> None:
     async with connected() as flowdrop:
         await flowdrop.deliver(key, value, by=user())
+    if as_json:
+        show_json({"key": key})
     say("Delivered. It is kept until a job waits for it, or FLOWDROP_EVENT_TTL has passed.")
 
 
 def how_to_get_a_worker(run: RunSummary) -> str:
     if run.task_queue.startswith(OWN_QUEUE):
-        return f"Start one with: flowdrop-temporal run FILE --id {run.id}"
-    return f"Start one on the task queue {run.task_queue} with: flowdrop-temporal worker"
+        return f"Start one with: flowdrop-temporal run FILE --id {shlex.quote(run.id)}"
+    queue = shlex.quote(run.task_queue)
+    return f"Start one with: FLOWDROP_TASK_QUEUE={queue} flowdrop-temporal worker"
 
 
 def _question(prompt: dict[str, Json]) -> str:

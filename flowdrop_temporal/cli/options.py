@@ -2,13 +2,15 @@
 
 import importlib
 import sys
+import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from flowdrop_temporal.errors import InputError, SettingsError
+from flowdrop_temporal.errors import InputError, SettingsError, TooLargeError
+from flowdrop_temporal.limits import MAX_STORED_BYTES
 from flowdrop_temporal.values import Json, NotJsonError, loads
 
 if TYPE_CHECKING:
@@ -39,17 +41,37 @@ InputPairs = Annotated[
     list[str] | None,
     Option("-i", "--input", metavar="NAME=VALUE", help="An input, as JSON or as plain text."),
 ]
-Inputs = Annotated[str | None, Option(metavar="JSON", help="Inputs, as one object.")]
+Inputs = Annotated[str | None, Option(metavar="JSON", help="Inputs, as one object, or @FILE.")]
 Message = Annotated[str | None, Option(help="Text for every chat_input node.")]
 Stubs = Annotated[
     list[str] | None,
     Option("--stub", metavar="NODE_ID=JSON", help="Replace a node by these outputs."),
 ]
+Answers = Annotated[
+    list[str] | None, Option("--answer", metavar="JSON", help="Answers one prompt each, in order.")
+]
+CallbackPort = Annotated[
+    int | None, Option(min=1, max=65535, help="Take callbacks here. Default: any free port.")
+]
+NewId = Annotated[
+    str | None, Option("--id", help="The run's id. If that run exists, it is carried on.")
+]
+Status = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+OfWorkflow = Annotated[str | None, Option(help="Select this workflow's runs.")]
+InStatus = Annotated[Status | None, Option(help="Select the runs in this status.")]
 
 
 def json_of(text: str, what: str) -> Json:
+    """`@FILE` stands for that file's content, since a command line holds little."""
     try:
-        return loads(text)
+        if not text.startswith("@"):
+            return loads(text)
+        with Path(text[1:]).open("rb") as file:
+            if len(content := file.read(MAX_STORED_BYTES + 1)) > MAX_STORED_BYTES:
+                raise TooLargeError(f"{what} is over the limit of {MAX_STORED_BYTES:,} bytes")
+        return loads(content)
+    except OSError as error:
+        raise InputError(f"{what}: {text[1:]} cannot be read: {error.strerror}") from None
     except NotJsonError as error:
         raise InputError(f"{what} is not JSON: {error}") from None
 
@@ -91,11 +113,23 @@ def imported(name: str, option: str) -> ModuleType:
     folder, module = (
         (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
     )
+    if name.endswith(".py") and not Path(name).is_file():
+        raise SettingsError(f"{option}: there is no file {name}")
     sys.path.insert(0, str(folder.resolve()))
     try:
-        return importlib.import_module(module)
+        found = importlib.import_module(module)
     except Exception as error:
-        raise SettingsError(f"{option}: cannot import {name}: {error!r}") from None
+        raise SettingsError(f"{option}: cannot import {name}: {_fault(error, module)}") from None
+    if name.endswith(".py") and Path(found.__file__ or "").resolve() != Path(name).resolve():
+        raise SettingsError(f"{option}: rename {name}, as another module is called {module}")
+    return found
+
+
+def _fault(error: Exception, module: str) -> str:
+    """With the line of that module at which it arose, as no traceback is shown."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_globals.get("__name__") == module]
+    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
 
 
 def nodes_of(modules: list[str] | None) -> "list[Node[..., Any]]":

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from flowdrop_temporal.values import Json
@@ -15,7 +15,7 @@ from flowdrop_temporal.values import Json
 if TYPE_CHECKING:
     from flowdrop_temporal.engine.report import RunResult
 
-stdout = Console(markup=False, emoji=False, highlight=False)
+stdout = Console(markup=False, emoji=False, highlight=False, file=sys.stdout)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 STYLES = {
@@ -36,12 +36,17 @@ def plain(text: object) -> str:
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text).replace("\r\n", "\n"))
 
 
+def one_line(text: object) -> str:
+    """So that it cannot pass for another row, or another record of a log."""
+    return plain(text).replace("\n", "\\n").replace("\t", " ")
+
+
 def say(text: object, style: str = "") -> None:
     stderr.print(Text(plain(text), style), soft_wrap=True)
 
 
 def show(text: object) -> None:
-    print(plain(text))
+    print(plain(text), file=stdout.file, flush=True)
 
 
 def as_json(value: Json, indent: int | None = None) -> str:
@@ -49,18 +54,21 @@ def as_json(value: Json, indent: int | None = None) -> str:
 
 
 def show_json(value: Json) -> None:
-    sys.stdout.buffer.write(f"{as_json(value, 2)}\n".encode())
+    """In UTF-8, whatever the locale."""
+    with open(stdout.file.fileno(), "wb", closefd=False) as file:
+        file.write(f"{as_json(value, 2)}\n".encode())
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The first column, an id, is never cut or folded."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for position, heading in enumerate(headings):
-        table.add_column(heading, no_wrap=position == 0, overflow="fold")
-    for row in rows:
-        cells = ["" if cell is None else plain(cell) for cell in row]
-        table.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in cells))
-    stdout.print(table, width=None if stdout.is_terminal else 10_000, crop=False)
+    """A row is one line and nothing is cut, so that ids can be copied and lines filtered."""
+    lines = [headings, *([one_line("" if cell is None else cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for cells in lines:
+        line = Text(style="bold" if cells is headings else "")
+        for cell, width in zip(cells, widths, strict=True):
+            line.append(cell, STYLES.get(cell)).append(" " * (width - cell_len(cell) + 2))
+        line.rstrip()
+        stdout.print(line, soft_wrap=True)
 
 
 def show_result(result: "RunResult") -> None:

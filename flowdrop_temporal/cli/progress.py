@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from flowdrop_temporal.cli.output import STYLES, plain, say, stderr
+from flowdrop_temporal.cli.output import STYLES, one_line, say, stderr
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.graph.plan import Plan
 
@@ -29,20 +29,23 @@ _MARKS = {"completed": "✓", "failed": "✗", "cancelled": "■", "waiting": "�
 
 class Progress:
     def __init__(self, plan: Plan, *, live: bool = True) -> None:
-        self._labels = {step.id: plain(step.label) for step in plan.steps}
+        self._labels = {step.id: one_line(step.label) for step in plan.steps}
         self._statuses = dict.fromkeys(self._labels, "idle")
         self._runs = Counter[str]()
         self._spinner = Spinner("dots", style="cyan")
+        self._is_shown = False
         self._live = None
         if live and stderr.is_terminal:
             self._live = Live(get_renderable=self._table, console=stderr, transient=True)
 
     def __enter__(self) -> Self:
+        self._is_shown = True
         if self._live:
             self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_shown = False
         if self._live:
             self._live.stop()
             stderr.print(self._table())
@@ -52,8 +55,11 @@ class Progress:
         """While the terminal is used for a question."""
         if self._live:
             self._live.stop()
-        yield
-        self.__enter__()
+        try:
+            yield
+        finally:
+            if self._live and self._is_shown:
+                self._live.start()
 
     def show(self, event: Event) -> None:
         node, status = event.data.get("node_id", ""), _NODE_STATUSES.get(event.type)
@@ -64,7 +70,9 @@ class Progress:
             detail = event.data.get("message") or (not node and event.data.get("reason"))
             about = self._labels.get(node) or event.data.get("status", "")
             line = f"  {event.type:<20}{about}{': ' * bool(about and detail)}{detail or ''}"
-            say(line.rstrip(), STYLES.get(status or "", "") if status != "running" else "")
+            say(
+                one_line(line.rstrip()), STYLES.get(status or "", "") if status != "running" else ""
+            )
 
     def _table(self) -> Table:
         """If the nodes do not fit on the screen, those at work come first."""

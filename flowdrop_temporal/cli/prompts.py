@@ -1,6 +1,7 @@
 """Answers a run's human prompts: from `--answer`, in order, and then at the terminal."""
 
 import asyncio
+import io
 import sys
 import threading
 from contextlib import suppress
@@ -10,13 +11,14 @@ from flowdrop_temporal.cli.output import as_json, say
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.errors import ConflictError, InputError
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.schemas import violations
+from flowdrop_temporal.values import Json, NotJsonError, loads
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 
 
 class Prompter:
-    def __init__(self, flowdrop: FlowDrop, answers: list[Json], progress: Progress) -> None:
+    def __init__(self, flowdrop: FlowDrop, answers: list[str], progress: Progress) -> None:
         self._flowdrop, self._answers, self._progress = flowdrop, list(answers), progress
         self._one_at_a_time = asyncio.Lock()
         self._line: asyncio.Future[str] | None = None
@@ -35,10 +37,12 @@ class Prompter:
             say(f"  {number}. {option['label']}")
         if prompt["type"] == "gate" and prompt["context"]["arguments"]:
             say(f"  with {as_json(prompt['context']['arguments'])}")
+        if prompt["type"] == "form":
+            say(f"  that fits {as_json(prompt['schema'])}")
         mistake = None
         while True:
-            if self._answers:
-                value = self._answers.pop(0)
+            if self._answers and not mistake:  # the next one is meant for another prompt
+                value = _given_answer(self._answers.pop(0), prompt)
                 say(f"> {as_json(value)}")
             else:
                 print(f"{_hint(prompt)}> ", end="", file=sys.stderr, flush=True)
@@ -51,9 +55,10 @@ class Prompter:
                 say(mistake := error, "yellow")
             else:
                 return
+        say("")
         if mistake:
             raise InputError(f"the prompt of {prompt['nodeId']} is still open: no answer fitted it")
-        say(f"\nWaiting for: flowdrop-temporal answer {prompt['id']} VALUE")
+        say(f"Waiting for: flowdrop-temporal answer {prompt['id']} VALUE")
 
     async def _read_line(self) -> str:
         """In a daemon thread, which cannot keep the command from ending."""
@@ -62,7 +67,9 @@ class Prompter:
             line = self._line = loop.create_future()
 
             def read() -> None:
-                text = sys.stdin.buffer.raw.readline().decode(errors="replace")  # type: ignore[union-attr]
+                text = ""
+                with suppress(OSError), io.FileIO(0, closefd=False) as keys:  # `nohup` breaks it
+                    text = keys.readline().decode(errors="replace")
                 with suppress(RuntimeError):  # the loop has closed
                     loop.call_soon_threadsafe(line.set_result, text)
 
@@ -88,7 +95,17 @@ def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
     return meanings.get(text.strip(), text)
 
 
+def _given_answer(text: str, prompt: dict[str, Json]) -> Json:
+    """JSON if that fits the prompt, and else as if it were typed."""
+    with suppress(NotJsonError):
+        if not violations(prompt["schema"] or {}, value := loads(text)):
+            return value
+    return typed_answer(text, prompt)
+
+
 def _hint(prompt: dict[str, Json]) -> str:
     kind = (prompt["schema"] or {}).get("type")
     hints = {"boolean": "yes or no", "array": "numbers, with commas", "object": "a JSON object"}
-    return f"[{hints[kind]}] " if isinstance(kind, str) and kind in hints else ""
+    hint = f"[{hints[kind]}] " if isinstance(kind, str) and kind in hints else ""
+    default = prompt["defaultValue"]
+    return hint if default is None else f"{hint}[Enter for {as_json(default)}] "

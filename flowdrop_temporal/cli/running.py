@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowdrop_temporal.cli import options
-from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend
+from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend, calls_back
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json
 from flowdrop_temporal.client.flowdrop import FlowDrop
@@ -55,7 +55,7 @@ class Source:
             yield flowdrop, *(early or prepared(flowdrop.plugin.catalogue))
 
     def _inputs(self, plan: Plan) -> dict[str, Json]:
-        inputs = options.json_of(self.inputs or "{}", "--inputs")
+        inputs = options.json_of("{}" if self.inputs is None else self.inputs, "--inputs")
         if not isinstance(inputs, dict):
             raise InputError("--inputs must be a JSON object")
         schemas = {declared.name: declared.schema for declared in plan.contract.inputs}
@@ -68,6 +68,8 @@ class Source:
 async def run(
     source: Source, message: str | None, id: str | None, how: Attendance, *, detach: bool
 ) -> int:
+    if detach and (how.answers or how.port):
+        raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
     async with source.connected() as (flowdrop, plan, inputs):
         id = id if id is not None else new_id(plan.workflow_id)
 
@@ -75,13 +77,14 @@ async def run(
             await flowdrop.start(plan, inputs, id=id, message=message)
 
         if detach:
+            warn_if_none_can_call_back(flowdrop, plan)
             await start()
             show_queued(flowdrop, id, how.as_json)
             return 0
         return await attend(flowdrop, id, plan, start, how)
 
 
-async def rerun(source_id: str, id: str | None, nodes: list[str] | None, as_json: bool) -> int:
+async def rerun(source_id: str, id: str | None, nodes: list[str] | None, how: Attendance) -> int:
     """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
     async with connected(options.nodes_of(nodes)) as flowdrop:
         source = flowdrop.run(source_id)
@@ -95,10 +98,18 @@ async def rerun(source_id: str, id: str | None, nodes: list[str] | None, as_json
             await flowdrop.rerun(source_id, id=new)
 
         if not flowdrop.task_queue.startswith(OWN_QUEUE):
+            if how.answers or how.port:
+                raise InputError("that run goes to a worker, so it takes no --answer or --port")
             await start()
-            show_queued(flowdrop, new, as_json)
+            show_queued(flowdrop, new, how.as_json)
             return 0
-        return await attend(flowdrop, new, plan, start, Attendance(as_json))
+        return await attend(flowdrop, new, plan, start, how)
+
+
+def warn_if_none_can_call_back(flowdrop: FlowDrop, plan: Plan) -> None:
+    if calls_back(plan) and not flowdrop.public_url:
+        advice = "Set FLOWDROP_PUBLIC_URL to the address of `serve`."
+        say(f"warning: call_and_wait will fail, as no remote could answer it. {advice}", "yellow")
 
 
 def show_queued(flowdrop: FlowDrop, id: str, as_json: bool) -> None:

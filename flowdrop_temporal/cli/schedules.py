@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 app = Typer(help="Start runs on a cron schedule.", no_args_is_help=True, rich_markup_mode=None)
 
+ScheduleId = Annotated[str, Argument(metavar="ID", help="The schedule's id.")]
 Overlap = Literal["skip", "buffer", "cancel", "terminate", "allow"]
 
 
@@ -22,7 +23,7 @@ def create(
     file: options.File,
     cron: Annotated[str, Option(help='Such as "0 6 * * MON-FRI".')],
     id: Annotated[str | None, Option("--id", help="Default: the workflow's id.")] = None,
-    time_zone: str = "UTC",
+    time_zone: Annotated[str, Option(help="Such as Europe/Berlin.")] = "UTC",
     overlap: Annotated[Overlap, Option(help="If the last run is still open.")] = "skip",
     jitter: Annotated[float, Option(min=0, max=86400, help="The longest delay, in seconds.")] = 0,
     pairs: options.InputPairs = None,
@@ -34,11 +35,12 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a schedule, or replace it. It carries the workflow as it is now."""
-    from flowdrop_temporal.cli.running import Source
+    from flowdrop_temporal.cli.running import Source, warn_if_none_can_call_back
 
     async def work() -> None:
         source = Source(file, pairs or [], inputs, None, nodes, node_types, workflows)
         async with source.connected() as (flowdrop, plan, given):
+            warn_if_none_can_call_back(flowdrop, plan)
             record = await flowdrop.schedule(
                 plan,
                 given,
@@ -68,7 +70,7 @@ def list_all(as_json: AsJson = False) -> None:
 
 def _action(name: str, action: Literal["pause", "unpause", "trigger", "delete"], help: str) -> None:
     @app.command(name, help=help)
-    def act(id: Annotated[str, Argument(metavar="ID", help="The schedule's id.")]) -> None:
+    def act(id: ScheduleId, as_json: AsJson = False) -> None:
         from flowdrop_temporal.cli.connection import connected
 
         async def work() -> None:
@@ -76,7 +78,7 @@ def _action(name: str, action: Literal["pause", "unpause", "trigger", "delete"],
                 await flowdrop.schedules.act(id, action)
 
         asyncio.run(work())
-        say("Done.")
+        show_json({"id": id}) if as_json else say("Done.")
 
 
 _action("pause", "pause", "Start no runs until it is resumed.")
@@ -86,6 +88,9 @@ _action("delete", "delete", "Delete a schedule. Its runs go on.")
 
 
 def _show(records: "list[ScheduleRecord]") -> None:
+    if not records:
+        say("No schedules.")
+        return
     rows = (
         (r.id, r.description, "paused" if r.paused else r.next_run, r.run_count, r.skipped_count)
         for r in records
