@@ -1,9 +1,6 @@
 """The activities in which nodes run."""
 
 import asyncio
-import dataclasses
-import json
-import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
@@ -19,17 +16,13 @@ from flowdrop_temporal.durable.messages import (
     JobReply,
     JobRequest,
 )
-from flowdrop_temporal.durable.wire import pack, size, unpack
-from flowdrop_temporal.engine.preview import Preview
-from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Outcome
+from flowdrop_temporal.durable.pure_work import run_burst
+from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.nodes.runner import JobRunner
-from flowdrop_temporal.values import dumps
 
 T = TypeVar("T")
 
 HEARTBEAT_EVERY = 1
-BURST_BYTES = 200_000
 
 
 class Activities:
@@ -48,28 +41,8 @@ class Activities:
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
-        """Consecutive pure jobs, each through the same code as a job on its own."""
-        return pack(BurstReply(await _to_its_end(self._burst(unpack(raw, BurstRequest)))))
-
-    async def _burst(self, request: BurstRequest) -> list[Outcome]:
-        run, task = request.run, request.task
-        if not (request.plan and request.state):
-            return [await self._runner.run(run, task)]
-        preview = Preview(Topology(request.plan), request.state, time.time)
-        deadline, room = time.monotonic() + request.seconds, BURST_BYTES
-        outcomes: list[Outcome] = []
-        while True:
-            # Values go through JSON both ways, as between activities, so jobs share no object.
-            reply = pack(JobReply(await self._runner.run(run, task)))
-            outcome, room = unpack(reply, JobReply).outcome, room - size(reply)
-            if outcomes and BURST_BYTES - room > run.max_bytes:
-                return outcomes  # it is pure, so it can run again as the first of a burst
-            outcomes.append(outcome)
-            if room < 0 or time.monotonic() > deadline:
-                return outcomes
-            if not (following := preview.after(task, outcome)):
-                return outcomes
-            task = dataclasses.replace(following, inputs=json.loads(dumps(following.inputs)))
+        outcomes = await _to_its_end(run_burst(self._runner, unpack(raw, BurstRequest)))
+        return pack(BurstReply(outcomes))
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:

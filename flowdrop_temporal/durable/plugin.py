@@ -16,7 +16,7 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from flowdrop_temporal.durable import messages
+from flowdrop_temporal.durable import messages, wire
 from flowdrop_temporal.durable.activities import Activities
 from flowdrop_temporal.durable.blobs import blob_storage
 from flowdrop_temporal.durable.census import count_open_waits
@@ -95,6 +95,7 @@ class FlowDropPlugin(SimplePlugin):
         return config
 
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        wire.prepare(*filter(dataclasses.is_dataclass, vars(messages).values()))
         census = asyncio.create_task(count_open_waits(worker.client, worker.task_queue))
         self._workers += 1
         try:

@@ -34,6 +34,12 @@ def size(raw: RawValue) -> int:
     return raw.payload.ByteSize()
 
 
+def prepare(*kinds: Any) -> None:
+    """Or a new worker's first workflow tasks would all do this at once, against the clock."""
+    for kind in kinds:
+        _adapter(kind)
+
+
 @cache
 def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
