@@ -19,7 +19,7 @@ async def taken(job, **inputs):
 async def test_a_branch_is_chosen_by_value_and_reported_by_name():
     nameless = [{"name": "", "value": True}, {"name": 1, "value": True}, {"value": True}, None]
     branches = [*nameless, {"name": "Yes", "value": True}, {"name": "No", "value": False}]
-    job = Job("boolean_gateway", branches=branches)
+    job = Job("boolean_gateway", exported=True, branches=branches)
     assert [await taken(job, value=value) for value in (True, False)] == ["Yes", "No"]
 
 

@@ -174,6 +174,6 @@ async def test_a_dynamic_input_resolves_like_any_other(config, inputs, values):
 @rule("DYN-5", "CFG-15")
 async def test_a_dynamic_input_cannot_shadow_a_declared_one():
     shadow = {"name": "own", "schema": {"type": "integer", "default": 1}}
-    job = Job(dynamic, dynamicInputs=[shadow, {"name": ""}])
+    job = Job(dynamic, exported=True, dynamicInputs=[shadow, {"name": ""}])
     assert await job.outputs(**{"": 1}) == {"own": "own", "dynamic": {}}
     assert await job.outputs(own="text") == {"own": "text", "dynamic": {}}
