@@ -19,6 +19,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 _NO_BREAK_SPACE = re.compile("(?:^ *|[:-])\xa0")
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _KINDS = ("str", "int", "float", "bool", "null", "seq", "map")
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in _KINDS}
 
@@ -37,7 +38,10 @@ class _Anchored:
 def loads(text: str | bytes, *, max_bytes: int) -> Json:
     """`max_bytes` bounds what the document's aliases expand to."""
     try:
-        return _Builder(yaml.parse(text, Loader=_Loader), max_bytes - len(text)).document()
+        # YAML has JSON's escapes for surrogates. Only the slower of the two parsers knows that.
+        has_them = _SURROGATE_ESCAPE.search(text.encode() if isinstance(text, str) else text)
+        events = _with_surrogates(text) if has_them else yaml.parse(text, Loader=_Loader)
+        return _Builder(events, max_bytes - len(text)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise NotYamlError(f"line {line}: {error.problem}{_unseen_cause(text, line)}") from None
@@ -46,6 +50,17 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
         raise NotYamlError(fault) from None
     except UnicodeEncodeError as error:
         raise NotYamlError(f"it has half a surrogate pair, at character {error.start}") from None
+
+
+def _with_surrogates(text: str | bytes) -> Iterator[Json]:
+    try:
+        for event in yaml.parse(text, Loader=yaml.SafeLoader):
+            if isinstance(event, yaml.ScalarEvent):  # the two halves of a pair are one character
+                units = event.value.encode("utf-16", "surrogatepass")
+                event.value = units.decode("utf-16", "surrogatepass")
+            yield event
+    except (ValueError, OverflowError):
+        raise NotYamlError("an escape or a directive has too large a number") from None
 
 
 def _unseen_cause(text: str | bytes, line: int) -> str:

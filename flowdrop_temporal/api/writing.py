@@ -42,13 +42,22 @@ def as_yaml(document: Json) -> bytes:
 def encoded(document: Json, path: Path) -> bytes:
     """In the file's own format, and such that it reads back as it was."""
     is_yaml = path.suffix.lower() != ".json"
-    indented = f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode(errors=_AS_ESCAPES)
-    for content in (as_yaml(document) if is_yaml else indented, dumps(document)):  # JSON is YAML
-        if len(content) <= MAX_FILE_BYTES:
-            with suppress(plain_yaml.NotYamlError):
-                if not is_yaml or equal(plain_yaml.loads(content, max_bytes=2**31), document):
-                    return content
-    raise MalformedError(f"The workflow does not fit a file of {MAX_FILE_BYTES >> 20} MiB.")
+    content = as_yaml(document) if is_yaml else _as_json(document)
+    if len(content) > MAX_FILE_BYTES:
+        content = dumps(document)  # with no indentation. JSON is YAML
+    if len(content) > MAX_FILE_BYTES:
+        raise MalformedError(f"The workflow does not fit a file of {MAX_FILE_BYTES >> 20} MiB.")
+    with suppress(plain_yaml.NotYamlError):
+        if not is_yaml or equal(plain_yaml.loads(content, max_bytes=MAX_FILE_BYTES), document):
+            return content
+    raise MalformedError(
+        f"{path.name} would not read back as it was sent: YAML loses one of its values, such as a"
+        " number of over 100 digits. Keep this workflow in a JSON file."
+    )
+
+
+def _as_json(document: Json) -> bytes:
+    return f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode(errors=_AS_ESCAPES)
 
 
 def create(path: Path, content: bytes) -> bool:

@@ -89,7 +89,16 @@ async def test_any_value_reads_back_as_it_was_saved(api, suffix):
     await api("PUT /workflows/flow", {"name": "Flow", "nodes": [drawn("a", value=value)]})
     [node] = load_workflow(api.folder / f"flow.{suffix}").nodes
     assert repr(node.config["value"]) == repr(value)
-    assert (await api.send("GET /workflows/flow/export?format=yaml")).status_code == 200
+    export = await api.send("GET /workflows/flow/export?format=yaml")
+    (api.folder / "export.yml").write_bytes(export.content)
+    assert repr(load_workflow(api.folder / "export.yml").nodes[0].config["value"]) == repr(value)
+
+
+async def test_a_value_that_yaml_would_change_is_refused_and_the_cause_is_named(api):
+    (api.folder / "flow.yml").write_text("nodes: []")
+    reply = await api.send("PUT /workflows/flow", draft(n=10**100))
+    assert (reply.status_code, "JSON file" in reply.text) == (400, True)
+    assert api.files() == {"flow.yml": b"nodes: []"}
 
 
 async def test_a_reader_never_sees_half_a_file(tmp_path):
@@ -127,7 +136,7 @@ async def test_a_file_that_changes_is_served_at_once_and_a_broken_one_is_named(a
     (api.folder / "flow.yml").write_text("nodes: [")
 
     for request in ("GET /workflows/flow", "PUT /workflows/flow", "POST /workflows/flow/execute"):
-        reply = await api.send(request, {"name": "Flow"})
+        reply = await api.send(request, {"name": "Flow"} if "PUT" in request else None)
         assert (reply.status_code, "flow.yml" in reply.text) == (422, True)
         assert str(api.folder) not in reply.text
     assert (await api("GET /workflows"), api.files()) == ([], {"flow.yml": b"nodes: ["})

@@ -22,6 +22,7 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
         ("{<<: [{x: 1}, {x: 2}], '<<': 3}", {"x": 1, "<<": 3}),
         ("---\na: 1\n---\n", {"a": 1}),
         ("# nothing", None),
+        (r'["\ud83d\ude00", "\uD83D", no]', ["\N{GRINNING FACE}", "\ud83d", "no"]),
     ],
 )
 def test_only_json_values_come_out(text, value):
@@ -44,6 +45,7 @@ def test_only_json_values_come_out(text, value):
         (b"a: \xff", "not UTF-8"),
         ("a: \0", "control character"),
         ("a: \ud800", "surrogate"),
+        (r'["\ud800", "\UFFFFFFFF"]', "escape"),
         pytest.param("[" * 64 + "]" * 64, "more than 63 levels", id="deep"),
         pytest.param("[" * 100_000, "nest", id="very deep"),
         pytest.param(TOWER, "more than 63 levels", id="deep by aliases"),
