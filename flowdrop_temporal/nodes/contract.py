@@ -108,7 +108,7 @@ class Node(Generic[P, R]):
             required = declared.default is declared.empty
             unset = required or declared.default is ABSENT
             parameter = Parameter(
-                schema=_schema(adapter),
+                schema=_schema(adapter, hint),
                 default=ABSENT if unset else to_jsonable_python(declared.default),
                 required=required,
                 connectable=port.connectable,
@@ -178,7 +178,7 @@ def _outputs(hint: Any) -> dict[str, Output]:
     if _is_open(hint):
         return {}
     if not has_fields(hint):
-        return {RESULT_PORT: Output(schema=_schema(adapter_of(hint), "serialization"))}
+        return {RESULT_PORT: Output(schema=_schema(adapter_of(hint), hint, "serialization"))}
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         fields = {
             name: Annotated[(field.annotation, *field.metadata, None)]
@@ -188,7 +188,7 @@ def _outputs(hint: Any) -> dict[str, Output]:
         fields = field_hints(hint)
     return {
         name: Output(
-            schema=_schema(adapter_of(field), "serialization"), exposed=_port(field).exposed
+            schema=_schema(adapter_of(field), field, "serialization"), exposed=_port(field).exposed
         )
         for name, field in fields.items()
     }
@@ -199,5 +199,11 @@ def _port(hint: Any) -> Port:
     return next((extra for extra in extras if isinstance(extra, Port)), Port())
 
 
-def _schema(adapter: TypeAdapter[Any], mode: JsonSchemaMode = "validation") -> dict[str, Json]:
-    return adapter.json_schema(mode=mode, union_format="primitive_type_array")
+def _schema(
+    adapter: TypeAdapter[Any], hint: Any, mode: JsonSchemaMode = "validation"
+) -> dict[str, Json]:
+    schema = adapter.json_schema(mode=mode, union_format="primitive_type_array")
+    kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+    if "title" in schema and schema["title"] == getattr(kind, "__name__", None):
+        del schema["title"]  # a title names the port, and two ports may be of one class
+    return schema
