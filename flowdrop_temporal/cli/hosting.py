@@ -56,10 +56,14 @@ def listen(host: str, port: int) -> socket.socket:
     """Bind first, so that a busy port is refused before anything has been started."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
         raise UnavailableError(f"cannot listen on {host}:{port}: {cause}") from None
+    # Connections inherit this. asyncio sets it only on its own sockets, and without it every
+    # reply on a kept connection waits 40 ms between its head and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:
