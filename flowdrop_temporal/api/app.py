@@ -22,7 +22,7 @@ from flowdrop_temporal.api import (
 )
 from flowdrop_temporal.api.envelope import refuse_in_envelopes
 from flowdrop_temporal.api.folder import WorkflowFolder
-from flowdrop_temporal.api.redaction import redacting
+from flowdrop_temporal.api.redaction import redact_tokens
 from flowdrop_temporal.api.workflows import router as workflows_router
 from flowdrop_temporal.callbacks import API_PREFIX
 from flowdrop_temporal.client.flowdrop import FlowDrop
@@ -75,7 +75,7 @@ def callback_app(flowdrop: FlowDrop) -> FastAPI:
     app.state.flowdrop = flowdrop
     refuse_in_envelopes(app)
     app.include_router(interrupts.callback_router, prefix=API_PREFIX)
-    app.add_middleware(redacting)
+    redact_tokens(app)
     return app
 
 

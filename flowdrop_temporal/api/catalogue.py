@@ -8,7 +8,7 @@ from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.folder import Folder
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, Search
-from flowdrop_temporal.api.replies import Category, NodeMetadata, Object, Rows, Success
+from flowdrop_temporal.api.replies import Category, NodeMetadata, PortConfiguration, Rows, Success
 from flowdrop_temporal.errors import NotFoundError
 
 router = APIRouter(tags=["Catalogue"])
@@ -45,6 +45,6 @@ def list_categories(_: WorkflowReader, folder: Folder) -> Response:
     return success([palette.category(name) for name in sorted(names)])
 
 
-@router.get("/port-config", **described(Success[Object]))
+@router.get("/port-config", **described(Success[PortConfiguration]))
 async def port_configuration(_: WorkflowReader) -> Response:
     return success(lanes.port_configuration())

@@ -10,8 +10,8 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from flowdrop_temporal.api.access import Runs, Viewer
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
-from flowdrop_temporal.api.paging import Paging
-from flowdrop_temporal.api.replies import Level, LogEntry, Rows
+from flowdrop_temporal.api.paging import Paging, truncation
+from flowdrop_temporal.api.replies import Events, Level, LogEntry, Rows
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.errors import FlowDropError
@@ -34,7 +34,7 @@ _STREAM = {
 }
 
 
-@router.get("/pipeline/{id}/events", **described(Rows[Event], other=_STREAM))
+@router.get("/pipeline/{id}/events", **described(Events, other=_STREAM))
 async def run_events(
     _: Viewer,
     id: str,
@@ -57,8 +57,7 @@ async def run_events(
         if len(page) > MAX_EVENTS:
             break
     is_cut = bool(page) and page[0].seq > after + 1  # older executions are past retention
-    more = {"truncated": True} if is_cut else {}
-    return success(page[:MAX_EVENTS], has_more=len(page) > MAX_EVENTS, **more)
+    return success(page[:MAX_EVENTS], has_more=len(page) > MAX_EVENTS, **truncation(is_cut))
 
 
 @router.get("/executions/{id}/logs", **described(Rows[LogEntry]))
@@ -72,19 +71,21 @@ async def run_logs(
     node_id: str = "",
 ) -> Response:
     """The events as lines of a log. The newest 5,000, unless a page is asked for."""
-    lines = (_line(event) async for event in flowdrop.run(id).events(follow=False))
+    run = flowdrop.run(id)
+    is_cut = await run.is_truncated()
+    lines = (_line(event) async for event in run.events(follow=False))
     wanted = (
         line
         async for line in lines
         if level in (None, line["level"]) and node_id in ("", line.get("node_id"))
     )
     if page.was_asked_for:
-        return page.reply(*await page.taken_from(wanted))
-    newest, more = deque[LogEntry](maxlen=MAX_EVENTS), {}
+        return page.reply(*await page.taken_from(wanted), **truncation(is_cut))
+    newest = deque[LogEntry](maxlen=MAX_EVENTS)
     async for line in wanted:
-        more = {"truncated": True} if len(newest) == MAX_EVENTS else {}
+        is_cut |= len(newest) == MAX_EVENTS
         newest.append(line)
-    return success(list(newest), 200, **more)
+    return success(list(newest), **truncation(is_cut))
 
 
 async def _stream(run: Run, after: int) -> AsyncIterator[ServerSentEvent]:

@@ -11,14 +11,16 @@ from flowdrop_temporal.api.access import Approver, InboxReader, Operator, Runs, 
 from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, json_of
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
-from flowdrop_temporal.api.paging import Paging
-from flowdrop_temporal.api.replies import Interrupt, Object, Receipt, Rows, Success
+from flowdrop_temporal.api.paging import Paging, truncation
+from flowdrop_temporal.api.replies import Delivered, Interrupt, Receipt, Rows, Success
 from flowdrop_temporal.errors import MalformedError
 from flowdrop_temporal.graph.jobs import InterruptStatus
 from flowdrop_temporal.values import Json
 
 router = APIRouter(tags=["Interrupts"])
 callback_router = APIRouter(tags=["Interrupts"])
+
+MAX_PROMPTS = 1000
 
 
 class Answer(BaseModel):
@@ -38,14 +40,20 @@ async def list_interrupts(
     _: Viewer, id: str, flowdrop: Runs, page: Paging, status: InterruptStatus | None = None
 ) -> Response:
     """All of a run's interrupts, oldest first, unless a page is asked for."""
-    found = await flowdrop.run(id).interrupts(pending=status == "pending")
-    return page.reply_if_asked([each for each in found if status in (None, each["status"])])
+    run = flowdrop.run(id)
+    found = await run.interrupts(pending=status == "pending")
+    wanted = [each for each in found if status in (None, each["status"])]
+    return page.reply_if_asked(wanted, **truncation(await run.is_truncated()))
 
 
 @router.get("/interrupts", **described(Rows[Interrupt]))
 async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
-    """The prompts that wait for a person. A call-and-wait is never among them (INT-20)."""
-    return page.reply_if_asked(await flowdrop.inbox())
+    """The prompts that wait for a person, oldest first, and never a call-and-wait (INT-20).
+
+    With `truncated`, older prompts wait too. They appear as these are answered.
+    """
+    found = await flowdrop.inbox(MAX_PROMPTS + 1)
+    return page.reply_if_asked(found[-MAX_PROMPTS:], **truncation(len(found) > MAX_PROMPTS))
 
 
 @router.get("/interrupts/{id}", **described(Success[Interrupt]))
@@ -80,7 +88,7 @@ async def callback(caller: access.Remote, id: str, request: Request, flowdrop: R
     return success(receipt, 200 if has_won else 202)
 
 
-@router.post("/events/{key:path}", **described(Success[Object], 202, body=VendorEvent))
+@router.post("/events/{key:path}", **described(Success[Delivered], 202, body=VendorEvent))
 async def deliver(
     caller: access.Vendor,
     key: str,

@@ -10,7 +10,7 @@ from flowdrop_temporal.api import replies
 from flowdrop_temporal.api.access import Runs, Viewer
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
-from flowdrop_temporal.api.paging import Paging
+from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import NodeStatus, Success
 from flowdrop_temporal.client.records import JobRecord
 from flowdrop_temporal.engine.state import JobStatus
@@ -73,7 +73,8 @@ async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
             jobs=sorted(jobs, key=lambda job: int(job.id)),
             job_status_summary=tally.summary,
             execution_data={"workflow_id": plan.workflow_id, "context": {}},  # PIPE-8
-        )
+        ),
+        **truncation(len(jobs) < tally.summary["total"] or await run.is_truncated()),
     )
 
 
@@ -87,16 +88,17 @@ async def list_jobs(
     status: JobStatus | None = None,
 ) -> Response:
     """In the order in which they ended, then the rest. `status_summary` is of the whole run."""
-    tally = Tally()
+    run, tally = flowdrop.run(id), Tally()
 
     async def matching() -> AsyncIterator[JobRecord]:
-        async for job in flowdrop.run(id).jobs():
+        async for job in run.jobs():
             tally.add(job)
             if node_id in ("", job.node_id) and status in (None, job.status):
                 yield job
 
     jobs, total = await page.taken_from(matching())
-    return page.reply(jobs, total, status_summary=tally.summary)
+    more = truncation(await run.is_truncated())
+    return page.reply(jobs, total, status_summary=tally.summary, **more)
 
 
 @router.get("/pipeline/{id}/jobs/{job_id}", **described(Success[JobRecord]))

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.access import Operator, Runs
 from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of
@@ -22,16 +22,19 @@ router = APIRouter(tags=["Runs"])
 MAX_WAIT_SECONDS = 30
 
 
-class Execute(BaseModel):
-    inputs: dict[str, Json] | EmptyList | None = None
-    message: str | None = None
+class _Launch(BaseModel, extra="forbid"):  # or a misspelt `inputs` would start a run with none
+    options: Json = Field(default=None, description="The editor sends it. It has no effect.")
     id: str | None = None
+    inputs: dict[str, Json] | EmptyList | None = None
+
+
+class Execute(_Launch):
+    message: str | None = None
     wait: bool = False
 
 
-class Rerun(BaseModel):
-    id: str | None = None
-    inputs: dict[str, Json] | EmptyList | None = None
+class Rerun(_Launch):
+    pass
 
 
 @router.post("/workflows/{id}/execute", **described(Execution, 202, 200, body=Execute))

@@ -41,9 +41,16 @@ class Page:
         block = {"total": total, "limit": self.limit, "offset": self.offset}
         return success(rows, pagination=block | {"has_more": self.end < total}, **more)
 
-    def reply_if_asked(self, rows: Sequence[Json]) -> Response:
+    def reply_if_asked(self, rows: Sequence[Json], **more: Json) -> Response:
         """For the lists that the editor reads whole."""
-        return self.reply(self.of(rows), len(rows)) if self.was_asked_for else success(rows)
+        if self.was_asked_for:
+            return self.reply(self.of(rows), len(rows), **more)
+        return success(rows, **more)
+
+
+def truncation(is_cut: bool) -> dict[str, Json]:
+    """The member by which a reply says that older rows are missing."""
+    return {"truncated": True} if is_cut else {}
 
 
 async def _page(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from flowdrop_temporal.api.forms import flattened
 from flowdrop_temporal.api.lanes import CONTROL, PIN, first_type, lane_of
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
 from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
@@ -12,7 +13,7 @@ from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.graph.workflow import GraphNode, Side
 from flowdrop_temporal.schemas import schema_fault
-from flowdrop_temporal.values import Json, dumps, loads
+from flowdrop_temporal.values import Json, dumps, loads, type_name
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +104,7 @@ def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
 
 
 def _outputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
-    given = {name: dict(each.schema) for name, each in type.outputs.items() if each.enabled}
+    given = {name: flattened(each.schema) for name, each in type.outputs.items() if each.enabled}
     if type.unified_output:  # SCH-18
         shown = ", ".join(name for name in given if type.outputs[name].exposed)
         yield "output", {"type": "object", "description": f"All of: {shown}"}
@@ -145,7 +146,7 @@ def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -
         )
         if "default" in schema:
             port["defaultValue"] = schema["default"]
-        if order := schema.get("x-port-order"):
+        if (order := schema.get("x-port-order")) and type_name(order) == "number":
             port["displayOrder"] = order
         ports.append(port)
     return ports
@@ -167,7 +168,7 @@ def _field(name: str, parameter: Parameter) -> dict[str, Json]:
 
 def _schema(parameter: Parameter) -> dict[str, Json]:
     default = {} if parameter.default is ABSENT else {"default": parameter.default}
-    return {**parameter.schema, **default}
+    return flattened(parameter.schema) | default
 
 
 def _is_setting(name: str, parameter: Parameter) -> bool:

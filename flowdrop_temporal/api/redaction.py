@@ -3,16 +3,20 @@
 import logging
 import re
 
+from fastapi import FastAPI
 from opentelemetry import trace
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 _TOKEN = re.compile(r"((?:^|[?&])token=)[^&\s]*")
 
 
-def redacting(app: ASGIApp) -> ASGIApp:
-    """Middleware. It also serves for the server and the application that we are mounted in."""
+def redact_tokens(app: FastAPI) -> None:
+    """This also serves for the server and the application that we are mounted in."""
     logging.getLogger("uvicorn.access").addFilter(_in_log)
+    app.add_middleware(_redacting)
 
+
+def _redacting(app: ASGIApp) -> ASGIApp:
     async def redact(scope: Scope, receive: Receive, send: Send) -> None:
         if b"token=" in scope.get("query_string", b""):
             _in_span(trace.get_current_span())

@@ -4,11 +4,12 @@ from typing import Generic, Literal, NotRequired, TypeAlias, TypeVar
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from flowdrop_temporal.client.records import JobRecord, PausedBy, RunStatus
+from flowdrop_temporal.client.records import Event, JobRecord, PausedBy, RunStatus
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import JobStatus
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.jobs import InterruptStatus, InterruptType
+from flowdrop_temporal.settings import Role
 from flowdrop_temporal.values import Json
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ class Success(TypedDict, Generic[T]):
     success: Literal[True]
     data: T
     message: NotRequired[str]
+    truncated: NotRequired[bool]
 
 
 class Pagination(TypedDict):
@@ -41,6 +43,35 @@ class Refusal(TypedDict):
     error: str
     error_code: str
     details: NotRequired[list[Problem]]
+
+
+# The server.
+
+
+class Health(TypedDict):
+    status: Literal["healthy"]
+    service: str
+    timestamp: str
+
+
+class HealthReply(Success[Health], Health):
+    """The editor reads no envelope here, so the members are there twice."""
+
+
+class Caller(TypedDict):
+    name: str | None
+    roles: list[Role]
+
+
+class Version(TypedDict):
+    version: str
+    api_version: str
+
+
+class Configuration(TypedDict):
+    version: str
+    features: dict[str, bool]
+    limits: dict[str, int]
 
 
 # Workflows and the catalogue.
@@ -89,7 +120,7 @@ class Port(Named):
     description: str
     exposedByDefault: bool
     defaultValue: NotRequired[Json]
-    displayOrder: NotRequired[int]
+    displayOrder: NotRequired[float]
 
 
 class NodeMetadata(Named):
@@ -115,6 +146,13 @@ class Category(TypedDict):
     icon: str
     color: str
     description: str
+
+
+class PortConfiguration(TypedDict):
+    version: str
+    defaultDataType: str
+    dataTypes: list[Object]
+    compatibilityRules: list[dict[Literal["from", "to"], str]]
 
 
 # Runs.
@@ -169,6 +207,10 @@ class Receipt(Named):
     confirmed: bool
 
 
+class Delivered(TypedDict):
+    key: str
+
+
 class _Lifecycle(Named):
     status: RunStatus
     createdAt: str | None
@@ -203,6 +245,10 @@ class Pipeline(_Lifecycle):
 
 class Jobs(Rows[JobRecord]):
     status_summary: dict[str, int]
+
+
+class Events(Rows[Event]):
+    has_more: bool
 
 
 class LogEntry(TypedDict):

@@ -11,7 +11,7 @@ from flowdrop_temporal.api.drawing import drawing_of
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.folder import Folder
 from flowdrop_temporal.api.openapi import described
-from flowdrop_temporal.api.paging import Paging
+from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Rows, RunRow, Success
 from flowdrop_temporal.client.links import trace_link, ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
@@ -46,7 +46,7 @@ async def list_runs(
     found, total = await page.taken_from(rows())
     if not is_filtered and searched in (page.end, MAX_SEARCHED):
         total = max(total, await flowdrop.count_runs())
-    return page.reply(found, total, **({"truncated": True} if searched == MAX_SEARCHED else {}))
+    return page.reply(found, total, **truncation(searched == MAX_SEARCHED))
 
 
 @router.get("/workflow/{id}/pipelines", **described(Rows[RunRow]))

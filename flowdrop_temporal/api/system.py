@@ -9,7 +9,14 @@ from flowdrop_temporal.api.access import HUMAN_ROLES, Person, Runs
 from flowdrop_temporal.api.envelope import reply, success
 from flowdrop_temporal.api.folder import Folder
 from flowdrop_temporal.api.openapi import described, document_of
-from flowdrop_temporal.api.replies import Object, Success
+from flowdrop_temporal.api.replies import (
+    Caller,
+    Configuration,
+    HealthReply,
+    Object,
+    Success,
+    Version,
+)
 from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.graph.validation import MAX_EDGES, MAX_NODES
 
@@ -19,12 +26,12 @@ SERVICE = "flowdrop-temporal"
 VERSION = version(SERVICE)
 
 
-@router.get("/health", **described(Success[Object]))
+@router.get("/health", **described(HealthReply))
 async def health(flowdrop: Runs) -> Response:
     """200 while Temporal is reachable. Needs no token."""
     await flowdrop.check_health()
     found = {"status": "healthy", "service": SERVICE, "timestamp": iso(time.time())}
-    return reply({"success": True, "data": found, **found})  # the editor reads no envelope here
+    return reply({"success": True, "data": found, **found})
 
 
 @router.get("/openapi.json", **described(Object))
@@ -33,19 +40,19 @@ async def openapi(request: Request) -> Response:
     return reply(document_of(request.app, request.scope.get("root_path", "")))
 
 
-@router.get("/me", **described(Success[Object]))
+@router.get("/me", **described(Success[Caller]))
 async def caller(person: Person) -> Response:
     """The caller's name and roles. With no tokens set, there is no name, and every role."""
     roles = [role for role in HUMAN_ROLES if not person or role in person.roles]
     return success({"name": person and person.name, "roles": roles})
 
 
-@router.get("/system/version", **described(Object))
+@router.get("/system/version", **described(Version))
 async def system_version(_: Person) -> Response:
     return reply({"version": VERSION, "api_version": "v1"})
 
 
-@router.get("/system/config", **described(Success[Object]))
+@router.get("/system/config", **described(Success[Configuration]))
 async def system_config(_: Person, folder: Folder) -> Response:
     return success(
         {

@@ -196,6 +196,16 @@ class Run:
         forms = [published(each, self.id, execution.memo.workflow_id) for each in ordered]
         return [form for form in forms if not pending or form["status"] == "pending"]
 
+    async def is_truncated(self) -> bool:
+        """Whether a long run's oldest jobs and events are past the namespace's retention."""
+        execution = await self._current()
+        if execution.memo.previous:
+            try:
+                await self._executions.find(self.id, execution.description.raw_info.first_run_id)
+            except NotFoundError:
+                return True
+        return False
+
     async def _current(self) -> Execution:
         return await self._executions.find(self.id)
 

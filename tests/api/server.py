@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 
 import httpx
-from fastapi import FastAPI
 from jsonschema import Draft202012Validator
 
 from flowdrop_temporal.api import create_app
+from flowdrop_temporal.api.app import SPECIFICATION_PREFIX
 from flowdrop_temporal.callbacks import API_PREFIX
 from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.testing import Harness, harness
-from tests.support.runs import PATIENCE
+from tests.support.runs import PATIENCE, eventually
 
 ROLES = ("viewer", "operator", "author", "approver", "callback")
 TOKENS = {f"{role}-s3cret": {"name": f"the {role}", "roles": [role]} for role in ROLES}
@@ -37,7 +37,8 @@ class Api:
     async def send(self, request, body=None, *, role="admin", headers={}, **options):
         """`request` is a method and a path, such as `GET /workflows`."""
         method, path = request.split(" ")
-        url = self.origin + path if path.startswith("/flowdrop/api") else path
+        is_whole = path.startswith((API_PREFIX, SPECIFICATION_PREFIX))
+        url = self.origin + path if is_whole else path
         if body is not None:
             options["content"] = body if isinstance(body, bytes) else json.dumps(body)
         reply = await self.http.request(method, url, headers=bearer(role) | headers, **options)
@@ -62,6 +63,14 @@ class Api:
         (self.folder / f"{id}.yml").write_text(text)
         launched = await self(f"POST /workflows/{id}/execute", body, 202)
         return self.test.flowdrop.run(launched["execution_id"])
+
+    async def resting(self, run):
+        """The interrupt on which the run comes to rest."""
+
+        async def pending():
+            return (await self(f"GET /pipeline/{run.id}/status"))["pendingInterrupt"]
+
+        return await eventually(pending)
 
     def files(self):
         return {file.name: file.read_bytes() for file in self.folder.iterdir()}
@@ -92,15 +101,14 @@ def _form(template):
 
 
 @asynccontextmanager
-async def served(server, folder, *, under=None, **options):
-    """With a worker. `under` is a prefix at which the API is mounted in another application."""
+async def served(server, folder, *, inside=None, **options):
+    """With a worker. `inside` is another application, in which the API is mounted at /flows."""
     listener = hosting.listen("127.0.0.1", 0)
-    origin = hosting.url_of(listener) + (under or "")
+    origin = hosting.url_of(listener) + ("/flows" if inside else "")
     async with harness(server.address, **{"public_url": origin, **options}) as test:
         app = create_app(test.flowdrop.client, folder)
-        if under:
-            ours, app = app, FastAPI()
-            app.mount(under, ours)
+        if inside:
+            inside.mount("/flows", app)
         http = httpx.AsyncClient(base_url=origin + API_PREFIX, timeout=PATIENCE, trust_env=False)
-        async with hosting.serving(app, listener), http:
+        async with hosting.serving(inside or app, listener), http:
             yield Api(test, http, origin, folder, (await http.get("/openapi.json")).json())
