@@ -65,6 +65,7 @@ _SHIFT = re.compile(
     r"(sec(?:ond)?|min(?:ute)?|hour|day|week|fortnight|month|year)s?(\s+ago)?\b",
     re.IGNORECASE | re.ASCII,
 )
+_TIME_AT_THE_END = re.compile(r"(?i) \d\d?(:\d\d){1,2}( ([+-]\d{4}|UTC?|GMT|Z|[ECMP][SD]T))?$")
 _UNIT_SECONDS = {"sec": 1, "min": 60, "hou": 3600}
 _UNIT_DAYS = {"day": 1, "wee": 7, "for": 14}
 _MIDNIGHTS = {"today": 0, "midnight": 0, "tomorrow": 1, "yesterday": -1}
@@ -110,13 +111,19 @@ def _start(text: str, zone: tzinfo) -> datetime:
     if word in _MIDNIGHTS:
         today = datetime.now(zone).replace(hour=0, minute=0, second=0, microsecond=0)
         return today + timedelta(days=_MIDNIGHTS[word])
-    if text[:4].isdigit():
-        moment = datetime.fromisoformat(text)
-    else:
-        from email.utils import parsedate_to_datetime
-
-        moment = parsedate_to_datetime(text)
+    moment = datetime.fromisoformat(text) if text[:4].isdigit() else _from_rfc_2822(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def _from_rfc_2822(text: str) -> datetime:
+    """The library ignores what it does not know, such as `PM` or `CET`, so the end is checked."""
+    from email.utils import parsedate_to_datetime
+
+    if ":" not in text:
+        text += " 00:00"
+    if not _TIME_AT_THE_END.search(text):
+        raise ValueError
+    return parsedate_to_datetime(text.replace(" -0000", " +0000"))
 
 
 def _shift(moment: datetime, count: int, unit: str) -> datetime:

@@ -15,6 +15,7 @@ from flowdrop_temporal.values import Json
 MAX_FILE_BYTES = 8 * 1024 * 1024
 SUFFIXES = (".json", ".yml", ".yaml")
 
+_JSON_SYNTAX = ". JSON has no comments, and no comma before a closing bracket"
 _WORKFLOW_PREFIX = "flowdrop_workflow.flowdrop_workflow."
 _NODE_TYPE_PREFIX = "flowdrop_node_type.flowdrop_node_type."
 
@@ -35,6 +36,8 @@ def parse_workflow(document: Json, source: str = "workflow", *, repair: bool = T
     origin: Origin = "file" if repair else "request"
     try:
         values.check(document)
+        if document is None:
+            raise MalformedError("it is empty")
         if not _is_workflow(document):
             raise MalformedError("it is not a workflow, which is a map with `nodes`")
         if short_form.is_short(document):
@@ -93,7 +96,8 @@ def read_document(path: Path) -> Json:
             return values.loads(content, unique_keys=True)
         return plain_yaml.loads(content, max_bytes=MAX_FILE_BYTES)
     except values.NotJsonError as error:
-        raise MalformedError(f"{path} is not usable JSON: {error}") from None
+        hint = _JSON_SYNTAX if str(error).startswith(("Expecting", "Illegal trailing")) else ""
+        raise MalformedError(f"{path} is not usable JSON: {error}{hint}") from None
     except plain_yaml.NotYamlError as error:
         raise MalformedError(f"{path} is not usable YAML: {error}") from None
 

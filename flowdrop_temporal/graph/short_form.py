@@ -17,11 +17,13 @@ from flowdrop_temporal.graph.contract import KEYWORDS
 from flowdrop_temporal.graph.shapes import Ports, collection, text
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
+from flowdrop_temporal.schemas import schema_fault
 from flowdrop_temporal.values import Json, dumps
 
 _SETTINGS = ("max_iterations", "on_cancel", "on_failure")
 _KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", *_SETTINGS)
 _ANNOTATIONS = ("required", "title", "description", "examples")
+_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _SCHEMA = tuple(key for key in KEYWORDS if key not in ("default", "required"))
 
 
@@ -66,6 +68,10 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         if key in details:
             made["node_id"], made["port"] = port(text(details.pop(key)), side)
         made |= {each: details.pop(each) for each in _ANNOTATIONS if each in details}
+        if not isinstance(made.get("required", False), bool):
+            raise MalformedError(f"{side}s.{name}.required must be true or false")
+        if details and (fault := _schema_slip(details)):
+            raise MalformedError(f"{side}s.{name}: {fault}")
         return made | ({"schema": details} if details else {})
 
     def entries(side: Side) -> list[dict[str, Json]]:
@@ -90,6 +96,14 @@ def _refuse_others(keys: Iterable[str], known: Sequence[str], place: str) -> Non
         if key not in known:
             hint = did_you_mean(key, known)
             raise MalformedError(f"{place}{key!r} is none of {', '.join(known)}{hint}")
+
+
+def _schema_slip(schema: dict[str, Json]) -> str | None:
+    """MAN-16 would take a type that it does not know for "any value"."""
+    if isinstance(type := schema.get("type"), str) and type not in _TYPES:
+        hint = did_you_mean(type, _TYPES) or f". There are {', '.join(_TYPES)}"
+        return f"{type!r} is no type{hint}"
+    return schema_fault(schema)
 
 
 def _node(id: str, written: Json) -> dict[str, Json]:

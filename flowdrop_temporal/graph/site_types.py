@@ -1,5 +1,6 @@
 """A Drupal site's node type: an executor, with the site's own flags, defaults and policy."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,8 @@ from flowdrop_temporal.errors import MalformedError
 from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
 from flowdrop_temporal.graph.shapes import collection, text
 from flowdrop_temporal.values import Json
+
+_FLAGS = ("connectable", "configurable", "required", "exposed", "exposed_by_default")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,9 @@ class SiteType:
             document[key] = collection(document.get(key), dict, key)
         for key in ("parameters", "outputs"):
             ports = document[key].items()
-            document[key] = {name: collection(v, dict, f"{key}.{name}") for name, v in ports}
+            document[key] = {name: _flagged(v, _FLAGS, f"{key}.{name}") for name, v in ports}
+        reserved = document[key := "reserved_port_exposure"]
+        document[key] = _flagged(reserved, reserved, key)
         return cls(id, executor, document)
 
     def over(self, executor: NodeType) -> NodeType:
@@ -57,6 +62,17 @@ class SiteType:
         )
 
 
+def _flagged(given: Json, flags: Collection[str], place: str) -> dict[str, Json]:
+    """A checkbox may be stored as 1 or 0. Text such as `yes` would pass for an unset flag."""
+    members = dict(collection(given, dict, place))
+    for flag in flags:
+        if (value := members.get(flag)) not in (None, "", True, False):
+            raise MalformedError(f"{place}.{flag} must be true or false, with no quotes")
+        if isinstance(value, int):
+            members[flag] = bool(value)
+    return members
+
+
 def _parameter(declared: Parameter, site: dict[str, Json]) -> Parameter:
     """CFG-1: a flag that the site does not record is off."""
     return replace(
@@ -78,12 +94,12 @@ def _output(declared: Output, site: dict[str, Json] | None) -> Output:
 
 
 def _confirmation(stored: dict[str, Json]) -> Confirmation:
-    """RT-GATE-7: a stored mapping is read literally."""
+    """RT-GATE-7: a stored mapping is read literally. A policy that we do not know asks."""
     if not stored:
         return Confirmation()
     policy, controls = stored.get("policy"), stored.get("author_controls")
     return Confirmation(
-        policy=policy if policy in ("ask", "skip") else None,
+        policy="skip" if policy == "skip" else "ask" if policy else None,
         author_controls=tuple(controls) if isinstance(controls, list) else (),
         dynamic=bool(stored.get("dynamic_controls")),
     )

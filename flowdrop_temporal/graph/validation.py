@@ -178,7 +178,8 @@ def _outline(workflow: Workflow) -> Iterator[Problem]:
 
     budget = workflow.settings.get("max_iterations")
     if budget is not None and (type(budget) is not int or budget < 1):
-        yield Problem("R6_CONFIG_INVALID", "it must be a whole number above 0", "max_iterations")
+        message = "it must be a whole number above 0, with no quotes"
+        yield Problem("R6_CONFIG_INVALID", message, "max_iterations")
     if not (strategy := strategy_of(workflow)):  # ORC-3
         message = f"{workflow.settings['type']} is no strategy, so asynchronous is used"
         yield Problem("W_STRATEGY_UNKNOWN", message, "metadata.orchestrator_settings")

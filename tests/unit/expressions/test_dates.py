@@ -32,6 +32,9 @@ def test_format_letters(format, text):
         ("@0", "1970-01-01T01:00:00+01:00"),
         ("2024-06-02 10:00", "2024-06-02T10:00:00+02:00"),
         ("Sun, 02 Jun 2024 10:00:00 GMT", "2024-06-02T12:00:00+02:00"),
+        ("2 June 2024 10:00 -0000", "2024-06-02T12:00:00+02:00"),
+        ("2 Jun 2024 10:00 EDT", "2024-06-02T16:00:00+02:00"),
+        ("2 Jun 2024", "2024-06-02T00:00:00+02:00"),
         ("2023-01-31 +1 month", "2023-03-03T00:00:00+01:00"),
         ("2024-03-30T12:00 +1 day", "2024-03-31T12:00:00+02:00"),
         ("2024-03-30T12:00 +24 hours", "2024-03-31T13:00:00+02:00"),
@@ -46,7 +49,13 @@ def test_words_are_relative_to_now():
     assert parse_date("yesterday", UTC) < parse_date("Now", UTC) < parse_date("+1 hour", UTC)
 
 
-@cases("value", ["soon", "2024-13-01", "+99999 years", 1e300, True, [1]])
+@cases(
+    "value",
+    [
+        *("soon", "2024-13-01", "01/02/2024", "+99999 years", 1e300, True, [1]),
+        *(f"2 Jun 2024 10:00 {rest}" for rest in ("PM", "CET", "+02:00", "GMT or so")),
+    ],
+)
 def test_what_is_no_date_is_refused(value):
     with pytest.raises(ExpressionError, match="is not a date: use ISO 8601"):
         parse_date(value, UTC)

@@ -106,11 +106,13 @@ def test_a_wire_exposes_a_port_in_the_shapes_that_store_no_exposure():
 @pytest.mark.parametrize(
     ("name", "content", "fault"),
     [
-        ("a.yml", b"", "not a workflow"),
+        ("a.yml", b"# to do", "it is empty"),
         ("a.json", b"[]", "not a workflow"),
         ("a.json", b"\n", "it is empty"),
         ("a.json", b'```json\n{"nodes": []}\n```', "Markdown code fence"),
         ("a.yml", b"```yaml\nnodes: []\n```", "Markdown code fence"),
+        ("a.json", b'// mine\n{"nodes": []}', "line 1 column 1 .*no comments"),
+        ("a.json", b'{"nodes": [],\n}', "line [12] .*no comma before a closing bracket"),
         ("a.json", b'{"nodes": [}', "not usable JSON: .*line 1 column 12"),
         ("a.json", b'{"nodes": [], "nodes": []}', "'nodes' is there twice"),
         ("a.json", b'{"nodes": [NaN]}', "nodes.0 is nan"),
@@ -155,6 +157,48 @@ def test_of_a_drupal_folder_only_workflows_and_node_types_are_read(tmp_path):
     ]
 
 
-def test_a_bad_node_type_file_is_named(tmp_path):
-    with pytest.raises(MalformedError, match=r"say\.yml: .*executor_plugin"):
-        load_node_types(written(tmp_path, {f"{NODE_TYPE}say.yml": "id: say"}))
+SAY = "id: say\nexecutor_plugin: 'test:step'\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("id: say", "executor_plugin"),
+        (SAY + "parameters: {in: {required: yes}}", "parameters.in.required must be true or false"),
+        (SAY + "outputs: {out: {exposed: 'false'}}", "outputs.out.exposed must be true or false"),
+        (SAY + "reserved_port_exposure: {error: on}", "exposure.error must be true or false"),
+    ],
+)
+def test_a_bad_node_type_file_is_named(tmp_path, text, fault):
+    with pytest.raises(MalformedError, match=rf"say\.yml: .*{fault}"):
+        load_node_types(written(tmp_path, {f"{NODE_TYPE}say.yml": text}))
+
+
+def test_a_flag_may_be_stored_as_a_checkbox_gives_it(tmp_path):
+    text = SAY + "parameters: {in: {connectable: 1, required: 0}}\noutputs: {out: {exposed: 0}}"
+    [site] = load_node_types(written(tmp_path, {f"{NODE_TYPE}say.yml": text}))
+    [step] = plan(document([node("a", "say")]), site.document).steps
+    assert (step.ports, step.required, step.hidden) == (["in"], {}, ["out", "shy"])
+
+
+@pytest.mark.parametrize("suffix", ["json", "yml"])
+def test_a_file_may_be_8_mib_long_and_63_levels_deep_and_no_more(tmp_path, suffix):
+    def load(levels, size):
+        deep = "[" * (levels - 3) + "]" * (levels - 3)
+        text = '{"nodes": {"a": {"type": "text_input", "data": DEEP}}}'.replace("DEEP", deep)
+        (file := tmp_path / f"a.{suffix}").write_text(text.ljust(size))
+        return load_workflow(file)
+
+    assert load(63, 8 * 2**20).id == "a"
+    with pytest.raises(MalformedError, match="more than 63 levels"):
+        load(64, 0)
+    with pytest.raises(MalformedError, match="over the limit of 8 MiB"):
+        load(63, 8 * 2**20 + 1)
+
+
+@pytest.mark.parametrize(("key", "count"), [("nodes", 501), ("edges", 1001)])
+def test_nodes_and_edges_that_aliases_make_count_against_the_limits(tmp_path, key, count):
+    members = {"nodes": "[]", key: f"[&a {{id: a}}{', *a' * (count - 1)}]"}
+    text = "\n".join(f"{name}: {value}" for name, value in members.items())
+    given = load_workflow(written(tmp_path, {"a.yml": text}) / "a.yml").document
+    assert problems(given, repair=True) == [f"R5_TOO_MANY_{key.upper()} {key}"]

@@ -115,6 +115,8 @@ async def test_anything_but_yes_is_an_error_that_can_be_routed(value, status, re
         (harmless, {}, "require", True),
         (send, {"policy": "skip"}, "", False),
         (harmless, {"policy": "ask"}, "", True),
+        (harmless, {"policy": "Ask"}, "", True),
+        (harmless, {"policy": ""}, "", False),
         (send, {"policy": "ask", "author_controls": ["waive"]}, "waive", False),
         (send, {"policy": "ask", "author_controls": ["require"]}, "waive", True),
         (send, {"author_controls": []}, "waive", True),

@@ -44,6 +44,8 @@ async def test_a_delay_that_is_over_does_not_start_again():
         ("delay", {"value": 1e308}, "at most 10 years"),
         ("schedule", {"when": "9999-01-01"}, "at most 10 years"),
         ("schedule", {"when": "teatime"}, "is not a date"),
+        ("schedule", {"when": 20270131}, "20270131 is a Unix time in 1970: write a date as"),
+        ("schedule", {"when": "2027"}, "2027 is a Unix time in 1970"),
         ("schedule", {"when": " "}, "when is empty"),
     ],
 )
