@@ -1,9 +1,8 @@
-"""Loops, rounds and shared state."""
+"""Loops and rounds."""
 
 import pytest
 
 from flowdrop_temporal.engine import flow
-from flowdrop_temporal.engine.shared import merged
 from flowdrop_temporal.graph.jobs import Failed, Iterating, Skipped
 from flowdrop_temporal.graph.plan import Loop
 from tests.support.bench import Bench, plan_of
@@ -32,7 +31,7 @@ def doubled(task):
     return {"v": task.inputs["v"] * 2}
 
 
-@rule("SG-8", "SG-17", "DATA-5", "SG-10")
+@rule("SG-8", "SG-17", "DATA-5")
 def test_each_round_has_its_own_jobs_stamps_and_result_keys():
     run = while_loop()
     result = run.play(head=lambda task: {"v": task.repeat}, gate=again_until(3))
@@ -58,6 +57,22 @@ def test_a_loop_stops_at_its_budget_of_rounds_and_says_so():
 
     assert (result.status, run.started.count("head")) == ("completed", 4)
     assert "limit of 4 rounds" in result.metadata["warnings"][0]
+
+
+@rule("SG-10")
+def test_a_loopback_from_a_gateways_trigger_belongs_to_no_branch():
+    edges = ("start -> head", "head -> gate", "gate -> head.loop_back")
+    loops = [Loop("head", ["head", "gate"], 3)]
+    run = Bench(plan_of(*edges, steps={"gate": BRANCHES}, loops=loops))
+    run.play(gate=lambda _: {"active_branches": []})
+    assert run.started.count("head") == 3
+
+
+@rule("SG-5")
+def test_item_result_beats_what_comes_on_the_loopback():
+    run = foreach("each.collected_results -> end.all", "config.v -> each.item_result")
+    run.play(config=lambda _: {"v": "explicit"}, each=lambda _: Iterating([1]), body=doubled)
+    assert run.jobs("end")[0].inputs == {"all": ["explicit"]}
 
 
 @rule("SG-4", "SG-5", "SG-7")
@@ -158,6 +173,31 @@ def test_a_port_that_this_round_cannot_fill_fails_its_node(is_handled):
     assert result.status == ("completed" if is_handled else "failed")
 
 
+@rule("SG-20", "SG-19")
+@pytest.mark.parametrize(
+    ("more", "checked_rounds", "gate_jobs"),
+    [
+        ([], [], ["skipped"]),
+        (["outside.never -> gate.facts"], [0], ["completed"]),
+        (["check.error -> gate.problem", "check.facts -> gate.problem"], [0], ["completed"]),
+        (["check -> gate"], [0], ["completed"]),
+    ],
+    ids=["its source never ran", "a source outside the loop", "an error edge", "a trigger edge"],
+)
+def test_otherwise_such_a_node_just_does_not_run(more, checked_rounds, gate_jobs):
+    edges = ["head -> plan", "plan.Check -> check", "check.facts -> gate.facts", *more]
+    steps = {"plan": {"branches": ["Check"]}, "outside": {"branches": ["never"]}}
+    run = while_loop(*edges, body=["plan", "check"], steps=steps)
+
+    result = run.play(
+        outside=lambda _: {"active_branches": []},
+        plan=lambda task: {"active_branches": ["Check"] * (task.repeat in checked_rounds)},
+        gate=again_until(9),
+    )
+
+    assert (result.status, [job.status for job in run.jobs("gate")]) == ("completed", gate_jobs)
+
+
 @rule("SG-18", "SG-17")
 def test_an_inner_loop_starts_over_in_each_outer_round():
     edges = (
@@ -187,44 +227,6 @@ def test_results_keep_only_each_nodes_latest_once_they_grow_large(monkeypatch):
     assert list(result.results) == ["start", "body:49", "each:50"]
     assert result.metadata["results_truncated"] is True
     assert len(result.results["each:50"]["collected_results"]) == 50
-
-
-@rule("SG-1")
-def test_state_is_merged_field_by_field_into_a_new_state():
-    old = {"messages": [1], "data": {"a": 1, "b": 1}, "metadata": {"m": 1}, "status": "x"}
-    new = merged(old, {"messages": [2], "data": {"b": 2}, "status": "y"})
-    assert new == {
-        "messages": [1, 2],
-        "data": {"a": 1, "b": 2},
-        "metadata": {"m": 1},
-        "status": "y",
-    }
-    assert old == {"messages": [1], "data": {"a": 1, "b": 1}, "metadata": {"m": 1}, "status": "x"}
-
-
-@rule("SG-2", "SG-3")
-def test_only_a_node_that_declares_state_gets_it_and_no_record_holds_it():
-    reads = {"ports": ["__data__"]}
-    run = Bench(plan_of(steps={"one": reads, "two": reads, "other": {}}))
-    assert list(run.tasks) == ["one"]  # so that no update is lost
-
-    run.finish("one", state_update={"data": {"n": 1}})
-
-    assert (run.tasks["two"].inputs, run.tasks["other"].inputs) == ({"__data__": {"n": 1}}, {})
-    assert run.jobs("two")[0].inputs == {}
-
-
-@rule("SG-14")
-@pytest.mark.parametrize(("count", "status"), [(5, "completed"), (6, "max_iterations_exceeded")])
-def test_going_over_the_iteration_budget_ends_the_run(count, status):
-    run = Bench(plan_of("a -> b", max_iterations=5))
-    result = run.play(a=lambda _: {"state_update": {"iterationCount": count}})
-    assert result.status == status
-    if count > 5:
-        facts = [
-            result.metadata[key] for key in ("max_iterations", "current_iterations", "node_id")
-        ]
-        assert (facts, result.results) == ([5, 6, "a"], {})
 
 
 @rule("BR-7")

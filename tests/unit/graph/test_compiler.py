@@ -4,6 +4,7 @@ import pytest
 
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.errors import InvalidWorkflowError
+from flowdrop_temporal.graph.jobs import Failed
 from flowdrop_temporal.graph.plan import STUB, Link
 from tests.support.bench import Bench
 from tests.unit.graph.documents import document, edge, node, plan, problems, report, shown
@@ -48,6 +49,16 @@ def test_the_handle_alone_names_the_port(target, handle, port):
     drawn = {"edgeType": "tool", "metadata": {"edgeType": "trigger"}}
     given = document("a", {"target": target, "targetHandle": handle, "data": drawn})
     assert parse_workflow(given, repair=False).edges[0].target_port == port
+
+
+@rule("EDGE-6", "CMP-4")
+@pytest.mark.parametrize(("port", "handled"), [("error", True), ("error-output-x", False)])
+def test_the_end_of_its_source_handle_makes_an_error_edge(port, handled):
+    run = Bench(
+        plan(document([node("a", ports=shown("outputs", "error")), "b"], f"a.{port} -> b.in"))
+    )
+    run.finish("a", Failed("no", "bad"))
+    assert ("b" in run.started) is handled
 
 
 @rule("SG-9", "CMP-4", "EDGE-5")

@@ -176,7 +176,7 @@ EDGES = [
     ),
     case(rule("CMP-5"), document("ab", "a.out -> b.in", "b.out -> a.trigger"), "CMP_CYCLE node.b"),
     case(
-        rule("CMP-10", "DATA-12"),
+        rule("CMP-10"),
         document("ab", "a.tool -> b.tool"),
         "CMP_TOOLS_NOT_ACCEPTED edge.0",
     ),
@@ -186,6 +186,19 @@ EDGES = [
 @pytest.mark.parametrize(("given", "expected"), OUTLINE + MANIFEST + CONFIG + EDGES)
 def test_a_workflow_has_exactly_these_problems(given, expected):
     assert problems(given) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        case(rule("R9"), alone("nonesuch"), "nonesuch"),
+        case(rule("R10"), inputs(bound("mine", port="shy")), "mine", "shy", "on a"),
+        case(rule("R13"), document("ab", *(edge("a.out -> b.in", id=id) for id in "xy")), "edge.0"),
+    ],
+)
+def test_an_error_names_what_its_locator_does_not(given, named):
+    [error] = report(given).errors
+    assert [name for name in named if name not in error.message] == []
 
 
 @rule("R6.d")
