@@ -1,13 +1,13 @@
 """The customer check on a real Temporal server, with the vendor stubbed and no three-day wait."""
 
-import uuid
 from pathlib import Path
 
 import pytest
 from temporalio.worker import Worker
 
-from examples.customer_check.accounts import open_account
 from flowdrop_temporal import NodeError
+
+from .accounts import open_account
 
 pytest_plugins = ["flowdrop_temporal.testing"]
 
@@ -18,7 +18,7 @@ OPENED = {"account": "account-ada"}
 
 class Vendor:
     def __init__(self):
-        self.check_id, self.is_down = str(uuid.uuid4()), False
+        self.check_id, self.is_down = "chk-1", False
         self.orders, self.withdrawals = [], []
 
     def order(self, inputs):

@@ -4,26 +4,24 @@ from pathlib import Path
 
 import pytest
 
-from flowdrop_temporal.testing import DevServer
-
-
-@pytest.fixture(scope="session")
-def readers_server(tmp_path_factory):
-    """Apart from that of the other tests, since a page may select every run that is paused."""
-    with DevServer(tmp_path_factory.mktemp("docs")) as server:
-        yield server
+from flowdrop_temporal.cli.programs import find_temporal
+from tests.docs.sandbox import Sandbox
 
 
 @pytest.fixture
-def env(readers_server, tmp_path):
-    """That of a shell in which the virtual environment is active."""
+async def sandbox(temporal_server, tmp_path_factory):
+    """A shell with the virtual environment and `temporal` on its path, and a new namespace."""
+    outside = tmp_path_factory.mktemp("reader")
+    (outside / "temporal").symlink_to(await find_temporal())
+    path = (Path(sys.executable).parent, outside, os.environ["PATH"])
     ours = {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join(map(str, path)),
         "PYTHONUNBUFFERED": "1",
-        "TEMPORAL_ADDRESS": readers_server.address,
-        "FLOWDROP_HOME": str(tmp_path / "home"),
+        "TEMPORAL_ADDRESS": temporal_server.address,
+        "TEMPORAL_NAMESPACE": await temporal_server.new_namespace(),
+        "FLOWDROP_HOME": str(outside / "home"),
         "COLUMNS": "300",
         "no_proxy": "*",
     }
     unwanted = ("PYTEST_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
-    return {k: v for k, v in os.environ.items() if not k.startswith(unwanted)} | ours
+    return Sandbox({k: v for k, v in os.environ.items() if not k.startswith(unwanted)} | ours)

@@ -2,11 +2,11 @@
 
 - A `python` or `yaml` block whose first line is a comment such as `# nodes.py` is that file.
 - In a `console` block, each `$ command` is run, and must succeed. `export` lasts for the page.
+  For one that is to fail, end the line in a comment such as `# exit status 2`.
 - The lines below a command must be among those that it prints, in that order. In them `...` is
   any text, and `<name>` is one word, which later commands can use.
 - A command that ends in `&` runs until the page ends. Its lines say that it is ready.
 - A command that only looks, such as `status`, is repeated until it shows what the page does.
-- A `sh` block is not run.
 """
 
 import asyncio
@@ -15,18 +15,18 @@ import re
 import signal
 from contextlib import suppress
 
-PATIENCE = 60
+from tests.support.runs import PATIENCE, eventually
 
 _FILE_NAME = re.compile(r"# ([\w/]+\.(?:py|yml))\n")
 _LOOKS = re.compile(
-    r"cat |curl (?!.* -d )|flowdrop-temporal (status|runs|inbox|doctor|schedule list|.*--dry-run)"
+    r"cat |curl (?!.* (-d|-X|--json|--data\S*) )|temporal .* describe"
+    r"|flowdrop-temporal (status|runs|inbox|doctor|replay|schedule list|.*--dry-run)"
 )
 
 
 class Reader:
-    def __init__(self, folder, env, localised):
-        """`localised` puts this test's own addresses into a text."""
-        self._folder, self._env, self._localised = folder, env, localised
+    def __init__(self, folder, sandbox):
+        self._folder, self._sandbox, self._env = folder, sandbox, sandbox.env
         self._words, self._processes = {}, []
 
     async def __aenter__(self):
@@ -41,19 +41,17 @@ class Reader:
 
     async def follow(self, page):
         for block in page.blocks("python", "yaml", "console"):
-            text = self._localised(block.text)
-            if name := _FILE_NAME.match(text):
-                (file := self._folder / name[1]).parent.mkdir(exist_ok=True)
-                file.write_text(text, encoding="utf-8")
+            if name := _FILE_NAME.match(block.text):
+                (file := self._folder / name[1]).parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(self._sandbox.file(block.text), encoding="utf-8")
             elif block.language == "console":
-                for step in re.split(r"(?m)^\$ ", text.replace("\\\n", " "))[1:]:
+                for step in re.split(r"(?m)^\$ ", block.text.replace("\\\n", " "))[1:]:
                     command, *lines = step.splitlines()
-                    await self.type(command, lines, block.place)
-            else:
-                raise AssertionError(f"{block} has no file name, so nothing runs it")
+                    lines = [*map(self._sandbox.output, lines)]
+                    await self.type(self._sandbox.command(command), lines, block.place)
 
     async def type(self, command, lines, place):
-        command = re.sub(r"<([\w-]+)>", lambda name: self._words[name[1]], command)
+        command = re.sub(r"<([\w-]+)>", lambda name: self._words.get(name[1], name[0]), command)
         (log := self._folder / f".output-{len(self._processes)}").touch()
         try:
             async with asyncio.timeout(PATIENCE):
@@ -77,16 +75,16 @@ class Reader:
             return status == 0
         if command.endswith("&"):
             process = await self._start(command.removesuffix("&"), log)
-            while not self._shows(log, lines) and process.returncode is None:
-                await asyncio.sleep(0.05)
+            await eventually(lambda: self._shows(log, lines) or process.returncode is not None)
             return process.returncode is None
+        stated = re.search(r"# exit status (\d+)$", command)
         while True:
             draft = log.with_name(".draft")  # so that a timeout reports a whole attempt
             status = await (await self._start(command, draft)).wait()
             draft.replace(log)
-            if status == 0 and self._shows(log, lines):
+            if status == int(stated[1] if stated else 0) and self._shows(log, lines):
                 return True
-            if not _LOOKS.match(command):
+            if not _LOOKS.match(command) or "Traceback" in log.read_text():
                 return False
             await asyncio.sleep(0.2)
 

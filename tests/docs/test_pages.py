@@ -65,7 +65,7 @@ def test_workflows_are_valid(page, tmp_path):
     known = {each.id: each for each in (*EXAMPLES, *shown.values())}
     catalogue, own = catalogue_of((), None, Settings()), own_node_types(page)
     for block, workflow in shown.items():
-        stubs = [node.id for node in workflow.nodes if node.type_id in own]
+        stubs = [node.id for node in workflow.nodes if node.type in own]
         assert validate(workflow, catalogue, workflows=known, stubs=stubs).errors == [], block
 
 

@@ -15,7 +15,7 @@ nodes:
     allow_internal_requests: true
     fail_on_error_status: true
     maxRetries: 2
-    retryBackoff: 0.5
+    retryBackoff: 10
     onFailure: hold    # if the vendor stays down, wait for `flowdrop-temporal retry`
   key:
     type: data_mapper
