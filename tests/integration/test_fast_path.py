@@ -1,11 +1,13 @@
 """Jobs in one burst share a process, and must behave as if JSON had travelled between them."""
 
+import time
 from enum import StrEnum
 from typing import Any
 
 import pytest
+from temporalio import activity
 
-from flowdrop_temporal import node
+from flowdrop_temporal import Context, node
 from tests.support.flows import flow
 from tests.support.runs import ends
 
@@ -69,3 +71,28 @@ async def test_an_enum_arrives_as_its_plain_value(results):
     edges: [a.colour -> b.expression]
     """
     assert (await results(text, paint))["b"] == {"active_branches": ["red"]}
+
+
+async def test_a_node_is_in_no_burst_unless_it_says_that_it_is_pure(working, fast_path):
+    ran_in = {}
+
+    def report(context: Context) -> None:
+        ran_in[context.node_id] = activity.info().activity_type
+
+    nodes = [node(id="own")(report), node(id="declared", pure=True)(report)]
+    text = "{nodes: {a: declared, b: own, c: declared}, edges: [a -> b, b -> c]}"
+    async with working(nodes=nodes, fast_path=fast_path) as test:
+        await ends(await test.start(flow(text)))
+    pure = "flowdrop.burst" if fast_path else "flowdrop.job"
+    assert ran_in == {"a": pure, "b": "flowdrop.job", "c": pure}
+
+
+async def test_a_plain_function_that_overruns_its_timeout_fails(working, fast_path):
+    @node(pure=True, timeout=0.01)
+    def slow() -> None:
+        time.sleep(0.2)
+
+    text = "{nodes: {a: slow, b: text_input}, edges: [a -> b]}"
+    async with working(nodes=[slow], fast_path=fast_path) as test:
+        result = await ends(await test.start(flow(text)), "failed")
+    assert result.metadata["error"]["code"] == "timeout"
