@@ -5,12 +5,19 @@ import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import peers, report, scale
+from benchmarks import long_runs, peers, report, scale
 from benchmarks.races import races
 from benchmarks.stage import staged
 from benchmarks.timing import race
 from flowdrop_temporal.cli.embedded import free_ports
 from flowdrop_temporal.testing import DevServer
+
+RACES = ["pure20", "throughput", "pure200", "effects", "fan", "call", "loop"]
+COUNTS = {
+    "cancel": scale.cancel_a_busy_loop,
+    "long": long_runs.long_loop,
+    "map": long_runs.long_map,
+}
 
 
 async def measure(
@@ -32,26 +39,16 @@ async def measure(
                 for name in each.billed
             ]
             print(report.table(["Work", "Contender", "History events", "Actions"], bills))
-        if is_wanted("cancel"):
-            print(await scale.cancel_a_busy_loop(stage), flush=True)
+        for name, count in COUNTS.items():
+            if is_wanted(name):
+                print(await count(stage), flush=True)
     if is_wanted("waiting"):
         print(await scale.many_waiting(address, metrics_url, options.waiting))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    names = [
-        "pure20",
-        "throughput",
-        "pure200",
-        "effects",
-        "fan",
-        "call",
-        "loop",
-        "bills",
-        "cancel",
-        "waiting",
-    ]
+    names = [*RACES, "bills", *COUNTS, "waiting"]
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
     parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
     parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")

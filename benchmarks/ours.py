@@ -31,6 +31,15 @@ def loop(rounds: int) -> Workflow:
     return _workflow(nodes, edges, ["each.collected_results"])
 
 
+def mapping(count: int) -> tuple[Workflow, Workflow]:
+    """A `map`, and the sub-workflow that it runs for each item."""
+    fan = {"type": "map", "workflow_id": "item", "concurrency": 50}
+    nodes = {"items": {"type": "range", "end": count}, "fan": fan}
+    ports = {"inputs": {"number": "it.number"}, "outputs": {"result": "it.result"}}
+    item = parse_workflow({"id": "item", "nodes": {"it": "pure"}, **ports})
+    return _workflow(nodes, ["items.items -> fan.items"], ["fan.results"]), item
+
+
 def call_and_wait(url: str) -> Workflow:
     call = {"type": "call_and_wait", "url": url, "expires_in": 24 * 3600}
     return _workflow({"call": call}, [], ["call.response"])

@@ -83,17 +83,14 @@ async def _until_closed(handle):
 
 async def _kill(deployment, random, figures, is_over):
     victims = [deployment.server, deployment.api, *deployment.workers]
-    for victim in itertools.chain.from_iterable(
-        random.sample(victims, len(victims)) for _ in itertools.count()
-    ):
-        await asyncio.sleep(random.uniform(0.5, 5))
-        await victim.stop(signal.SIGKILL)
-        figures[f"{victim.name.partition('-')[0]} killed"] += 1
-        await victim.start()
-        if victim.process.returncode is not None:
-            raise AssertionError(f"{victim.name} did not come back: see {victim.log}")
-        if is_over.is_set():
-            return
+    while not is_over.is_set():
+        for victim in random.sample(victims, len(victims)):
+            await asyncio.sleep(random.uniform(0.2, 3))
+            await victim.stop(signal.SIGKILL)
+            figures[f"{victim.name.partition('-')[0]} killed"] += 1
+            await victim.start()
+            if victim.process.returncode is not None:
+                raise AssertionError(f"{victim.name} did not come back: see {victim.log}")
 
 
 async def _roll(deployment, random, figures, is_over):
