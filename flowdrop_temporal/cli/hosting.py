@@ -42,6 +42,8 @@ def new_worker(flowdrop: FlowDrop) -> Worker:
         max_concurrent_activities=500,  # most of a job's time is spent waiting for a remote
         # When a worker dies, others take over its runs after this long.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        # Or a shutdown would cancel a finished job whose result is still with the codec.
+        graceful_shutdown_timeout=timedelta(days=1),
         max_heartbeat_throttle_interval=timedelta(seconds=3),
     )
 

@@ -58,6 +58,6 @@ async def _to_its_end(work: Awaitable[T]) -> T:
             activity.heartbeat()
         except asyncio.CancelledError:
             why = activity.cancellation_details()
-            if task.done() or not (why and why.worker_shutdown):
+            if task.cancelled() or not (why and why.worker_shutdown):
                 task.cancel()  # the server has given this attempt up, or the run was terminated
                 raise
