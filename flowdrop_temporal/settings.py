@@ -94,8 +94,11 @@ class Settings(BaseSettings):
     def _base_address(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        try:
+            parts = urlsplit(url)
+            is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # whose message quotes the address
+            is_web = False
         if not is_web or re.search(r"[?#\s\x00-\x1f]", url):
             raise ValueError("must be an http or https address with no query")
         return url.rstrip("/")

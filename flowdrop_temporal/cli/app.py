@@ -1,9 +1,8 @@
 """The commands and their options. Each imports its work late, so that `--help` stays quick."""
 
 import asyncio
-import io
+import re
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -29,8 +28,8 @@ from flowdrop_temporal.cli.options import (
     Workflows,
     json_or_text,
 )
-from flowdrop_temporal.cli.output import say, show_json
-from flowdrop_temporal.errors import FlowDropError, InvalidWorkflowError
+from flowdrop_temporal.cli.output import reserve_stdout, say, show_json
+from flowdrop_temporal.errors import FlowDropError, InputError, InvalidWorkflowError
 
 REFUSED = 2
 
@@ -48,11 +47,11 @@ app.add_typer(schedules.app, name="schedule")
 
 def run_command() -> None:
     as_json = "--json" in sys.argv
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that is not UTF-8
+    reserve_stdout(for_json=as_json)
     try:
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # the team's code may print
-            app(prog_name="flowdrop-temporal")
+        if odd := next((word for word in sys.argv[1:] if re.search("[\udc80-\udcff]", word)), None):
+            raise InputError(f"the argument {odd[:100]!a} is not UTF-8")
+        app(prog_name="flowdrop-temporal")
     except FlowDropError as error:
         say(f"error: {error}", "red")
         if as_json:

@@ -44,10 +44,13 @@ async def status(id: str, as_json: bool) -> None:
     async with connected() as flowdrop:
         run = flowdrop.run(id)
         summary, interrupt = await run.summary(), await flowdrop.pending_interrupt(id)
-        result, jobs = None, {}
+        result, jobs, holds = None, {}, {}
         with suppress(NoWorkerError):
             result = await run.result_so_far()
             jobs = {job.node_id: job async for job in run.jobs()}
+            if interrupt:
+                waits = await run.interrupts(pending=True)
+                holds = {w["nodeId"]: w["message"] for w in waits if w["type"] == "hold"}
         link = ui_link(flowdrop, id)
     if as_json:
         show_json({**vars(summary), "pending_interrupt": interrupt, "result": result})
@@ -63,7 +66,10 @@ async def status(id: str, as_json: bool) -> None:
         until = f", until {due} UTC" if due else ""
         show(f"{interrupt['nodeId']} waits on the {interrupt['type']} {interrupt['id']}{until}.")
     if jobs:
-        rows = ((job.node_id, job.status, job.error_message) for job in jobs.values())
+        rows = (
+            (node, "held", holds[node]) if node in holds else (node, job.status, job.error_message)
+            for node, job in jobs.items()
+        )
         show_table(("NODE", "STATUS", "ERROR"), rows)
     if result is None:
         say(f"Jobs and results take a worker. {how_to_get_a_worker(summary)}")

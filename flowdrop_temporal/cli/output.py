@@ -1,6 +1,7 @@
 """What commands print. Data goes to standard output, and all else to standard error."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,7 @@ from flowdrop_temporal.values import Json
 if TYPE_CHECKING:
     from flowdrop_temporal.engine.report import RunResult
 
-stdout = Console(markup=False, emoji=False, highlight=False, file=sys.stdout)
+stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 STYLES = {
@@ -29,6 +30,16 @@ STYLES = {
 }
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def reserve_stdout(*, for_json: bool) -> None:
+    """What else would go there goes to standard error: Temporal's core logs to descriptor 1.
+
+    So does what the team's code prints, if it would spoil a JSON document.
+    """
+    stdout.file = os.fdopen(os.dup(1), "w", 1, sys.stdout.encoding, "backslashreplace")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr if for_json else stdout.file
 
 
 def plain(text: object) -> str:
@@ -55,7 +66,7 @@ def as_json(value: Json, indent: int | None = None) -> str:
 
 def show_json(value: Json) -> None:
     """In UTF-8, whatever the locale."""
-    with open(stdout.file.fileno(), "wb", closefd=False) as file:
+    with os.fdopen(stdout.file.fileno(), "wb", closefd=False) as file:
         file.write(f"{as_json(value, 2)}\n".encode())
 
 
