@@ -1,5 +1,6 @@
 """Routes that tell what a run has announced: as a list, as a stream, and as a log."""
 
+import json
 from collections import deque
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -15,7 +16,6 @@ from flowdrop_temporal.api.replies import Events, Level, LogEntry, Rows
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.errors import FlowDropError
-from flowdrop_temporal.values import dumps
 
 router = APIRouter(tags=["Runs"])
 
@@ -91,7 +91,8 @@ async def run_logs(
 async def _stream(run: Run, after: int) -> AsyncIterator[ServerSentEvent]:
     try:
         async for event in run.events(after):
-            yield ServerSentEvent(dumps(event).decode(), event=event.type, id=str(event.seq))
+            # As ASCII: many clients would take U+2028 in a user's text for the end of a line.
+            yield ServerSentEvent(json.dumps(vars(event)), event=event.type, id=str(event.seq))
     except FlowDropError as error:
         yield ServerSentEvent(comment=error.code)  # the client reconnects, with Last-Event-ID
 

@@ -35,6 +35,10 @@ def translated(missing: str | None = None) -> Iterator[None]:
         if missing and error.status == RPCStatusCode.NOT_FOUND and not is_namespace:
             raise NotFoundError(missing) from None
         raise UnavailableError(f"Temporal did not take the request: {error.message}") from error
+    except RuntimeError as error:  # how a lazy client says that it could not connect
+        if not str(error).startswith("Failed client connect"):
+            raise
+        raise UnavailableError(f"Temporal cannot be reached: {error}") from error
 
 
 def new_id(workflow_id: str) -> str:

@@ -17,3 +17,8 @@ def draft(id="flow", **members):
 def port(id, node=None, port=None, **members):
     """An entry of `interface`."""
     return {"id": id, "bindings": [{"nodeId": node, "portId": port}] if node else [], **members}
+
+
+def calling(remote):
+    """In the short form: one call-and-wait, `ask`."""
+    return f"nodes: {{ask: {{type: call_and_wait, url: '{remote.url}/ask'}}}}"

@@ -90,6 +90,12 @@ class Api:
                 Draft202012Validator(whole).validate(reply.json())
 
 
+def operations(document):
+    """By method and path, such as `GET /api/flowdrop/nodes/{id}`."""
+    paths = document["paths"]
+    return {f"{verb.upper()} {path}": each for path in paths for verb, each in paths[path].items()}
+
+
 def operation_of(document, method, path):
     found = (each for template, each in document["paths"].items() if _form(template).search(path))
     return next(filter(None, (each.get(method.lower()) for each in found)), None)
@@ -97,7 +103,7 @@ def operation_of(document, method, path):
 
 @cache
 def _form(template):
-    return re.compile(re.sub(r"{\w+}", "[^/]+", template.replace("{key}", ".+")) + "$")
+    return re.compile(re.sub(r"{\w+}", "[^/]+", template.replace("{key}", ".*")) + "$")
 
 
 @asynccontextmanager
