@@ -76,14 +76,6 @@ def extract(engine: Engine, path: str, data: Json, *, extract_all: bool = False)
     return Extraction(value, matched=bool(matches), count=len(matches))
 
 
-def exists(path: str, data: Json) -> bool:
-    """Whether the path can be read. It always answers (LANG-20)."""
-    try:
-        return _is_empty("jsonpath", path) or bool(_find(path, data)[0])
-    except ExpressionError:
-        return False
-
-
 def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
     """Whether a regular expression, with or without PHP's delimiters and flags, occurs in text."""
     from flowdrop_temporal.expressions import patterns

@@ -8,7 +8,6 @@ from flowdrop_temporal.expressions import (
     ExpressionError,
     Extraction,
     evaluate,
-    exists,
     extract,
     validate,
 )
@@ -138,24 +137,6 @@ def test_a_string_is_queried_as_json_if_it_is_json(path, text, value):
 def test_extracting_all_of_a_property_path_gives_a_list(path, found):
     extraction = extract("property_path", path, DATA, extract_all=True)
     assert extraction == Extraction(found, matched=bool(found), count=len(found))
-
-
-@rule("LANG-20")
-@cases(
-    ("path", "data", "present"),
-    [
-        ("nothing", DATA, True),
-        ("$.nothing", DATA, True),
-        ("", None, True),
-        ("no", DATA, False),
-        ("0", "text", False),
-        ("a", 5, False),
-        ("a[", DATA, False),
-        ("$[", DATA, False),
-    ],
-)
-def test_existence_always_has_an_answer(path, data, present):
-    assert exists(path, data) is present
 
 
 @rule("LANG-23")

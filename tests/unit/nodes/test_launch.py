@@ -13,9 +13,15 @@ async def test_a_trigger_gives_what_the_run_was_started_with(launch, data):
     assert await Job("trigger").outputs(__launch__=launch) == {"data": data}
 
 
+@pytest.mark.rule("LANG-20")
 @pytest.mark.parametrize(
     ("path", "data", "exists"),
-    [("", DATA, True), ("order.id", 7, True), ("order.note", None, True), ("x", "unset", False)],
+    [
+        ("", DATA, True),
+        ("order.id", 7, True),
+        *((path, None, True) for path in ("order.note", "$.order.note")),
+        *((path, "unset", False) for path in ("x", "$.x", "message.0", "order.id.a", "order[")),
+    ],
 )
 async def test_workflow_data_is_read_by_a_path(path, data, exists):
     job = Job("get_workflow_data", path=path, default_value="unset")
