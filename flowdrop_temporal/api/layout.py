@@ -4,8 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from math import ceil, sqrt
 
 Cell = tuple[int, int]
+
+_UNBROKEN = 12
+"""A graph of up to that many columns is never wrapped."""
 
 
 def grid(nodes: Sequence[str], edges: Iterable[tuple[str, str]]) -> dict[str, Cell]:
@@ -34,4 +38,21 @@ def grid(nodes: Sequence[str], edges: Iterable[tuple[str, str]]) -> dict[str, Ce
         for node in sorted(columns[index], key=wanted_row):
             cells[node] = (index, row := max(free, wanted_row(node)))
             free = row + 1
-    return cells
+    return _wrapped(cells)
+
+
+def _wrapped(cells: dict[str, Cell]) -> dict[str, Cell]:
+    """A long, thin graph goes on below, like lines of text, so that all of it can be seen."""
+    columns = 1 + max((column for column, _ in cells.values()), default=0)
+    rows = 1 + max((row for _, row in cells.values()), default=0)
+    if columns <= _UNBROKEN or columns < 4 * rows:
+        return cells
+    lines = ceil(columns / max(_UNBROKEN / 2, sqrt(columns * rows)))
+    width = ceil(columns / lines)
+    heights = [0] * lines
+    for column, row in cells.values():
+        heights[column // width] = max(heights[column // width], row + 1)
+    return {
+        node: (column % width, row + sum(heights[: column // width]))
+        for node, (column, row) in cells.items()
+    }

@@ -85,7 +85,7 @@ async def confirm(page, action, reason=None):
     await button(page, action).click()
     if reason:
         await page.get_by_role("dialog").get_by_label("Reason").fill(reason)
-    await button(page.get_by_role("dialog"), action).click()
+    await page.get_by_role("dialog").get_by_role("button", name=action).click()
 
 
 async def sign_in(page, token):

@@ -31,14 +31,19 @@ export const uniqueId = () => `id-${++count}`;
 /**
  * Returns a function that shows a list of items with ids in `container`. Only an item whose
  * `version` has changed is drawn again, so a refresh disturbs no typing, selection or focus.
+ * With `mend`, such an item keeps its element too, and `mend` brings that up to date.
  */
-export function keyed(container, draw, version = () => "") {
+export function keyed(container, draw, version, mend) {
   let shown = new Map();
   return (items) => {
     const next = new Map();
     let refocus;
     for (const item of items) {
       const [old, current] = [shown.get(item.id), version(item)];
+      if (mend && old && old.version !== current) {
+        mend(old.element, item);
+        old.version = current;
+      }
       const entry = old?.version === current ? old : { version: current, element: draw(item) };
       if (entry !== old && old?.element.contains(document.activeElement)) refocus = entry.element;
       next.set(item.id, entry);
@@ -49,7 +54,7 @@ export function keyed(container, draw, version = () => "") {
       if (element === cursor) cursor = cursor.nextSibling;
       else container.insertBefore(element, cursor);
     }
-    (refocus?.querySelector("a, button") ?? refocus)?.focus({ preventScroll: true });
+    (refocus?.querySelector("a, pre") ?? refocus)?.focus({ preventScroll: true });
     shown = next;
   };
 }

@@ -1,6 +1,6 @@
 // Finds out who is there, and shows the page that the address names after its `#`.
 
-import { get, token } from "./api.js";
+import { Refusal, get, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { isSupported } from "./json.js";
 import { inboxPage } from "./pages/inbox.js";
@@ -8,7 +8,7 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { signInPage } from "./pages/sign-in.js";
 import { startPage, workflowsPage } from "./pages/start.js";
-import { alertBox, button, focusHeading, pageHead } from "./parts.js";
+import { button, focusHeading, heading, toast } from "./parts.js";
 
 // The server enforces the roles. They are here so that nobody is offered what would be refused.
 const SECTIONS = [
@@ -24,13 +24,16 @@ let visit = new AbortController();
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
+  main.inert = true; // or a slow page would leave the buttons of the last one to be pressed
+  toast();
   const content = await page(signal).catch((error) =>
     error.status === 401 ? signInPage(show) : problem(error),
   );
   if (signal.aborted) return;
-  fill(main, content);
+  fill(main, content).inert = false;
   scrollTo(0, 0);
   focusHeading();
+  main.querySelector("[type=password]")?.focus();
 }
 
 async function page(signal) {
@@ -55,10 +58,12 @@ async function page(signal) {
   return draw({ id: decodeURIComponent(id), query: new URLSearchParams(query), may, signal });
 }
 
-const problem = (error) => [
-  pageHead("This page cannot be shown", button("Try again", show)),
-  fill(alertBox(), error.message),
-];
+const problem = (error) =>
+  h("div", { class: "card notice" },
+    heading("This page cannot be shown"),
+    h("p", { class: "muted", role: "alert" }, error.message),
+    error instanceof Refusal && !(error.status < 500) && button("Try again", show),
+  );
 
 function signOut() {
   token.forget();

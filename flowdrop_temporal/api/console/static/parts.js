@@ -20,6 +20,10 @@ export const pageHead = (title, ...more) => h("div", { class: "page-head" }, hea
 export const card = (title, ...content) =>
   h("section", { class: "card", "aria-label": title }, h("h2", {}, title), content);
 
+/** In place of content: what is the matter, and what to do about it. */
+export const notice = (title, ...advice) =>
+  h("div", { class: "card notice" }, h("h2", {}, title), h("p", { class: "muted" }, advice));
+
 export const button = (label, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, label);
 
@@ -36,7 +40,7 @@ export function tell(element, text = "") {
 
 let toastTimer;
 
-export function toast(text) {
+export function toast(text = "") {
   const element = document.getElementById("toast");
   fill(element, text);
   clearTimeout(toastTimer);

@@ -4,6 +4,7 @@ import { h, svg } from "./dom.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5";
 const STATUSES = {
+  unknown: ["Not known yet", "M3.5 8h0M8 8h0M12.5 8h0"],
   idle: ["Not started", RING],
   pending: ["Queued", `${RING}M5.5 8h0M8 8h0M10.5 8h0`],
   running: ["Running", "M8 1.75a6.25 6.25 0 1 1-6.25 6.25"],
@@ -15,6 +16,10 @@ const STATUSES = {
   cancelled: ["Cancelled", `${RING}M3.6 12.4l8.8-8.8`],
   skipped: ["Skipped", "M3.5 4l4 4l-4 4M8.5 4l4 4l-4 4"],
 };
+
+/** What needs a look while a run goes on, and then the other statuses that a node can have. */
+export const URGENT = ["held", "failed", "waiting", "running"];
+export const BY_URGENCY = [...URGENT, "pending", "completed", "cancelled", "skipped", "idle"];
 
 export const wordFor = (status) => STATUSES[status][0];
 

@@ -10,7 +10,8 @@ const TICKING = {
 };
 
 export function duration(milliseconds, digits = 1) {
-  if (milliseconds < 1000) return `${Math.max(0, Math.round(milliseconds))} ms`;
+  if (milliseconds < 1) return "<1 ms";
+  if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
   const seconds = milliseconds / 1000;
   if (seconds < 10) return `${seconds.toFixed(digits)} s`;
   const index = UNITS.findIndex(([, size]) => seconds >= size);

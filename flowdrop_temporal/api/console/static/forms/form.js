@@ -3,8 +3,11 @@
 import { h } from "../dom.js";
 import { alertBox, tell } from "../parts.js";
 
+// By the second click of a double click, another prompt's button may be in this one's place.
+const onclick = (event) => event.detail > 1 && event.preventDefault();
+
 export const submit = (label, attributes) =>
-  h("button", { type: "submit", class: "primary", ...attributes }, label);
+  h("button", { type: "submit", class: "primary", onclick, ...attributes }, label);
 
 /** `send` is given the button that was pressed. What is valid is for the server to say. */
 export function form(content, buttons, send) {

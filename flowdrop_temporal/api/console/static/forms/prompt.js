@@ -2,7 +2,7 @@
 
 import { path, post } from "../api.js";
 import { h } from "../dom.js";
-import { data, focusHeading, toast } from "../parts.js";
+import { data, focusHeading } from "../parts.js";
 import { choices, field, hasMembers, members } from "./fields.js";
 import { form, submit } from "./form.js";
 
@@ -44,8 +44,7 @@ export function promptForm(prompt, { may, onAnswered }) {
     const value = read(pressed);
     if (value === undefined) throw new Error("There is no answer to send yet.");
     const { status } = await post(path`interrupts/${prompt.id}`, { value });
-    toast(status === 200 ? "Answered." : "The answer is stored until a worker judges it.");
     focusHeading();
-    onAnswered();
+    onAnswered(status === 200 ? "Answered." : "The answer is stored until a worker judges it.");
   });
 }

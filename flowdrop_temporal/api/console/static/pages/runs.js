@@ -23,12 +23,13 @@ const FILTERS = {
 };
 
 export function runsPage({ query, may, signal }) {
-  const [alert, rows, count] = [alertBox(), h("tbody"), h("span", { role: "status" })];
+  const [alert, rows, count] = [alertBox(), h("tbody"), h("span", { role: "status" }, "Reading…")];
   const showRows = keyed(rows, row, stringify);
   const offset = () => Number(query.get("offset"));
   const turn = (label, by) =>
     button(label, ({ target }) => target.ariaDisabled !== "true" && go({ offset: offset() + by }));
   const [newer, older] = [turn("Newer", -PAGE), turn("Older", PAGE)];
+  newer.hidden = older.hidden = true;
 
   function go(changes) {
     for (const [key, value] of Object.entries(changes)) {
@@ -44,6 +45,7 @@ export function runsPage({ query, may, signal }) {
       const reply = await get(`executions?${query}&limit=${PAGE}`, { signal });
       showRows(reply.data);
       tell(count, extent(reply, query.size > 0));
+      newer.hidden = older.hidden = !reply.pagination.offset && !reply.pagination.has_more;
       newer.ariaDisabled = !reply.pagination.offset;
       older.ariaDisabled = !reply.pagination.has_more;
       tell(alert);
@@ -60,7 +62,7 @@ export function runsPage({ query, may, signal }) {
     filters(query, (changes) => go({ ...changes, offset: 0 }), signal),
     alert,
     h("div", { class: "card flush" },
-      h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, head), rows)),
+      h("table", {}, h("thead", {}, head), rows),
       h("div", { class: "pager" }, count, newer, older),
     ),
   ];

@@ -4,7 +4,7 @@ import { get, path, post } from "../api.js";
 import { h } from "../dom.js";
 import { field, members } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
-import { pageHead, runHref } from "../parts.js";
+import { notice, pageHead, runHref } from "../parts.js";
 
 export async function allWorkflows(signal) {
   const found = [];
@@ -20,11 +20,12 @@ export async function workflowsPage({ signal }) {
   const tile = ({ id, name, description }) =>
     h("a", { class: "card tile", href: path`#/start/${id}` },
       h("h2", {}, name || id),
-      h("span", { class: "id" }, id),
+      name && name !== id && h("span", { class: "id" }, id),
       description && h("p", {}, description),
     );
   const tiles = (await allWorkflows(signal)).map(tile);
-  const none = h("p", { class: "muted" }, "There are none. Give serve a folder with --workflows.");
+  const option = h("span", { class: "id" }, "serve --workflows");
+  const none = notice("There are no workflows", "They come from the folder that is given to ", option, ".");
   return [pageHead("Start a workflow"), tiles.length ? h("div", { class: "tiles" }, tiles) : none];
 }
 
@@ -33,7 +34,7 @@ export async function startPage({ id, signal }) {
   const inputs = members(schemaOf(workflow.interface?.inputs ?? []));
   const isChat = workflow.nodes.some((node) => node?.data?.metadata?.tags?.includes("chat_input"));
   const message = isChat ? field("Message", { type: "string", format: "multiline" }) : undefined;
-  const description = "Optional. An id that a run has already starts nothing, and opens that run.";
+  const description = "Optional. If a run has this id already, nothing starts, and that run opens.";
   const runId = field("Run id", { type: "string", description });
 
   async function start() {

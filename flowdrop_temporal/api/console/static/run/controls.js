@@ -4,15 +4,15 @@ import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { field } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
-import { button, focusHeading, runHref, toast } from "../parts.js";
+import { button, focusHeading, runHref, tell, toast } from "../parts.js";
 import { isOver } from "../status.js";
 
 const ACTIONS = {
   retry: { label: "Retry", when: (run) => run.holds.length > 0, done: "The held jobs run again." },
-  resume: { label: "Resume", when: (run) => run.isPaused, done: "The run goes on." },
+  resume: { label: "Resume", when: (run) => run.mayResume, done: "The run goes on." },
   pause: {
     label: "Pause",
-    when: (run) => !isOver(run.status) && (run.isVague || !run.isPaused),
+    when: (run) => !isOver(run.status) && !run.isPaused,
     warning: "Jobs in flight finish, and no other starts until it is resumed. Deadlines go on.",
     done: "The run pauses once its jobs in flight have finished.",
   },
@@ -37,14 +37,15 @@ export function controlsPart({ id, may, refresh }) {
     return [action, button(action.label, press, attributes)];
   });
   let latest;
-  let isPausing = false; // a run says nothing of a pause until its jobs in flight have finished
+  let asked; // a run says nothing of a pause or a cancel until its jobs in flight have finished
+  const note = h("span", { class: "muted", role: "status" });
 
   async function send(name, reason) {
     const { data } = await post(path`pipelines/${id}/${name}`, { reason, force: true });
     dialog.close();
     if (name === "rerun") return location.assign(runHref(data.execution_id));
     toast(data.confirmed ? ACTIONS[name].done : "The request is stored until a worker sees it.");
-    if (name !== "retry") isPausing = name === "pause";
+    if (name !== "retry") asked = name;
     update(latest);
     refresh();
   }
@@ -55,7 +56,7 @@ export function controlsPart({ id, may, refresh }) {
     const { label, warning } = ACTIONS[name];
     const reason = name === "rerun" ? undefined : field("Reason", { type: "string" });
     const choices = [
-      submit(label, { class: name === "cancel" ? "danger" : "primary" }),
+      submit(`${label} ${name === "rerun" ? "it" : "the run"}`, { class: name === "cancel" ? "danger" : "primary" }),
       button("Go back", () => dialog.close()),
     ];
     const content = [h("p", { class: "muted" }, warning), reason?.element];
@@ -65,15 +66,17 @@ export function controlsPart({ id, may, refresh }) {
 
   function update(run) {
     latest = run;
-    if (run.status === "paused" || isOver(run.status)) isPausing = false;
-    const state = { ...run, isPaused: isPausing || run.status === "paused" };
+    if (isOver(run.status) || (asked === "pause" && run.status === "paused")) asked = undefined;
+    tell(note, { pause: "Pausing…", cancel: "Cancelling…" }[asked]);
+    const isPaused = asked === "pause" || run.status === "paused";
+    const state = { ...run, isPaused, mayResume: isPaused || run.mayBePaused };
     for (const [action, element] of buttons) {
-      const isOffered = may("operator") && action.when(state);
+      const isOffered = may("operator") && asked !== "cancel" && action.when(state);
       if (!isOffered && element === document.activeElement) focusHeading();
       element.hidden = !isOffered;
     }
   }
 
-  const element = h("div", { class: "actions" }, buttons.map(([, each]) => each), dialog);
+  const element = h("div", { class: "actions" }, note, buttons.map(([, each]) => each), dialog);
   return { element, update };
 }

@@ -1,7 +1,7 @@
 // Where things are in a graph. A node's `x` and `y` are its top left corner.
 
 export const NODE = { width: 168, height: 54 };
-const DETOUR = 22;
+const DETOUR = 18;
 
 /** With room for the edges that go round. */
 export function boundsOf(nodes) {
@@ -12,17 +12,27 @@ export function boundsOf(nodes) {
   return { x, y, width: right - x, height: bottom - y };
 }
 
-/** From the source's right side to the target's left. An edge that leads back goes round below. */
-export function edgePath(source, target) {
+/**
+ * From the source's right side to the target's left. An edge that leads back, or straight through
+ * another node, goes round in a lane beside the target's row.
+ */
+export function edgePath(source, target, nodes) {
   const [x1, y1] = [source.x + NODE.width, source.y + NODE.height / 2];
   const [x2, y2] = [target.x, target.y + NODE.height / 2];
+  const [above, below] = [target.y - DETOUR, target.y + NODE.height + DETOUR];
+  const isLevel = (node) => Math.abs(node.y - target.y) < NODE.height / 2;
+  const isInTheWay = (node) => node.x >= x1 && node.x + NODE.width <= x2 && isLevel(node);
+  const curve = (fromX, fromY, toX, toY) => {
+    const bend = Math.max(DETOUR, (toX - fromX) / 2);
+    return `C${fromX + bend} ${fromY} ${toX - bend} ${toY} ${toX} ${toY}`;
+  };
   if (x2 > x1) {
-    const bend = Math.max(DETOUR, (x2 - x1) / 2);
-    return `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}`;
+    if (!isLevel(source) || !nodes.some(isInTheWay)) return `M${x1} ${y1}${curve(x1, y1, x2, y2)}`;
+    const [from, to] = [x1 + 3 * DETOUR, x2 - 3 * DETOUR];
+    return `M${x1} ${y1}${curve(x1, y1, from, above)}H${to}${curve(to, above, x2, y2)}`;
   }
-  const isBetween = Math.abs(y2 - y1) > NODE.height + DETOUR;
-  const lane = isBetween ? (y1 + y2) / 2 : Math.max(y1, y2) + NODE.height / 2 + DETOUR;
-  const [right, left] = [x1 + DETOUR * 1.5, x2 - DETOUR * 1.5];
+  const lane = source.y + NODE.height < above ? above : below;
+  const [right, left] = [x1 + DETOUR * 2, x2 - DETOUR * 2];
   const out = `M${x1} ${y1}C${right} ${y1} ${right} ${lane} ${x1} ${lane}`;
   return `${out}H${x2}C${left} ${lane} ${left} ${y2} ${x2} ${y2}`;
 }

@@ -3,28 +3,30 @@
 import { fill, h, makeTabStop, svg } from "../dom.js";
 import { icon, wordFor } from "../status.js";
 import { NODE, boundsOf, edgePath, neighbour } from "./geometry.js";
+import { tally } from "./tally.js";
 import { viewport } from "./viewport.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const PAN_STEP = 80;
-const ACTIVE = ["held", "failed", "waiting", "running"];
 const UNTOUCHED = { status: "idle", executions: 0 };
+const UNREAD = { status: "unknown", executions: 0 };
 
 export function graphPart({ graph, select, signal }) {
   const nodes = new Map(graph.nodes.map((node) => [node.id, { ...node, button: nodeButton(node) }]));
+  const all = [...nodes.values()];
   const edges = graph.edges.map((edge) => {
     const { source_port: from, target_port: into } = edge;
-    const d = edgePath(nodes.get(edge.source), nodes.get(edge.target));
+    const d = edgePath(nodes.get(edge.source), nodes.get(edge.target), all);
     const kind = from === "error" ? "error" : into === "loop_back" ? "loop" : null;
     const title = svg("title", {}, `${from} → ${into}`);
     return { ...edge, element: svg("path", { class: "edge", d, "data-kind": kind }, title) };
   });
-  const all = [...nodes.values()];
   const canvas = h("div", { class: "canvas", onkeydown },
     svg("svg", { "aria-hidden": true }, arrowhead(), edges.map((edge) => edge.element)),
     all.map((node) => node.button),
   );
   const view = viewport(canvas, boundsOf(all), signal);
+  const counts = tally(all, select);
   makeTabStop(canvas, all[0]?.button);
 
   function nodeButton({ id, label, node_type_id, x, y }) {
@@ -60,8 +62,6 @@ export function graphPart({ graph, select, signal }) {
     fill(node.button, icon(status), h("b", {}, node.label || node.id), h("span", {}, words));
   }
 
-  let hasChosen = false;
-
   function update(run) {
     for (const node of all) paint(node, run.nodes.get(node.id) ?? UNTOUCHED);
     const hasRun = (id) => run.nodes.get(id)?.executions > 0;
@@ -70,13 +70,10 @@ export function graphPart({ graph, select, signal }) {
       const isTaken = hasRun(source) && hasRun(target) && hasFailed === (source_port === "error");
       element.classList.toggle("taken", isTaken);
     }
-    // The page opens on the node that most needs a look.
-    const active = ACTIVE.map((status) => all.find((node) => node.status === status)).find(Boolean);
-    if (active && !hasChosen) select(active.id);
+    counts.update();
   }
 
   function mark(id) {
-    hasChosen = true;
     const node = nodes.get(id);
     canvas.querySelector("[aria-current]")?.removeAttribute("aria-current");
     node.button.ariaCurrent = true;
@@ -84,8 +81,9 @@ export function graphPart({ graph, select, signal }) {
     view.reveal({ x: node.x, y: node.y, ...NODE });
   }
 
-  for (const node of all) paint(node, UNTOUCHED);
-  const element = h("section", { class: "card flush", "aria-label": "Graph" }, view.element);
+  for (const node of all) paint(node, UNREAD);
+  const attributes = { class: "card flush", "aria-label": "Graph" };
+  const element = h("section", attributes, counts.element, view.element);
   return { element, update, select: mark };
 }
 

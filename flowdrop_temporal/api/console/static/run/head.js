@@ -1,6 +1,6 @@
 // A run's name, status and links.
 
-import { get, path } from "../api.js";
+import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { facts, heading, runLink } from "../parts.js";
 import { badge } from "../status.js";
@@ -8,7 +8,7 @@ import { elapsed, moment } from "../time.js";
 import { controlsPart } from "./controls.js";
 
 export function headPart(context) {
-  const { id, graph, signal } = context;
+  const { id, graph } = context;
   const status = h("span", { role: "status", "aria-label": "Status of the run" });
   const [started, length, controls] = [h("span"), h("span"), controlsPart(context)];
   const links = [outside("Temporal", graph.links.temporal), outside("Trace", graph.links.trace)];
@@ -30,17 +30,9 @@ export function headPart(context) {
     controls.update(run);
   }
 
-  /** The status is known, and signals are stored, while no worker is there to tell the rest. */
-  async function updateWithoutWorker() {
-    const reply = await get(path`pipeline/${id}/status`, { signal }).catch(() => null);
-    if (!reply) return;
-    const { status, createdAt: started, lastExecuted: finished } = reply.data;
-    update({ status, started, finished, holds: [], isVague: true });
-  }
-
   const title = heading(graph.name || graph.workflow_id);
   const top = h("div", { class: "page-head" }, title, status, controls.element);
-  return { element: h("div", { class: "run-head" }, top, about), update, updateWithoutWorker };
+  return { element: h("div", { class: "run-head" }, top, about), update };
 }
 
 const outside = (label, href) =>

@@ -2,6 +2,19 @@
 
 import { get, path } from "../api.js";
 
+/** What is known without a worker. It does not tell whether a run that waits is paused too. */
+export async function readStatus(id, signal) {
+  const { data } = await get(path`pipeline/${id}/status`, { signal });
+  const wait = data.pendingInterrupt;
+  return {
+    status: wait ? (wait.type === "hold" ? "held" : "waiting") : data.status,
+    started: data.createdAt,
+    finished: data.lastExecuted,
+    holds: wait?.type === "hold" ? [wait] : [],
+    mayBePaused: Boolean(wait),
+  };
+}
+
 export async function readRun(id, signal) {
   const read = async (address) => (await get(address, { signal })).data;
   // First, so that if it says that the run is over, the rest is final too.

@@ -8,6 +8,10 @@ import { icon, wordFor } from "../status.js";
 import { duration, elapsed } from "../time.js";
 import { deadlineOf, waitInWords } from "./waits.js";
 
+const NO_JOBS = {
+  queued: "No worker has taken this run yet. If that lasts, check that one serves its task queue.",
+  other: "It has no jobs.",
+};
 const MOVES = {
   ArrowUp: (row) => row.previousSibling,
   ArrowDown: (row) => row.nextSibling,
@@ -19,10 +23,13 @@ export function timelinePart({ pauses, select, signal }) {
   const rows = h("div", { class: "rows", onkeydown });
   const [axis, count] = [h("span", { class: "axis" }), h("small")];
   const head = h("div", { class: "timeline-head" }, h("h2", {}, "Timeline"), axis, count);
-  const element = h("section", { class: "card flush timeline", "aria-label": "Timeline" }, head, rows);
+  const none = h("p", { class: "none muted" }, "Its jobs have not been read yet.");
+  const attributes = { class: "card flush timeline", "aria-label": "Timeline" };
+  const element = h("section", attributes, head, none, rows);
   const version = (job) => stringify([job.status, job.started, job.completed, job.waits.map(times)]);
   const showRows = keyed(rows, row, version);
   let run;
+  let chosen = {};
 
   const offset = (iso) => Date.parse(iso) - Date.parse(run.started);
   const bar = (kind, from, to) =>
@@ -81,12 +88,34 @@ export function timelinePart({ pauses, select, signal }) {
     if (!rows.querySelector('[tabindex="0"]')) makeTabStop(rows, rows.firstChild);
     const cut = run.jobs.length < run.jobCount ? `The last ${run.jobs.length} of ` : "";
     tell(count, `${cut}${run.jobCount} ${run.jobCount === 1 ? "job" : "jobs"}`);
+    tell(none, run.jobCount ? "" : NO_JOBS[run.status === "pending" ? "queued" : "other"]);
+    mark();
     tick();
+  }
+
+  /** Marks the row of the job that the page shows, and returns it. */
+  function mark() {
+    const own = run?.jobs.filter((job) => job.node_id === chosen.nodeId) ?? [];
+    const id = (own.find((job) => job.id === chosen.jobId) ?? own.at(-1))?.id;
+    rows.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    const found = [...rows.children].find((each) => each.dataset.job === id);
+    found?.setAttribute("aria-current", true);
+    return found;
+  }
+
+  /** Scrolls the rows, where `scrollIntoView` would scroll the page too. */
+  function reveal(nodeId, jobId) {
+    chosen = { nodeId, jobId };
+    const found = mark();
+    if (!found) return;
+    makeTabStop(rows, found);
+    const lowest = found.offsetTop + found.offsetHeight - rows.clientHeight;
+    rows.scrollTop = Math.min(found.offsetTop, Math.max(rows.scrollTop, lowest));
   }
 
   const timer = setInterval(() => run?.finished || tick(), 1000);
   signal.addEventListener("abort", () => clearInterval(timer));
-  return { element, update };
+  return { element, update, select: reveal };
 }
 
 const times = (wait) => [wait.status, deadlineOf(wait)];

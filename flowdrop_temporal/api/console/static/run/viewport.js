@@ -4,7 +4,7 @@ import { h, style } from "../dom.js";
 import { button } from "../parts.js";
 
 const MARGIN = 24;
-const [LEGIBLE, LARGEST, STEP] = [0.55, 2, 1.25];
+const [FAR, LEGIBLE, LARGEST, STEP] = [0.4, 0.55, 2, 1.25];
 const HELP = "Arrows: move · Shift+arrows: pan · + − 0: zoom";
 
 export function viewport(canvas, bounds, signal) {
@@ -27,6 +27,7 @@ export function viewport(canvas, bounds, signal) {
   function pan(across, down) {
     [x, y, isUntouched] = [x + across, y + down, false];
     style(canvas, { transform: `translate(${x}px, ${y}px) scale(${scale})` });
+    canvas.classList.toggle("far", scale < FAR);
   }
 
   function zoom(factor, atX = element.clientWidth / 2, atY = element.clientHeight / 2) {
@@ -57,7 +58,18 @@ export function viewport(canvas, bounds, signal) {
     const [left, top] = [x + box.x * scale, y + box.y * scale];
     const [right, bottom] = [left + box.width * scale, top + box.height * scale];
     const isInside = right <= element.clientWidth && bottom <= element.clientHeight;
-    if (!(isInside && left >= 0 && top >= 0)) centre(box);
+    if (isInside && left >= 0 && top >= 0) return;
+    centre(box);
+    pan(slack(x, bounds.x, bounds.width, element.clientWidth), 0);
+    pan(0, slack(y, bounds.y, bounds.height, element.clientHeight));
+  }
+
+  /** How far to move along one axis, so that no room is spent on what lies beyond the graph. */
+  function slack(shift, start, length, room) {
+    const before = shift + start * scale;
+    const after = room - before - length * scale;
+    if (before + after > 2 * MARGIN) return (after - before) / 2;
+    return Math.max(0, after - MARGIN) - Math.max(0, before - MARGIN);
   }
 
   /** All of it if that can be read, and else its beginning at a size that can. */

@@ -2,7 +2,7 @@
 
 import { h, keyed } from "../dom.js";
 import { isPrompt, promptForm } from "../forms/prompt.js";
-import { facts, runLink } from "../parts.js";
+import { facts, runLink, toast } from "../parts.js";
 import { icon } from "../status.js";
 import { countdown, moment } from "../time.js";
 
@@ -11,6 +11,7 @@ const AWAITED = {
   event: "an event",
   timer: "its time",
   hold: "a retry",
+  temporal_activity: "an activity",
 };
 
 export const deadlineOf = (wait) => wait.expiresAt ?? wait.scheduledAt;
@@ -31,24 +32,36 @@ export function waitInWords(wait) {
 export function waitsPart({ graph, may, refresh }) {
   const labels = new Map(graph.nodes.map((node) => [node.id, node.label || node.id]));
   const element = h("div", { class: "stack waits" });
-  const showCards = keyed(element, waitCard, deadlineOf);
+  const showCards = keyed(element, waitCard, deadlineOf, (shown, wait) =>
+    shown.lastChild.replaceWith(about(wait)),
+  );
+
+  function onAnswered(news) {
+    toast(news);
+    refresh();
+  }
 
   function waitCard(wait) {
-    const [status, deadline] = [wait.type === "hold" ? "held" : "waiting", deadlineOf(wait)];
+    const status = wait.type === "hold" ? "held" : "waiting";
     const title = `${labels.get(wait.nodeId)} waits for ${awaited(wait)}`;
     const body = isPrompt(wait)
-      ? promptForm(wait, { may, onAnswered: refresh })
+      ? promptForm(wait, { may, onAnswered })
       : wait.message && h("p", { class: "question" }, wait.message);
-    const about = facts({
-      [wait.expiresAt ? "Expires" : "Due"]: deadline && [moment(deadline), ", ", countdown(deadline)],
-      Key: wait.type === "event" && wait.context.key,
-      Run: wait.targetPipelineId && runLink(wait.targetPipelineId),
-    });
     const attributes = { class: "card", "aria-label": title, "data-status": status };
-    return h("article", attributes, h("h2", {}, icon(status), title), body, about);
+    return h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
   }
 
   const needsSomeone = (wait) => isPrompt(wait) || wait.type === "hold";
   const update = ({ waits }) => showCards(waits.toSorted((a, b) => needsSomeone(b) - needsSomeone(a)));
   return { element, update };
+}
+
+function about(wait) {
+  const deadline = deadlineOf(wait);
+  const when = deadline && [countdown(deadline), h("small", {}, moment(deadline))];
+  return facts({
+    [wait.expiresAt ? "Expires" : "Due"]: when,
+    Key: wait.type === "event" && wait.context.key,
+    Run: wait.targetPipelineId && runLink(wait.targetPipelineId),
+  });
 }
