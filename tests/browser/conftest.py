@@ -42,6 +42,13 @@ async def guarded(temporal_server, site):
         yield guarded
 
 
+def is_fault(message):
+    """The browser also logs each refusal by the API, which some tests are after."""
+    is_of_the_api = "/api/flowdrop/" in message.location["url"]
+    is_refusal = is_of_the_api and message.text.startswith("Failed to load resource")
+    return message.type in ("error", "warning") and not is_refusal
+
+
 @pytest.fixture
 async def page(browser):
     """Any test fails on a script error, a breach of the policy, or a request to another host."""
@@ -51,10 +58,10 @@ async def page(browser):
     page.requested = []
     page.on("request", lambda request: page.requested.append(request.url))
     page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("console", lambda message: is_fault(message) and faults.append(message.text))
+    page.faults = faults
     yield page
     await context.close()
-    # The browser also logs each refusal by the API, which some tests are after.
-    assert [each for each in faults if not each.startswith("Failed to load resource")] == []
+    assert faults == []
     assert len({url.split("/")[2] for url in page.requested}) <= 1
     assert [url for url in page.requested if "s3cret" in url] == []

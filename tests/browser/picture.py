@@ -45,9 +45,9 @@ async def test_take_the_picture(page, site, remote):
     remote.hold("/pick")
     inputs = {"order": {"id": 1042, "total": 6200}}
     await site.watch(page, ORDER.replace("REMOTE", remote.url), inputs=inputs, id="order-1042")
-    wait = (await remote.call("/credit")).json["callback_url"].partition("flowdrop/")[2]
+    call = await remote.call("/credit")
     await asyncio.sleep(3)
-    await site.api(wait, {"value": {"limit": 5000}})
+    await site.call_back(call, {"limit": 5000})
     await expect(node(page, "approve")).to_contain_text("Waiting")
     await node(page, "credit").click()
     await asyncio.sleep(2)

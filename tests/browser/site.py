@@ -1,5 +1,6 @@
 """A server to look at, and the ways in which tests find things on its pages."""
 
+import asyncio
 import json
 import re
 import uuid
@@ -42,11 +43,20 @@ class Site:
         launched = await self.api(f"workflows/{self.store(document)}/execute", body)
         return launched["execution_id"]
 
-    async def results(self, run):
-        return (await self.api(f"pipeline/{run}/result"))["results"]
+    async def ended(self, run):
+        """Its result, once it has one."""
+        while (
+            "execution_time" not in (result := await self.api(f"pipeline/{run}/result"))["metadata"]
+        ):
+            await asyncio.sleep(0.1)
+        return result
+
+    async def call_back(self, call, value):
+        await self.api(call.json["callback_url"].partition("/api/flowdrop/")[2], {"value": value})
 
     async def open(self, page, place=""):
         await page.goto(f"{self.url}/console/#/{place}")
+        await expect(page.locator("main:not([inert]) h1")).to_be_visible()
 
     async def watch(self, page, document, **body):
         """Start a run, and open its page."""
@@ -75,6 +85,17 @@ def node(page, id):
 def shown(page, card, title):
     """A value on the card `Job` or `Result`."""
     return page.get_by_role("region", name=card, exact=True).get_by_role("group", name=title)
+
+
+def row(page, label):
+    """The timeline's rows for a node."""
+    rows = page.get_by_role("region", name="Timeline").get_by_role("button")
+    return rows.filter(has=page.get_by_text(label, exact=True))
+
+
+def prompt(page, message):
+    """A card in the inbox."""
+    return page.get_by_role("article", name=message, exact=True)
 
 
 async def becomes(page, status):

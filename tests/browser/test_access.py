@@ -1,0 +1,53 @@
+"""With tokens, each person is offered what their roles allow."""
+
+from playwright.async_api import expect
+
+from tests.browser.site import becomes, button, prompt, row, sign_in
+
+
+def pages(page):
+    return page.get_by_role("navigation").get_by_role("link")
+
+
+async def test_signing_in_leads_to_the_page_asked_for_and_signing_out_forgets(page, guarded):
+    await guarded.watch(page, "nodes: {ask: {type: confirmation, message: Signed}}")
+    await expect(page.get_by_label("Token")).to_be_focused()
+    await sign_in(page, "a guess")
+    await expect(page.get_by_role("alert")).to_have_text("The server does not know this token.")
+    await sign_in(page, "ops-s3cret")
+    await expect(pages(page)).to_have_text(["Runs", "Inbox", "Start"])
+    await button(page, "Yes").click()
+    await becomes(page, "Completed")
+    await expect(row(page, "ask")).to_contain_text("Answered by ops")
+
+    await page.reload()
+    await becomes(page, "Completed")
+    await button(page, "Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()
+    await expect(pages(page)).to_have_count(0)
+    assert (
+        await page.evaluate("sessionStorage.length + localStorage.length + document.cookie") == "0"
+    )
+
+
+async def test_a_viewer_can_look_and_no_more(page, guarded):
+    await guarded.watch(page, "nodes: {ask: {type: confirmation, message: Viewed}}")
+    await sign_in(page, "audit-s3cret")
+    await becomes(page, "Waiting")
+    await expect(pages(page)).to_have_text(["Runs", "Inbox"])
+    await expect(page.get_by_text("Answering needs the role approver.")).to_be_visible()
+    for label in ("Yes", "Pause", "Cancel"):
+        await expect(button(page, label)).to_have_count(0)
+    await guarded.open(page, "start")
+    await expect(page.get_by_role("alert")).to_have_text("It needs the role operator.")
+
+
+async def test_an_approver_has_the_inbox_alone(page, guarded):
+    run = await guarded.start("nodes: {ask: {type: confirmation, message: For finance}}")
+    await guarded.open(page)
+    await sign_in(page, "finance-s3cret")
+    await expect(pages(page)).to_have_text(["Inbox"])
+    card = prompt(page, "For finance")
+    await button(card, "Yes").click()
+    assert (await guarded.ended(run))["results"]["ask"]["user_id"] == "finance"
+    await expect(card.get_by_role("link")).to_have_count(0)

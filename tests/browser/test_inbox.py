@@ -1,0 +1,121 @@
+"""Every kind of prompt, as an approver meets it."""
+
+from datetime import UTC, datetime, timedelta
+
+from playwright.async_api import expect
+
+from tests.browser.site import becomes, button, prompt, row
+
+BIG = 2**63 + 1
+EVERY_KIND = f"""
+nodes:
+  sure: {{type: confirmation, message: Sure, branches: []}}
+  one: {{type: choice_input, message: Account, options: [{{value: {BIG}, label: Main}}, other]}}
+  many:
+    type: choice_input
+    message: Regions
+    multiple: true
+    max_selections: 2
+    options: [{{value: eu, label: Europe}}, us, apac]
+  why: {{type: text_input_interrupt, message: Why, multiline: true, min_length: 5}}
+  bank:
+    type: form_input
+    message: Bank
+    default_values: {{limit: {BIG}, unseen: kept}}
+    schema:
+      required: [iban]
+      properties: {{iban: {{type: string, title: IBAN}}, limit: {{type: integer}}}}
+  note: {{type: text_input, defaultValue: wire the money}}
+  gated: {{type: text_output, label: Pay, requiresConfirmation: require}}
+edges: [note.text -> gated.text]
+"""
+
+
+async def accepted(card, label="Send"):
+    await button(card, label).click()
+    await expect(card.get_by_role("status")).to_have_text("Answered.")
+
+
+async def refused(card, cause):
+    await button(card, "Send").click()
+    await expect(card.get_by_role("alert")).to_contain_text(cause)
+    await expect(button(card, "Send")).to_be_enabled()
+
+
+async def test_every_kind_is_answered_and_a_wrong_answer_leaves_it_open(page, site):
+    run = await site.start(EVERY_KIND)
+    await site.open(page, "inbox")
+    one, many, why, bank = (prompt(page, each) for each in ("Account", "Regions", "Why", "Bank"))
+    gate = prompt(page, "Allow Pay to run?")
+    await expect(page.get_by_role("article").filter(has_text=run)).to_have_count(6)
+
+    await refused(one, "no answer")
+    for label in ("Europe", "us", "apac"):
+        await many.get_by_label(label, exact=True).check()
+    await refused(many, "2")
+    await why.get_by_label("Your answer").fill("No")
+    await refused(why, "5")
+    await refused(bank, "iban")
+    assert len(await site.api(f"pipelines/{run}/interrupts?status=pending")) == 6
+
+    await one.get_by_label("Main").check()
+    await many.get_by_label("us", exact=True).uncheck()
+    await why.get_by_label("Your answer").fill("Two\nlines")
+    await bank.get_by_label("IBAN").fill("NL02")
+    for card in (one, many, why, bank):
+        await accepted(card)
+    await expect(gate).to_contain_text("wire the money")
+    await accepted(gate, "Allow")
+    await accepted(prompt(page, "Sure"), "No")
+
+    results = (await site.ended(run))["results"]
+    assert results["sure"]["confirmed"] is False
+    assert results["one"]["selected"] == BIG
+    assert results["many"]["selected"] == ["eu", "apac"]
+    assert results["why"]["text"] == "Two\nlines"
+    assert results["bank"]["data"] == {"iban": "NL02", "limit": BIG, "unseen": "kept"}
+    assert results["gated"]["text"] == "wire the money"
+
+
+async def test_news_from_elsewhere_moves_no_card_and_loses_no_typing(page, site):
+    run = await site.start("""
+        nodes:
+          first: {type: confirmation, message: Taken}
+          second: {type: text_input_interrupt, message: Extended, expires_in: 600}
+    """)
+    await site.open(page, "inbox")
+    taken, extended = prompt(page, "Taken"), prompt(page, "Extended")
+    await expect(taken).to_be_visible()
+    await extended.get_by_label("Your answer").fill("half a thou")
+    place = await extended.bounding_box()
+
+    ids = {each["message"]: each["id"] for each in await site.api(f"pipelines/{run}/interrupts")}
+    await site.api(f"interrupts/{ids['Taken']}", {"value": True})
+    until = datetime.now(UTC) + timedelta(days=3, hours=1)
+    await site.api(f"interrupts/{ids['Extended']}/extend", {"until": until.isoformat()})
+    await expect(taken).to_contain_text("answered elsewhere")
+    await expect(extended).to_contain_text("in 3 d")
+
+    await expect(button(taken, "Yes")).to_be_hidden()
+    assert await extended.bounding_box() == place
+    await page.keyboard.type("ght\n")
+    assert (await site.ended(run))["results"]["second"]["text"] == "half a thought"
+    await button(page, "Clear closed").click()
+    await expect(taken).to_have_count(0)
+
+
+async def test_the_second_click_of_a_double_click_answers_nothing(page, site):
+    await site.watch(page, "nodes: {ask: confirmation}")
+    await button(page, "Yes").hover()
+    await page.mouse.down(click_count=2)
+    await page.mouse.up(click_count=2)
+    await button(page, "No").click()
+    await becomes(page, "Completed")
+    await expect(page.get_by_role("group", name="Output")).to_contain_text('"confirmed": false')
+
+
+async def test_a_prompt_that_expires_says_so_on_the_timeline(page, site):
+    await site.watch(page, "nodes: {ask: {type: confirmation, expires_in: 0.2}}")
+    await becomes(page, "Cancelled")
+    await expect(row(page, "ask")).to_contain_text("Wait expired")
+    await expect(button(page, "Yes")).to_have_count(0)
