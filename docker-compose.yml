@@ -123,13 +123,12 @@ services:
       temporal: {condition: service_healthy}
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-      TEMPORAL_NAMESPACE: default
     entrypoint: [sh, -euc]
     command:
       - |
         for attempt in $$(seq 30); do
-          temporal operator namespace describe && exit
-          temporal operator namespace create --retention 720h || sleep 2
+          temporal operator namespace describe --namespace default && exit
+          temporal operator namespace create --namespace default --retention 720h || sleep 2
         done
         exit 1
 
