@@ -44,6 +44,20 @@ def test_a_node_needs_every_port_but_one_source_for_each():
     assert run.tasks["d"].inputs == {"one": 1, "two": 3}
 
 
+@rule("DATA-4", "ORC-9")
+def test_a_node_with_a_port_that_nothing_fills_never_runs():
+    run = Bench(plan_of("gate.No -> no", "no.v -> join.one", "a.v -> join.two", steps=GATEWAY))
+    result = run.play(gate=lambda _: {"active_branches": ["Yes"]})
+    assert (result.status, result.metadata["skipped_node_ids"]) == ("completed", ["no", "join"])
+
+
+@rule("DATA-4", "CMP-7", "BR-7")
+def test_data_alone_does_not_start_a_node_that_has_a_trigger():
+    run = Bench(plan_of("a.v -> b.v", "gate.No -> b", steps=GATEWAY))
+    run.play(gate=lambda _: {"active_branches": ["Yes"]})
+    assert run.status("b") == "skipped"
+
+
 @rule("DATA-4", "CMP-7")
 def test_a_trigger_alone_decides_and_data_does_not_delay_it():
     run = Bench(plan_of("early.v -> c.a", "late.v -> c.b", "go -> c"))
@@ -152,3 +166,12 @@ def test_the_result_has_declared_outputs_and_replies_in_order():
     run = Bench(plan_of("a -> b", steps=steps, outputs=outputs))
     result = run.play(a=lambda _: {"message": "one"}, b=lambda _: {"message": None})
     assert (result.outputs, result.replies) == ({"said": None}, ["one", None])
+
+
+@rule("ORC-15")
+def test_a_cancelled_run_has_no_outputs_though_their_nodes_ran():
+    run = Bench(plan_of("a -> b", outputs=[Binding("early", "a", "v")]))
+    run.finish("a", v=1)
+    run.signal("cancel")
+    result = run.play()
+    assert (result.status, result.outputs, result.results["a"]) == ("cancelled", {}, {"v": 1})

@@ -143,6 +143,20 @@ def test_a_consumer_waits_for_this_rounds_value():
     assert [job.inputs["slow"] for job in run.jobs("gate")] == [0, 1]
 
 
+@rule("SG-19", "BR-6")
+def test_a_triggered_node_gets_no_value_from_an_earlier_round():
+    edges = ("head.Once -> once", "once.v -> gate.once", "head -> gate")
+    run = while_loop(
+        *edges, body=["once"], steps={"head": {"branches": ["Once"]}, "once": {"pure": True}}
+    )
+    run.play(
+        head=lambda task: {"active_branches": [] if task.repeat else ["Once"]},
+        once=lambda _: {"v": "round 0"},
+        gate=again_until(2),
+    )
+    assert [job.inputs for job in run.jobs("gate")] == [{"once": "round 0"}, {}]
+
+
 @rule("BR-6", "ERR-10")
 def test_an_old_rounds_branch_or_error_triggers_nothing():
     edges = ("head -> work", "work.error -> handler", "head.v -> handler.v", "head.Once -> once")

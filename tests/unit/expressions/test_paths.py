@@ -88,6 +88,12 @@ def test_a_dollar_after_trimming_selects_jsonpath(engine, path, value):
     assert evaluate(engine, path, DATA) == value
 
 
+@rule("LANG-14", "LANG-12")
+def test_validation_also_trims_before_it_looks_for_the_dollar():
+    with pytest.raises(ExpressionError, match="jsonpath failed to compile"):
+        validate("jsonpath", " $[")
+
+
 @rule("LANG-15")
 @cases(
     ("path", "value"),

@@ -35,7 +35,7 @@ def strategy(name):
         ("b", "b-input-Pick one", "Pick one"),
         ("b", "b-input-x-output-y", "x-output-y"),
         ("b", "b-input-trigger-input-x", "trigger-input-x"),
-        ("b", "renamed-input-x", "x"),
+        ("b", "renamed-input-x-output-y", "x-output-y"),
         ("b-input-1", "b-input-1-input-x", "x"),
         ("b", "b-input-trigger", "trigger"),
         ("b", "b-input-x-input-trigger", "trigger"),
@@ -91,7 +91,9 @@ def test_embedded_metadata_gives_only_the_type_and_its_executor():
     assert (step.type, step.executor) == ("ours", "flowdrop_node_processor:text_output")
     assert (step.ports, step.settings["maxLength"]) == (["text"], 1000)
     [step] = plan(given, {"id": "ours", "executor_plugin": "test:step"}).steps
-    assert step.executor == "test:step"
+    assert (step.executor, step.settings) == ("test:step", {})
+    with pytest.raises(InvalidWorkflowError, match="elsewhere:gone, which is missing"):
+        plan(given, {"id": "ours", "executor_plugin": "elsewhere:gone"})
 
 
 @rule("CMP-5", "CMP-6", "EDGE-7")

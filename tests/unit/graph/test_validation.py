@@ -169,6 +169,10 @@ EDGES = [
         rule("R13"), document("ab", "a.out -> b.in", edge("a.out -> b.in", id="e", sourceHandle=""))
     ),
     case(
+        rule("R13"),
+        document("ab", "a.out -> b.in", edge("a.out -> b.in", id="e", targetHandle="x-input-in")),
+    ),
+    case(
         rule("W-T", "R8.b"),
         document([node("a", "end")], "a.out -> b.in"),
         "R8_EDGE_TARGET_MISSING edge.0",
