@@ -90,6 +90,8 @@ def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
         for name, each in type.parameters.items()
         if each.connectable and not _is_hidden(name, each)
     }
+    if "loop_back" in wired:  # SCH-37: only this lane takes both a value and a trigger
+        wired["loop_back"][PIN] = CONTROL
     if type.unified_input:  # SCH-17
         yield "input", {"type": "object", "description": f"Any of: {', '.join(wired)}"}
     yield from wired.items()
@@ -172,7 +174,8 @@ def _schema(parameter: Parameter) -> dict[str, Json]:
 
 
 def _is_setting(name: str, parameter: Parameter) -> bool:
-    return parameter.configurable and (name in _CONFIG_ONLY or not _is_hidden(name, parameter))
+    is_shown = name in _CONFIG_ONLY or not (name == "loop_back" or _is_hidden(name, parameter))
+    return parameter.configurable and is_shown
 
 
 def _is_hidden(name: str, parameter: Parameter) -> bool:

@@ -281,6 +281,8 @@ async def test_reserved_ports_are_added_where_they_belong(api):
         "note": {"output error", "input loop_back"},
     }.items():
         assert usual.keys() - (await reserved(id)).keys() == lacking
+    assert (await reserved("foreach"))["input loop_back"] == ("trigger", None, True)
+    assert "loop_back" not in (await api("GET /nodes/foreach"))["configSchema"]["properties"]
     assert await reserved("own_ports") == usual | {
         "input trigger": ("string", None, True),
         "output trigger": ("number", None, True),

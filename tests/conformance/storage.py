@@ -20,7 +20,8 @@ async def update_workflow(given, server, folder):
 
 
 async def read_edge(given, server, folder):
-    edge, anchor = given["edge"], {"metadata": {"node_type_id": "relay"}}
+    """The workflow around the edge is ours, and so is the id without which no edge is saved."""
+    edge, anchor = {"id": "e", **given["edge"]}, {"metadata": {"node_type_id": "relay"}}
     nodes = [{"id": edge[end], "data": anchor} for end in ("source", "target")]
     async with served(server, folder, nodes=[relay]) as api:
         await api("POST /workflows", {"id": "a", "name": "A", "nodes": nodes, "edges": [edge]}, 201)

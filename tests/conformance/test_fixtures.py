@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from flowdrop_temporal import values
-from tests.conformance import operations
+from tests.conformance import operations, storage
 
 FOLDER = os.environ.get("FLOWDROP_FIXTURES")
 __test__ = bool(FOLDER)
@@ -17,7 +17,7 @@ NOT_SUPPORTED = {
     "validate-snapshot": "snapshots are not built, as Temporal keeps a run's state",
     "text-to-message": "the conversation nodes are not built",
 }
-OVER_HTTP = {}
+OVER_HTTP = storage.OPERATIONS
 
 
 @pytest.fixture(params=CASES, ids=lambda path: path.stem)
