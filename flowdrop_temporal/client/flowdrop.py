@@ -182,8 +182,10 @@ class FlowDrop:
             async for each in self.client.list_workflows(
                 query, page_size=200, rpc_timeout=rpc.TIMEOUT
             ):
-                run = RunSummary.of(each, await memo_of(each))
-                if workflow_id in (None, run.workflow_id) and status in (None, run.status):
+                run = None
+                with rpc.unless_undecodable():
+                    run = RunSummary.of(each, await memo_of(each))
+                if run and workflow_id in (None, run.workflow_id) and status in (None, run.status):
                     yield run
 
     async def count_runs(self) -> int:

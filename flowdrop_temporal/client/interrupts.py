@@ -59,7 +59,7 @@ class Interrupts:
 
         async def read(id: str) -> dict[str, Json] | None:
             async with few_at_once:
-                with suppress(NotFoundError):
+                with suppress(NotFoundError), rpc.unless_undecodable():
                     return await self.read(id)
                 return None
 

@@ -1,10 +1,12 @@
 """Calls to the Temporal server, with its errors told in our terms."""
 
+import logging
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import TypeVar
 
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowHandle
@@ -13,7 +15,7 @@ from temporalio.converter import DataConverter, WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.durable.wire import unpack
-from flowdrop_temporal.errors import NotFoundError, UnavailableError
+from flowdrop_temporal.errors import NotFoundError, SettingsError, UnavailableError
 
 T = TypeVar("T")
 Handle = WorkflowHandle[object, RawValue]
@@ -76,7 +78,32 @@ async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:
         first = await anext(workflow.fetch_history_events(page_size=1, rpc_timeout=TIMEOUT))
     payloads = first.workflow_execution_started_event_attributes.input.payloads
     [raw] = await converter(client, workflow.id).decode(payloads, [RawValue])
+    return decoded(raw, kind)
+
+
+def decoded(raw: RawValue, kind: type[T]) -> T:
+    """The first of a workflow's messages that we read, which shows whether we have its codec."""
+    if raw.payload.metadata.get("encoding") != b"json/plain":
+        raise SettingsError(
+            "It was written through a codec that this client lacks: set FLOWDROP_CLIENT.",
+            code="UNKNOWN_CODEC",
+        )
     return unpack(raw, kind)
+
+
+@contextmanager
+def unless_undecodable() -> Iterator[None]:
+    """For one item of a list, as teams with different codecs may share a namespace."""
+    try:
+        yield
+    except SettingsError:
+        _warn_of_codec()
+
+
+@cache
+def _warn_of_codec() -> None:
+    message = "Lists leave out what was written through a codec that this client lacks."
+    logging.getLogger(__name__).warning("%s To see it, set FLOWDROP_CLIENT.", message)
 
 
 def converter(client: Client, workflow_id: str) -> DataConverter:

@@ -1,4 +1,4 @@
-"""The programs in workers/, as processes."""
+"""The programs in workers/, and the `@node` options that say which worker runs a job."""
 
 import signal
 import sys
@@ -10,6 +10,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from flowdrop_temporal.cli.options import nodes_of
 from tests.support.flows import flow
 from tests.support.runs import ends
 
@@ -65,3 +66,37 @@ async def test_their_workflow_runs_ours_and_sigterm_lets_their_activity_finish(c
     types = [event.event_type for event in (await welcome.fetch_history()).events]
     assert EventType.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_COMPLETED in types
     assert types.count(EventType.EVENT_TYPE_ACTIVITY_TASK_COMPLETED) == 2  # the launch, the mail
+
+
+NODES = """
+import os, time
+from temporalio import activity
+from flowdrop_temporal import node
+
+@node(task_queue=QUEUE)
+def where() -> str:
+    return activity.info().task_queue
+
+@node(at_most_once=True, task_queue=QUEUE)
+def charge() -> None:
+    os.write(2, b"charging")
+    time.sleep(600)
+"""
+
+
+async def test_a_node_runs_on_its_own_queue_and_at_most_once_if_that_worker_dies(
+    cli, flowdrop, tmp_path
+):
+    special = f"{flowdrop.task_queue}-special"
+    nodes = NODES.replace("QUEUE", repr(special))
+    (tmp_path / "special.py").write_text(nodes)
+    plugin = FlowDropPlugin(nodes_of([str(tmp_path / "special.py")]), settings=flowdrop.settings)
+    both = flow("{nodes: {where: where, pay: charge}, edges: [where -> pay]}")
+
+    async with Worker(flowdrop.client, task_queue=flowdrop.task_queue):
+        async with cli.start("worker", "--nodes", "special", FLOWDROP_TASK_QUEUE=special) as doomed:
+            run = await FlowDrop(flowdrop.client, plugin=plugin).start(both)
+            await doomed.says("charging")
+        result = await ends(run, "failed")  # with no worker left that could run it again
+    assert result.results["where"] == {"result": special}
+    assert result.metadata["error"]["node_id"] == "pay"
