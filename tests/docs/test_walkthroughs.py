@@ -1,5 +1,7 @@
 """Each page that has a `console` block, followed on a real Temporal server."""
 
+import sys
+
 import pytest
 
 from tests.docs.pages import PAGES, ROOT
@@ -13,6 +15,7 @@ async def test_the_commands_print_what_the_page_shows(page, sandbox, tmp_path):
             (copy := tmp_path / file.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
             copy.write_text(sandbox.file(file.read_text(encoding="utf-8")), encoding="utf-8")
 
+    (tmp_path / ".venv").symlink_to(sys.prefix)
     is_example = page.path.is_relative_to(ROOT / "examples")
     folder = tmp_path / page.path.parent.relative_to(ROOT) if is_example else tmp_path
     async with Reader(folder, sandbox) as reader:
