@@ -144,7 +144,10 @@ def workflow_schema(
     if not (workflow := library.workflows.get(id)):
         return reply({"error": "Workflow not found."}, 404)
     instances, version = library.instances(workflow), interface.version_of(workflow.document)
-    schemas = {key: workflow.document.get(key) or None for key in interface.SCHEMA_KEYS.values()}
+    saved = {key: workflow.document.get(key) for key in interface.SCHEMA_KEYS.values()}
+    schemas = {
+        key: each if each and isinstance(each, dict) else None for key, each in saved.items()
+    }
     is_by_hand = not any(schemas.values()) and bool(workflow.inputs or workflow.outputs)
     if is_by_hand:
         schemas = interface.built(workflow, instances)

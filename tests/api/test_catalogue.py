@@ -117,6 +117,12 @@ SITE = {
         "reserved_port_exposure": {"error": True, "trigger_input": False},
         "unified_input_exposed": True,
     },
+    "site_flagged": {
+        "executor_plugin": "python:flagged",
+        "parameters": {name: {"connectable": True} for name in ("both", "hidden")},
+        "unified_input_exposed": True,
+        "unified_output_exposed": True,
+    },
 }
 
 
@@ -290,7 +296,16 @@ async def test_reserved_ports_are_added_where_they_belong(api):
     }
 
 
-@rule("SCH-2", "SCH-7", "SCH-16", "SCH-17")
+@rule("SCH-17", "SCH-18", "SCH-19")
+async def test_unified_ports_come_first_and_name_what_is_visible(api):
+    firsts = [next(iter(side.values())) for side in await ports(api, "site_flagged")]
+    assert [(port["id"], port["dataType"], port["description"]) for port in firsts] == [
+        ("input", "json", "Any of: both"),
+        ("output", "json", "All of: total"),
+    ]
+
+
+@rule("SCH-2", "SCH-7", "SCH-16")
 async def test_a_site_sets_flags_and_exposure(api):
     inputs, outputs = await ports(api, "site_charge")
     assert list(exposure(inputs).items()) == [
@@ -299,7 +314,6 @@ async def test_a_site_sets_flags_and_exposure(api):
         ("trigger", False),
         ("loop_back", False),
     ]
-    assert inputs["input"]["description"] == "Any of: amount"
     assert exposure(outputs) == {"raw": False, "trigger": True, "error": True}
 
 

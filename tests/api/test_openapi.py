@@ -3,9 +3,12 @@
 import json
 import re
 import sys
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from flowdrop_temporal.engine.state import Refusal
 from tests.api.drafts import draft
 from tests.api.server import ROLES, TOKENS, operations
 from tests.support.processes import Cli
@@ -56,3 +59,16 @@ async def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(api,
     async with Cli(tmp_path, NO_PROXY="*").start(*words, command=command) as running:
         done = await running.done()
     assert done.status == 0, done.out
+
+
+@pytest.mark.rule("API-8")
+def test_the_manual_has_every_route_and_every_code(api):
+    root = Path(__file__).parents[2]
+    manual = (root / "docs/api.md").read_text(encoding="utf-8")
+    served = {re.sub("/api/flowdrop|/flowdrop/api", "", each) for each in operations(api.document)}
+    assert set(re.findall(r"`((?:GET|POST|PUT|DELETE) /\S+)`", manual)) == served
+
+    files = [*root.glob("flowdrop_temporal/api/*.py"), *root.glob("flowdrop_temporal/client/*.py")]
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    codes = {*re.findall(r'code ?= ?"([A-Z_]+)"', source), *get_args(Refusal)}
+    assert codes <= set(re.findall(r"(?m)^\| \d{3} \| `(\w+)`", manual))
