@@ -16,7 +16,7 @@ from flowdrop_temporal.durable.messages import (
     JobReply,
     JobRequest,
 )
-from flowdrop_temporal.durable.pure_work import run_burst
+from flowdrop_temporal.durable.pure_work import PureWork
 from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.nodes.runner import JobRunner
 
@@ -27,7 +27,7 @@ HEARTBEAT_EVERY = 1
 
 class Activities:
     def __init__(self, runner: JobRunner) -> None:
-        self._runner = runner
+        self._runner, self._pure_work = runner, PureWork(runner)
 
     @activity.defn(name=JOB_ACTIVITY)
     async def job(self, raw: RawValue) -> RawValue:
@@ -41,8 +41,8 @@ class Activities:
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
-        outcomes = await _to_its_end(run_burst(self._runner, unpack(raw, BurstRequest)))
-        return pack(BurstReply(outcomes))
+        work = self._pure_work.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
+        return pack(BurstReply(await _to_its_end(work)))
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:

@@ -99,7 +99,7 @@ class Bursts:
             result_type=RawValue,
             summary=summary(f"{task.step.label}, and on"),
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            start_to_close_timeout=timedelta(seconds=60),
+            start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
             retry_policy=_ONCE,
         )
         return reply

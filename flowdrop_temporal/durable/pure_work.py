@@ -4,9 +4,11 @@ Plain functions need a thread. On a busy worker, each hand-over between threads 
 far longer than a job takes, so a stretch of them stays in one thread, with the engine's copy.
 """
 
+import asyncio
 import dataclasses
 import json
 import time
+from contextlib import nullcontext
 
 from flowdrop_temporal.durable.messages import BurstRequest, JobReply
 from flowdrop_temporal.durable.wire import pack, size, unpack
@@ -22,34 +24,54 @@ LEEWAY = 4
 """A burst's seconds are CPU time, or a busy worker would do little else than begin bursts.
 By the clock, it may take this many times as long."""
 
+HUNG_AFTER = 60
+"""Seconds. The burst then ends with what it has, and the job gets its own timeout on its own."""
 
-async def run_burst(runner: JobRunner, request: BurstRequest) -> list[Outcome]:
-    if not (request.plan and request.state):
-        return [await runner.run(request.run, request.task)]
-    burst = _Burst(runner, request, Preview(Topology(request.plan), request.state, time.time))
-    while burst.task:
-        if runner.is_plain(burst.task.step):
-            await runner.in_one_thread(burst.stretch(plain=True))
-        else:
-            await burst.stretch(plain=False)
-    return burst.outcomes
+
+class PureWork:
+    def __init__(self, runner: JobRunner) -> None:
+        self._runner = runner
+        # More would share the same GIL, and starve workflow tasks into the deadlock detector.
+        self._turns = asyncio.Semaphore(2)
+
+    async def run(self, request: BurstRequest, *, is_local: bool) -> list[Outcome]:
+        """A local burst waits for no turn: it is short, and its workflow task is being timed."""
+        if not (request.plan and request.state):
+            return [await self._runner.run(request.run, request.task)]
+        async with nullcontext() if is_local else self._turns:
+            preview = Preview(Topology(request.plan), request.state, time.time)
+            burst = _Burst(self._runner, request, preview)
+            try:
+                async with asyncio.timeout(HUNG_AFTER):
+                    await burst.run()
+            except TimeoutError:
+                if not burst.outcomes:
+                    raise
+            return list(burst.outcomes)
 
 
 class _Burst:
     def __init__(self, runner: JobRunner, request: BurstRequest, preview: Preview) -> None:
-        self.task: Task | None = request.task
+        self._task: Task | None = request.task
         self.outcomes: list[Outcome] = []
         self._runner, self._run, self._preview = runner, request.run, preview
         self._seconds_left, self._bytes = request.seconds, 0
         self._deadline = time.monotonic() + LEEWAY * request.seconds
 
-    async def stretch(self, *, plain: bool) -> None:
-        while (task := self.task) and self._runner.is_plain(task.step) == plain:
+    async def run(self) -> None:
+        while self._task:
+            if self._runner.is_plain(self._task.step):
+                await self._runner.in_one_thread(self._stretch(plain=True))
+            else:
+                await self._stretch(plain=False)
+
+    async def _stretch(self, *, plain: bool) -> None:
+        while (task := self._task) and self._runner.is_plain(task.step) == plain:
             began = time.thread_time()
-            self.task = self._after(task, await self._runner.run(self._run, task))
+            self._task = self._after(task, await self._runner.run(self._run, task))
             self._seconds_left -= time.thread_time() - began
             if self._seconds_left < 0 or time.monotonic() > self._deadline:
-                self.task = None
+                self._task = None
 
     def _after(self, task: Task, outcome: Outcome) -> Task | None:
         """Values go through JSON both ways, as between activities, so jobs share no object."""
