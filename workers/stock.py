@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+from datetime import timedelta
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
@@ -23,7 +24,13 @@ async def main() -> None:
     config.setdefault("target_host", "localhost:7233")
     client = await Client.connect(**config, plugins=[plugin])
 
-    async with Worker(client, task_queue=plugin.settings.task_queue):
+    async with Worker(  # docs/reliability.md gives the reasons for these options
+        client,
+        task_queue=plugin.settings.task_queue,
+        max_concurrent_activities=500,
+        max_concurrent_workflow_tasks=10,
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+    ):
         logging.info("Working on the task queue %s", plugin.settings.task_queue)
         await stop.wait()
         logging.info("Stopping when the jobs in flight have finished")
