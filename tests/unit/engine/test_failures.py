@@ -3,6 +3,7 @@
 import pytest
 
 from flowdrop_temporal.graph.jobs import Completed, Failed
+from flowdrop_temporal.graph.plan import Loop
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule
@@ -110,3 +111,19 @@ def test_backoff_stays_at_a_day_however_many_retries_there_are():
     job.attempt, failed_at = 2000, run.time
     run.finish("a", FLAKY)
     assert job.not_before - failed_at == 24 * 3600
+
+
+@rule("ERR-11")
+def test_each_round_of_a_loop_has_its_own_retries():
+    edges, loops = ("a -> b", "b -> a.loop_back"), [Loop("a", ["a", "b"], max_rounds=3)]
+    run = Bench(plan_of(*edges, steps={"b": {"max_retries": 1}}, loops=loops))
+    result = run.play(b=lambda task: FLAKY if task.attempt == 1 else {})
+    assert (result.status, run.started.count("b")) == ("completed", 6)
+
+
+@rule("RT-GATE-2")
+def test_the_retry_of_an_approved_job_keeps_its_consent():
+    run = Bench(plan_of(steps={"a": {"max_retries": 1}}))
+    run.decide(run.wait("a", "gate"), value=True)
+    run.finish("a", FLAKY)
+    assert (run.tasks["a"].attempt, run.tasks["a"].consent.verdict.value) == (2, True)

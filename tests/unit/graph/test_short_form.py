@@ -5,6 +5,8 @@ import pytest
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.errors import FlowDropError
 from flowdrop_temporal.graph.plan import Binding, Input, Link
+from flowdrop_temporal.nodes.parameters import wired
+from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
 from tests.unit.graph.documents import plan
 
@@ -55,6 +57,12 @@ def test_nodes_that_share_an_anchor_do_not_share_their_ports():
     given = {"id": "x", "nodes": {"a": shared, "b": shared}, "outputs": {"ok": "a.success"}}
     assert ["success" in step.hidden for step in plan(given).steps] == [False, True]
     assert shared == {"type": "json_to_data", "config": {}}
+
+
+def test_wiring_the_ports_for_all_values_exposes_them():
+    run = Bench(plan_of("{nodes: {a: text_input, b: text_output}, edges: [a.output -> b.input]}"))
+    run.finish("a", text="hi")
+    assert wired(run.tasks["b"].step, run.tasks["b"].inputs) == {"text": "hi"}
 
 
 def test_a_loop_runs_though_no_edge_enters_it():
