@@ -187,6 +187,8 @@ class RunWorkflow(Listener):
             first_seq=state.seq + 1,
             previous=workflow.info().run_id,
         )
+        if not workflow.unsafe.is_replaying():  # what came since the last `_publish`
+            _measure(self.engine.journal[self._published :], self._run, self.engine.topology)
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
 
     def full_result(self) -> RunResult:
