@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -21,7 +22,22 @@ from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.telemetry import LogIds
 
+logger = logging.getLogger(__name__)
+
 CONNECT_SECONDS = 15
+
+_ADDRESS = "Check TEMPORAL_ADDRESS, or unset it to use the embedded server"
+_CAUSES = {
+    "ConnectionRefused": f"connection refused. {_ADDRESS}",
+    "NotValidForName": "its certificate is for another name. Check TEMPORAL_TLS_SERVER_NAME",
+    "InvalidCertificate": "its certificate is not trusted. Check TEMPORAL_TLS_SERVER_CA_CERT_PATH",
+    "InvalidMessage": "it does not speak TLS. Set TEMPORAL_TLS=false",
+    "Unauthenticated|PermissionDenied": "access is denied. Check TEMPORAL_API_KEY",
+    "call error after connection": (
+        "it hung up. It may want TEMPORAL_TLS=true, or TEMPORAL_TLS_CLIENT_CERT_PATH"
+    ),
+}
+"""By what the SDK's error holds, which is a dump of Rust values. The first match counts."""
 
 
 @asynccontextmanager
@@ -47,7 +63,13 @@ async def connected(
         export_telemetry()
         flowdrop = FlowDrop(client)
         await flowdrop.check_health()
-        yield flowdrop
+        try:
+            yield flowdrop
+        except Exception as error:
+            if type(error).__name__ != "ExternalStorageError":  # the SDK keeps the class private
+                raise
+            cause = error.__cause__ or "the run has values in one"
+            raise SettingsError(f"blob store: {cause}. Check FLOWDROP_BLOB_STORE.") from None
 
 
 class _Log(logging.Handler):
@@ -93,11 +115,11 @@ async def _connect(config: ClientConnectConfig, plugin: FlowDropPlugin) -> Clien
         async with asyncio.timeout(CONNECT_SECONDS):
             return await Client.connect(**{**config, "plugins": [plugin]})  # type: ignore[arg-type]
     except (RuntimeError, ValueError, TimeoutError) as error:
-        cause = "connection refused" if "ConnectionRefused" in str(error) else str(error)
-        raise UnavailableError(
-            f"cannot reach Temporal at {config['target_host']}: {cause or 'no reply'}."
-            " Check TEMPORAL_ADDRESS, or unset it to use the embedded server."
-        ) from None
+        logger.debug("The connection failed: %r", error)
+        known = (cause for sign, cause in _CAUSES.items() if re.search(sign, str(error)))
+        cause = next(known, f"{str(error) or 'no reply'}. {_ADDRESS}")
+        address = config["target_host"]
+        raise UnavailableError(f"cannot reach Temporal at {address}: {cause}.") from None
 
 
 async def _teams_client(setting: str) -> Client:

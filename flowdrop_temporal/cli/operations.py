@@ -44,6 +44,7 @@ async def status(id: str, as_json: bool) -> None:
     async with connected() as flowdrop:
         run = flowdrop.run(id)
         summary, interrupt = await run.summary(), await flowdrop.pending_interrupt(id)
+        await run.launch()  # tells of a missing blob store, where a replay would only fail
         result, jobs, holds = None, {}, {}
         with suppress(NoWorkerError):
             result = await run.result_so_far()

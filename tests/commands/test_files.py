@@ -141,7 +141,7 @@ async def test_a_bad_setting_is_named_and_its_value_is_not_repeated(cli, name, v
 
 async def test_an_unreachable_server_is_named(cli, write, unreachable):
     message, data, doctor = await asyncio.gather(
-        cli.refuses("worker", FLOWDROP_LOG_LEVEL="DEBUG"),
+        cli.refuses("worker", FLOWDROP_LOG_LEVEL="ERROR"),
         cli("run", write(GOOD), "-i", "n=1", "--json", status=2),
         cli("doctor", "--json", status=1),
     )

@@ -219,7 +219,14 @@ async def test_a_value_over_the_limit_is_refused_until_there_is_a_blob_store(cli
 
     refused = (await cli(*words, status=2)).json
     assert refused["error_code"] == "VALUE_TOO_LARGE" and "FLOWDROP_BLOB_STORE" in refused["error"]
-    assert (await cli(*words, FLOWDROP_BLOB_STORE=tmp_path / "blobs")).json["outputs"] == big
+    done = (await cli(*words, FLOWDROP_BLOB_STORE=tmp_path / "blobs")).json
+    assert done["outputs"] == big
+    for message in await asyncio.gather(
+        cli.refuses("status", done["execution_id"]),
+        cli.refuses("status", done["execution_id"], FLOWDROP_BLOB_STORE="elsewhere"),
+        cli.refuses(*words[:-1], "--detach", FLOWDROP_BLOB_STORE=file),
+    ):
+        assert "Check FLOWDROP_BLOB_STORE" in message
 
 
 async def test_a_busy_port_is_refused_before_a_run_starts(cli, write, remote, busy_port, queue):

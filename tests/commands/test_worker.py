@@ -68,32 +68,33 @@ async def test_a_job_that_ends_just_as_its_worker_stops_is_not_repeated(server, 
     assert attempts == [1]
 
 
-async def test_a_result_that_is_being_encrypted_when_the_worker_stops_is_kept(server, queue):
-    encoding, attempts = asyncio.Event(), []
+async def test_a_job_that_is_being_decrypted_when_its_worker_stops_is_run(server, queue):
+    decoding = asyncio.Event()
 
     class SlowKeyService(Encrypting):
-        async def encode(self, payloads):
-            if attempts == [1] and not encoding.is_set():
-                encoding.set()
+        async def decode(self, payloads):
+            plain = await super().decode(payloads)
+            if any(b'"task":' in each.data for each in plain) and not decoding.is_set():
+                decoding.set()
                 await asyncio.sleep(1)
-            return await super().encode(payloads)
+            return plain
 
-    @node
-    async def once() -> None:
-        attempts.append(activity.info().attempt)
+    @node(at_most_once=True)
+    async def once() -> int:
+        return 7
 
-    options = {
-        "data_converter": DataConverter(payload_codec=SlowKeyService()),
-        "namespace": "coded",
-    }
-    client = await Client.connect(server.address, plugins=[FlowDropPlugin([once])], **options)
+    client = await Client.connect(
+        server.address,
+        namespace="coded",
+        data_converter=DataConverter(payload_codec=SlowKeyService()),
+        plugins=[FlowDropPlugin([once])],
+    )
     flowdrop = FlowDrop(client, task_queue=queue)
     async with hosting.new_worker(flowdrop):
-        run = await flowdrop.start(flow("nodes: {it: once}"))
-        await encoding.wait()
+        run = await flowdrop.start(flow("{outputs: {n: it.result}, nodes: {it: once}}"))
+        await decoding.wait()
     async with hosting.new_worker(flowdrop):
-        await ends(run)
-    assert attempts == [1]
+        assert (await ends(run)).outputs == {"n": 7}
 
 
 async def test_a_second_ctrl_c_stops_at_once(cli, flowdrop, remote):
