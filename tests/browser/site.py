@@ -1,6 +1,5 @@
 """A server to look at, and the ways in which tests find things on its pages."""
 
-import asyncio
 import json
 import re
 import uuid
@@ -12,6 +11,7 @@ import yaml
 from playwright.async_api import expect
 
 from tests.support.processes import Cli
+from tests.support.runs import eventually
 
 TOKENS = {
     "ops-s3cret": {"name": "ops", "roles": ["operator", "approver"]},
@@ -45,11 +45,12 @@ class Site:
 
     async def ended(self, run):
         """Its result, once it has one."""
-        while (
-            "execution_time" not in (result := await self.api(f"pipeline/{run}/result"))["metadata"]
-        ):
-            await asyncio.sleep(0.1)
-        return result
+
+        async def result():
+            found = await self.api(f"pipeline/{run}/result")
+            return "execution_time" in found["metadata"] and found
+
+        return await eventually(result)
 
     async def call_back(self, call, value):
         await self.api(call.json["callback_url"].partition("/api/flowdrop/")[2], {"value": value})

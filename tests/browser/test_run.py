@@ -5,6 +5,7 @@ import re
 
 from playwright.async_api import expect
 
+from flowdrop_temporal import parse_workflow
 from tests.browser.site import becomes, button, node, row, shown
 
 
@@ -94,15 +95,11 @@ async def test_each_round_of_a_loop_has_its_own_input_and_output(page, site):
 
 
 async def test_nodes_are_where_the_author_put_them(page, site):
-    await site.watch(
-        page,
-        """
-        nodes:
-          first: {type: text_input, position: {x: 600, y: 400}}
-          second: {type: text_input, position: {x: -100, y: 0}}
-        edges: [first -> second]
-    """,
-    )
+    short = {"id": "placed", "nodes": {"first": "text_input", "second": "text_input"}}
+    document = parse_workflow({**short, "edges": ["first -> second"]}).document
+    for each, (x, y) in zip(document["nodes"], [(600, 400), (-100, 0)], strict=True):
+        each["position"] = {"x": x, "y": y}
+    await site.watch(page, document)
     first, second = [await node(page, id).bounding_box() for id in ("first", "second")]
     assert second["x"] + second["width"] < first["x"]
     assert second["y"] + second["height"] < first["y"]

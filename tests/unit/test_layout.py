@@ -1,6 +1,7 @@
 """Where the console draws the nodes of a workflow that has no positions."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -9,7 +10,7 @@ from flowdrop_temporal.api.layout import grid
 
 def chain(length):
     nodes = [str(each) for each in range(length)]
-    return nodes, list(zip(nodes, nodes[1:], strict=False))
+    return nodes, list(pairwise(nodes))
 
 
 def test_a_node_is_right_of_its_sources_and_level_with_the_highest():
