@@ -30,6 +30,7 @@ async def main() -> None:
         max_concurrent_activities=500,
         max_concurrent_workflow_tasks=10,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        graceful_shutdown_timeout=timedelta(days=1),
     ):
         logging.info("Working on the task queue %s", plugin.settings.task_queue)
         await stop.wait()
