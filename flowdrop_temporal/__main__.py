@@ -13,7 +13,8 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _EXTRAS:
             raise
-        print(f"error: {error.name} is missing: install the extra `all`.", file=sys.stderr)
+        advice = "the commands need the extra `all`: pip install 'flowdrop-temporal[all]'"
+        print(f"error: {error.name} is missing, and {advice}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -1,0 +1,284 @@
+"""Traces, metrics and logs, as they leave real processes for a real OTLP receiver."""
+
+import signal
+import textwrap
+import uuid
+from collections import Counter
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+from temporalio.client import Client
+
+from flowdrop_temporal import FlowDrop, FlowDropPlugin
+from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX
+from tests.support.collector import Collector
+from tests.support.runs import ends, eventually, reaches
+
+CALLERS_TRACE, CALLERS_SPAN = "ab" * 16, "cd" * 8
+REMOTES_TRACE = "ef" * 16
+
+NODES = """
+    import logging
+    from flowdrop_temporal import NodeError, node
+
+    @node
+    def note(value: int) -> int:
+        logging.getLogger("team").warning("noted")
+        return value
+
+    @node
+    def refuse(text: str) -> None:
+        raise NodeError(f"not {text}", code="declined")
+"""
+
+
+@pytest.fixture
+async def collector():
+    async with Collector() as collector:
+        yield collector
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(textwrap.dedent(text))
+        return name
+
+    write("mine.py", NODES)
+    return write
+
+
+@pytest.fixture
+async def api(cli, restless_server, collector):
+    """A client of `serving`, whose server suggests continue-as-new every few steps."""
+    [port] = free_ports(0)
+    cli.env |= collector.over_http | {"TEMPORAL_ADDRESS": restless_server.address, "no_proxy": "*"}
+    base = f"http://127.0.0.1:{port}/api/flowdrop"
+    async with httpx.AsyncClient(base_url=base, trust_env=False, timeout=60) as api:
+        yield api
+
+
+@pytest.fixture
+async def flowdrop(restless_server):
+    return FlowDrop(await Client.connect(restless_server.address, plugins=[FlowDropPlugin()]))
+
+
+@asynccontextmanager
+async def serving(cli, api, **env):
+    """`serve`, which ends in good order, and so exports all that it has."""
+    words = ("serve", "--port", api.base_url.port, "--workflows", ".", "--nodes", "mine")
+    async with cli.start(*words, **env) as server:
+        await server.says("Serving")
+        yield server
+        server.process.send_signal(signal.SIGTERM)
+        assert (await server.done()).status == 0
+
+
+async def launch(api, workflow_id, **body):
+    headers = {"traceparent": f"00-{CALLERS_TRACE}-{CALLERS_SPAN}-01"}
+    reply = await api.post(f"/workflows/{workflow_id}/execute", json=body, headers=headers)
+    assert reply.status_code == 202, reply.text
+    return reply.json()["data"]["execution_id"]
+
+
+def ours(collector):
+    return [span for span in collector.spans if "flowdrop.run_id" in span.attributes]
+
+
+async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
+    cli, write, api, flowdrop, remote, collector
+):
+    write("child.yml", "nodes: {inner: {type: note, value: 0}}")
+    write(
+        "order.yml",
+        f"""
+        inputs: {{card: check.payload}}
+        nodes:
+          items: {{type: range, end: 8}}
+          each: foreach
+          body: note
+          sub: 'workflow:child'
+          check:
+            type: call_and_wait
+            url: "{remote.url}/check?who=private-query"
+            headers: {{authorization: "${{{{ secrets.KEY }}}}"}}
+          after: {{type: http_request, url: "{remote.url}/after"}}
+        edges: [items.items -> each.items, each.current_item -> body.value,
+                body.result -> each.loop_back, each.collected_results -> sub, sub -> check, check -> after]
+        """,
+    )
+    cli.env |= {"FLOWDROP_SECRET_KEY": "private-key", "FLOWDROP_CALLBACK_SECRET": "x" * 32}
+    async with serving(cli, api) as first:
+        run = flowdrop.run(await launch(api, "order", inputs={"card": "private-input"}))
+        call = await remote.call("/check")
+        await reaches(run, "run.interrupted", interrupt_id=call.json["interrupt_id"])
+    async with serving(cli, api, **collector.over_grpc):
+        headers = {"traceparent": f"00-{REMOTES_TRACE}-{CALLERS_SPAN}-01"}
+        answer = {"value": "private-answer"}
+        (await api.post(call.json["callback_url"], json=answer, headers=headers)).raise_for_status()
+        await ends(run)
+    assert (await flowdrop.client.count_workflows(f"WorkflowId = '{run.id}'")).count > 1
+
+    by_id, named = {span.id: span for span in collector.spans}, collector.named
+
+    def ancestors(span):
+        """Up to the caller's span. An orphan has no way there."""
+        return (
+            [] if span.parent == CALLERS_SPAN else [(p := by_id[span.parent]).name, *ancestors(p)]
+        )
+
+    assert len(by_id) == len(collector.spans)
+    assert {span.trace for span in ours(collector) if span.name != "answer"} == {CALLERS_TRACE}
+    parents = Counter(
+        (span.name, ancestors(span)[0])
+        for span in ours(collector)
+        if "." not in span.name and span.name not in ("run order", "answer")
+    )
+    del parents["each", "run order"]
+    assert parents == {
+        **{(job, "run order"): 1 for job in ("items", "sub", "check", "after")},
+        ("body", "run order"): 8,
+        **{(part, "sub"): 1 for part in ("inner", "wait sub", "resume sub")},
+        **{(f"{part} check", "check"): 1 for part in ("call", "wait", "resume")},
+    }
+    assert len(ancestors(named("run order"))) <= 1  # the request's own span
+
+    wait, answer = named("wait check"), named("answer")
+    assert (wait.links, answer.links) == ([answer.id], [named("check").id])
+    assert answer.trace == REMOTES_TRACE
+    assert wait.start < named("call check").end < wait.end
+
+    for path, span in (("/check", named("call check")), ("/after", named("after"))):
+        assert remote.calls_to(path)[0].headers["traceparent"][3:52] == f"{span.trace}-{span.id}"
+    assert named("after").attributes.items() >= {
+        ("flowdrop.run_id", run.id),
+        ("flowdrop.node_id", "after"),
+        ("flowdrop.node_type_id", "http_request"),
+    }
+    token = call.json["callback_url"].partition("token=")[2]
+    assert b"private-" not in collector.received and token.encode() not in collector.received
+    assert f"team run_id='{run.id}' node_id='body' trace_id='{CALLERS_TRACE}': noted" in first.err
+
+
+async def test_each_wait_and_job_has_one_span_wherever_a_rollover_falls(
+    cli, write, api, flowdrop, collector
+):
+    write(
+        "rounds.yml",
+        """
+        nodes:
+          items: {type: range, end: 12}
+          each: foreach
+          wait: {type: wait_for_event, key: never, timeout: 0.01}
+        edges: [items.items -> each.items, each.current_item -> wait,
+                wait.timed_out -> each.loop_back]
+        """,
+    )
+    chains = [f"{chain}{n}" for chain in "abc" for n in range(6)]
+    edges = [
+        f"{each}.text -> {each[0]}{int(each[1]) + 1}.data" for each in chains if each[1] != "5"
+    ]
+    write("wide.yml", f"nodes: {dict.fromkeys(chains, 'text_input')}\nedges: {edges}")
+    async with serving(cli, api):
+        for id in ("rounds", "wide"):
+            await ends(flowdrop.run(await launch(api, id)))
+
+    names = Counter(span.name for span in collector.spans)
+    assert [names[name] for name in ("wait", "wait wait", "resume wait")] == [12, 12, 12]
+    assert collector.total("flowdrop.waits.expired", workflow_id="rounds") == 12
+    assert {name: names[name] for name in chains} == dict.fromkeys(chains, 1)
+
+
+async def test_metrics_count_outcomes_jobs_waits_expiries_and_refusals(
+    cli, write, api, flowdrop, remote, collector
+):
+    write("good.yml", "nodes: {it: {type: note, value: 1}}")
+    write("bad.yml", "nodes: {bad: {type: refuse, text: private-reason}}")
+    write("late.yml", "nodes: {late: {type: confirmation, expires_in: 0.05}}")
+    write("open.yml", f"nodes: {{it: {{type: call_and_wait, url: '{remote.url}/'}}}}")
+    outcomes = {"good": "completed", "bad": "failed", "late": "cancelled"}
+
+    async def is_listed():
+        query = f"WorkflowId = '{INTERRUPT_PREFIX}{id}'"
+        return (await flowdrop.client.count_workflows(query)).count
+
+    async with serving(cli, api, **collector.over_grpc):
+        await launch(api, "open")
+        for name, outcome in outcomes.items():
+            await ends(flowdrop.run(await launch(api, name)), outcome)
+        id = (await remote.call("/")).json["interrupt_id"]
+        await api.post(f"/interrupts/{uuid.uuid4()}/callback", json={"value": 1})
+        await api.post(f"/interrupts/{id}/callback", content="{")
+        await eventually(is_listed)
+    async with serving(cli, api, OTEL_METRIC_EXPORT_INTERVAL=100):  # which counts anew
+        await eventually(lambda: collector.total("flowdrop.waits.open", kind="callback") == 1)
+
+    total = collector.total
+    assert [total("flowdrop.runs", workflow_id=w, outcome=o) for w, o in outcomes.items()] == [
+        1
+    ] * 3
+    assert total("flowdrop.runs") == 3
+    assert total("flowdrop.job.duration", node_type_id="note") == 1
+    assert (
+        total("flowdrop.waits.expired") == total("flowdrop.waits.expired", workflow_id="late") == 1
+    )
+    assert total("flowdrop.callbacks.refused", code="NOT_FOUND") == 1
+    assert total("flowdrop.callbacks.refused") == 2
+
+    failed = {
+        span.name: span.attributes["error.type"] for span in ours(collector) if span.has_failed
+    }
+    assert failed == {"bad": "declined", "wait late": "expired"}
+    assert b"private-" not in collector.received
+
+
+async def test_the_teams_providers_are_used_and_no_other_is_added(cli, write, collector):
+    team = """
+        import os
+        from opentelemetry import metrics, trace
+        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        from temporalio.client import Client
+        from flowdrop_temporal import node
+
+        async def connect():
+            provider = TracerProvider(resource=Resource({"service.name": "theirs"}))
+            provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+            trace.set_tracer_provider(provider)
+            reader = PeriodicExportingMetricReader(OTLPMetricExporter())
+            metrics.set_meter_provider(MeterProvider([reader]))
+            return await Client.connect(os.environ["TEMPORAL_ADDRESS"])
+
+        @node
+        def work() -> None:
+            trace.get_tracer("team").start_span("query").end()
+    """
+    write("team.py", team)
+    words = ("run", write("flow.yml", "nodes: {work: work}"), "--nodes", "team")
+    done = await cli(*words, FLOWDROP_CLIENT="team:connect", no_proxy="*", **collector.over_http)
+
+    assert "Overriding" not in done.err
+    query, work, run = map(collector.named, ("query", "work", "run flow"))
+    assert (query.parent, work.parent, run.parent) == (work.id, run.id, "")
+    assert {span.service for span in collector.spans} == {"theirs"}
+    assert collector.total("flowdrop.runs") == 1
+
+
+async def test_a_collector_that_refuses_changes_no_outcome(cli, write, remote):
+    async def refuse(call):
+        call.reply(401)
+
+    remote.on("/v1/traces", refuse)
+    file = write("flow.yml", "nodes: {it: {type: chat_output, message: done}}")
+    done = await cli(
+        "run", file, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"{remote.url}/v1/traces", no_proxy="*"
+    )
+    assert done.out == "done\n"
+    assert {call.path for call in remote.calls} == {"/v1/traces"}
