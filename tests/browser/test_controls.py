@@ -60,6 +60,7 @@ async def test_cancel_asks_first_and_a_rerun_starts_afresh(page, site, remote):
 
     await offers(page, "Rerun")
     await confirm(page, "Rerun")
+    await becomes(page, "Running")
     (await remote.call("/one", 2)).reply()
     await becomes(page, "Completed")
     await expect(page.get_by_role("link", name=run, exact=True)).to_be_visible()

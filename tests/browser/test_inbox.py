@@ -33,7 +33,7 @@ edges: [note.text -> gated.text]
 
 async def accepted(card, label="Send"):
     await button(card, label).click()
-    await expect(card.get_by_role("status")).to_have_text("Answered.")
+    await expect(card.get_by_role("status")).to_contain_text("Answered")
 
 
 async def refused(card, cause):

@@ -44,7 +44,7 @@ async def test_a_run_is_started_approved_and_seen_to_complete(page, site):
     await page.get_by_role("link", name="Inbox").click()
     card = prompt(page, "Refund order 1042?")
     await button(card, "Approve").click()
-    await expect(card.get_by_role("status")).to_have_text("Answered.")
+    await expect(card.get_by_role("status")).to_have_text("Answered: Approve")
     await card.get_by_role("link", name="refund-1042").click()
 
     await becomes(page, "Completed")

@@ -6,7 +6,7 @@ from playwright.async_api import expect
 from tests.browser.site import becomes, button, node, prompt, row, shown
 
 CONTRAST = """(element) => {
-    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
     const light = (colour) => {
         pen.fillStyle = colour;
         pen.fillRect(0, 0, 1, 1);
@@ -36,7 +36,7 @@ async def press(page, target):
 async def test_a_run_is_started_read_paused_and_answered_by_keyboard(page, site):
     site.store("""
         name: A keyboard's workflow
-        inputs: {greeting: first.defaultValue}
+        inputs: {greeting: {to: first.defaultValue, type: string}}
         nodes: {first: text_input, beside: text_input, ask: {type: confirmation, message: Keyed}}
         edges: [first -> ask]
     """)

@@ -27,7 +27,7 @@ const KINDS = {
 };
 
 const yesOrNo = (yes, no) => ({
-  buttons: [submit(yes || "Yes", { value: "yes" }), submit(no || "No", { class: null })],
+  buttons: [submit(yes || "Yes", { value: "yes" }), submit(no || "No", { value: "no", class: null })],
   read: (pressed) => pressed.value === "yes",
 });
 
@@ -45,6 +45,7 @@ export function promptForm(prompt, { may, onAnswered }) {
     if (value === undefined) throw new Error("There is no answer to send yet.");
     const { status } = await post(path`interrupts/${prompt.id}`, { value });
     focusHeading();
-    onAnswered(status === 200 ? "Answered." : "The answer is stored until a worker judges it.");
+    const said = pressed.value ? `: ${pressed.textContent}` : ".";
+    onAnswered(status === 200 ? `Answered${said}` : "The answer is stored until a worker judges it.");
   });
 }

@@ -14,13 +14,11 @@ const ACTIONS = {
     label: "Pause",
     when: (run) => !isOver(run.status) && !run.isPaused,
     warning: "Jobs in flight finish, and no other starts until it is resumed. Deadlines go on.",
-    done: "The run pauses once its jobs in flight have finished.",
   },
   cancel: {
     label: "Cancel",
     when: (run) => !isOver(run.status),
     warning: "Jobs in flight finish, and no other starts. This cannot be undone.",
-    done: "The run ends once its jobs in flight have finished.",
   },
   rerun: {
     label: "Rerun",
@@ -41,7 +39,8 @@ export function controlsPart({ id, may, refresh }) {
   const note = h("span", { class: "muted", role: "status" });
 
   async function send(name, reason) {
-    const { data } = await post(path`pipelines/${id}/${name}`, { reason, force: true });
+    const force = name === "cancel" || undefined; // it replaces a pause
+    const { data } = await post(path`pipelines/${id}/${name}`, { reason, force });
     dialog.close();
     if (name === "rerun") return location.assign(runHref(data.execution_id));
     toast(data.confirmed ? ACTIONS[name].done : "The request is stored until a worker sees it.");
@@ -50,7 +49,15 @@ export function controlsPart({ id, may, refresh }) {
     refresh();
   }
 
-  const sendAtOnce = (name) => send(name).catch((error) => toast(error.message));
+  async function sendAtOnce(name) {
+    try {
+      await send(name);
+    } catch (error) {
+      toast(error.message);
+      if (error.status === 409) asked = undefined; // somebody else was first
+      refresh();
+    }
+  }
 
   function confirm(name) {
     const { label, warning } = ACTIONS[name];
