@@ -7,7 +7,7 @@ _EXTRAS = ("typer", "rich", "fastapi", "uvicorn", "sse_starlette", "opentelemetr
 
 def main() -> None:
     try:
-        from flowdrop_temporal.cli.app import run_command
+        from flowdrop_temporal.cli.entry import run_command
 
         run_command()
     except ModuleNotFoundError as error:

@@ -1,8 +1,6 @@
 """The commands and their options. Each imports its work late, so that `--help` stays quick."""
 
 import asyncio
-import re
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,10 +26,6 @@ from flowdrop_temporal.cli.options import (
     Workflows,
     json_or_text,
 )
-from flowdrop_temporal.cli.output import reserve_stdout, say, show_json
-from flowdrop_temporal.errors import FlowDropError, InputError, InvalidWorkflowError
-
-REFUSED = 2
 
 app = Typer(
     help="Run FlowDrop workflows on Temporal.",
@@ -43,21 +37,6 @@ app = Typer(
 )
 
 app.add_typer(schedules.app, name="schedule")
-
-
-def run_command() -> None:
-    as_json = "--json" in sys.argv
-    reserve_stdout(for_json=as_json)
-    try:
-        if odd := next((word for word in sys.argv[1:] if re.search("[\udc80-\udcff]", word)), None):
-            raise InputError(f"the argument {odd[:100]!a} is not UTF-8")
-        app(prog_name="flowdrop-temporal")
-    except FlowDropError as error:
-        say(f"error: {error}", "red")
-        if as_json:
-            details = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
-            show_json({"success": False, "error": str(error), "error_code": error.code, **details})
-        sys.exit(REFUSED)
 
 
 @app.command()

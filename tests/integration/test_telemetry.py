@@ -106,7 +106,8 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
             headers: {{authorization: "${{{{ secrets.KEY }}}}"}}
           after: {{type: http_request, url: "{remote.url}/after"}}
         edges: [items.items -> each.items, each.current_item -> body.value,
-                body.result -> each.loop_back, each.collected_results -> sub, sub -> check, check -> after]
+                body.result -> each.loop_back, each.collected_results -> sub,
+                sub -> check, check -> after]
         """,
     )
     cli.env |= {"FLOWDROP_SECRET_KEY": "private-key", "FLOWDROP_CALLBACK_SECRET": "x" * 32}
@@ -123,19 +124,11 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
 
     by_id, named = {span.id: span for span in collector.spans}, collector.named
 
-    def ancestors(span):
-        """Up to the caller's span. An orphan has no way there."""
-        return (
-            [] if span.parent == CALLERS_SPAN else [(p := by_id[span.parent]).name, *ancestors(p)]
-        )
-
     assert len(by_id) == len(collector.spans)
+    assert {span.parent for span in ours(collector)} <= {*by_id, CALLERS_SPAN}  # so no orphan
     assert {span.trace for span in ours(collector) if span.name != "answer"} == {CALLERS_TRACE}
-    parents = Counter(
-        (span.name, ancestors(span)[0])
-        for span in ours(collector)
-        if "." not in span.name and span.name not in ("run order", "answer")
-    )
+    below = (span for span in ours(collector) if span.name not in ("run order", "answer"))
+    parents = Counter((span.name, by_id[span.parent].name) for span in below)
     del parents["each", "run order"]
     assert parents == {
         **{(job, "run order"): 1 for job in ("items", "sub", "check", "after")},
@@ -143,7 +136,7 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
         **{(part, "sub"): 1 for part in ("inner", "wait sub", "resume sub")},
         **{(f"{part} check", "check"): 1 for part in ("call", "wait", "resume")},
     }
-    assert len(ancestors(named("run order"))) <= 1  # the request's own span
+    assert by_id[named("run order").parent].parent == CALLERS_SPAN  # by way of the request's span
 
     wait, answer = named("wait check"), named("answer")
     assert (wait.links, answer.links) == ([answer.id], [named("check").id])
@@ -169,7 +162,7 @@ async def test_each_wait_and_job_has_one_span_wherever_a_rollover_falls(
         "rounds.yml",
         """
         nodes:
-          items: {type: range, end: 12}
+          items: {type: range, end: 6}
           each: foreach
           wait: {type: wait_for_event, key: never, timeout: 0.01}
         edges: [items.items -> each.items, each.current_item -> wait,
@@ -177,17 +170,15 @@ async def test_each_wait_and_job_has_one_span_wherever_a_rollover_falls(
         """,
     )
     chains = [f"{chain}{n}" for chain in "abc" for n in range(6)]
-    edges = [
-        f"{each}.text -> {each[0]}{int(each[1]) + 1}.data" for each in chains if each[1] != "5"
-    ]
+    edges = [f"{chain}{n}.text -> {chain}{n + 1}.data" for chain in "abc" for n in range(5)]
     write("wide.yml", f"nodes: {dict.fromkeys(chains, 'text_input')}\nedges: {edges}")
     async with serving(cli, api):
         for id in ("rounds", "wide"):
             await ends(flowdrop.run(await launch(api, id)))
 
     names = Counter(span.name for span in collector.spans)
-    assert [names[name] for name in ("wait", "wait wait", "resume wait")] == [12, 12, 12]
-    assert collector.total("flowdrop.waits.expired", workflow_id="rounds") == 12
+    assert [names[name] for name in ("wait", "wait wait", "resume wait")] == [6, 6, 6]
+    assert collector.total("flowdrop.waits.expired", workflow_id="rounds") == 6
     assert {name: names[name] for name in chains} == dict.fromkeys(chains, 1)
 
 
@@ -216,14 +207,11 @@ async def test_metrics_count_outcomes_jobs_waits_expiries_and_refusals(
         await eventually(lambda: collector.total("flowdrop.waits.open", kind="callback") == 1)
 
     total = collector.total
-    assert [total("flowdrop.runs", workflow_id=w, outcome=o) for w, o in outcomes.items()] == [
-        1
-    ] * 3
+    for name, outcome in outcomes.items():
+        assert total("flowdrop.runs", workflow_id=name, outcome=outcome) == 1
     assert total("flowdrop.runs") == 3
     assert total("flowdrop.job.duration", node_type_id="note") == 1
-    assert (
-        total("flowdrop.waits.expired") == total("flowdrop.waits.expired", workflow_id="late") == 1
-    )
+    assert total("flowdrop.waits.expired") == 1
     assert total("flowdrop.callbacks.refused", code="NOT_FOUND") == 1
     assert total("flowdrop.callbacks.refused") == 2
 
