@@ -10,27 +10,33 @@ CALL = """
     nodes:
       offer:
         type: call_and_wait
-        url: "http://127.0.0.1:1/${{ secrets.PATH }}"
+        url: "REMOTE/${{ secrets.PATH }}"
         headers: {Authorization: "${{ secrets.KEY }}"}
         payload: {sku: 7}
         expires_in: 259200
 """
 
 
-async def test_a_named_call_posts_nothing_and_needs_no_secret(flowdrop_test):
-    async with flowdrop_test(calls=["offer"]) as test:
-        answered, silent = await test.start(flow(CALL)), await test.start(flow(CALL))
+@pytest.fixture
+def call(remote):
+    return flow(CALL.replace("REMOTE", remote.url))
+
+
+async def test_a_named_call_posts_nothing_and_needs_no_secret(flowdrop_test, call, remote):
+    async with flowdrop_test(calls=["offer"], trusted_hosts=[remote.host]) as test:
+        answered, silent = await test.start(call), await test.start(call)
         await test.answer(answered, "offer", 120)
         await test.expire(silent, "offer")
         assert (await answered.result()).outputs == {"price": 120}
         assert (await silent.result()).status == "cancelled"
         assert test.calls == {"offer": [{"sku": 7}] * 2}
+    assert remote.calls == []
 
 
-async def test_a_misspelt_call_is_refused_rather_than_made(flowdrop_test):
+async def test_a_misspelt_call_is_refused_rather_than_made(flowdrop_test, call):
     async with flowdrop_test(calls=["ofer"]) as test:
         with pytest.raises(InputError, match="no call_and_wait node 'ofer'"):
-            await test.start(flow(CALL))
+            await test.start(call)
 
 
 async def test_a_stub_has_its_node_types_retries_and_hold_but_no_backoff(flowdrop_test):
