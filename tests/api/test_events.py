@@ -7,7 +7,8 @@ import pytest
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
-from flowdrop_temporal.api import events
+from flowdrop_temporal.api import create_app, events
+from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.testing import DevServer
 from tests.api.server import bearer, served
 from tests.support.runs import ends, eventually
@@ -56,6 +57,17 @@ async def test_a_stream_goes_on_where_a_dropped_one_stopped(api):
     assert (seen[-1]["type"], seen[-1]["seq"]) == ("run.completed", len(seen))
     over = STREAM | {"Last-Event-ID": str(len(seen))}
     assert (await api.send(f"GET /pipeline/{run.id}/events", headers=over)).status_code == 204
+
+
+async def test_a_server_that_stops_ends_its_streams_and_does_not_wait_for_them(api, caplog):
+    await api.resting(run := await api.launch(TWO))
+    listener = hosting.listen("127.0.0.1", 0)
+    address = f"{hosting.url_of(listener)}/api/flowdrop/pipeline/{run.id}/events"
+    request = api.http.build_request("GET", address, headers=STREAM | bearer("viewer"))
+    async with hosting.serving(create_app(api.test.flowdrop), listener):
+        reply = await api.http.send(request, stream=True)
+    await reply.aread()  # raises if the reply was broken off
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 async def test_a_stream_is_refused_before_it_begins(api):

@@ -43,10 +43,10 @@ async def test_the_same_id_again_starts_nothing(api):
 @pytest.mark.parametrize(
     ("body", "code", "named"),
     [
-        ({"inputs": {"m": 1}}, "INVALID_INPUT", "m"),
+        ({"inputs": {"typo": 1}}, "INVALID_INPUT", "typo"),
         ({"input": {"n": 1}}, "MALFORMED", "`input`"),
         ({"inputs": [1]}, "MALFORMED", "`inputs"),
-        ({"id": "a/b"}, "INVALID_INPUT", "id"),
+        ({"id": "a/b"}, "INVALID_INPUT", "run's id"),
     ],
 )
 async def test_a_wrong_launch_names_its_fault_and_starts_nothing(api, body, code, named):
