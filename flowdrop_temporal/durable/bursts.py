@@ -10,10 +10,10 @@ import dataclasses
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RawValue, RetryPolicy
+from temporalio.common import RawValue
 from temporalio.exceptions import FailureError
 
-from flowdrop_temporal.durable.commands import HEARTBEAT_TIMEOUT, Commands, summary
+from flowdrop_temporal.durable.commands import HEARTBEAT_TIMEOUT, ONCE, Commands, summary
 from flowdrop_temporal.durable.messages import BURST_ACTIVITY, BurstReply, BurstRequest
 from flowdrop_temporal.durable.signals import is_cancelled
 from flowdrop_temporal.durable.wire import pack, size, unpack
@@ -24,7 +24,6 @@ from flowdrop_temporal.graph.jobs import Outcome, Task
 LOCAL_SECONDS = 0.025
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
-_ONCE = RetryPolicy(maximum_attempts=1)
 
 
 def can_run(task: Task) -> bool:
@@ -86,7 +85,7 @@ class Bursts:
             result_type=RawValue,
             summary=summary(task.step.label),
             start_to_close_timeout=timedelta(seconds=5),
-            retry_policy=_ONCE,
+            retry_policy=ONCE,
         )
         self._commands.spend(size(reply))
         return reply
@@ -100,6 +99,6 @@ class Bursts:
             summary=summary(f"{task.step.label}, and on"),
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
             start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
-            retry_policy=_ONCE,
+            retry_policy=ONCE,
         )
         return reply

@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy, WorkflowIDReusePolicy
-from temporalio.exceptions import ActivityError, WorkflowAlreadyStartedError
+from temporalio.exceptions import ActivityError, TimeoutType, WorkflowAlreadyStartedError
 
 from flowdrop_temporal.durable.messages import (
     CALL_ACTIVITY,
@@ -29,13 +30,18 @@ HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 LOST_WORKER_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximum_attempts=20)
 """An activity returns its node's failures, so Temporal retries only when a worker is lost."""
 
+ONCE = RetryPolicy(maximum_attempts=1)
+
+FIRST_PATIENCE, LONGEST_PATIENCE = timedelta(minutes=1), timedelta(hours=1)
+"""A job waits for a worker of its node's own queue in spells, so that its run can still end."""
+
 TASK_BUDGET = 2_500_000
 """Bytes of payloads in one workflow task. At 4 MiB the server terminates the run."""
 
 
 class Commands:
-    def __init__(self, run: RunInfo) -> None:
-        self.run = run
+    def __init__(self, run: RunInfo, is_ending: Callable[[], object] = lambda: False) -> None:
+        self.run, self._is_ending = run, is_ending
         self._task, self._spent = 0, 0
         self._turn = asyncio.Lock()
 
@@ -45,24 +51,33 @@ class Commands:
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
             return Failed(message, "value_too_large")
+        patience = FIRST_PATIENCE
+        while True:
+            try:
+                return unpack(await self._schedule(task, request, patience), JobReply).outcome
+            except ActivityError as error:
+                if getattr(error.cause, "type", None) is not TimeoutType.SCHEDULE_TO_START:
+                    message = "its worker was lost, so it may or may not have had effect"
+                    return Failed(f"{message}: {error.cause}", "worker_lost")
+            if self._is_ending():
+                return Failed(f"no worker took it from the queue {step.task_queue}", "no_worker")
+            patience = min(2 * patience, LONGEST_PATIENCE)
+
+    async def _schedule(self, task: Task, request: RawValue, patience: timedelta) -> RawValue:
         await self.make_room(request)
-        try:
-            reply = await workflow.execute_activity(
-                CALL_ACTIVITY if task.calling else JOB_ACTIVITY,
-                request,
-                result_type=RawValue,
-                summary=summary(step.label),
-                task_queue=step.task_queue,
-                heartbeat_timeout=HEARTBEAT_TIMEOUT,
-                start_to_close_timeout=timedelta(seconds=step.timeout + 60),
-                retry_policy=RetryPolicy(maximum_attempts=1)
-                if step.at_most_once
-                else LOST_WORKER_RETRIES,
-            )
-        except ActivityError as error:
-            message = f"its worker was lost, so it may or may not have had effect: {error.cause}"
-            return Failed(message, "worker_lost")
-        return unpack(reply, JobReply).outcome
+        step = task.step
+        reply: RawValue = await workflow.execute_activity(
+            CALL_ACTIVITY if task.calling else JOB_ACTIVITY,
+            request,
+            result_type=RawValue,
+            summary=summary(step.label),
+            task_queue=step.task_queue,
+            schedule_to_start_timeout=patience if step.task_queue else None,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            start_to_close_timeout=timedelta(seconds=step.timeout + 60),
+            retry_policy=ONCE if step.at_most_once else LOST_WORKER_RETRIES,
+        )
+        return reply
 
     async def start(
         self, type: str, id: str, argument: RawValue, label: str, memo: Memo | None = None

@@ -71,7 +71,7 @@ class RunWorkflow(Listener):
         self._launch = launch
         self._memo = _current_memo(launch)
         self.engine = Engine(Topology(launch.plan), state, workflow.time)
-        self._commands = Commands(self._run)
+        self._commands = Commands(self._run, lambda: state.ending)
         self._bursts = bursts.Bursts(self.engine, self._commands)
         self._waits = Waits(self.engine, self._commands, launch)
         self._tasks: dict[asyncio.Task[None], None] = {}
