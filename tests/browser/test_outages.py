@@ -34,7 +34,7 @@ async def test_a_run_is_followed_while_workers_come_and_go(page, temporal_server
 
 async def test_a_page_catches_up_when_the_connection_is_back(page, site):
     run = await site.watch(page, "nodes: {ask: {type: confirmation, message: Offline}}")
-    await becomes(page, "Waiting")
+    await expect(button(page, "Yes")).to_be_visible()
     await page.context.set_offline(True)
     await button(page, "Yes").click()
     await expect(page.locator("form").get_by_role("alert")).to_have_text(

@@ -36,7 +36,7 @@ async def press(page, target):
 async def test_a_run_is_started_read_paused_and_answered_by_keyboard(page, site):
     site.store("""
         name: A keyboard's workflow
-        inputs: {greeting: {to: first.defaultValue, type: string}}
+        inputs: {greeting: {to: first.data, type: string}}
         nodes: {first: text_input, beside: text_input, ask: {type: confirmation, message: Keyed}}
         edges: [first -> ask]
     """)
@@ -45,6 +45,7 @@ async def test_a_run_is_started_read_paused_and_answered_by_keyboard(page, site)
     await press(page, page.get_by_role("link", name="A keyboard's workflow"))
     await tab_to(page, page.get_by_label("greeting"))
     await page.keyboard.type("typed\n")
+    await expect(node(page, "ask")).to_have_attribute("aria-current", "true")
     await becomes(page, "Waiting")
 
     await press(page, button(page, "Pause"))
