@@ -51,4 +51,4 @@ async def test_take_the_picture(page, site, remote):
     await expect(node(page, "approve")).to_contain_text("Waiting")
     await node(page, "credit").click()
     await asyncio.sleep(2)
-    await page.screenshot(path=PICTURE)
+    await page.screenshot(path=PICTURE, full_page=True)

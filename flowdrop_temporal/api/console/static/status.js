@@ -19,7 +19,8 @@ const STATUSES = {
 
 /** What needs a look while a run goes on, and then the other statuses that a node can have. */
 export const URGENT = ["held", "failed", "waiting", "running"];
-export const BY_URGENCY = [...URGENT, "pending", "completed", "cancelled", "skipped", "idle"];
+const CALM = ["pending", "completed", "cancelled", "skipped", "idle", "unknown"];
+export const BY_URGENCY = [...URGENT, ...CALM];
 
 export const wordFor = (status) => STATUSES[status][0];
 

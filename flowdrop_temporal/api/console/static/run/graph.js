@@ -82,6 +82,7 @@ export function graphPart({ graph, select, signal }) {
   }
 
   for (const node of all) paint(node, UNREAD);
+  counts.update();
   const attributes = { class: "card flush", "aria-label": "Graph" };
   const element = h("section", attributes, counts.element, view.element);
   return { element, update, select: mark };

@@ -7,7 +7,9 @@ import { badge } from "../status.js";
 import { elapsed, moment } from "../time.js";
 
 export function jobPart({ graph, select }) {
-  const option = ({ id, label }) => h("option", { value: id }, label || id);
+  const namesakes = Map.groupBy(graph.nodes, (node) => node.label);
+  const name = ({ id, label }) => (namesakes.get(label).length > 1 ? `${label} (${id})` : label);
+  const option = (node) => h("option", { value: node.id }, node.label ? name(node) : node.id);
   const prompt = h("option", { value: "", disabled: true, selected: true }, "Choose a node");
   const menu = h("select", { "aria-label": "Node" }, prompt, graph.nodes.map(option));
   menu.onchange = () => select(menu.value);
