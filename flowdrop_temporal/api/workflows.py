@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import RootModel
+from pydantic import BaseModel
 
 from flowdrop_temporal.api import interface, replies, store, writing
 from flowdrop_temporal.api.access import Author, WorkflowReader
@@ -23,8 +23,10 @@ from flowdrop_temporal.values import Json, dumps
 router = APIRouter(prefix="/workflows", tags=["Workflows"])
 
 
-class AnyWorkflow(RootModel[dict[str, Json]]):
+class AnyWorkflow(BaseModel, extra="allow"):
     """A workflow of any shape that a file may have."""
+
+    nodes: list[Json] | dict[str, Json] | None
 
 
 @router.get("", **described(Rows[StoredWorkflow]))

@@ -88,7 +88,12 @@ async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None
 
     # No access log, since a callback's address holds a credential.
     config = uvicorn.Config(
-        app, lifespan="off", access_log=False, log_config=None, timeout_graceful_shutdown=6
+        app,
+        lifespan="off",
+        ws="none",
+        access_log=False,
+        log_config=None,
+        timeout_graceful_shutdown=6,
     )
     server = Server(config)
     task = asyncio.create_task(server.serve([listener]))

@@ -60,12 +60,15 @@ class Interrupts:
         async def read(id: str) -> dict[str, Json] | None:
             async with few_at_once:
                 with suppress(NotFoundError), rpc.unless_undecodable():
-                    return await self.read(id)
+                    ticket, is_pending = await self._ticket(id)
+                    if is_pending:
+                        return published(
+                            ticket.interrupt, ticket.run.run_id, ticket.run.workflow_id
+                        )
                 return None
 
         found = await asyncio.gather(*map(read, ids))
-        pending = [each for each in found if each and each["status"] == "pending"]
-        return sorted(pending, key=lambda interrupt: interrupt["createdAt"])
+        return sorted(filter(None, found), key=lambda interrupt: interrupt["createdAt"])
 
     async def answer(self, id: str, value: Json, *, is_callback: bool, by: str | None) -> bool:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
@@ -134,6 +137,14 @@ class Interrupts:
             )
 
     async def _load(self, id: str) -> tuple[Ticket, Verdict | None]:
+        ticket, is_pending = await self._ticket(id)
+        if is_pending:
+            return ticket, None
+        ruling = await self._ruling(id)
+        return ticket, ruling.verdict if ruling else Verdict(id, "cancelled", time.time())
+
+    async def _ticket(self, id: str) -> tuple[Ticket, bool]:
+        """With whether it is pending. This never waits for a worker."""
         handle, missing = self._handle(id), f"There is no interrupt {id!r}."
         description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
         ticket = await rpc.argument(self._client, handle, Ticket)
@@ -141,10 +152,9 @@ class Interrupts:
             ticket.interrupt.extend(unpack(raw, Extension).until)
         if not description.close_time:
             if await self._is_open(ticket.run.run_id):
-                return ticket, None
+                return ticket, True
             await self._signal(id, "cancel")  # it is about to close, or its run was terminated
-        ruling = await self._ruling(id)
-        return ticket, ruling.verdict if ruling else Verdict(id, "cancelled", time.time())
+        return ticket, False
 
     async def _is_open(self, run_id: str) -> bool:
         try:

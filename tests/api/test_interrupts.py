@@ -10,7 +10,10 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from flowdrop_temporal import metrics
 from flowdrop_temporal.api import interrupts
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.testing import harness
 from tests.api.drafts import calling
+from tests.support.flows import flow
 from tests.support.runs import ends, eventually
 
 rule = pytest.mark.rule
@@ -56,6 +59,17 @@ async def test_the_inbox_has_pages_and_says_when_it_is_too_long(api, monkeypatch
     monkeypatch.setattr(interrupts, "MAX_PROMPTS", 2)
     cut = (await api.send("GET /interrupts")).json()
     assert (len(cut["data"]), cut["truncated"]) == (2, True)
+
+
+async def test_the_inbox_waits_for_no_worker_to_drop_a_terminated_runs_prompt(
+    api, temporal_server, monkeypatch
+):
+    async with harness(temporal_server.address) as gone:
+        run = await gone.start(flow(CHOICE))
+        await eventually(lambda: inbox_of(api, run))
+    await gone.flowdrop.client.get_workflow_handle(run.id).terminate()
+    monkeypatch.setattr(rpc, "WORKER_PATIENCE", timedelta(days=1))
+    assert await inbox_of(api, run) == []
 
 
 @rule("INT-19", "INT-20")

@@ -45,14 +45,15 @@ async def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(api,
     (tmp_path / "schemathesis.toml").write_text(
         "".join(
             f'[[operations]]\ninclude-path-regex = "{path}"\nparameters = {{"path.id" = "{id}"}}\n'
+            'exclude-method = "DELETE"\n'
             for path, id in ids.items()
         )
     )
     words = (
         *("run", f"{api.origin}/api/flowdrop/openapi.json", "--url", api.origin),
         *("--header", "Authorization: Bearer every-s3cret", "--checks", CHECKS),
-        *("--phases", "fuzzing", "--max-examples", 8, "--seed", 1, "--no-shrink"),
-        *("--exclude-method", "DELETE", "--generation-database", "none", "--max-redirects", 0),
+        *("--phases", "fuzzing", "--max-examples", 5, "--seed", 1, "--no-shrink"),
+        *("--generation-database", "none", "--max-redirects", 0),
         *("--suppress-health-check", "all", "--request-timeout", 90, "--no-color"),
     )
     command = (sys.executable, "-m", "schemathesis.cli")

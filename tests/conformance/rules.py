@@ -37,7 +37,7 @@ def live_rules(folder):
         text = path.read_text(encoding="utf-8")
         family = text.partition("\n")[0].removeprefix("# ")
         for id, level, opening in HEADING.findall(text):
-            if not opening.lower().startswith("withdrawn"):
+            if not opening.lower().lstrip("*").startswith("withdrawn"):
                 rules[id] = Rule(id, level, family)
     if not rules:
         raise Mistake(f"{folder} has no Markdown file with headings like '## INT-5 · core · …'")
