@@ -6,6 +6,7 @@ inside its activity, and a wait's is made whole once the wait is over. Any trace
 Attributes hold ids and codes, never data.
 """
 
+import itertools
 import logging
 import time
 from collections.abc import Iterator, Mapping
@@ -116,8 +117,21 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
         metrics.job_duration.record(time.monotonic() - began, {"node_type_id": step.type})
 
 
+@lru_cache(maxsize=4096)
+def _times_recorded(*_: str) -> Iterator[int]:
+    """Temporal may reject a workflow task and have it done again, which is no replay."""
+    return itertools.count()
+
+
+def record_end(run: RunInfo, outcome: str) -> None:
+    if not next(_times_recorded(run.key)):
+        metrics.runs.add(1, {"workflow_id": run.workflow_id, "outcome": outcome})
+
+
 def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdict: Verdict) -> None:
     """A span under the job's, linked to that of the answer."""
+    if next(_times_recorded(run.key, waiting.id)):
+        return
     ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
     wait = _tracer.start_span(
         _text(f"wait {label}"),
@@ -128,6 +142,7 @@ def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdic
     )
     if verdict.status == "expired":
         mark_failed(wait, "expired")
+        metrics.expiries.add(1, {"workflow_id": run.workflow_id})
     wait.end(int(max(since, verdict.at) * 1e9))
 
 

@@ -13,7 +13,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal import metrics, telemetry
+from flowdrop_temporal import telemetry
 from flowdrop_temporal.durable import bursts, conclusion, estate, views, webhooks
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import (
@@ -268,13 +268,10 @@ def _history_is_full() -> bool:
 
 
 def _measure(entries: list[Entry], run: RunInfo, graph: Topology) -> None:
-    workflow_id = run.workflow_id
     for entry in entries:
         wait = entry.interrupt
         if wait and wait.verdict and entry.type == f"interrupt.{wait.verdict.status}":
             label = graph.steps[wait.node].label
             telemetry.record_wait(run, label, wait.waiting, wait.created, wait.verdict)
-        if entry.type == "run.completed":
-            metrics.runs.add(1, {"workflow_id": workflow_id, "outcome": entry.data["status"]})
-        elif entry.type == "interrupt.expired":
-            metrics.expiries.add(1, {"workflow_id": workflow_id})
+        elif entry.type == "run.completed":
+            telemetry.record_end(run, entry.data["status"])

@@ -13,14 +13,9 @@ from pydantic import TypeAdapter
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from flowdrop_temporal.errors import SettingsError
 from flowdrop_temporal.values import dumps
 
 T = TypeVar("T")
-
-
-class _StillEncoded(SettingsError, ValueError):
-    pass
 
 
 def pack(message: object, *, complete: bool = False) -> RawValue:
@@ -31,9 +26,6 @@ def pack(message: object, *, complete: bool = False) -> RawValue:
 
 def unpack(raw: RawValue, kind: type[T]) -> T:
     """Raises `ValueError` if the payload is no such message."""
-    if raw.payload.metadata.get("encoding") != b"json/plain":
-        advice = "give this program the client that started the run, as with FLOWDROP_CLIENT"
-        raise _StillEncoded(f"Temporal holds data that only a codec can read: {advice}")
     message: T = _adapter(kind).validate_python(json.loads(raw.payload.data))  # type: ignore[arg-type]
     return message
 

@@ -184,8 +184,8 @@ async def test_commands_use_the_teams_client_with_its_codec_nodes_and_settings(c
     assert not (cli.env["FLOWDROP_HOME"] / "server").exists()
 
     cli.env = {"TEMPORAL_ADDRESS": server.address, "TEMPORAL_NAMESPACE": "team"}
-    for forgot in await asyncio.gather(cli.refuses("runs"), cli.refuses("rerun", "one")):
-        assert "FLOWDROP_CLIENT" in forgot
+    listed, refusal = await asyncio.gather(cli("runs"), cli.refuses("rerun", "one"))
+    assert "FLOWDROP_CLIENT" in listed.err and "FLOWDROP_CLIENT" in refusal
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import textwrap
 import uuid
 from collections import Counter
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX
 from tests.support.collector import Collector
 from tests.support.runs import ends, eventually, reaches
 
+ROOT, TEAM = Path(__file__).parents[2], "tests.support.observed"
 CALLERS_TRACE, CALLERS_SPAN = "ab" * 16, "cd" * 8
 REMOTES_TRACE = "ef" * 16
 
@@ -223,40 +225,27 @@ async def test_metrics_count_outcomes_jobs_waits_expiries_and_refusals(
 
 
 async def test_the_teams_providers_are_used_and_no_other_is_added(cli, write, collector):
-    team = """
-        import os
-        from opentelemetry import metrics, trace
-        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.metrics import MeterProvider
-        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-        from opentelemetry.sdk.resources import Resource
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
-        from temporalio.client import Client
-        from flowdrop_temporal import node
-
-        async def connect():
-            provider = TracerProvider(resource=Resource({"service.name": "theirs"}))
-            provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-            trace.set_tracer_provider(provider)
-            reader = PeriodicExportingMetricReader(OTLPMetricExporter())
-            metrics.set_meter_provider(MeterProvider([reader]))
-            return await Client.connect(os.environ["TEMPORAL_ADDRESS"])
-
-        @node
-        def work() -> None:
-            trace.get_tracer("team").start_span("query").end()
-    """
-    write("team.py", team)
-    words = ("run", write("flow.yml", "nodes: {work: work}"), "--nodes", "team")
-    done = await cli(*words, FLOWDROP_CLIENT="team:connect", no_proxy="*", **collector.over_http)
+    cli.env |= collector.over_http | {"PYTHONPATH": ROOT, "no_proxy": "*"}
+    words = ("run", write("flow.yml", "nodes: {work: work}"), "--nodes", TEAM)
+    done = await cli(*words, FLOWDROP_CLIENT=f"{TEAM}:connect")
 
     assert "Overriding" not in done.err
     query, work, run = map(collector.named, ("query", "work", "run flow"))
     assert (query.parent, work.parent, run.parent) == (work.id, run.id, "")
     assert {span.service for span in collector.spans} == {"theirs"}
     assert collector.total("flowdrop.runs") == 1
+
+
+async def test_a_workflow_task_that_is_done_again_is_not_measured_again(cli, write, collector):
+    cli.env |= collector.over_http | {"PYTHONPATH": ROOT, "no_proxy": "*"}
+    file = write("flow.yml", "nodes: {ask: {type: confirmation, expires_in: 0.05}}")
+    losing = f"{TEAM}:connect_and_lose_a_last_task"
+    done = await cli("run", file, "--json", FLOWDROP_CLIENT=losing, status=3)
+    await cli("status", done.json["execution_id"])  # which replays the run in another process
+
+    assert "lost on purpose" in done.err
+    assert [span.name for span in collector.spans].count("wait ask") == 1
+    assert (collector.total("flowdrop.runs"), collector.total("flowdrop.waits.expired")) == (1, 1)
 
 
 async def test_a_collector_that_refuses_changes_no_outcome(cli, write, remote):
