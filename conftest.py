@@ -11,7 +11,7 @@ def _no_settings_from_outside():
     ours = ("FLOWDROP_", "TEMPORAL_", "OTEL_", "AWS_")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(ours) and name not in ("FLOWDROP_FIXTURES", "FLOWDROP_CORPUS"):
+            if name.startswith(ours):
                 patch.delenv(name)
         patch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
         yield
