@@ -21,6 +21,16 @@ MAX_VIOLATIONS = 100
 
 _FIRST = ("type", "enum")
 _TYPE_AND_NOTES = {"type", "title", "description", "default"}
+_BOUNDS = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "minLength": "must have at least {} character{s}",
+    "maxLength": "must have at most {} character{s}",
+    "minItems": "must have at least {} item{s}",
+    "maxItems": "must have at most {} item{s}",
+}
 _Errors = Iterator[ValidationError]
 
 
@@ -133,6 +143,8 @@ def _describe(error: Json) -> str:
             return f"{place}is wrong: {error.message[:1000]}"
         case None:
             return f"{place}has a value where its schema allows none"
+        case keyword if keyword in _BOUNDS:
+            return place + _BOUNDS[keyword].format(wanted, s="" if wanted == 1 else "s")
         case keyword:
             return f"{place}must satisfy {keyword}: {dumps(wanted).decode()[:200]}"
 
