@@ -14,13 +14,16 @@ parser = argparse.ArgumentParser(prog="python -m tests.chaos")
 parser.add_argument("trial", choices=["kill", "roll", "stampede"])
 parser.add_argument("--runs", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--pause", type=float, default=12, help="most seconds between two stops")
 options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="flowdrop-chaos-"))
 figures, faults = asyncio.run(
     stampede(folder, options.runs)
     if options.trial == "stampede"
-    else storm(folder, options.runs, options.seed, orderly=options.trial == "roll")
+    else storm(
+        folder, options.runs, options.seed, pause=options.pause, orderly=options.trial == "roll"
+    )
 )
 for name, figure in sorted(figures.items()):
     print(f"{figure:>8,}  {name}")

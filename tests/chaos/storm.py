@@ -22,8 +22,11 @@ ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
 STUCK_AFTER = 300  # seconds
 
 
-async def storm(folder, runs, seed, *, orderly=False):
-    """The figures and the faults. `orderly` rolls the workers with SIGTERM, and kills nothing."""
+async def storm(folder, runs, seed, *, pause, orderly=False):
+    """The figures and the faults. Up to `pause` seconds pass between one stop and the next.
+
+    `orderly` rolls the workers with SIGTERM, and kills nothing.
+    """
     random, figures, began = Random(seed), Counter(), time.monotonic()
     rounds = {f"run-{n}": [f"run-{n}/{r}" for r in range(ROUNDS)] for n in range(runs)}
     async with (
@@ -34,7 +37,7 @@ async def storm(folder, runs, seed, *, orderly=False):
         async with asyncio.TaskGroup() as answers:
             vendor, is_over = Vendor(remote, http, answers, random), asyncio.Event()
             disturb = _roll if orderly else _kill
-            answers.create_task(disturb(deployment, random, figures, is_over))
+            answers.create_task(disturb(deployment, random, pause, figures, is_over))
             await _drive(deployment, http, remote, rounds)
             is_over.set()
         figures["seconds"] = round(time.monotonic() - began)
@@ -81,11 +84,11 @@ async def _until_closed(handle):
         await asyncio.sleep(2)
 
 
-async def _kill(deployment, random, figures, is_over):
+async def _kill(deployment, random, pause, figures, is_over):
     victims = [deployment.server, deployment.api, *deployment.workers]
     while not is_over.is_set():
         for victim in random.sample(victims, len(victims)):
-            await asyncio.sleep(random.uniform(0.2, 3))
+            await asyncio.sleep(random.uniform(0, pause))
             await victim.stop(signal.SIGKILL)
             figures[f"{victim.name.partition('-')[0]} killed"] += 1
             await victim.start()
@@ -93,9 +96,9 @@ async def _kill(deployment, random, figures, is_over):
                 raise AssertionError(f"{victim.name} did not come back: see {victim.log}")
 
 
-async def _roll(deployment, random, figures, is_over):
+async def _roll(deployment, random, pause, figures, is_over):
     for worker in itertools.cycle(deployment.workers):
-        await asyncio.sleep(random.uniform(0.5, 2))
+        await asyncio.sleep(random.uniform(0, pause))
         began = time.monotonic()
         status = await worker.stop(signal.SIGTERM)
         assert status == 0, f"{worker.name} ended with {status}: see {worker.log}"

@@ -10,13 +10,13 @@ pytestmark = pytest.mark.timeout(600)
 
 @pytest.mark.rule("INT-19", "INT-20")
 async def test_no_run_or_answer_is_lost_when_each_process_is_killed(tmp_path):
-    figures, faults = await storm(tmp_path, runs=12, seed=1)
+    figures, faults = await storm(tmp_path, runs=12, seed=1, pause=2)
     assert faults == []
     assert all(figures[f"{each} killed"] for each in ("server", "api", "worker"))
 
 
 async def test_a_rolling_restart_repeats_no_job(tmp_path):
-    figures, faults = await storm(tmp_path, runs=12, seed=1, orderly=True)
+    figures, faults = await storm(tmp_path, runs=12, seed=1, pause=2, orderly=True)
     assert (faults, figures["repeated calls"], figures["outbound calls"]) == ([], 0, 48)
 
 
