@@ -208,7 +208,7 @@ def test_an_error_names_what_its_locator_does_not(given, named):
 @rule("R6.d")
 def test_a_value_that_breaks_several_constraints_has_one_error_for_the_first():
     [error] = report(alone("strict", word="z")).errors
-    assert "minLength" in error.message
+    assert "must have at least" in error.message
 
 
 @rule("R11")
