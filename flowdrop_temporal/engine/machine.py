@@ -7,6 +7,7 @@ from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.ledger import Ledger
 from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, Refusal, Signal, Standing, State
 from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.jobs import Task
 
 REMEMBERED_SIGNALS = 200
 
@@ -23,7 +24,6 @@ class Engine:
 
         self.running = jobs.running
         self.upcoming = jobs.upcoming
-        self.next_task = jobs.next_task
         self.task = jobs.task
         self.finish = jobs.finish
         self.release = jobs.release
@@ -42,6 +42,12 @@ class Engine:
     def revision(self) -> int:
         """Grows with every change to the state."""
         return self._ledger.revision
+
+    def next_task(self) -> Task | None:
+        """Start the upcoming job. A run that was at rest resumes first."""
+        if self.state.standing != "running" and self.upcoming():
+            self._stand("running")
+        return self._jobs.next_task()
 
     def request(self, signal: Signal) -> Refusal | None:
         """Judge a signal, once. An accepted one stays pending, and `next_task` sees it (INT-5)."""
@@ -110,6 +116,5 @@ class Engine:
         if ending.outcome == "cancelled":
             self._ledger.announce("run.cancelled", **ending.metadata)
         duration = round(state.finished - state.started, 6)
-        self._ledger.announce(
-            "run.completed", status=ending.outcome, execution_time=duration
-        )  # ORC-15
+        # ORC-15
+        self._ledger.announce("run.completed", status=ending.outcome, execution_time=duration)

@@ -155,3 +155,10 @@ def test_a_gates_answer_is_consent_for_that_job_and_never_its_nodes_answer(run):
     assert (run.tasks["a"].consent.verdict.value, run.tasks["a"].answered) == (True, None)
     run.finish("a")
     assert run.tasks["b"].consent is None
+
+
+def test_a_run_resumes_before_its_next_job_starts(run):
+    run.signal("pause")
+    run.finish("a")
+    run.signal("resume")
+    assert run.events()[-3:] == ["run.paused", "run.resumed", "job.started"]
