@@ -18,5 +18,5 @@ MAX_STORED_BYTES = 60_000_000
 
 def too_large(what: str, size: int, limit: int) -> str:
     """The one message for a value over the limit."""
-    advice = "set FLOWDROP_BLOB_STORE" if limit < MAX_STORED_BYTES else "pass a reference instead"
+    advice = "set FLOWDROP_BLOB_STORE" if limit <= MAX_INLINE_BYTES else "pass a reference instead"
     return f"{what} is {size:,} bytes, over the limit of {limit:,}: {advice}"

@@ -37,7 +37,7 @@ from flowdrop_temporal.schemas import violations
 from flowdrop_temporal.values import Json, NotJsonError, check
 
 ROOM_FOR_THE_JOB = 20_000
-"""An answer goes on to its node in one message with the node's settings."""
+"""An answer goes on to its node in one message, with more than the job's inputs."""
 
 
 class Interrupts:
@@ -83,7 +83,7 @@ class Interrupts:
         if verdict or interrupt.is_overdue(answer.at):
             raise _not_pending(verdict.status if verdict else "expired")
 
-        _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)))
+        _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)), ticket.reserved)
         if wrong := await asyncio.to_thread(violations, interrupt.waiting.schema or {}, value):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
@@ -186,13 +186,13 @@ def _traced(answer: Answer) -> Answer:
     return dataclasses.replace(answer, traceparent=telemetry.traceparent())
 
 
-def _fitting(answer: Answer, limit: int) -> None:
+def _fitting(answer: Answer, limit: int, reserved: int = 0) -> None:
     try:
         check(answer.value)
     except NotJsonError as error:
         raise InputError(f"The value is not JSON: {error}.") from None
-    if size(message := pack(answer)) > limit - ROOM_FOR_THE_JOB:
-        raise TooLargeError(too_large("The value", size(message), limit - ROOM_FOR_THE_JOB))
+    if size(message := pack(answer)) > (room := limit - reserved - ROOM_FOR_THE_JOB):
+        raise TooLargeError(too_large("The value", size(message), max(room, 0)))
 
 
 def _not_pending(status: str) -> ConflictError:

@@ -22,6 +22,7 @@ from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.graph.jobs import Outcome, Task
 
 LOCAL_SECONDS = 0.025
+LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
 
@@ -56,7 +57,7 @@ class Bursts:
         return task, outcomes[0]
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
-        workflow_task = workflow.info().get_current_history_length()
+        workflow_task = self._commands.history.now().length
         is_check = task.step.pure_around_call and not task.answered  # a wait is all that follows
         is_local = workflow_task != self._last_local.get(is_check)
         self._last_local[is_check] = workflow_task
@@ -79,19 +80,20 @@ class Bursts:
         return [await self._commands.execute(task)]
 
     async def _locally(self, task: Task, argument: RawValue) -> RawValue:
-        reply: RawValue = await workflow.execute_local_activity(
-            BURST_ACTIVITY,
-            argument,
-            result_type=RawValue,
-            summary=summary(task.step.label),
-            start_to_close_timeout=timedelta(seconds=5),
-            retry_policy=ONCE,
-        )
+        with self._commands.history.over_local_activity():
+            reply: RawValue = await workflow.execute_local_activity(
+                BURST_ACTIVITY,
+                argument,
+                result_type=RawValue,
+                summary=summary(task.step.label),
+                schedule_to_close_timeout=LOCAL_TIMEOUT,
+                retry_policy=ONCE,
+            )
         self._commands.spend(size(reply))
         return reply
 
     async def _remotely(self, task: Task, argument: RawValue) -> RawValue:
-        await self._commands.make_room(argument)
+        await self._commands.make_room(size(argument))
         reply: RawValue = await workflow.execute_activity(
             BURST_ACTIVITY,
             argument,

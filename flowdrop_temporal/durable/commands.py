@@ -9,6 +9,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ActivityError, TimeoutType, WorkflowAlreadyStartedError
 
+from flowdrop_temporal.durable.history import History
 from flowdrop_temporal.durable.messages import (
     CALL_ACTIVITY,
     JOB_ACTIVITY,
@@ -42,6 +43,7 @@ TASK_BUDGET = 2_500_000
 class Commands:
     def __init__(self, run: RunInfo, is_ending: Callable[[], object] = lambda: False) -> None:
         self.run, self._is_ending = run, is_ending
+        self.history = History()
         self._task, self._spent = 0, 0
         self._turn = asyncio.Lock()
 
@@ -64,7 +66,7 @@ class Commands:
             patience = min(2 * patience, LONGEST_PATIENCE)
 
     async def _schedule(self, task: Task, request: RawValue, patience: timedelta) -> RawValue:
-        await self.make_room(request)
+        await self.make_room(size(request))
         step = task.step
         reply: RawValue = await workflow.execute_activity(
             CALL_ACTIVITY if task.calling else JOB_ACTIVITY,
@@ -83,7 +85,7 @@ class Commands:
         self, type: str, id: str, argument: RawValue, label: str, memo: Memo | None = None
     ) -> asyncio.Future[RawValue] | None:
         """Start an interrupt or a sub-workflow. It outlives this execution, as the run may."""
-        await self.make_room(argument)
+        await self.make_room(size(argument))
         try:
             return await workflow.start_child_workflow(
                 type,
@@ -98,14 +100,18 @@ class Commands:
         except WorkflowAlreadyStartedError:  # by this run, before it was reset
             return None
 
-    async def make_room(self, payload: RawValue, *, is_foreign: bool = False) -> None:
-        """Wait, if need be, for a workflow task that has room for `payload`.
+    def stored_size(self, count: int, *, is_foreign: bool = False) -> int:
+        """The most that a payload of `count` bytes adds to the history.
 
         It `is_foreign` if the blob store cannot tell that it is ours, as with any signal.
         """
-        needed = size(payload)
         if self.run.max_bytes > MAX_INLINE_BYTES:
-            needed = min(needed, TEMPORALS_LIMIT_BYTES if is_foreign else STORED_ABOVE_BYTES)
+            return min(count, TEMPORALS_LIMIT_BYTES if is_foreign else STORED_ABOVE_BYTES)
+        return count
+
+    async def make_room(self, count: int, *, is_foreign: bool = False) -> None:
+        """Wait, if need be, for a workflow task that has room for a payload of `count` bytes."""
+        needed = self.stored_size(count, is_foreign=is_foreign)
         async with self._turn:
             if self.spend(needed) > TASK_BUDGET:
                 await workflow.sleep(0.001, summary="Make room in the workflow task")
@@ -113,7 +119,7 @@ class Commands:
 
     def spend(self, count: int) -> int:
         """Count bytes towards the current workflow task, and return its total."""
-        task = workflow.info().get_current_history_length()
+        task = self.history.now().length
         self._spent = count + (self._spent if task == self._task else 0)
         self._task = task
         return self._spent

@@ -22,11 +22,11 @@ async def conclude(result: RunResult, state: State, launch: Launch, commands: Co
         await _compensate(*found, result, state, launch, commands)
     if launch.parent:
         message = pack(to_parent(result, limit))
-        await commands.make_room(message, is_foreign=True)
+        await commands.make_room(size(message), is_foreign=True)
         await tell(launch.parent, "report", message)
 
     answer = pack(views.fitted(result, limit), complete=True)
-    await commands.make_room(answer)
+    await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
         raise CancelledError
     if result.status in _FAILURES:

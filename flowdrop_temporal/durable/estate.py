@@ -12,9 +12,8 @@ from flowdrop_temporal.durable.commands import Commands, summary
 from flowdrop_temporal.durable.interrupt import Arbiter
 from flowdrop_temporal.durable.messages import BRIDGE_WORKFLOW, Answer
 from flowdrop_temporal.durable.signals import despite_cancel
-from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.graph.jobs import Completed, Failed
-from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.limits import MAX_INLINE_BYTES, too_large
 from flowdrop_temporal.values import Json, check, dumps
 
 
@@ -22,7 +21,9 @@ async def call_activity(
     call: dict[str, Json], label: str, commands: Commands
 ) -> Completed | Failed:
     """It is part of its job, so no signal cuts it off (INT-5)."""
-    await commands.make_room(pack(call), is_foreign=True)
+    if isinstance(weight := _weigh(call["args"]), Failed):
+        return weight
+    await commands.make_room(weight, is_foreign=True)
     running = workflow.start_activity(
         call["name"],
         args=call["args"],
@@ -55,6 +56,12 @@ class BridgeWorkflow(Arbiter):
         await workflow.wait([child])
 
     async def _child(self, call: dict[str, Json]) -> None:
+        weight = _weigh(call["args"])
+        outcome = weight if isinstance(weight, Failed) else await self._execute(call)
+        if not self.ruling:
+            self.resolve(Answer(self.interrupt.id, workflow.time(), vars(outcome)))
+
+    async def _execute(self, call: dict[str, Json]) -> Completed | Failed:
         running = workflow.execute_child_workflow(
             call["name"],
             args=call["args"],
@@ -65,9 +72,19 @@ class BridgeWorkflow(Arbiter):
             retry_policy=_retries(call),
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
         )
-        outcome = await _outcome(running, self.run_info.max_bytes)
-        if not self.ruling:
-            self.resolve(Answer(self.interrupt.id, workflow.time(), vars(outcome)))
+        return await _outcome(running, self.run_info.max_bytes)
+
+
+def _weigh(args: list[Json]) -> int | Failed:
+    """In bytes, as their converter writes them. The callee may have no blob store."""
+    try:
+        weight = sum(each.ByteSize() for each in workflow.payload_converter().to_payloads(args))
+    except Exception as error:  # it must not fail the workflow task
+        return Failed(f"its arguments cannot be converted: {error}"[:4000], "validation")
+    if weight > MAX_INLINE_BYTES:
+        message = f"its arguments are over {MAX_INLINE_BYTES:,} bytes: pass a reference instead"
+        return Failed(message, "value_too_large")
+    return weight
 
 
 def _retries(call: dict[str, Json]) -> RetryPolicy:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.commands import TASK_BUDGET, Commands
 from flowdrop_temporal.durable.messages import MAP_WORKFLOW, RUN_WORKFLOW, Mapping, Memo
 from flowdrop_temporal.durable.signals import (
     CHECK_EVERY,
@@ -57,7 +57,7 @@ class MapWorkflow(Listener):
             else:
                 await self._rest()
         report = pack(self._report())
-        await self._commands.make_room(report, is_foreign=True)
+        await self._commands.make_room(size(report), is_foreign=True)
         await tell(state.run.run_id, "report", report)
         return pack(None)
 
@@ -74,21 +74,25 @@ class MapWorkflow(Listener):
         starts: list[Awaitable[None]] = []
         # A timer is too coarse for a high rate, so a tenth of a second's worth start together.
         most = max(1, int(state.fan.per_second / 10)) if state.fan.per_second else None
-        while self._has_room() and (not most or len(starts) < most):
+        room = TASK_BUDGET  # and then another look at the history's size
+        while self._has_room() and room > 0 and (not most or len(starts) < most):
             index = len(state.results)
             state.results.append(None)
             state.active[id := f"{self._id}-{index}"] = index
-            starts.append(self._start(id, *state.fan.launches.pop()))
+            inputs, message = state.fan.launches.pop()
+            launch = dataclasses.replace(
+                state.launch, inputs=inputs, message=message, parent=self._id
+            )
+            starts.append(self._start(id, argument := pack(launch)))
+            room -= self._commands.stored_size(size(argument))
         if state.fan.per_second:
             state.next_start = workflow.time() + len(starts) / state.fan.per_second
         await asyncio.gather(*starts)
 
-    async def _start(self, id: str, inputs: dict[str, object], message: str | None) -> None:
-        launch = dataclasses.replace(
-            self._map.launch, inputs=inputs, message=message, parent=self._id
-        )
-        memo, name = Memo(launch.plan.workflow_id), launch.plan.name
-        if handle := await self._commands.start(RUN_WORKFLOW, id, pack(launch), name, memo):
+    async def _start(self, id: str, launch: RawValue) -> None:
+        plan = self._map.launch.plan
+        memo = Memo(plan.workflow_id)
+        if handle := await self._commands.start(RUN_WORKFLOW, id, launch, plan.name, memo):
             handle.add_done_callback(lambda _: self._lost(id, handle))
 
     async def _forward(self, action: SignalKind) -> None:

@@ -79,8 +79,12 @@ class Arbiter(Listener):
         assert self.ruling
         # The winner learns from our result that it won, so the run must have the answer first.
         if not await tell(self.run_info.run_id, "verdict", pack(self.ruling.verdict)):
+            await self.orphaned()
             return pack(Ruling(Verdict(self.interrupt.id, "cancelled", workflow.time())))
         return pack(self.ruling)
+
+    async def orphaned(self) -> None:
+        """The run was terminated, and will never hear the verdict."""
 
     def resolve(self, answer: Answer) -> None:
         verdict = Verdict(

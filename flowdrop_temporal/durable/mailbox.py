@@ -6,6 +6,7 @@ delivered while all workers were down still reaches it.
 """
 
 import hashlib
+from contextlib import suppress
 
 from temporalio import workflow
 from temporalio.common import RawValue
@@ -16,7 +17,6 @@ from flowdrop_temporal.durable.messages import (
     EVENT_WAIT_WORKFLOW,
     MAILBOX_PREFIX,
     MAILBOX_WORKFLOW,
-    Answer,
     Delivery,
     Mail,
 )
@@ -53,6 +53,10 @@ class MailboxWorkflow(Listener):
             mail.seen = [*mail.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
             mail.events.append(delivery)
 
+    @signal(Delivery)
+    def take_back(self, delivery: Delivery) -> None:
+        self._mail.events.insert(0, delivery)
+
     @signal(str)
     def join(self, waiter: str) -> None:
         self._mail.waiters.append(waiter)
@@ -66,8 +70,8 @@ class MailboxWorkflow(Listener):
         mail = self._mail
         while mail.events or mail.waiters or self._leaving:
             if mail.events and mail.waiters:
-                if await tell(mail.waiters.pop(0), "answer", pack(mail.events[0].answer)):
-                    del mail.events[0]
+                if await tell(mail.waiters.pop(0), "receive", pack(event := mail.events[0])):
+                    mail.events.remove(event)
             elif self._leaving:
                 waiter = self._leaving.pop(0)
                 mail.waiters = [each for each in mail.waiters if each != waiter]
@@ -102,36 +106,44 @@ class EventWaitWorkflow(Arbiter):
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)
         self._is_released = False
+        self._delivery: Delivery | None = None
+        self._mailbox = mailbox_id(self.interrupt.waiting.context["key"])
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
         return await despite_cancel(self.decide())
 
-    @signal(Answer)
-    def answer(self, answer: Answer) -> None:
+    @signal(Delivery)
+    def receive(self, delivery: Delivery) -> None:
         """The mailbox has given the event up, so it counts even if we were about to close."""
         if not self._is_released:
-            self._is_released = True
-            self.resolve(answer)
+            self._is_released, self._delivery = True, delivery
+            self.resolve(delivery.answer)
 
     @signal()
     def release(self) -> None:
         self._is_released = True
 
     async def wait(self) -> None:
-        mailbox, me = mailbox_id(self.interrupt.waiting.context["key"]), workflow.info().workflow_id
-        while not await tell(mailbox, "join", pack(me)):
-            try:
+        me = workflow.info().workflow_id
+        await self._post("join", pack(me), Mail(waiters=[me]))
+        await super().wait()
+        if not self._is_released and await tell(self._mailbox, "leave", pack(me)):
+            await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)
+
+    async def orphaned(self) -> None:
+        """The event is for the next waiter, such as that of a rerun."""
+        if self._delivery:
+            await self._post("take_back", pack(self._delivery), Mail(events=[self._delivery]))
+
+    async def _post(self, name: str, message: RawValue, or_start_with: Mail) -> None:
+        while not await tell(self._mailbox, name, message):
+            with suppress(WorkflowAlreadyStartedError):
                 await workflow.start_child_workflow(
                     MAILBOX_WORKFLOW,
-                    pack(Mail(waiters=[me])),
-                    id=mailbox,
+                    pack(or_start_with),
+                    id=self._mailbox,
                     result_type=RawValue,
                     parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 )
-                break
-            except WorkflowAlreadyStartedError:
-                continue
-        await super().wait()
-        if not self._is_released and await tell(mailbox, "leave", pack(me)):
-            await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)
+                return

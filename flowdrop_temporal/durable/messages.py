@@ -162,6 +162,7 @@ class Ticket:
 
     interrupt: Interrupt
     run: RunInfo
+    reserved: int = 0  # bytes: the answer goes on to its node in one message with the job's inputs
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal import telemetry
 from flowdrop_temporal.durable import bursts, conclusion, estate, views, webhooks
 from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.history import Reading
+from flowdrop_temporal.durable.measures import measure
 from flowdrop_temporal.durable.messages import (
     MEMO_KEY,
     RUN_WORKFLOW,
@@ -30,18 +31,16 @@ from flowdrop_temporal.durable.waits import Waits
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result
-from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Entry, Job, Signal, State
+from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict, Waiting
 from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.values import dumps
 
 TEMPORALS_CANCEL = "temporal-cancel"
 
 ROLL_OVER_AT_EVENTS = 10_000
 """Of our own, which bursts make many of. Otherwise, a run rolls over when Temporal suggests it."""
-
-DRAIN_AT_HISTORY_EVENTS, DRAIN_AT_HISTORY_BYTES = 10_000, 20_000_000
-"""If no quiet moment has come by then, new jobs wait for those in flight."""
 
 
 @workflow.defn(name=RUN_WORKFLOW, sandboxed=False)
@@ -76,6 +75,8 @@ class RunWorkflow(Listener):
         self._waits = Waits(self.engine, self._commands, launch)
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._published = 0  # entries of the journal
+        self._bytes_in_flight = 0  # of the inputs of jobs that have been handed out
+        self._too_large_at: Reading | None = None
         self._bug: BaseException | None = None
 
     @workflow.run
@@ -93,7 +94,7 @@ class RunWorkflow(Listener):
                 self._roll_over()
             # INT-5: the engine hands out no task while a cancel or a pause is pending.
             while not self._is_draining() and (task := engine.next_task()):
-                self._spawn(self._work(task))
+                self._start(task)
             engine.settle()
             seen = engine.revision
             await self._publish()
@@ -104,13 +105,19 @@ class RunWorkflow(Listener):
                 return await despite_cancel(ending)
             await self._next_fact(seen)
 
-    async def _work(self, task: Task) -> None:
+    def _start(self, task: Task) -> None:
+        weight = self._commands.stored_size(len(dumps(task.inputs)))
+        self._bytes_in_flight += weight
+        self._spawn(self._work(task, weight))
+
+    async def _work(self, task: Task, weight: int) -> None:
         if self._launch.fast_path and bursts.can_run(task):
             task, outcome = await self._bursts.run(task)
         else:
             outcome = await self._commands.execute(task)
         if isinstance(outcome, Waiting) and outcome.type == "temporal_activity":
             outcome = await estate.call_activity(outcome.context, task.step.label, self._commands)
+        self._bytes_in_flight -= weight
         job = self.engine.state.jobs[task.job_id]
         if interrupt := self.engine.finish(job.id, outcome):
             await self._waits.open(interrupt)
@@ -127,7 +134,7 @@ class RunWorkflow(Listener):
     async def _next_fact(self, seen: int) -> None:
         def is_there_news() -> object:
             is_unseen = is_cancelled() and TEMPORALS_CANCEL not in self.engine.state.judged
-            return self.engine.revision != seen or is_unseen or self._bug
+            return self.engine.revision != seen or is_unseen or self._bug or self._may_roll_over()
 
         try:
             await until(is_there_news)
@@ -155,31 +162,30 @@ class RunWorkflow(Listener):
             self._memo = memo
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
         news, self._published = self.engine.journal[self._published :], len(self.engine.journal)
-        if not workflow.unsafe.is_replaying():
-            _measure(news, self._run, self.engine.topology)
+        measure(news, self._run, self.engine.topology)
         if self._launch.webhooks:
             await despite_cancel(webhooks.hand_over(news, self._commands))
 
     # Continue-as-new.
 
     def _may_roll_over(self) -> bool:
-        engine = self.engine
-        if engine.running or engine.state.ending or not engine.state.jobs:
+        engine, history = self.engine, self._commands.history.now()
+        if engine.running or self._waits.forwarding or engine.state.ending or not engine.state.jobs:
             return False
-        is_long = len(engine.journal) > ROLL_OVER_AT_EVENTS or _history_is_full()
-        return is_long or workflow.info().is_continue_as_new_suggested()
+        is_due = history.suggests_rollover or len(engine.journal) > ROLL_OVER_AT_EVENTS
+        return history.is_full() or (is_due and history != self._too_large_at)
 
     def _is_draining(self) -> bool:
-        return bool(self.engine.running) and _history_is_full()
+        """If no quiet moment comes before the history is full, new jobs wait for one."""
+        history = self._commands.history.now()
+        return bool(self.engine.running) and history.is_full(self._bytes_in_flight)
 
     def _roll_over(self) -> None:
         """There is no `await` in here, so no signal can come between the state and its end."""
         state = self.engine.state
         launch = pack(dataclasses.replace(self._launch, inputs={}, message=None, state=state))
         if size(launch) > self._run.max_bytes:
-            message = too_large("the state of this long run", size(launch), self._run.max_bytes)
-            error = {"message": message, "code": "value_too_large", "node_id": None}
-            self.engine.end(Ending("failed", {"error": error | {"retryable": False}}))
+            self._carry_on_or_fail(size(launch))
             return
         memo = dataclasses.replace(
             views.memo(state, self._memo),
@@ -187,9 +193,16 @@ class RunWorkflow(Listener):
             first_seq=state.seq + 1,
             previous=workflow.info().run_id,
         )
-        if not workflow.unsafe.is_replaying():  # what came since the last `_publish`
-            _measure(self.engine.journal[self._published :], self._run, self.engine.topology)
+        measure(self.engine.journal[self._published :], self._run, self.engine.topology)
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
+
+    def _carry_on_or_fail(self, state_size: int) -> None:
+        """The state is too large to carry over, but the run may end before it has to be."""
+        self._too_large_at = self._commands.history.now()
+        if self._too_large_at.is_full():
+            message = too_large("the state of this long run", state_size, self._run.max_bytes)
+            error = {"message": message, "code": "value_too_large", "node_id": None}
+            self.engine.end(Ending("failed", {"error": error | {"retryable": False}}))
 
     def full_result(self) -> RunResult:
         answer = result(self._run.run_id, self._launch.plan, self.engine.state)
@@ -257,21 +270,3 @@ def _raw_memo() -> dict[str, RawValue]:
 def _current_memo(launch: Launch) -> Memo:
     raw = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
     return unpack(raw, Memo) if raw else Memo(launch.plan.workflow_id)
-
-
-def _history_is_full() -> bool:
-    info = workflow.info()
-    return (
-        info.get_current_history_length() > DRAIN_AT_HISTORY_EVENTS
-        or info.get_current_history_size() > DRAIN_AT_HISTORY_BYTES
-    )
-
-
-def _measure(entries: list[Entry], run: RunInfo, graph: Topology) -> None:
-    for entry in entries:
-        wait = entry.interrupt
-        if wait and wait.verdict and entry.type == f"interrupt.{wait.verdict.status}":
-            label = graph.steps[wait.node].label
-            telemetry.record_wait(run, label, wait.waiting, wait.created, wait.verdict)
-        elif entry.type == "run.completed":
-            telemetry.record_end(run, entry.data["status"])

@@ -34,6 +34,7 @@ class Waits:
     def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
         self._engine, self._commands, self._launch = engine, commands, launch
         self._started: set[str] = set()  # interrupts whose workflow's end Temporal will tell us of
+        self.forwarding = 0  # signals on their way to children, which a continue-as-new would drop
 
     async def open(self, interrupt: Interrupt) -> None:
         if interrupt.waiting.type == "external_call":
@@ -81,7 +82,9 @@ class Waits:
 
     async def _create(self, interrupt: Interrupt) -> None:
         type, id = INTERRUPT_WORKFLOWS[interrupt.waiting.type], INTERRUPT_PREFIX + interrupt.id
-        ticket, label = pack(Ticket(interrupt, self._commands.run)), self._label(interrupt)
+        reserved = size(pack((self._engine.task(interrupt.job_id), interrupt.waiting)))
+        ticket = pack(Ticket(interrupt, self._commands.run, reserved))
+        label = self._label(interrupt)
         self._observe(interrupt, await self._commands.start(type, id, ticket, label))
 
     async def _await_answer(self, interrupt: Interrupt, deadline: float | None) -> None:
@@ -139,6 +142,9 @@ class Waits:
             return
         name, memo = launch.plan.name, Memo(contract.workflow_id)
         handle = await self._commands.start(type, child.run_id, argument, name, memo)
+        if not (handle or await tell(child.run_id, "ping")):
+            error = "it had ended before this run was reset"
+            self._engine.reported(ChildReport(child.run_id, "failed", error=error))
         if child.mode == "await":
             self._observe(interrupt, handle)
         else:
@@ -160,8 +166,10 @@ class Waits:
                 interrupt.forwarded = wanted()
                 reason = f"passed on by {self._commands.run.run_id}"
                 signal = Signal(str(workflow.uuid4()), interrupt.forwarded, reason, force=True)
+                self.forwarding += 1
                 if not await tell(child.run_id, "control", pack(signal)):
                     self._lost(interrupt)
+                self.forwarding -= 1
             await self._until(
                 interrupt,
                 lambda: wanted() != interrupt.forwarded,

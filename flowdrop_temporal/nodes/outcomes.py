@@ -102,8 +102,11 @@ def made_safe(outcome: Outcome, context: Context) -> Outcome:
                 shown = ("message", "schema", "options", "default", "context")
                 changes = {name: clean(getattr(outcome, name)) for name in shown}
                 if child := outcome.child:
+                    fan = child.fan and dataclasses.replace(
+                        child.fan, launches=[(clean(a), clean(b)) for a, b in child.fan.launches]
+                    )
                     changes["child"] = dataclasses.replace(
-                        child, inputs=clean(child.inputs), message=clean(child.message)
+                        child, inputs=clean(child.inputs), message=clean(child.message), fan=fan
                     )
                 outcome = dataclasses.replace(outcome, **changes)
         size = len(dumps(outcome))

@@ -2,12 +2,13 @@
 
 import asyncio
 import subprocess
+from itertools import pairwise
 
 import boto3
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 
-from flowdrop_temporal import TooLargeError, node
+from flowdrop_temporal import TooLargeError, node, parse_workflow
 from flowdrop_temporal.cli.embedded import free_ports
 from flowdrop_temporal.cli.keeper import tethered
 from flowdrop_temporal.cli.programs import find
@@ -142,3 +143,62 @@ async def test_the_teams_own_payloads_stay_inline_while_they_can(working, tmp_pa
         theirs = await client.start_workflow("Theirs", "x" * 10**6, id=id, task_queue="nobody")
         await theirs.terminate()
     assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_fan_out_that_would_fill_a_history_goes_on_in_the_next(working):
+    nodes = ", ".join(f"m{n}: measure" for n in range(45))
+    edges = ", ".join(f"make.result -> m{n}.text" for n in range(45))
+    fan = flow(f"{{nodes: {{make: {{type: make, size: 1200000}}, {nodes}}}, edges: [{edges}]}}")
+    async with working(nodes=[make, measure]) as test:
+        assert (await ends(await test.start(fan))).results["m44"] == {"result": 1_200_000}
+
+
+async def test_a_map_of_a_large_workflow_does_not_fill_a_history(working):
+    config = f"type: map, workflow_id: large, concurrency: 60, items: {[{}] * 60}"
+    large = parse_workflow(
+        {"id": "large", "nodes": {"m": {"type": "measure", "text": "x" * 10**6}}}
+    )
+    async with working(nodes=[measure], workflows=[large]) as test:
+        run = await test.start(flow(f"nodes: {{fan: {{{config}}}}}"))
+        fan = (await test.waiting(run, "fan"))["targetPipelineId"]
+        handle = test.flowdrop.client.get_workflow_handle(fan)
+
+        async def has_rolled_over():
+            first = await anext(handle.fetch_history_events(page_size=1))
+            return first.workflow_execution_started_event_attributes.continued_execution_run_id
+
+        earlier = await eventually(has_rolled_over)
+        await run.cancel()
+        await ends(run, "cancelled")
+        ended = await test.flowdrop.client.get_workflow_handle(fan, run_id=earlier).describe()
+    assert ended.raw_info.history_size_bytes < 10_000_000
+
+
+def relay(length):
+    steps = [f"s{n}" for n in range(length)]
+    edges = [f"{a}.result -> {b}.value" for a, b in pairwise(["make", *steps])]
+    nodes = {"make": {"type": "make", "size": 600_000}, **dict.fromkeys(steps, "step")}
+    return parse_workflow({"id": "relay", "nodes": nodes, "edges": edges})
+
+
+async def test_a_state_too_large_to_carry_over_fails_the_run_only_once_it_has_to_be(working):
+    async with working(nodes=[make]) as test:
+        await ends(await test.start(relay(6)))
+        error = (await ends(await test.start(relay(25)), "failed")).metadata["error"]
+    assert "the state of this long run" in error["message"]
+    assert "FLOWDROP_BLOB_STORE" in error["message"]
+
+
+async def test_an_answer_that_would_not_fit_beside_its_jobs_inputs_is_refused(working, remote):
+    text = f"""
+        nodes:
+          make: {{type: make, size: 600000}}
+          c: {{type: call_and_wait, url: "{remote.url}"}}
+        edges: [make.result -> c.payload]
+    """
+    async with working(nodes=[make]) as test:
+        run = await test.start(flow(text))
+        with pytest.raises(TooLargeError, match="FLOWDROP_BLOB_STORE"):
+            await test.answer(run, "c", "y" * 1_000_000)
+        await test.answer(run, "c", "y" * 850_000)
+        assert len((await ends(run)).results["c"]["response"]) == 850_000

@@ -217,3 +217,18 @@ async def test_under_worker_versioning_a_waiting_run_moves_to_the_current_build(
         await own.answer(id, True)
         await ends(run)
     assert steps.ran == ["a"]
+
+
+async def test_a_secret_in_the_items_of_a_map_is_in_no_history(test, monkeypatch):
+    monkeypatch.setenv("FLOWDROP_SECRET_KEY", "hunter2hunter2")
+    config = "type: map, workflow_id: echo, items: ['${{ secrets.KEY }}']"
+    await ends(await test.start(flow(f"nodes: {{m: {{{config}}}}}")))
+    events = [event for each in await histories(test.flowdrop) for event in each.events]
+    assert not any(b"hunter2" in event.SerializeToString() for event in events)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("activity", "score"), ("workflow", "Onboard")])
+async def test_arguments_are_weighed_as_their_converter_writes_them(test, queue, kind, name):
+    """The default one writes each of these two-byte letters as six."""
+    run = await test.start(calling(kind, name, queue, "arg: " + "\u044f" * 350_000))
+    assert (await ends(run, "failed")).metadata["error"]["code"] == "value_too_large"

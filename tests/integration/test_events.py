@@ -109,3 +109,20 @@ async def test_webhooks_are_signed_and_in_order_and_a_failed_one_is_sent_again(w
     ]
     assert (events[-2]["run_id"], events[-2]["data"]["reason"]) == (run.id, "no longer needed")
     assert len({call.headers["webhook-id"] for call in remote.calls}) == 4
+
+
+@pytest.mark.parametrize("rerun_waits_first", [True, False])
+async def test_a_terminated_run_takes_no_event_from_its_rerun(test, key, rerun_waits_first):
+    async def has(count, type):
+        return (await open_workflows(test.flowdrop)).count(type) == count
+
+    dead = await test.start(waiting_for(key))
+    await eventually(lambda: has(1, "FlowDropMailbox"))
+    await test.flowdrop.client.get_workflow_handle(dead.id).terminate()
+    if not rerun_waits_first:
+        await test.flowdrop.deliver(key, "paid")
+        await eventually(lambda: has(0, "FlowDropEventWait"))
+    run = await test.flowdrop.rerun(dead.id)
+    if rerun_waits_first:
+        await test.answer(run, "wait", "paid")
+    assert (await ends(run)).outputs == {"value": "paid"}

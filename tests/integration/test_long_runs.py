@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from flowdrop_temporal import node
+from flowdrop_temporal import ConflictError, node
+from flowdrop_temporal.durable import waits
 from tests.support.flows import flow
 from tests.support.runs import (
     bursts_after_the_signal,
@@ -141,3 +142,34 @@ async def test_a_cancel_reaches_a_busy_pure_loop_within_two_bursts(working):
         await run.cancel()
         assert (await run.result()).status == "cancelled"
         assert await bursts_after_the_signal(test.flowdrop.client, run.id) <= 2
+
+
+async def test_a_resume_that_coincides_with_a_rollover_reaches_the_child(test):
+    async def resume_after(refused_signals):
+        run = await test.start(flow("nodes: {sub: 'workflow:asking'}"))
+        child = await test.child(run, "sub")
+        prompt = await test.waiting(child, "ask")
+        await run.pause()
+        await reaches(child, "run.paused")
+        for _ in range(refused_signals):  # each makes the history a little longer
+            with pytest.raises(ConflictError):
+                await run.retry()
+        await run.resume()
+        await test.flowdrop.answer(prompt["id"], True)
+        await ends(run)
+
+    await asyncio.gather(*map(resume_after, range(6)))
+
+
+async def test_a_run_at_rest_rolls_over_when_its_daily_checks_have_added_up(test, monkeypatch):
+    monkeypatch.setattr(waits, "CHECK_EVERY", 0.2)
+    run = await test.start(loop(6, nodes="ask: confirmation"))
+    await reaches(run, "run.interrupted")
+    before = await executions(test, run.id)
+
+    async def has_rolled_over_twice():
+        return await executions(test, run.id) >= before + 2
+
+    await eventually(has_rolled_over_twice)
+    await test.answer(run, "ask", True)
+    await ends(run)

@@ -3,6 +3,8 @@
 from datetime import datetime
 
 import pytest
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 
 from flowdrop_temporal import NodeError, node
 from tests.support.flows import flow
@@ -194,3 +196,19 @@ async def test_compensation_is_a_run_of_its_own_with_the_finished_results(test, 
     if id:
         undone = await ends(test.flowdrop.run(id))
         assert undone.results["undo"]["result"]["pay"] == {"result": "receipt"}
+
+
+async def test_a_run_that_is_reset_does_not_wait_for_a_child_that_had_ended(test):
+    run = await test.start(flow("nodes: {sub: {type: 'workflow:invert', n: 1}}"))
+    await ends(run)
+    await leaves_nothing_open(test.flowdrop)
+    client = test.flowdrop.client
+    await client.workflow_service.reset_workflow_execution(
+        ResetWorkflowExecutionRequest(
+            namespace=client.namespace,
+            workflow_execution=WorkflowExecution(workflow_id=run.id),
+            workflow_task_finish_event_id=4,
+            request_id=run.id,
+        )
+    )
+    assert "reset" in (await ends(run, "failed")).metadata["error"]["message"]

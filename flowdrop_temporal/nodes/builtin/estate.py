@@ -7,11 +7,11 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_WAIT
+from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.ports import Setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, dumps
+from flowdrop_temporal.values import Json
 
 Name = Setting[Annotated[str, Field(pattern=r"^[ -~]{1,255}$")]]
 Queue = Setting[Annotated[str, Field(pattern=r"^([!-.0-~][ -~]{0,254})?$")]]
@@ -76,7 +76,4 @@ def _call(context: Context, kind: str, name: str, queue: str, args: list[Json]) 
         raise NodeError(
             "an argument holds a secret, which would enter a history", code="validation"
         )
-    if len(dumps(args)) > MAX_INLINE_BYTES:  # the callee may have no blob store
-        message = f"its arguments are over {MAX_INLINE_BYTES:,} bytes: pass a reference instead"
-        raise NodeError(message, code="value_too_large")
     return {"name": name, "task_queue": queue or None, "args": args}
