@@ -5,6 +5,8 @@ import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+
 from benchmarks import long_runs, peers, report, scale
 from benchmarks.races import races
 from benchmarks.stage import staged
@@ -56,6 +58,7 @@ def main() -> None:
     if unknown := set(options.names) - set(names):
         parser.error(f"there is no benchmark {min(unknown)}")
 
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))))
     [port] = free_ports(0)
     with (
         TemporaryDirectory() as scratch,

@@ -29,8 +29,8 @@ async def cancel_a_busy_loop(stage: Stage) -> str:
         delays.append(time.perf_counter() - began)
         counts.append(await bursts_after_the_signal(stage.flowdrop.client, run.id))
     return (
-        f"Cancel during a busy pure loop, 20 times: at most {max(counts)} bursts ended after the"
-        f" signal, and the result came within {max(delays):.2f} s.\n"
+        f"Cancel during a busy pure loop, 20 times: the most bursts that ended after the signal was"
+        f" {max(counts)}, and the result came within {max(delays):.2f} s.\n"
     )
 
 

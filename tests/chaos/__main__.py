@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+
 from tests.chaos.stampede import stampede
 from tests.chaos.storm import storm
 
@@ -17,6 +19,7 @@ parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--pause", type=float, default=12, help="most seconds between two stops")
 options = parser.parse_args()
 
+Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))))
 folder = Path(tempfile.mkdtemp(prefix="flowdrop-chaos-"))
 figures, faults = asyncio.run(
     stampede(folder, options.runs)
