@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import math
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -231,14 +232,19 @@ class Run:
         with suppress(NotFoundError):
             while (memo := chain[-1].memo).previous and memo.first_seq > after + 1:
                 chain.append(await self._executions.find(self.id, memo.previous))
-        for execution in reversed(chain):
+        while chain:
+            execution = chain.pop()
+            # What an execution did after it had handed its state over, the next one did again.
+            end = chain[-1].memo.first_seq if chain else math.inf
             more = execution.has_begun
             while more:
                 page = await self._executions.journal(execution, JournalRequest(after, records))
                 for entry in page.entries:
+                    if entry.seq >= end:
+                        break
                     after = entry.seq
                     yield entry
-                more = page.more
+                more = page.more and after + 1 < end
 
 
 def _ended_from_outside(result: RunResult, execution: Execution) -> RunResult:

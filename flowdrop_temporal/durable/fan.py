@@ -17,6 +17,7 @@ from flowdrop_temporal.durable.signals import (
     signal,
     tell,
     until,
+    when_ended,
 )
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.state import Signal, SignalKind
@@ -93,7 +94,7 @@ class MapWorkflow(Listener):
         plan = self._map.launch.plan
         memo = Memo(plan.workflow_id)
         if handle := await self._commands.start(RUN_WORKFLOW, id, launch, plan.name, memo):
-            handle.add_done_callback(lambda _: self._lost(id, handle))
+            when_ended(handle, lambda: self._lost(id))
 
     async def _forward(self, action: SignalKind) -> None:
         self._map.forwarded = action
@@ -118,10 +119,8 @@ class MapWorkflow(Listener):
             if not await tell(state.run.run_id, "ping"):
                 state.asked = "cancel"
 
-    def _lost(self, id: str, handle: asyncio.Future[RawValue] | None = None) -> None:
+    def _lost(self, id: str) -> None:
         """The run has ended. It has told us first, unless someone terminated it."""
-        if handle and not handle.cancelled():
-            handle.exception()  # or asyncio logs it as forgotten
         self._record(ChildReport(id, "failed", error="it was terminated"))
 
     def _record(self, report: ChildReport) -> None:

@@ -57,6 +57,16 @@ async def tell(workflow_id: str, name: str, *message: RawValue) -> bool:
     return True
 
 
+def when_ended(child: asyncio.Future[RawValue], then: Callable[[], None]) -> None:
+    """Not when this workflow is evicted, which ends the handle too: a replay is read after that."""
+
+    def done(_: object) -> None:
+        if not child.cancelled() and isinstance(child.exception(), FailureError | None):
+            then()
+
+    child.add_done_callback(done)
+
+
 async def until(
     condition: Callable[[], object], *, deadline: float | None = None, summary: str | None = None
 ) -> None:

@@ -22,7 +22,7 @@ from flowdrop_temporal.durable.messages import (
     Memo,
     Ticket,
 )
-from flowdrop_temporal.durable.signals import CHECK_EVERY, tell, until
+from flowdrop_temporal.durable.signals import CHECK_EVERY, tell, until, when_ended
 from flowdrop_temporal.durable.wire import pack, size
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
@@ -150,7 +150,7 @@ class Waits:
         else:
             self._decide(interrupt, "resolved", ChildReport(child.run_id, "running"))
             if handle:
-                handle.add_done_callback(lambda _: self._lost(interrupt, handle))
+                when_ended(handle, lambda: self._lost(interrupt))
 
     async def _follow_child(self, interrupt: Interrupt, child: Child) -> None:
         """Pass cancel, pause and resume on to the child, until it reports its end."""
@@ -205,12 +205,10 @@ class Waits:
     def _observe(self, interrupt: Interrupt, handle: asyncio.Future[RawValue] | None) -> None:
         if handle:
             self._started.add(interrupt.id)
-            handle.add_done_callback(lambda _: self._lost(interrupt, handle))
+            when_ended(handle, lambda: self._lost(interrupt))
 
-    def _lost(self, interrupt: Interrupt, handle: asyncio.Future[RawValue] | None = None) -> None:
+    def _lost(self, interrupt: Interrupt) -> None:
         """Its workflow has ended. That signals us first, unless someone terminated it."""
-        if handle and not handle.cancelled():
-            handle.exception()  # or asyncio logs it as forgotten
         if child := interrupt.waiting.child:
             self._engine.reported(ChildReport(child.run_id, "failed", error="it was terminated"))
         else:

@@ -1,6 +1,7 @@
 """Continue-as-new, on a server that suggests it every few steps."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.support.runs import (
     eventually,
     leaves_nothing_open,
     reaches,
+    types,
 )
 
 rule = pytest.mark.rule
@@ -80,6 +82,10 @@ async def test_waits_of_every_kind_outlast_a_sibling_loops_rollovers(test, remot
 
     results = (await ends(run)).results
     assert results["call"]["response"] is results["event"]["value"] is True
+    assert Counter(await types(run, "interrupt.")) == {
+        "interrupt.created": 5,
+        "interrupt.resolved": 5,
+    }
     await leaves_nothing_open(test.flowdrop)
 
 

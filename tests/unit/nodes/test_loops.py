@@ -46,7 +46,7 @@ async def test_a_range_includes_its_end(bounds, items):
     [
         ("range", {"end": 3, "step": 0}, "never end"),
         ("range", {"end": 1e15}, "more than 2,000,000"),
-        ("repeat", {"count": -1}, "minimum"),
+        ("repeat", {"count": -1}, "at least"),
         ("repeat", {"count": 2_000_000, "value": "x" * 100_000}, "value_too_large"),
     ],
 )

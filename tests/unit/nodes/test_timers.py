@@ -40,7 +40,7 @@ async def test_a_delay_that_is_over_does_not_start_again():
 @cases(
     ("kind", "inputs", "cause"),
     [
-        ("delay", {"value": -1}, "minimum"),
+        ("delay", {"value": -1}, "at least"),
         ("delay", {"value": 1e308}, "at most 10 years"),
         ("schedule", {"when": "9999-01-01"}, "at most 10 years"),
         ("schedule", {"when": "teatime"}, "is not a date"),
