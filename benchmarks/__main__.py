@@ -31,7 +31,8 @@ async def measure(
     async with staged(address, metrics_url) as stage:
         chosen = [each for name, each in races(stage, folder).items() if is_wanted(name)]
         results = [(each, await race(each.contenders, each.measure, each.turns)) for each in chosen]
-        print(report.times(results), flush=True)
+        if results:
+            print(report.times(results), flush=True)
         if options.chart:
             report.chart(results, options.chart)
         if is_wanted("bills"):
