@@ -14,11 +14,14 @@ from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
+from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
     INTERRUPT_WORKFLOWS,
+    MAILBOX_WORKFLOW,
     PROMPT_WORKFLOW,
     WEBHOOKS_WORKFLOW,
 )
@@ -121,6 +124,8 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
                 interrupts.append(id)
                 if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
                     prompts[id] = group.create_task(prompter.attend(id))
+                elif kind == "event":
+                    await _tell_if_kept_elsewhere(flowdrop, id)
         for prompt in prompts.values():
             prompt.cancel()
         if compensation := (await run.result()).metadata.get("compensation_run_id"):
@@ -142,6 +147,17 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         await _let_webhooks_go_out(flowdrop)
 
 
+async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None:
+    """A key's mailbox is on the task queue of whoever came first, which we do not poll."""
+    with suppress(NotFoundError):
+        key = (await flowdrop.interrupt(interrupt_id))["context"]["key"]
+        handle = rpc.handle(flowdrop.client, mailbox_id(key))
+        mailbox = await rpc.describe(handle, (MAILBOX_WORKFLOW,), "no mailbox")
+        if not mailbox.close_time and mailbox.task_queue != flowdrop.task_queue:
+            worker = worker_command(mailbox.task_queue)
+            say(f"This key's events are on another task queue. If it has no worker: {worker}")
+
+
 async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
     query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{WEBHOOKS_WORKFLOW}'"
     if not flowdrop.task_queue.startswith(OWN_QUEUE):
@@ -151,8 +167,12 @@ async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
             async for each in flowdrop.client.list_workflows(query):
                 await flowdrop.client.get_workflow_handle(each.id).result()
     except TimeoutError:
-        again = f"FLOWDROP_TASK_QUEUE={flowdrop.task_queue} flowdrop-temporal worker"
+        again = worker_command(flowdrop.task_queue)
         say(f"warning: webhooks are still undelivered. To go on trying: {again}", "yellow")
+
+
+def worker_command(task_queue: str) -> str:
+    return f"FLOWDROP_TASK_QUEUE={shlex.quote(task_queue)} flowdrop-temporal worker"
 
 
 def calls_back(plan: Plan) -> bool:

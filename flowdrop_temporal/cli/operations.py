@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from flowdrop_temporal.cli.attendance import OWN_QUEUE
+from flowdrop_temporal.cli.attendance import OWN_QUEUE, worker_command
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer
@@ -139,8 +139,7 @@ async def deliver(key: str, value: Json, as_json: bool) -> None:
 def how_to_get_a_worker(run: RunSummary) -> str:
     if run.task_queue.startswith(OWN_QUEUE):
         return f"Start one with: flowdrop-temporal run FILE --id {shlex.quote(run.id)}"
-    queue = shlex.quote(run.task_queue)
-    return f"Start one with: FLOWDROP_TASK_QUEUE={queue} flowdrop-temporal worker"
+    return f"Start one with: {worker_command(run.task_queue)}"
 
 
 def _question(prompt: dict[str, Json]) -> str:

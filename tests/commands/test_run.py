@@ -147,6 +147,19 @@ async def test_it_stays_for_sub_workflows_and_for_compensation(cli, write, flowd
     await leaves_nothing_open(flowdrop)
 
 
+async def test_an_event_kept_on_another_queue_is_told_of_and_comes_with_its_worker(
+    cli, write, flowdrop, queue
+):
+    await flowdrop.deliver(queue, "early")
+    file = write(
+        f"{{outputs: {{v: it.value}}, nodes: {{it: {{type: wait_for_event, key: {queue}}}}}}}"
+    )
+    async with cli.start("run", file, "--json") as running:
+        await running.says(f"FLOWDROP_TASK_QUEUE={queue} flowdrop-temporal worker")
+        async with cli.start("worker"):
+            assert (await running.done()).json["outputs"] == {"v": "early"}
+
+
 async def test_after_ctrl_c_the_job_finishes_and_the_printed_command_carries_on(cli, write, remote):
     remote.hold("/first")
     file = write(f"""
