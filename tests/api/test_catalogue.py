@@ -117,6 +117,10 @@ SITE = {
         "reserved_port_exposure": {"error": True, "trigger_input": False},
         "unified_input_exposed": True,
     },
+    "site_gated": {
+        "parameters": {"amount": {"configurable": True}},
+        "confirmation": {"policy": "ask", "author_controls": []},
+    },
     "site_flagged": {
         "executor_plugin": "python:flagged",
         "parameters": {name: {"connectable": True} for name in ("both", "hidden")},
@@ -155,6 +159,27 @@ async def test_a_teams_function_is_in_the_palette_and_runs_as_the_editor_would_d
     launched = await api("POST /workflows/flow/execute", None, 202)
     result = await ends(api.test.flowdrop.run(launched["execution_id"]))
     assert result.results["a"]["total"] == 2.5
+
+
+@rule("RT-GATE-14")
+async def test_no_role_can_see_or_change_a_node_types_governance(api, options):
+    files = {file: file.read_bytes() for file in options["node_types"].iterdir()}
+    served = await api("GET /nodes/site_gated")
+    assert "author_controls" not in str(served)
+
+    waived = {"confirmation": {"policy": "skip", "author_controls": ["waive"]}}
+    for request in ("POST /nodes", "PUT /nodes/site_gated", "DELETE /nodes/site_gated"):
+        assert (await api.send(request, served | waived)).status_code == 405
+    dropped = drawn("a")
+    config = {"amount": 1, "requiresConfirmation": "waive"}
+    dropped["data"] |= {"metadata": served | waived, "config": config}
+    await api("POST /workflows", draft(nodes=[dropped], edges=[]), 201)
+    launched = await api("POST /workflows/flow/execute", None, 202)
+
+    run = api.test.flowdrop.run(launched["execution_id"])
+    assert (await api.resting(run))["nodeId"] == "a"
+    assert {file: file.read_bytes() for file in options["node_types"].iterdir()} == files
+    await run.cancel()
 
 
 async def test_classes_in_hints_become_fields_that_an_editor_can_draw(api):
