@@ -1,6 +1,6 @@
 """One FlowDrop run is one Temporal workflow: a thin loop around the engine.
 
-Workflow code here is deterministic by construction and keeps no global state, which
+Workflow code here is deterministic by construction and changes no state outside its run, which
 import-linter and the recorded histories hold. So it runs outside the sandbox.
 """
 
@@ -13,7 +13,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal.durable import bursts, conclusion, estate, views, webhooks
+from flowdrop_temporal.durable import bursts, conclusion, estate, topologies, views, webhooks
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.history import Reading
 from flowdrop_temporal.durable.measures import measure
@@ -32,7 +32,6 @@ from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result
 from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
-from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict, Waiting
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.values import dumps
@@ -48,6 +47,8 @@ class RunWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         info, launch = workflow.info(), _launch(raw)
+        topology = topologies.shared(launch.plan)
+        launch = dataclasses.replace(launch, plan=topology.plan)
         state = launch.state or State(
             launch.version,
             info.workflow_start_time.timestamp(),
@@ -69,7 +70,7 @@ class RunWorkflow(Listener):
         )
         self._launch = launch
         self._memo = _current_memo(launch)
-        self.engine = Engine(Topology(launch.plan), state, workflow.time)
+        self.engine = Engine(topology, state, workflow.time)
         self._commands = Commands(self._run, lambda: state.ending)
         self._bursts = bursts.Bursts(self.engine, self._commands)
         self._waits = Waits(self.engine, self._commands, launch)

@@ -67,7 +67,7 @@ class World:
         return Driver(self._topology, State(ENGINE_VERSION, 0.0, **self._launch), self._nodes)
 
     def run(self):
-        run = self.driver
+        run, plan = self.driver, dumps(self.plan)
         self._play("turn")
         while run.state.finished is None:
             require(len(run.script) < MAX_MOVES, "the run ends: it goes on for ever")
@@ -79,6 +79,7 @@ class World:
             self._play("turn")
         if run.rollovers or run.jobs_in_bursts:
             self._compare_with_a_plain_run()
+        require(dumps(self.plan) == plan, "runs can share a plan: this one changed it")
 
         tally = Counter(entry.type for entry in run.events)
         tally[f"runs {run.result.status}"] = 1
