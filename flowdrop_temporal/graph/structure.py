@@ -52,7 +52,7 @@ def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Struc
         structure.warnings.append(Problem("W_NODE_NEVER_RUNS", message, f"node.{id}"))
     structure.order = [id for id in order if id not in unreachable]
     structure.links = _among(structure.order, links)
-    _find_loops(structure)
+    _find_loops(structure, {id for id in order if instances[id].type.role == "iterator"})
     return structure
 
 
@@ -91,7 +91,7 @@ def _never_entered(
     fed += [id for id in order if instances[id].type.role in ("chat_input", "iterator")]
     unentered = {
         head
-        for head, body in _bodies(order, links).items()
+        for head, body in _bodies(_below(order, links), links).items()
         if not any(id in fed for id in body)
         and not any(link.target in body and link.source not in body for link in _forward(links))
     }
@@ -111,14 +111,19 @@ def _forward(links: list[Link]) -> Iterator[Link]:
     return (link for link in links if link.target_port != "loop_back")
 
 
-def _bodies(order: list[str], links: list[Link]) -> dict[str, set[str]]:
-    """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
+def _below(order: list[str], links: list[Link]) -> dict[str, set[str]]:
+    """Each node with its descendants."""
     targets: dict[str, list[str]] = {id: [] for id in order}
     for link in _forward(links):
         targets[link.source].append(link.target)
     below: dict[str, set[str]] = {}
     for id in reversed(order):
         below[id] = {id}.union(*(below[target] for target in targets[id]))
+    return below
+
+
+def _bodies(below: dict[str, set[str]], links: list[Link]) -> dict[str, set[str]]:
+    """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
     bodies: dict[str, set[str]] = {}
     for link in links:
         if link.target_port == "loop_back":
@@ -127,15 +132,28 @@ def _bodies(order: list[str], links: list[Link]) -> dict[str, set[str]]:
     return bodies
 
 
-def _find_loops(structure: Structure) -> None:
+def _nest(bodies: dict[str, set[str]], below: dict[str, set[str]], iterators: set[str]) -> None:
+    """A `foreach` is left from its head, so its body is on no path to an outer loop's loopback.
+    SG-18 would merge the two. Instead, a loop that holds another's head takes in that one's body,
+    with all that feeds it, if either is a `foreach`.
+    """
+    for head in sorted(bodies, key=lambda id: len(below[id])):  # the innermost first
+        body, others = bodies[head], bodies.keys() if head in iterators else iterators
+        while inner := set().union(*(bodies.get(id, ()) for id in body & others)) - body:
+            body.update(id for id in below[head] if not below[id].isdisjoint(inner))
+
+
+def _find_loops(structure: Structure, iterators: set[str]) -> None:
     def warn(code: str, message: str, head: str) -> None:
         structure.warnings.append(Problem(code, message, f"node.{head}"))
 
     order = structure.order
-    bodies = _bodies(order, structure.links)
+    below = _below(order, structure.links)
+    bodies = _bodies(below, structure.links)
     for link in structure.links:
         if link.target_port == "loop_back" and link.source not in bodies[link.target]:
             warn("W_LOOP_NO_CYCLE", f"its loopback from {link.source} closes no cycle", link.target)
+    _nest(bodies, below, iterators)
 
     # SG-18: loops that overlap without nesting are one, under the head with the largest body.
     rank = {head: (-len(body), head) for head, body in bodies.items()}

@@ -15,7 +15,6 @@ SOURCE_PORTS = {
 }
 TARGET_PORTS = ["a", "a", "b", "trigger"]
 INTERNAL_PORTS = ["__data__", "__state__", "__launch__", "__iterator__", "__current_item__"]
-ORDINARY_NODE = SimpleNamespace(type=SimpleNamespace(role=None))
 
 
 def random_plan(dice):
@@ -29,7 +28,7 @@ def random_plan(dice):
         for source, target, port in forward + _loopbacks(dice, nodes, forward)
     ]
     workflow = Workflow("random", "Random", edges=edges, origin="short_form")
-    structure = structure_of(workflow, dict.fromkeys(nodes, ORDINARY_NODE))
+    structure = structure_of(workflow, {id: _instance(kind) for id, kind in nodes.items()})
     purity = dice.choice([0.2, 0.7, 1, 1])
     return Plan(
         workflow.id,
@@ -40,6 +39,10 @@ def random_plan(dice):
         [Loop(head, body, dice.randint(1, 4)) for head, body in structure.loops.items()],
         [Binding("last", structure.order[-1], "v")],
     )
+
+
+def _instance(kind):
+    return SimpleNamespace(type=SimpleNamespace(role="iterator" if kind == "foreach" else None))
 
 
 def _forward_edges(dice, nodes):
