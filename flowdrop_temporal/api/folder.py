@@ -20,7 +20,7 @@ from flowdrop_temporal.errors import (
 )
 from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.files import SUFFIXES, load_folder
+from flowdrop_temporal.graph.files import SUFFIXES, Unreadable, load_folder
 from flowdrop_temporal.graph.instances import Instance, instances_of
 from flowdrop_temporal.graph.node_type import NodeType
 from flowdrop_temporal.graph.plan import Plan
@@ -105,14 +105,13 @@ class WorkflowFolder:
             self._built_in.catalogue,
             self._built_in.workflows | files,
             {id: signature.get(each.source, (0,))[0] // 10**9 for id, each in files.items()},
-            {
-                file.stem.rpartition(".")[2]: InvalidWorkflowError(
-                    file.name,
-                    [Problem(error.code, str(error).replace(f"{path}{os.sep}", ""), "file")],
-                )
-                for file, error in folder.unreadable.items()
-            },
+            {each.id: _without_folder(each) for each in folder.unreadable},
         )
+
+
+def _without_folder(fault: Unreadable) -> InvalidWorkflowError:
+    message = str(fault.error).replace(f"{fault.file.parent}{os.sep}", "")
+    return InvalidWorkflowError(fault.file.name, [Problem(fault.error.code, message, "file")])
 
 
 def _signature(folder: Path) -> dict[str, tuple[int, ...]]:

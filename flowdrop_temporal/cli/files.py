@@ -64,7 +64,8 @@ def _reports(
     try:
         if path.is_dir():
             folder = load_folder(path)
-            found, unreadable = list(folder.workflows.values()), folder.unreadable
+            found = list(folder.workflows.values())
+            unreadable = {each.file: each.error for each in folder.unreadable}
             if not found and not unreadable:
                 raise MalformedError(f"{path} holds no workflow file")
         else:

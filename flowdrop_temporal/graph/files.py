@@ -21,9 +21,16 @@ _NODE_TYPE_PREFIX = "flowdrop_node_type.flowdrop_node_type."
 
 
 @dataclass(frozen=True)
+class Unreadable:
+    file: Path
+    id: str  # that its workflow has, or would have
+    error: MalformedError
+
+
+@dataclass(frozen=True)
 class Folder:
     workflows: dict[str, Workflow] = field(default_factory=dict)
-    unreadable: dict[Path, MalformedError] = field(default_factory=dict)
+    unreadable: list[Unreadable] = field(default_factory=list)
 
 
 def load_workflow(path: str | PathLike[str]) -> Workflow:
@@ -50,6 +57,7 @@ def parse_workflow(document: Json, source: str = "workflow", *, repair: bool = T
 def load_folder(path: Path) -> Folder:
     """The workflows in a folder, which may hold other things, as Drupal's `config/sync` does."""
     folder, files = Folder(), _files(path)
+    found: dict[str, list[Workflow]] = {}
     is_drupals = any(file.name.startswith((_WORKFLOW_PREFIX, "core.extension.")) for file in files)
     for file in files:
         is_ours = file.name.startswith(_WORKFLOW_PREFIX)
@@ -59,10 +67,16 @@ def load_folder(path: Path) -> Folder:
         try:
             if _is_workflow(document := read_document(file)) or is_ours:
                 workflow = _workflow(document, file)
-                if (first := folder.workflows.setdefault(workflow.id, workflow)) is not workflow:
-                    raise MalformedError(f"{file}: {first.source} has the id {first.id!r} too")
+                found.setdefault(workflow.id, []).append(workflow)
         except MalformedError as error:
-            folder.unreadable[file] = error
+            folder.unreadable.append(Unreadable(file, file.stem.rpartition(".")[2], error))
+    for id, (first, *copies) in found.items():
+        if copies:  # and any of them may be the one that is meant
+            names = " and ".join(each.source for each in (first, *copies))
+            clash = MalformedError(f"{names} have the same id {id!r}")
+            folder.unreadable.append(Unreadable(Path(first.source), id, clash))
+        else:
+            folder.workflows[id] = first
     return folder
 
 

@@ -142,6 +142,21 @@ async def test_a_file_that_changes_is_served_at_once_and_a_broken_one_is_named(a
     assert (await api("GET /workflows"), api.files()) == ([], {"flow.yml": b"nodes: ["})
 
 
+async def test_a_copy_with_the_same_id_never_runs_in_place_of_its_original(api):
+    for name in ("flow.yml", "flow copy.yml"):
+        (api.folder / name).write_text("{id: flow, nodes: {a: step}}")
+    for request in (
+        "GET /workflows/flow",
+        "DELETE /workflows/flow",
+        "POST /workflows/flow/execute",
+    ):
+        reply = await api.send(request)
+        assert (reply.status_code, "flow copy.yml and flow.yml" in reply.text) == (422, True)
+
+    (api.folder / "flow copy.yml").unlink()
+    await api("POST /workflows/flow/execute", None, 202)
+
+
 @rule("META-3")
 async def test_the_cause_of_a_failed_read_is_logged_and_not_sent(api, caplog):
     await api("POST /workflows", draft(), 201)

@@ -137,9 +137,10 @@ def test_a_folder_gives_its_workflows_and_says_which_files_it_could_not_use(tmp_
     files = {"a.json": EDITOR, "hello.yml": SLIM, "b.v2.yml": SLIM, "broken.yml": "nodes: ["}
     others = {"compose.yml": "services: {}", "notes.txt": "[", ".#b.yml": "["}
     folder = load_folder(written(tmp_path, files | others))
-    assert list(folder.workflows) == ["hello", "b.v2"]
-    assert [path.name for path in folder.unreadable] == ["broken.yml", "hello.yml"]
-    assert "a.json has the id 'hello' too" in str(folder.unreadable[tmp_path / "hello.yml"])
+    assert list(folder.workflows) == ["b.v2"]
+    assert [each.id for each in folder.unreadable] == ["broken", "hello"]
+    assert "a.json and " in (clash := str(folder.unreadable[1].error))
+    assert "hello.yml have the same id 'hello'" in clash
 
 
 def test_of_a_drupal_folder_only_workflows_and_node_types_are_read(tmp_path):
@@ -151,7 +152,7 @@ def test_of_a_drupal_folder_only_workflows_and_node_types_are_read(tmp_path):
         "ours.yml": SLIM,
     }
     folder = load_folder(written(tmp_path, files))
-    assert (list(folder.workflows), folder.unreadable) == (["empty", "hello", "ours"], {})
+    assert (list(folder.workflows), folder.unreadable) == (["empty", "hello", "ours"], [])
     assert [(each.id, each.executor) for each in load_node_types(tmp_path)] == [
         ("say", "test:step")
     ]
