@@ -1,6 +1,6 @@
 """Compiles a workflow, with all its sub-workflows, to the plan that a run carries (CMP)."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -45,7 +45,32 @@ def compile_workflow(
     children: dict[str, Plan] = {}
     for id, child in validator.children.items():
         children[id] = _plan(workflows[id], child, children, stubs)
-    return replace(_plan(workflow, checked, children, stubs), children=children)
+    plan = replace(_plan(workflow, checked, children, stubs), children=children)
+    faults = (
+        undecided(id, branch, stubs[id]) for id, branch in wired_branches(plan, stubs).items()
+    )
+    if problems := [Problem("STUB_NO_BRANCH", fault, "stub") for fault in faults if fault]:
+        raise InvalidWorkflowError(workflow.source, problems)
+    return plan
+
+
+def wired_branches(plan: Plan, ids: Collection[str]) -> dict[str, str]:
+    """By node, one of its branches that an edge leaves. Sub-workflows count."""
+    return {
+        step.id: link.source_port
+        for each in (plan, *plan.children.values())
+        for step in each.steps
+        if step.id in ids
+        for link in each.links
+        if link.source == step.id and link.source_port in step.branches
+    }
+
+
+def undecided(id: str, branch: str, outputs: Mapping[str, Json]) -> str | None:
+    """With no decision, a stub would take all its branches at once (BR-1)."""
+    if outputs.get("active_branches") is not None:
+        return None
+    return f'the stub of {id} must choose its branch, as in "active_branches": ["{branch}"]'
 
 
 def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], stubs: Stubs) -> Plan:

@@ -3,9 +3,10 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.graph.compiler import undecided, wired_branches
 from flowdrop_temporal.graph.plan import Plan, Step
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
@@ -15,14 +16,19 @@ from flowdrop_temporal.values import Json
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
 """A node's outputs, or a function from its inputs to them. That may be async, and may raise."""
 
+_LATER: dict[str, Json] = {"active_branches": []}  # what is compiled in place of a function
+
 
 class StandIns:
     """`stubs` replace nodes. The `call_and_wait` nodes in `calls` wait, but post nothing."""
 
     def __init__(self, stubs: Mapping[str, Stub], calls: Iterable[str]) -> None:
-        self.outputs = {id: {} if callable(stub) else stub for id, stub in stubs.items()}
+        self.outputs = {id: _LATER if callable(stub) else stub for id, stub in stubs.items()}
+        self._branches: dict[str, str] = {}
         self.payloads: dict[str, list[Json]] = {id: [] for id in calls}
-        self._functions = {id: _function(id, stub) for id, stub in stubs.items() if callable(stub)}
+        self._functions = {
+            id: _function(id, stub, self._branches) for id, stub in stubs.items() if callable(stub)
+        }
         self._call = _silent_call(self.payloads)
         self.nodes = [*self._functions.values(), self._call]
 
@@ -32,6 +38,7 @@ class StandIns:
         calls = {step.id for step in steps if step.executor == call_and_wait.executor}
         if strays := sorted(self.payloads.keys() - calls):
             raise InputError(f"calls: {plan.workflow_id} has no call_and_wait node {strays[0]!r}")
+        self._branches.update(wired_branches(plan, self._functions))
         return self._changed(plan)
 
     def _changed(self, plan: Plan) -> Plan:
@@ -52,10 +59,15 @@ class StandIns:
         return step
 
 
-def _function(id: str, function: Callable[[dict[str, Json]], Any]) -> Node[..., Any]:
+def _function(
+    id: str, function: Callable[[dict[str, Json]], Any], branches: Mapping[str, str]
+) -> Node[..., Any]:
     async def stub(context: Context) -> dict[str, Json]:
         outputs = function(context.task.inputs)
-        return (await outputs if inspect.isawaitable(outputs) else outputs) or {}
+        outputs = (await outputs if inspect.isawaitable(outputs) else outputs) or {}
+        if id in branches and (fault := undecided(id, branches[id], outputs)):
+            raise ValueError(fault)
+        return cast(dict[str, Json], outputs)
 
     return node(id=f"stub:{id}", executor=f"stub:{id}")(stub)
 

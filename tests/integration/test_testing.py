@@ -107,3 +107,16 @@ async def test_the_developers_own_settings_are_not_used(flowdrop_test, monkeypat
     async with flowdrop_test() as test:
         assert test.flowdrop.settings.allowed_activities == ()
         assert test.flowdrop.settings.fast_path
+
+
+async def test_a_function_must_choose_among_branches_that_are_wired(flowdrop_test):
+    asking = flow("""
+        nodes: {ask: confirmation, paid: {type: chat_output, message: Paid.}}
+        edges: [ask.True -> paid]
+    """)
+    outputs = iter([{"active_branches": ["True"]}, {"confirmed": False}])
+    async with flowdrop_test(stubs={"ask": lambda inputs: next(outputs)}) as test:
+        chosen = await (await test.start(asking)).result()
+        unchosen = await (await test.start(asking)).result()
+    assert (chosen.replies, unchosen.replies) == (["Paid."], [])
+    assert "active_branches" in unchosen.metadata["error"]["message"]

@@ -201,9 +201,16 @@ def test_a_stubbed_gateway_still_closes_its_default_branches():
     given = document(
         [node("g", "if_else"), "a", "b"], "g.True -> a.trigger", "g.False -> b.trigger"
     )
-    run = Bench(plan(given, stubs={"g": {}}))
+    run = Bench(plan(given, stubs={"g": {"active_branches": ["False"]}}))
     run.finish("g", active_branches=["False"])
     assert run.started == ["g", "b"]
+
+
+def test_a_stub_must_choose_among_branches_that_are_wired():
+    nodes, stubs = [node("ask", "confirmation"), "a"], {"ask": {"confirmed": False}}
+    with pytest.raises(InvalidWorkflowError, match=r'"active_branches": \["True"\]'):
+        plan(document(nodes, "ask.True -> a.trigger"), stubs=stubs)
+    assert plan(document(nodes, "ask.confirmed -> a.in"), stubs=stubs).steps[0].executor == STUB
 
 
 def test_a_plan_carries_every_workflow_that_it_may_start():
