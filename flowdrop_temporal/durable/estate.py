@@ -99,7 +99,9 @@ async def _outcome(running: Awaitable[RawValue | None], limit: int) -> Completed
         cause = error.cause if isinstance(error.cause, TemporalError) else error
         kind = cause.type if isinstance(cause, ApplicationError) else None
         is_final = isinstance(cause, ApplicationError) and cause.non_retryable
-        return Failed(str(cause)[:4000], kind or type(cause).__name__, retryable=not is_final)
+        return Failed(
+            _with_causes(cause)[:4000], kind or type(cause).__name__, retryable=not is_final
+        )
     try:
         result = workflow.payload_converter().from_payload(raw.payload) if raw else None
         check(result)
@@ -108,3 +110,7 @@ async def _outcome(running: Awaitable[RawValue | None], limit: int) -> Completed
     if (size := len(dumps(result)) + 1000) > limit:
         return Failed(too_large("its result", size, limit), "value_too_large")
     return Completed({"result": result})
+
+
+def _with_causes(error: BaseException) -> str:
+    return f"{error}: {_with_causes(error.__cause__)}" if error.__cause__ else str(error)

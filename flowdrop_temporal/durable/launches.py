@@ -37,12 +37,7 @@ def new_launch(
     plan: Plan, inputs: Mapping[str, Json], message: str | None, settings: Settings, client: Client
 ) -> Launch:
     """Raises `InputError`."""
-    try:
-        check(inputs := dict(inputs))
-    except NotJsonError as error:
-        raise InputError(f"The inputs are not JSON: {error}.") from None
-    if not isinstance(message, str | None):
-        raise InputError("The message must be text.")
+    inputs = _as_json(inputs, message)
     check_inputs(plan.contract, inputs)
     return Launch(
         ENGINE_VERSION,
@@ -55,6 +50,18 @@ def new_launch(
         fast_path=settings.fast_path,
         webhooks=bool(settings.webhook_url),
     )
+
+
+def _as_json(inputs: object, message: object) -> dict[str, Json]:
+    if not isinstance(inputs, Mapping):
+        raise InputError("The inputs must be a map by name.")
+    if not isinstance(message, str | None):
+        raise InputError("The message must be text.")
+    try:
+        check(given := dict(inputs))
+    except NotJsonError as error:
+        raise InputError(f"The inputs are not JSON: {error}.") from None
+    return given
 
 
 def packed(launch: Launch) -> RawValue:
@@ -79,10 +86,16 @@ async def run_child(
     `workflow_id` is one of the `workflows` of the `FlowDropPlugin` on `task_queue`, by default
     your own. Cancelling your workflow cancels the run, whose jobs in flight finish first.
     """
+    try:  # any other exception would fail the caller's workflow task, for ever
+        if not (isinstance(workflow_id, str) and isinstance(id, str | None)):
+            raise InputError("The ids of the workflow and of the run must be text.")
+        inputs = _as_json(inputs or {}, message)
+    except InputError as error:
+        raise _final(error) from None
     id = id or f"{workflow_id}-{workflow.uuid4().hex[:16]}"
     launch = await workflow.execute_activity(
         LAUNCH_ACTIVITY,
-        pack(LaunchRequest(workflow_id, id, dict(inputs or {}), message)),
+        pack(LaunchRequest(workflow_id, id, inputs, message)),
         result_type=RawValue,
         task_queue=task_queue,
         start_to_close_timeout=timedelta(minutes=1),
@@ -119,4 +132,8 @@ class Launcher:
             with telemetry.run_span(plan, request.run_id):
                 return packed(launch)
         except FlowDropError as error:
-            raise ApplicationError(str(error), type=error.code, non_retryable=True) from None
+            raise _final(error) from None
+
+
+def _final(error: FlowDropError) -> ApplicationError:
+    return ApplicationError(str(error), type=error.code, non_retryable=True)

@@ -71,6 +71,12 @@ async def test_what_goes_wrong_with_an_activity_fails_its_job(
     assert (await ends(run, "failed")).metadata["error"]["code"] == code
 
 
+async def test_an_activitys_error_comes_with_its_cause(test, queue):
+    run = await test.start(calling("activity", "score", queue, "args: [5, 0], max_attempts: 1"))
+    message = (await ends(run, "failed")).metadata["error"]["message"]
+    assert "Failed decoding arguments" in message and "Customer" in message
+
+
 async def test_an_allowed_name_is_refused_on_another_queue(test):
     run = await test.start(calling("activity", "score", "elsewhere"))
     assert "FLOWDROP_ALLOWED_ACTIVITIES" in (await ends(run, "failed")).metadata["error"]["message"]
@@ -116,6 +122,15 @@ async def test_their_workflow_runs_one_of_ours_in_one_call(test, steps):
         await parent.cancel()
         await ends(test.flowdrop.run(f"{parent.id}-run"), "cancelled")
         await leaves_nothing_open(FlowDrop(client, task_queue=queue))
+
+
+@pytest.mark.parametrize("slip", ["dataclass", "time", "nan", "id"])
+async def test_what_their_workflow_cannot_pass_to_ours_fails_it_and_wedges_nothing(test, slip):
+    client, queue = test.flowdrop.client, f"{test.flowdrop.task_queue}-both"
+    async with Worker(client, task_queue=queue, workflows=[estate.Careless]):
+        with pytest.raises(WorkflowFailureError) as refusal:
+            await client.execute_workflow("Careless", slip, id=str(uuid.uuid4()), task_queue=queue)
+    assert refusal.value.cause.type == "INVALID_INPUT"
 
 
 async def _has_prompt(flowdrop, run_id):

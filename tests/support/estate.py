@@ -37,6 +37,14 @@ class Onboard:
 
 
 @workflow.defn
+class Careless:
+    @workflow.run
+    async def run(self, slip: str) -> None:
+        value = {"dataclass": Customer("A", 1), "time": workflow.now(), "nan": float("nan")}
+        await run_child(7 if slip == "id" else "echo", {"v": value.get(slip)})
+
+
+@workflow.defn
 class Outer:
     @workflow.run
     async def run(self, workflow_id: str, inputs: dict) -> list:
