@@ -126,7 +126,7 @@ def runs(
     limit: Annotated[int, Option(min=1)] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """List runs, newest first."""
+    """List runs: the open ones, then the newest."""
     from flowdrop_temporal.cli import operations
 
     asyncio.run(operations.runs(workflow, status, limit, as_json))

@@ -27,7 +27,7 @@ async def runs(workflow: str | None, status: RunStatus | None, limit: int, as_js
                 break
     if len(found) > limit:
         del found[limit:]
-        say(f"These are the newest {limit}. For more, raise --limit.", "dim")
+        say(f"These are the first {limit}. For more, raise --limit.", "dim")
     if as_json:
         show_json(found)
     elif found:
@@ -45,13 +45,12 @@ async def status(id: str, as_json: bool) -> None:
         run = flowdrop.run(id)
         summary, interrupt = await run.summary(), await flowdrop.pending_interrupt(id)
         await run.launch()  # tells of a missing blob store, where a replay would only fail
-        result, jobs, holds = None, {}, {}
+        result, jobs, waits = None, {}, []
         with suppress(NoWorkerError):
             result = await run.result_so_far()
             jobs = {job.node_id: job async for job in run.jobs()}
             if interrupt:
                 waits = await run.interrupts(pending=True)
-                holds = {w["nodeId"]: w["message"] for w in waits if w["type"] == "hold"}
         link = ui_link(flowdrop, id)
     if as_json:
         show_json({**vars(summary), "pending_interrupt": interrupt, "result": result})
@@ -59,14 +58,12 @@ async def status(id: str, as_json: bool) -> None:
     show(f"{id} ({summary.workflow_id}) is {summary.status}. Started {_time(summary.started)} UTC.")
     if link:
         show(link)
-    if interrupt and interrupt["type"] == "hold":
-        again = shlex.join(["flowdrop-temporal", "retry", id])
-        show(f"{interrupt['nodeId']} is held. Run it again with: {again}")
-    elif interrupt:
-        due = _time(interrupt["expiresAt"] or interrupt["scheduledAt"])
-        until = f", until {due} UTC" if due else ""
-        show(f"{interrupt['nodeId']} waits on the {interrupt['type']} {interrupt['id']}{until}.")
+    for wait in waits or filter(None, [interrupt]):
+        show(_waiting_for(wait, id))
+    if summary.pending_signal == "cancel":
+        show("A cancel is pending. It takes effect once what is in flight has ended.")
     if jobs:
+        holds = {w["nodeId"]: w["message"] for w in waits if w["type"] == "hold"}
         rows = (
             (node, "held", holds[node]) if node in holds else (node, job.status, job.error_message)
             for node, job in jobs.items()
@@ -76,6 +73,19 @@ async def status(id: str, as_json: bool) -> None:
         say(f"Jobs and results take a worker. {how_to_get_a_worker(summary)}")
     elif summary.is_over or summary.paused_by == "signal":
         show_result(result)
+
+
+def _waiting_for(wait: dict[str, Json], run_id: str) -> str:
+    if wait["type"] == "hold":
+        again = shlex.join(["flowdrop-temporal", "retry", run_id])
+        return f"{wait['nodeId']} is held. Run it again with: {again}"
+    what = f"the {wait['type']} {wait['id']}"
+    if wait["targetPipelineId"]:
+        what = f"the run {wait['targetPipelineId']}"
+    elif wait["type"] == "temporal_workflow" and wait["context"]:
+        what = f"the Temporal workflow {wait['context']['id']}"
+    due = _time(wait["expiresAt"] or wait["scheduledAt"])
+    return f"{wait['nodeId']} waits on {what}{f', until {due} UTC' if due else ''}."
 
 
 async def inbox(as_json: bool) -> None:

@@ -52,6 +52,8 @@ def create(
                 jitter=jitter,
             )
         show_json(record) if as_json else _show([record])
+        if cron and not record.next_run:
+            say(f"It will never start a run by itself, as no date matches {cron!r}.", "yellow")
 
     asyncio.run(work())
 
@@ -91,8 +93,9 @@ def _show(records: "list[ScheduleRecord]") -> None:
     if not records:
         say("No schedules.")
         return
-    rows = (
-        (r.id, r.description, "paused" if r.paused else r.next_run, r.run_count, r.skipped_count)
-        for r in records
-    )
+    rows = ((r.id, r.description, _next_run(r), r.run_count, r.skipped_count) for r in records)
     show_table(("ID", "STARTS", "NEXT RUN", "RUNS", "SKIPPED"), rows)
+
+
+def _next_run(record: "ScheduleRecord") -> str:
+    return "paused" if record.paused else record.next_run or "never"

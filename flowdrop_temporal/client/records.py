@@ -10,7 +10,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client.rpc import decoded
 from flowdrop_temporal.durable.messages import MEMO_KEY, Memo
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.engine.state import Entry, Job, JobStatus
+from flowdrop_temporal.engine.state import Entry, Job, JobStatus, SignalKind
 from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.values import Json
 
@@ -37,6 +37,7 @@ class RunSummary:
     task_queue: str
     started: str | None
     finished: str | None
+    pending_signal: SignalKind | None = None
 
     @property
     def is_over(self) -> bool:
@@ -67,6 +68,7 @@ class RunSummary:
             execution.task_queue,
             started,
             finished,
+            None if closed else memo.signal,
         )
 
 

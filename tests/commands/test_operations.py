@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from flowdrop_temporal.testing import harness
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 
@@ -129,6 +130,31 @@ async def test_with_no_worker_a_signal_is_stored_and_the_way_to_get_one_is_told(
     done = await cli("cancel", run.id)
     advice = f"FLOWDROP_TASK_QUEUE={flowdrop.task_queue} flowdrop-temporal worker"
     assert done.out.startswith("The cancel is stored") and advice in done.out
+
+
+async def test_status_names_the_child_that_a_run_waits_for(cli, server, queue):
+    parents = ["{type: 'workflow:kid'}", "{type: temporal_workflow, name: Kid, task_queue: none}"]
+    options = {"workflows": [flow(ASKING, "kid")], "allowed_workflows": ["Kid"]}
+    async with harness(server.address, task_queue=queue, **options) as test:
+        ours, theirs = [await test.start(flow(f"nodes: {{it: {each}}}")) for each in parents]
+        child = (await test.waiting(ours, "it"))["targetPipelineId"]
+        foreign = (await test.waiting(theirs, "it"))["context"]["id"]
+        await asyncio.gather(*(reaches(run, "run.interrupted") for run in (ours, theirs)))
+        assert f"it waits on the run {child}" in (await cli("status", ours.id)).out
+
+        await theirs.cancel()
+        shown = (await cli("status", theirs.id)).out
+        assert f"the Temporal workflow {foreign}" in shown and "A cancel is pending" in shown
+        await test.flowdrop.client.get_workflow_handle(foreign).terminate()
+        await ends(theirs, "cancelled")
+        await ours.cancel()
+
+
+async def test_a_cron_that_never_fires_is_warned_of(cli, write, queue):
+    file = write("nodes: {it: text_input}")
+    made = await cli("schedule", "create", file, "--id", queue, "--cron", "0 6 30 2 *")
+    assert "never" in made.out and "no date matches" in made.err
+    await cli("schedule", "delete", queue)
 
 
 async def test_a_schedule_is_created_paused_triggered_and_deleted(cli, write, test, queue):
