@@ -35,7 +35,6 @@ _CROSS_ORIGINS = (*_OWN_HEADERS, "accept-language", "content-type", "traceparent
 class Reply:
     status: int
     headers: dict[str, list[str]]
-    body: bytes
     text: str
     url: str  # after any redirects
 
@@ -220,7 +219,7 @@ async def _reply(response: httpx.Response, url: httpx.URL, max_bytes: int | None
     headers: dict[str, list[str]] = {}
     for name, value in response.headers.multi_items():
         headers.setdefault(name, []).append(value)
-    return Reply(response.status_code, headers, body, as_text(body, response.encoding), str(url))
+    return Reply(response.status_code, headers, as_text(body, response.encoding), str(url))
 
 
 def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:

@@ -34,6 +34,15 @@ async def test_json_goes_out_and_comes_back(test, remote):
     assert call.headers["content-type"] == "application/json"
 
 
+@pytest.mark.parametrize(
+    ("charset", "body"), [("iso-8859-1", b'"\xfc"'), ("utf-8", b'\xef\xbb\xbf"\xc3\xbc"')]
+)
+async def test_json_is_read_by_its_character_set(test, remote, charset, body):
+    headers = {"content-type": f"application/json; charset={charset}"}
+    remote.on("/", replying(body=body, headers=headers))
+    assert (await ends(await test.start(requesting(remote.url)))).outputs["json"] == "ü"
+
+
 async def test_an_error_status_is_an_output_unless_the_node_opts_to_fail(test, remote):
     remote.on("/", replying(404, b"gone"))
     outputs = (await ends(await test.start(requesting(remote.url)))).outputs

@@ -126,11 +126,12 @@ async def http_request(
     if fail_on_error_status and reply.status >= 400:
         raise _status_error(reply.status)
     media_type = reply.headers.get("content-type", [""])[0].partition(";")[0].strip().lower()
+    is_json = media_type.endswith(("/json", "+json"))
     return Response(
         status_code=reply.status,
         headers=reply.headers,
         body=reply.text,
-        json=_parsed(reply.body) if media_type.endswith(("/json", "+json")) else None,
+        json=_parsed(reply.text.removeprefix("\ufeff")) if is_json else None,
         url=reply.url,
         method=method,
         request_time=round((time.monotonic() - started) * 1000, 1),
@@ -144,7 +145,7 @@ def _headers(authors: Mapping[str, str | int], *, key: str, is_json: bool) -> di
     return ours | {name.lower(): str(value) for name, value in authors.items()}
 
 
-def _parsed(text: str | bytes) -> Json:
+def _parsed(text: str) -> Json:
     try:
         return loads(text)
     except NotJsonError:

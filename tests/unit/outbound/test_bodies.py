@@ -34,7 +34,7 @@ def endless(head, piece, pause=0.0):
 
 
 async def test_a_reply_may_be_as_large_as_the_limit(fetch):
-    assert len((await fetch(b"x" * 1000)).body) == 1000
+    assert len((await fetch(b"x" * 1000)).text) == 1000
     with pytest.raises(NodeError, match="over the limit of 1,000") as caught:
         await fetch(b"x" * 1001)
     assert (caught.value.code, caught.value.retryable) == ("reply_too_large", False)
@@ -45,7 +45,7 @@ async def test_an_endless_reply_is_cut_off_or_left_unread(guarded, remote):
     client = guarded(remote.host)
     with pytest.raises(NodeError, match="over the limit"):
         await client.send("GET", remote.url, max_bytes=100_000)
-    assert (await client.send("GET", remote.url, max_bytes=None)).body == b""
+    assert (await client.send("GET", remote.url, max_bytes=None)).text == ""
 
 
 @pytest.mark.parametrize(
