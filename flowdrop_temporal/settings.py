@@ -80,6 +80,11 @@ class Settings(BaseSettings):
             return [host.strip() for host in hosts.split(",") if host.strip()]
         return hosts
 
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_send_them(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(origin.lower().rstrip("/") for origin in origins)
+
     @field_validator("webhook_secret")
     @classmethod
     def _signing_key(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:

@@ -91,6 +91,10 @@ class FlowDrop:
 
     def compile(self, workflow: Workflow, stubs: Mapping[str, dict[str, Json]] = {}) -> Plan:
         """Raises `InvalidWorkflowError`. `stubs` replaces nodes, by id, with fixed outputs."""
+        if not isinstance(workflow, Workflow):
+            raise TypeError(
+                "Give a Workflow, from load_workflow(path) or parse_workflow(document)."
+            )
         return compile_workflow(
             workflow, self.plugin.catalogue, workflows=self.workflows, stubs=stubs
         )
@@ -174,7 +178,7 @@ class FlowDrop:
         status: RunStatus | None = None,
         only_open: bool = False,
     ) -> AsyncIterator[RunSummary]:
-        """Newest first, as Temporal's visibility lists them, which may lag by a moment."""
+        """Open runs, then the newest, from Temporal's visibility, which may lag by a moment."""
         statuses = f"IN ({_TEMPORAL_STATUSES[status]})" if status else "!= 'ContinuedAsNew'"
         query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus {statuses}"
         query += " AND ExecutionStatus = 'Running'" * only_open

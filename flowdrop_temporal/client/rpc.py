@@ -48,11 +48,11 @@ def new_id(workflow_id: str) -> str:
     return f"{stem}-{secrets.token_hex(8)}"
 
 
-def is_valid_id(id: str) -> bool:
+def is_valid_id(id: object) -> bool:
     """A run's id is one segment of a URL's path."""
-    return (
-        0 < len(id) <= MAX_ID_LENGTH and id.isprintable() and "/" not in id and bool(id.strip(". "))
-    )
+    if not isinstance(id, str) or len(id) > MAX_ID_LENGTH:
+        return False
+    return id.isprintable() and "/" not in id and bool(id.strip(". "))
 
 
 def handle(client: Client, id: str, execution: str | None = None) -> Handle:

@@ -10,8 +10,8 @@ from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
-_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "pattern")
-KEYWORDS = _STRUCTURE + _BOUNDS
+BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "pattern")
+KEYWORDS = _STRUCTURE + BOUNDS
 _ANNOTATIONS = ("title", "description", "examples")
 
 

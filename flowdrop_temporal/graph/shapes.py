@@ -50,6 +50,8 @@ def read(document: dict[str, Json], source: str, origin: Origin) -> Workflow:
         members = enumerate(collection(document.get(key), list, key))
         return [collection(member, dict, f"{key}.{index}") for index, member in members]
 
+    if any("->" in text(edge) for edge in collection(document.get("edges"), list, "edges")):
+        raise MalformedError("its edges are in the short form, in which nodes is a map by id")
     metadata = collection(document.get("metadata"), dict, "metadata")
     id = text(document.get("id"))
     workflow = Workflow(

@@ -66,6 +66,8 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         _refuse_others(details, (key, *_ANNOTATIONS, *_SCHEMA), f"{side}s.{name}: ")
         made: dict[str, Json] = {"name": name}
         if key in details:
+            if not text(details[key]):
+                raise MalformedError(f"{side}s.{name}.{key} must name one port, as `node.port`")
             made["node_id"], made["port"] = port(text(details.pop(key)), side)
         made |= {each: details.pop(each) for each in _ANNOTATIONS if each in details}
         if not isinstance(made.get("required", False), bool):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.graph.contract import BOUNDS
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.plan import STUB
@@ -99,6 +100,8 @@ def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Ite
                 if name in names:
                     yield Problem("R4_NAME_DUPLICATE", f"two {side}s are named {name!r}", at)
                 names.add(name)
+            if side == "input" and workflow.origin == "short_form":
+                yield from _unchecked(entry, at)
             if not entry.keys() & {"node_id", "port"}:
                 continue
 
@@ -115,6 +118,13 @@ def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Ite
                 elif not exposed:
                     message = f"{name} is bound to {port}, which is not exposed on {node}"
                     yield Problem("R10_EXPOSURE_HIDDEN_PORT", message, at)
+
+
+def _unchecked(entry: dict[str, Json], at: str) -> Iterator[Problem]:
+    """Whoever writes `maximum: 500` expects it to hold, and MAN-16 does not look at it."""
+    if bounds := [key for key in BOUNDS if key in entry.get("schema", ())]:
+        message = f"{entry['name']}: {bounds[0]} is for forms. A launch checks type and enum alone"
+        yield Problem("W_INPUT_UNCHECKED", message, at)
 
 
 def _no_such_port(instance: Instance, side: Side, port: str) -> str:

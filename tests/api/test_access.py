@@ -149,6 +149,7 @@ def without_tokens(api, tmp_path):
         ({"Origin": "http://127.0.0.1:8000", "Sec-Fetch-Site": "same-origin"}, {}, 201),
         ({"Origin": EDITOR, "Sec-Fetch-Site": "cross-site"}, {"cors_origins": EDITOR}, 201),
         ({"Origin": EDITOR}, {}, 403),
+        ({"Origin": EDITOR}, {"cors_origins": f"{EDITOR}/"}, 201),
         ({"Origin": EDITOR}, {"cors_origins": "*"}, 403),
         ({"Origin": "null"}, {}, 403),
         ({"Origin": "http://127.0.0.1:9000"}, {}, 403),

@@ -28,6 +28,15 @@ async def test_a_refused_launch_leaves_no_run(flowdrop_test, text, inputs, error
             await test.flowdrop.run(id).summary()
 
 
+async def test_a_python_callers_slips_are_named(flowdrop_test):
+    async with flowdrop_test() as test:
+        for unread in ("echo.yml", {"nodes": {"say": "chat_output"}}):
+            with pytest.raises(TypeError, match="load_workflow"):
+                await test.flowdrop.start(unread)
+        with pytest.raises(InputError, match="printable characters"):
+            await test.flowdrop.start(flow(ECHO), id=42)
+
+
 @rule("SG-15")
 async def test_a_caller_can_wait_on_any_run_and_gets_the_id_of_its_record(flowdrop_test):
     async with flowdrop_test() as test:

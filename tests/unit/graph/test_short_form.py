@@ -8,7 +8,7 @@ from flowdrop_temporal.graph.plan import Binding, Input, Link
 from flowdrop_temporal.nodes.parameters import wired
 from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
-from tests.unit.graph.documents import plan
+from tests.unit.graph.documents import plan, problems
 
 WHOLE = """
 name: Whole
@@ -93,6 +93,8 @@ def test_a_loop_runs_though_no_edge_enters_it():
         ({"inputs": {"x": {"enum": "a, b"}}}, "inputs.x: 'a, b' is not of type 'array'"),
         ({"max_iterations": "5"}, "whole number above 0, with no quotes"),
         ({"inputs": ["x"]}, "inputs must be a map"),
+        ({"inputs": {"x": {"to": ["a.data", "b.text"]}}}, "inputs.x.to must name one port"),
+        ({"nodes": [{"id": "a"}], "edges": ["a -> b"]}, "in which nodes is a map"),
         ({"max_iterations": 0}, "whole number above 0"),
         ({"on_failure": "undo"}, "no workflow 'undo'"),
     ],
@@ -100,6 +102,12 @@ def test_a_loop_runs_though_no_edge_enters_it():
 def test_a_slip_is_refused_with_its_cause(members, fault):
     with pytest.raises(FlowDropError, match=fault):
         plan({"id": "x", "nodes": {"a": "text_input", "b": "text_output"}, **members})
+
+
+def test_a_bound_that_a_launch_does_not_check_is_warned_of():
+    inputs = {"n": {"type": "number", "maximum": 500}, "m": {"enum": [1]}}
+    given = {"id": "x", "nodes": {"a": "text_input"}, "inputs": inputs}
+    assert problems(given) == ["W_INPUT_UNCHECKED schema.input.0"]
 
 
 def test_what_is_not_json_is_refused():
