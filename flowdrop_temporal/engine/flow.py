@@ -3,11 +3,8 @@
 When a job ends, each node that a followed edge reaches is considered, and gets a job if it is
 ready (DATA-4, ERR-10). A node runs at most once between two rounds of the loops that drive it,
 and so just once if there are none. A loop begins its next round only when no job that it drives
-is left. So rounds never overlap, and a node never has two jobs at once.
-
-An execution is *stale* if a loop that drives its node has begun a round since. A stale one
-triggers nothing. It can still fill a data port, once no live job could refresh it, unless it is
-*behind*: from an earlier round of a loop that also holds the consumer (SG-19).
+is left. So rounds never overlap, and a node never has two jobs at once. A `foreach` also waits for
+a node that has its item, but not yet a value from outside. Or that node would miss the item.
 """
 
 from collections.abc import Iterator
@@ -16,6 +13,7 @@ from dataclasses import dataclass
 from flowdrop_temporal.engine import edges, iteration
 from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
+from flowdrop_temporal.engine.wires import Wires
 from flowdrop_temporal.graph.jobs import Failed
 from flowdrop_temporal.graph.manifest import initial_data
 from flowdrop_temporal.graph.plan import Link, Loop
@@ -37,6 +35,7 @@ class Ready:
 class Flow:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
+        self._wires = Wires(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
         self._live = sum(topology.bit[job.node] for job in state.jobs.values())
         for loop in topology.plan.loops:
@@ -53,14 +52,14 @@ class Flow:
         """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
         offers = []
         for link in self._graph.incoming[job.node]:
-            source = self._source(link)
-            if source and (job.reentry is not None or not self._is_behind(link)):
+            source = self._wires.source(link)
+            if source and (job.reentry is not None or self._wires.is_usable(link)):
                 step = self._graph.steps[link.source]
                 offers.append((source.order, edges.delivery(link, step, source)))
         delivered: dict[str, Json] = {}
         for _, offer in sorted(offers, key=lambda offer: offer[0]):
             for port in offer.keys() & delivered.keys():  # one port at most
-                self._state.warn(f"several edges filled {job.node}.{port}, and the latest won")
+                self._state.warn(_overwritten(job.node, port))
             delivered |= offer
         inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
         if job.reentry is not None and job.node in self._state.iterations:
@@ -71,6 +70,7 @@ class Flow:
         """The outputs of a `foreach`: for the first of `items`, or for its next round."""
         iterations = self._state.iterations
         if items is not None:
+            self._drop_items(job.node)
             iterations[job.node] = Iteration(len(items), items[::-1])
         else:
             result = job.inputs.get("item_result", job.inputs.get(LOOP_BACK))  # SG-5
@@ -90,12 +90,10 @@ class Flow:
             execution = Execution(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(execution)
             for link in self._graph.outgoing[job.node]:
-                if not self._source(link):
+                if not self._wires.source(link):
                     continue
                 if link.target_port == LOOP_BACK:
-                    value = edges.delivery(link, self._graph.steps[job.node], execution)
-                    loop = self._graph.loops[link.target][-1]
-                    state.rounds[loop.head].reentries[link.target] = value
+                    self._ask_for_a_round(link, execution)
                 else:
                     reached[link.target] = None
         if state.ending:
@@ -110,10 +108,14 @@ class Flow:
         self._state.visited[ready.node] = self._state.tick()
         return ready
 
+    def _drop_items(self, node: str) -> None:
+        if (foreach := self._state.iterations.pop(node, None)) and not foreach.done:
+            self._state.warn(iteration.stopped_early(node))
+
     def _record(self, execution: Execution) -> None:
         state = self._state
         if execution.failed:  # what a `foreach` had left belongs to an earlier round
-            state.iterations.pop(execution.node, None)
+            self._drop_items(execution.node)
         previous = state.latest.get(execution.node)
         if not previous and execution.node in state.skipped:  # but only in earlier rounds
             state.skipped.remove(execution.node)
@@ -127,32 +129,29 @@ class Flow:
     # Readiness.
 
     def _consider(self, node: str) -> Ready | None:
-        state = self._state
+        state, wires = self._state, self._wires
         if node in state.held:
             state.held.remove(node)
-        if node in state.visited and not self._is_stale(node, state.visited[node]):
+        if node in state.visited and not wires.is_stale(node, state.visited[node]):
             return None
 
-        ports: dict[str, list[Link]] = {}
-        for link in self._graph.incoming[node]:
-            if (link.source_port == ERROR or link.target_port == TRIGGER) and self._is_fresh(link):
-                return Ready(node)
-            ports.setdefault(link.target_port, []).append(link)
-        if TRIGGER in ports:
+        if not (lacking := wires.lacking(node)):
+            return Ready(node)
+        if any(self._holds_up(node)):
+            state.held.append(node)
             return None
-
-        unfilled = [links for links in ports.values() if not any(map(self._is_fresh, links))]
+        unfilled = lacking.values()
         old = [
-            [k for k in links if k.source_port != ERROR and self._source(k)] for links in unfilled
+            [k for k in links if k.source_port != ERROR and wires.source(k)] for links in unfilled
         ]
-        if not all(old):
+        if TRIGGER in lacking or not all(old):
             return None  # a source has yet to run, or never will: its end brings us back here
         if any(self._live & self._graph.upstream[k.source] for links in unfilled for k in links):
             state.held.append(node)
             return None
         for links in old:
-            if all(map(self._is_behind, links)):
-                return self._starved(node, links[0])
+            if not any(map(wires.is_usable, links)):
+                return self._starved(node, links[0]) if all(map(wires.is_behind, links)) else None
         return Ready(node)
 
     def _starved(self, node: str, link: Link) -> Ready | None:
@@ -175,7 +174,7 @@ class Flow:
             for into in graph.incoming[link.source]
             if graph.steps[into.source].branches
             and into.source in state.latest
-            and not self._source(into)
+            and not self._wires.source(into)
         )
         cause = next((f"was skipped by gateway '{gateway}'" for gateway in gateways), None)
         message = (
@@ -184,46 +183,58 @@ class Flow:
         )
         return Ready(node, error=Failed(message, "port_unsatisfiable"))
 
-    def _source(self, link: Link) -> Execution | None:
-        """The latest execution of the link's source (BR-6), if it follows this link."""
-        execution = self._state.latest.get(link.source)
-        if not execution or not edges.is_followed(link, self._graph.steps[link.source], execution):
-            return None
-        if foreach := self._state.iterations.get(link.source):
-            own = self._graph.loops[link.source][-1:]
-            leaves = bool(own) and own[0] not in self._graph.loops[link.target]
-            if not iteration.port_is_open(
-                link.source_port, active=not foreach.done, leaves_loop=leaves
+    def _holds_up(self, node: str) -> Iterator[Loop]:
+        """Each `foreach` that has fed the node an item, while all that it lacks is on its way."""
+        graph, wires = self._graph, self._wires
+        for loop in wires.foreaches_under_way(node):
+            inside = (k for k in graph.incoming[node] if graph.drives(loop, k.source))
+            if any(map(wires.is_fresh, inside)) and all(
+                any(self._is_coming(k.source, loop) for k in links)
+                for links in wires.lacking(node).values()
             ):
-                return None
-        return execution
+                yield loop
 
-    def _is_fresh(self, link: Link) -> bool:
-        source = self._source(link)
-        return source is not None and not self._is_stale(link.source, source.order)
-
-    def _is_stale(self, node: str, order: int) -> bool:
-        return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node])
-
-    def _is_behind(self, link: Link) -> bool:
-        loop = self._graph.shared_loop(link.source, link.target)
-        order = self._state.latest[link.source].order
-        return loop is not None and order < self._state.rounds[loop.head].began
+    def _is_coming(self, node: str, waiting: Loop) -> bool:
+        """Whether the node lies outside the loop `waiting`, and may run while that stands still."""
+        graph, rounds = self._graph, self._state.rounds
+        if graph.drives(waiting, node):
+            return False
+        others = (k.head for k in graph.drivers[node] if not graph.drives(k, waiting.head))
+        return bool(self._live & graph.upstream[node]) or any(
+            rounds[head].reentries or self._live & graph.feeders[head] for head in others
+        )
 
     # Rounds.
 
+    def _ask_for_a_round(self, link: Link, execution: Execution) -> None:
+        value = edges.delivery(link, self._graph.steps[link.source], execution)
+        reentries = self._state.rounds[self._graph.loops[link.target][-1].head].reentries
+        if value and reentries.get(link.target) and link.target in self._state.iterations:
+            self._state.warn(_overwritten(link.target, LOOP_BACK))
+        reentries[link.target] = value or reentries.get(link.target, {})
+
     def _next_rounds(self) -> Iterator[Ready]:
+        yield from self._grant_rounds()
+        if self._state.held and not self._live:  # as when two loops wait for each other's end
+            self._state.held.clear()
+            yield from self._grant_rounds()
+
+    def _grant_rounds(self) -> Iterator[Ready]:
         """Inner and later loops go first, which keeps the loops that drive them waiting."""
-        for loop in reversed(self._graph.plan.loops):
-            current = self._state.rounds[loop.head]
-            if not current.reentries or self._live & self._graph.reach[loop.head]:
+        graph, state = self._graph, self._state
+        for loop in reversed(graph.plan.loops):
+            current = state.rounds[loop.head]
+            if not current.reentries or self._live & graph.reach[loop.head]:
+                continue
+            if any(graph.drives(loop, k.head) for node in state.held for k in self._holds_up(node)):
                 continue
             asked, current.reentries = current.reentries, {}
-            granted = [node for node in asked if self._has_budget(loop, node)]
-            if granted:
+            if granted := [node for node in asked if self._has_budget(loop, node)]:
                 self._begin_round(loop)
-            for node in granted:
-                yield self._claim(Ready(node, reentry=asked[node]))
+                yield from (self._claim(Ready(node, reentry=asked[node])) for node in granted)
+                state.held = [
+                    k for k in state.held if not graph.drives(loop, k) or any(self._holds_up(k))
+                ]
 
     def _has_budget(self, loop: Loop, head: str) -> bool:
         """SG-7."""
@@ -243,4 +254,7 @@ class Flow:
             if graph.reach[other.head] & ~graph.reach[loop.head] == 0:
                 state.rounds[other.head] = Round(began=began)
         state.rounds[loop.head].number = number
-        state.held = [node for node in state.held if not graph.bit[node] & graph.reach[loop.head]]
+
+
+def _overwritten(node: str, port: str) -> str:
+    return f"several edges filled {node}.{port}, and the latest won"

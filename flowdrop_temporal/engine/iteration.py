@@ -31,3 +31,7 @@ def port_is_open(port: str, *, active: bool, leaves_loop: bool) -> bool:
     if port == "collected_results" or (port == "trigger" and leaves_loop):
         return not active
     return active or (port == "total_count" and leaves_loop)
+
+
+def stopped_early(node: str) -> str:
+    return f"{node} stopped early, as a round did not reach loop_back"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from flowdrop_temporal.engine.interrupts import Interrupts
+from flowdrop_temporal.engine.iteration import stopped_early
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.ledger import Ledger
 from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, Refusal, Signal, Standing, State
@@ -108,8 +109,8 @@ class Engine:
         state.ending = ending
         self._jobs.sweep(ending)
         for node, foreach in state.iterations.items():
-            if foreach.remaining and ending.outcome == "completed" and not ending.stopped:
-                state.warn(f"{node} stopped with items left, as a round did not reach loop_back")
+            if not foreach.done and ending.outcome == "completed" and not ending.stopped:
+                state.warn(stopped_early(node))
 
         state.signal = None  # INT-17
         state.finished = self._ledger.now()

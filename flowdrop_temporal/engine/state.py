@@ -190,7 +190,7 @@ class State:
     clock: int = 0
     visited: dict[str, int] = field(default_factory=dict)  # the order of each node's last job
     latest: dict[str, Execution] = field(default_factory=dict)
-    held: list[str] = field(default_factory=list)  # nodes with a port filled by an old round
+    held: list[str] = field(default_factory=list)  # nodes to consider again as each job ends
     rounds: dict[str, Round] = field(default_factory=dict)  # by the loop's head
     iterations: dict[str, Iteration] = field(default_factory=dict)
     shared: dict[str, Json] = field(default_factory=dict)  # SG-1

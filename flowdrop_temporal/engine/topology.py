@@ -29,11 +29,13 @@ class Topology:
         # A loop drives its body and all that lies downstream: each round may run those again.
         self.drivers: dict[str, list[Loop]] = {node: [] for node in self.steps}
         self.reach: dict[str, int] = {}  # the nodes that each loop drives, by its head
+        self.feeders: dict[str, int] = {}  # each loop's body with its ancestors, by its head
         for loop in plan.loops:
-            body = 0
+            body = self.feeders[loop.head] = 0
             for node in loop.body:
                 self.loops[node].append(loop)
                 body |= self.bit[node]
+                self.feeders[loop.head] |= self.upstream[node]
             self.reach[loop.head] = 0
             for node in self.steps:
                 if self.upstream[node] & body:
@@ -44,6 +46,9 @@ class Topology:
         """The innermost loop that holds both nodes."""
         pairs = zip(self.loops[one], self.loops[other], strict=False)
         return next((a for a, b in reversed(list(pairs)) if a is b), None)
+
+    def drives(self, loop: Loop, node: str) -> bool:
+        return bool(self.reach[loop.head] & self.bit[node])
 
     def handles_errors(self, node: str) -> bool:
         return any(link.source_port == ERROR for link in self.outgoing[node])

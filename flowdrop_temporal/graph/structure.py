@@ -152,7 +152,8 @@ def _find_loops(structure: Structure, iterators: set[str]) -> None:
     bodies = _bodies(below, structure.links)
     for link in structure.links:
         if link.target_port == "loop_back" and link.source not in bodies[link.target]:
-            warn("W_LOOP_NO_CYCLE", f"its loopback from {link.source} closes no cycle", link.target)
+            fault = f"its loopback closes no cycle, as no edges lead from it to {link.source}"
+            warn("W_LOOP_NO_CYCLE", fault, link.target)
     _nest(bodies, below, iterators)
 
     # SG-18: loops that overlap without nesting are one, under the head with the largest body.

@@ -52,6 +52,19 @@ CUBE = """
       - c.collected_results -> b.loop_back
       - b.collected_results -> a.loop_back
 """
+PRODUCT = """
+    outputs: {all: row.collected_results}
+    nodes:
+      row: {type: foreach, items: [a, b]}
+      column: {type: foreach, items: [1, 2]}
+      cell: {type: data_mapper, dynamicInputs: [r, c], dynamicOutputs: {name: r ~ c}}
+    edges:
+      - row -> column
+      - row.current_item -> cell.r
+      - column.current_item -> cell.c
+      - cell.name -> column.loop_back
+      - column.collected_results -> row.loop_back
+"""
 WHILE_IN_FOREACH = """
     max_iterations: 4
     inputs: {names: each.items}
@@ -82,12 +95,14 @@ WHILE_IN_FOREACH = """
         (ORDERS, ORDERED, ROWS),
         (BY_A_DETOUR, ORDERED, ROWS),
         (CUBE, {"cube": [[[1, 2], [3]], [[4], [5, 6]]]}, [[[1, 2], [3]], [[14], [15, 16]]]),
+        (PRODUCT, {}, [["a1", "a2"], ["b1", "b2"]]),
         (WHILE_IN_FOREACH, {"names": ["a", "b", "c"]}, ["a3", "b3", "c3"]),
     ],
     ids=[
         "two deep",
         "a slow value for the inner body",
         "three deep",
+        "fixed lists",
         "a gateway's loop in a foreach",
     ],
 )

@@ -4,13 +4,14 @@ import pytest
 
 from flowdrop_temporal.engine import flow
 from flowdrop_temporal.graph.jobs import Failed, Iterating, Skipped
-from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.graph.plan import Binding, Loop
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule
 BRANCHES = {"branches": ["Again", "Done"]}
 WHILE = ("start -> head", "head.v -> gate.v", "gate.Again -> head.loop_back", "gate.Done -> end")
 EACH = ("start -> each", "each.current_item -> body.v", "body.v -> each.loop_back")
+STOPPED_EARLY = "each stopped early, as a round did not reach loop_back"
 
 
 def again_until(count):
@@ -108,25 +109,40 @@ def test_a_failed_round_can_go_round_by_its_error_edge():
     assert (first, second["message"], third) == (2, "zero", 6)
 
 
-def test_a_foreach_whose_round_does_not_come_back_says_so():
-    run = foreach(steps={"body": {"branches": ["v"]}})
-    result = run.play(each=lambda _: Iterating([1, 2]), body=lambda _: {"active_branches": []})
-    assert "each stopped with items left" in result.metadata["warnings"][0]
+@pytest.mark.parametrize("items", [[1, 2], [1]])
+def test_a_foreach_whose_round_does_not_come_back_says_so_and_has_no_results(items):
+    outputs = [Binding("all", "each", "collected_results")]
+    loops, steps = [Loop("each", ["each", "body"])], {"body": {"branches": ["v"]}}
+    run = Bench(plan_of(*EACH, steps=steps, loops=loops, outputs=outputs))
+    result = run.play(each=lambda _: Iterating(items), body=lambda _: {"active_branches": []})
+    assert (result.outputs, result.metadata["warnings"]) == ({}, [STOPPED_EARLY])
 
 
-def test_a_slow_dead_end_sees_every_round_and_never_mixes_two():
-    run = foreach("each.current_item -> log.item", "body.v -> log.result")
-    run.finish("start")
-    run.finish("each", Iterating([1, 2]))
-    run.finish("body", v=10)
-    assert list(run.tasks) == ["log"]  # the next round waits for it
+def test_so_does_an_inner_one_that_ends_well_in_a_later_outer_round():
+    edges = (*WHILE, "head -> each", *EACH[1:])
+    loops = [Loop("head", ["head", "gate"]), Loop("each", ["each", "body"])]
+    run = Bench(plan_of(*edges, steps={"gate": BRANCHES, "body": {"branches": ["v"]}}, loops=loops))
+    result = run.play(
+        each=lambda _: Iterating([1]),
+        body=lambda task: {"active_branches": ["v"] * task.repeat},
+        gate=again_until(2),
+    )
+    assert result.metadata["warnings"] == [STOPPED_EARLY]
 
-    run.play(body=lambda _: {"v": 20})
 
-    assert [job.inputs for job in run.jobs("log")] == [
-        {"item": 1, "result": 10},
-        {"item": 2, "result": 20},
-    ]
+@pytest.mark.parametrize(
+    ("port", "collected", "warnings"),
+    [
+        ("trigger", [2], None),
+        ("v", ["late"], ["several edges filled each.loop_back, and the latest won"]),
+    ],
+)
+def test_of_two_loopbacks_the_latest_with_a_value_gives_the_result(port, collected, warnings):
+    edges = ("body -> log", f"log.{port} -> each.loop_back", "each.collected_results -> end.all")
+    run = foreach(*edges, body=["log"])
+    result = run.play(each=lambda _: Iterating([1]), body=doubled, log=lambda _: {"v": "late"})
+    assert run.jobs("end")[0].inputs == {"all": collected}
+    assert result.metadata.get("warnings") == warnings
 
 
 @rule("SG-19")

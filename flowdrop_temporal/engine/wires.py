@@ -1,0 +1,65 @@
+"""What lies on each edge, and how old it is.
+
+An execution is *stale* if a loop that drives its node has begun a round since. A stale one
+triggers nothing, but it can still fill a data port. It cannot if it is *behind*: from an earlier
+round of a loop that also holds the consumer (SG-19). Nor can it if it is from an earlier item of a
+`foreach` that is still under way, wherever the consumer lies.
+"""
+
+from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine.state import Execution, State
+from flowdrop_temporal.engine.topology import ERROR, TRIGGER, Topology
+from flowdrop_temporal.graph.plan import Link, Loop
+
+
+class Wires:
+    def __init__(self, topology: Topology, state: State) -> None:
+        self._graph, self._state = topology, state
+
+    def source(self, link: Link) -> Execution | None:
+        """The latest execution of the link's source (BR-6), if it follows this link."""
+        execution = self._state.latest.get(link.source)
+        if not execution or not edges.is_followed(link, self._graph.steps[link.source], execution):
+            return None
+        if foreach := self._state.iterations.get(link.source):
+            own = self._graph.loops[link.source][-1:]
+            leaves = bool(own) and own[0] not in self._graph.loops[link.target]
+            if not iteration.port_is_open(
+                link.source_port, active=not foreach.done, leaves_loop=leaves
+            ):
+                return None
+        return execution
+
+    def lacking(self, node: str) -> dict[str, list[Link]]:
+        """The ports that keep a node from being ready, as nothing fresh lies on their edges."""
+        ports: dict[str, list[Link]] = {}
+        for link in self._graph.incoming[node]:
+            if (link.source_port == ERROR or link.target_port == TRIGGER) and self.is_fresh(link):
+                return {}
+            ports.setdefault(link.target_port, []).append(link)
+        if TRIGGER in ports:
+            return {TRIGGER: ports[TRIGGER]}
+        return {port: links for port, links in ports.items() if not any(map(self.is_fresh, links))}
+
+    def is_fresh(self, link: Link) -> bool:
+        source = self.source(link)
+        return source is not None and not self.is_stale(link.source, source.order)
+
+    def is_stale(self, node: str, order: int) -> bool:
+        return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node])
+
+    def is_behind(self, link: Link) -> bool:
+        loop = self._graph.shared_loop(link.source, link.target)
+        return loop is not None and self._is_before(link, loop)
+
+    def is_usable(self, link: Link) -> bool:
+        items = self.foreaches_under_way(link.source)
+        return not (self.is_behind(link) or any(self._is_before(link, loop) for loop in items))
+
+    def foreaches_under_way(self, node: str) -> list[Loop]:
+        """Of the loops that drive the node."""
+        going, loops = self._state.iterations, self._graph.drivers[node]
+        return [loop for loop in loops if loop.head in going and not going[loop.head].done]
+
+    def _is_before(self, link: Link, loop: Loop) -> bool:
+        return self._state.latest[link.source].order < self._state.rounds[loop.head].began
