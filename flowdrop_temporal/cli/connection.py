@@ -15,6 +15,7 @@ from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from flowdrop_temporal.cli.options import imported
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.rpc import is_from_the_blob_store
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import export_telemetry
@@ -66,7 +67,7 @@ async def connected(
         try:
             yield flowdrop
         except Exception as error:
-            if type(error).__name__ != "ExternalStorageError":  # the SDK keeps the class private
+            if not is_from_the_blob_store(error):
                 raise
             cause = error.__cause__ or "the run has values in one"
             raise SettingsError(f"blob store: {cause}. Check FLOWDROP_BLOB_STORE.") from None

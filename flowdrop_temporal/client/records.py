@@ -7,7 +7,7 @@ from temporalio.client import WorkflowExecution
 from temporalio.client import WorkflowExecutionStatus as Temporal
 from temporalio.common import RawValue
 
-from flowdrop_temporal.client.rpc import decoded
+from flowdrop_temporal.client.rpc import decoded, decoding
 from flowdrop_temporal.durable.messages import MEMO_KEY, Memo
 from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.engine.state import Entry, Job, JobStatus, SignalKind
@@ -73,7 +73,8 @@ class RunSummary:
 
 
 async def memo_of(execution: WorkflowExecution) -> Memo:
-    raw = await execution.memo_value(MEMO_KEY, None, type_hint=RawValue)
+    with decoding():
+        raw = await execution.memo_value(MEMO_KEY, None, type_hint=RawValue)
     return decoded(raw, Memo) if raw else Memo(workflow_id="")
 
 

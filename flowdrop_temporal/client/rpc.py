@@ -77,7 +77,8 @@ async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:
     with translated(f"{workflow.id} is past the namespace's retention"):
         first = await anext(workflow.fetch_history_events(page_size=1, rpc_timeout=TIMEOUT))
     payloads = first.workflow_execution_started_event_attributes.input.payloads
-    [raw] = await converter(client, workflow.id).decode(payloads, [RawValue])
+    with decoding():
+        [raw] = await converter(client, workflow.id).decode(payloads, [RawValue])
     return decoded(raw, kind)
 
 
@@ -92,6 +93,22 @@ def decoded(raw: RawValue, kind: type[T]) -> T:
 
 
 @contextmanager
+def decoding() -> Iterator[None]:
+    """A team's codec raises what it likes, as when it has the wrong key."""
+    try:
+        yield
+    except Exception as error:
+        if is_from_the_blob_store(error):
+            raise
+        message = f"This client cannot decode it ({type(error).__name__}): check FLOWDROP_CLIENT."
+        raise SettingsError(message, code="UNKNOWN_CODEC") from error
+
+
+def is_from_the_blob_store(error: Exception) -> bool:
+    return type(error).__name__ == "ExternalStorageError"  # the SDK keeps the class private
+
+
+@contextmanager
 def unless_undecodable() -> Iterator[None]:
     """For one item of a list, as teams with different codecs may share a namespace."""
     try:
@@ -102,8 +119,8 @@ def unless_undecodable() -> Iterator[None]:
 
 @cache
 def _warn_of_codec() -> None:
-    message = "Lists leave out what was written through a codec that this client lacks."
-    logging.getLogger(__name__).warning("%s To see it, set FLOWDROP_CLIENT.", message)
+    message = "Lists leave out what this client has no codec or no key for. See FLOWDROP_CLIENT."
+    logging.getLogger(__name__).warning(message)
 
 
 def converter(client: Client, workflow_id: str) -> DataConverter:

@@ -1,6 +1,7 @@
 """Cron triggers, as Temporal Schedules (TRIG, CRON)."""
 
 import dataclasses
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, TypeAlias
@@ -121,10 +122,8 @@ class Schedules:
         )
         found = []
         for id in sorted(ours):
-            try:
+            with suppress(NotFoundError), rpc.unless_undecodable():  # it may have just been deleted
                 found.append(await self.get(id))
-            except NotFoundError:  # deleted a moment ago
-                continue
         return found
 
     async def act(self, id: str, action: Literal["pause", "unpause", "trigger", "delete"]) -> None:
@@ -151,7 +150,8 @@ class Schedules:
         return described
 
     async def _decoded(self, payloads: list[Payload], workflow_id: str) -> list[str]:
-        return await rpc.converter(self._client, workflow_id).decode(payloads, [str])
+        with rpc.decoding():
+            return await rpc.converter(self._client, workflow_id).decode(payloads, [str])
 
 
 def _missing(id: str) -> str:

@@ -76,8 +76,11 @@ class Outbound:
         for pool in pools.values():
             await pool.aclose()
 
-    async def check(self, url: str, *, internal: bool = False) -> None:
-        """NET-1. Raises `NodeError` if the address may not be dialled."""
+    async def check(self, url: str, *, internal: bool | None = None) -> None:
+        """NET-1. Raises `NodeError` if the address may not be dialled.
+
+        `internal` is a node's `allow_internal_requests`, or `None` where there is no such setting.
+        """
         await self._addresses(_parsed(url), internal)
 
     async def send(
@@ -88,7 +91,7 @@ class Outbound:
         headers: Mapping[str, str] = {},
         body: bytes | None = None,
         timeout: float = 30,
-        internal: bool = False,
+        internal: bool | None = None,
         follow_redirects: bool = True,
         max_bytes: int | None = None,
     ) -> Reply:
@@ -126,7 +129,7 @@ class Outbound:
         url: httpx.URL,
         headers: Mapping[str, str],
         body: bytes | None,
-        internal: bool,
+        internal: bool | None,
         max_bytes: int | None,
     ) -> Reply:
         addresses, name = await self._addresses(url, internal), url.raw_host.decode()
@@ -162,7 +165,7 @@ class Outbound:
             if not is_pooled:
                 await transport.aclose()
 
-    async def _addresses(self, url: httpx.URL, internal: bool) -> Sequence[Address]:
+    async def _addresses(self, url: httpx.URL, internal: bool | None) -> Sequence[Address]:
         host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
         try:
             addresses = [given] if (given := literal(host)) else await self._resolve(host, port)
@@ -176,7 +179,7 @@ class Outbound:
             return addresses
         raise NodeError(
             f"{url.host} has a private or reserved address: add it to FLOWDROP_TRUSTED_HOSTS"
-            + ", or set allow_internal_requests" * self._allow_internal,
+            + ", or set allow_internal_requests" * (self._allow_internal and internal is False),
             code="address_refused",
         )
 

@@ -22,7 +22,7 @@ CA = trustme.CA()
 TEAM = """
 from flowdrop_temporal import FlowDropPlugin, Settings, node
 from temporalio.client import Client
-from tests.support.encryption import CONVERTER
+from tests.support import encryption
 
 @node
 def shout(text: str) -> str:
@@ -31,8 +31,12 @@ def shout(text: str) -> str:
 async def connect():
     plugin = FlowDropPlugin([shout], settings=Settings(task_queue="theirs"))
     return await Client.connect(
-        "{address}", namespace="team", data_converter=CONVERTER, plugins=[plugin]
+        "{address}", namespace="team", data_converter=encryption.CONVERTER, plugins=[plugin]
     )
+
+async def with_another_key():
+    encryption.CIPHER = encryption.AESGCM(b"some other key!!")
+    return await connect()
 
 def forgetful():
     pass
@@ -184,8 +188,13 @@ async def test_commands_use_the_teams_client_with_its_codec_nodes_and_settings(c
     assert not (cli.env["FLOWDROP_HOME"] / "server").exists()
 
     cli.env = {"TEMPORAL_ADDRESS": server.address, "TEMPORAL_NAMESPACE": "team"}
-    listed, refusal = await asyncio.gather(cli("runs"), cli.refuses("rerun", "one"))
-    assert "FLOWDROP_CLIENT" in listed.err and "FLOWDROP_CLIENT" in refusal
+    for env in ({}, {"FLOWDROP_CLIENT": "team:with_another_key"}):
+        cli.env |= env
+        refusal, *lists = await asyncio.gather(
+            cli.refuses("rerun", "one"), cli("runs"), cli("schedule", "list")
+        )
+        assert all("FLOWDROP_CLIENT" in text for text in (refusal, *(each.err for each in lists)))
+    assert "InvalidTag" in refusal
 
 
 @pytest.mark.parametrize(

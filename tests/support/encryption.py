@@ -9,21 +9,21 @@ from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import PayloadCodec
 
-_CIPHER = AESGCM(b"sixteen byte key")
+CIPHER = AESGCM(b"sixteen byte key")
 
 
 class Encrypting(PayloadCodec):
     async def encode(self, payloads):
         def sealed(payload):
             nonce = os.urandom(12)
-            data = nonce + _CIPHER.encrypt(nonce, payload.SerializeToString(), None)
+            data = nonce + CIPHER.encrypt(nonce, payload.SerializeToString(), None)
             return Payload(metadata={"encoding": b"binary/encrypted"}, data=data)
 
         return [sealed(payload) for payload in payloads]
 
     async def decode(self, payloads):
         return [
-            Payload.FromString(_CIPHER.decrypt(each.data[:12], each.data[12:], None))
+            Payload.FromString(CIPHER.decrypt(each.data[:12], each.data[12:], None))
             if each.metadata.get("encoding") == b"binary/encrypted"
             else each
             for each in payloads

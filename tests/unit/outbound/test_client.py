@@ -28,7 +28,7 @@ async def failure(call):
 async def test_a_private_address_is_refused_and_not_dialled(guarded, remote, host):
     error = await failure(guarded().send("GET", f"http://{host}:{remote.port}/"))
     assert (error.code, error.retryable, remote.connections) == ("address_refused", False, 0)
-    assert "FLOWDROP_TRUSTED_HOSTS" in str(error)
+    assert str(error).endswith("FLOWDROP_TRUSTED_HOSTS")
 
 
 @pytest.mark.rule("NET-1")
