@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine.outlook import Outlook
 from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
-from flowdrop_temporal.engine.wires import Wires
+from flowdrop_temporal.engine.wires import Ports, Wires
 from flowdrop_temporal.graph.jobs import Failed
 from flowdrop_temporal.graph.manifest import initial_data
 from flowdrop_temporal.graph.plan import Link, Loop
@@ -38,6 +39,7 @@ class Flow:
         self._wires = Wires(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
         self._live = sum(topology.bit[job.node] for job in state.jobs.values())
+        self._outlook: Outlook | None = None
         for loop in topology.plan.loops:
             state.rounds.setdefault(loop.head, Round())
 
@@ -82,7 +84,7 @@ class Flow:
     def after(self, job: Job) -> list[Ready]:
         """Take in the end of a job, and say what is ready because of it."""
         state = self._state
-        self._live &= ~self._graph.bit[job.node]
+        self._live, self._outlook = self._live & ~self._graph.bit[job.node], None
         reached: dict[str, None] = {}  # SG-6: once each, however many edges lead there
         if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
             state.skipped.append(job.node)
@@ -98,13 +100,21 @@ class Flow:
                     reached[link.target] = None
         if state.ending:
             return []
-        # Upstream first: a node's readiness depends on which of its ancestors have a job.
         candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
-        ready = [self._claim(found) for node in candidates if (found := self._consider(node))]
+        state.held = []
+        wires = self._wires
+        lacks = {
+            node: wires.lacking(node) for node in candidates if not wires.has_had_its_job(node)
+        }
+        # These first, and then upstream first: a node waits for what the others' jobs may bring.
+        ready = [self._claim(Ready(node)) for node in lacks if not lacks[node]]
+        for node, lacking in lacks.items():
+            if lacking and (found := self._consider(node, lacking)):
+                ready.append(self._claim(found))
         return ready + list(self._next_rounds())
 
     def _claim(self, ready: Ready) -> Ready:
-        self._live |= self._graph.bit[ready.node]
+        self._live, self._outlook = self._live | self._graph.bit[ready.node], None
         self._state.visited[ready.node] = self._state.tick()
         return ready
 
@@ -128,16 +138,10 @@ class Flow:
 
     # Readiness.
 
-    def _consider(self, node: str) -> Ready | None:
+    def _consider(self, node: str, lacking: Ports) -> Ready | None:
+        """A node that lacks fresh values waits for them, makes do with old ones, or cannot run."""
         state, wires = self._state, self._wires
-        if node in state.held:
-            state.held.remove(node)
-        if node in state.visited and not wires.is_stale(node, state.visited[node]):
-            return None
-
-        if not (lacking := wires.lacking(node)):
-            return Ready(node)
-        if any(self._holds_up(node)):
+        if any(self._ahead().waits_in(node, lacking)):
             state.held.append(node)
             return None
         unfilled = lacking.values()
@@ -151,16 +155,22 @@ class Flow:
             return None
         for links in old:
             if not any(map(wires.is_usable, links)):
-                return self._starved(node, links[0]) if all(map(wires.is_behind, links)) else None
+                return self._starved(node, links) if all(map(wires.is_behind, links)) else None
         return Ready(node)
 
-    def _starved(self, node: str, link: Link) -> Ready | None:
-        """SG-20: nothing can fill the port in this round any more."""
-        graph, state = self._graph, self._state
+    def _starved(self, node: str, links: list[Link]) -> Ready | None:
+        """SG-20: it fails if nothing can fill the port in this round any more."""
+        graph, state, link = self._graph, self._state, links[0]
         loop = graph.shared_loop(link.source, node)
         assert loop
+        if self._ahead().may_fill(links, loop):
+            state.held.append(node)
+            return None
         if (
             any(other.source_port == ERROR for other in graph.incoming[node])
+            or not any(
+                map(self._wires.has_had_its_job, loop.body)
+            )  # an outer round did not enter it
             or any(done.done for head, done in state.iterations.items() if head in loop.body)
             or not all(
                 graph.shared_loop(other.source, node)
@@ -183,26 +193,12 @@ class Flow:
         )
         return Ready(node, error=Failed(message, "port_unsatisfiable"))
 
-    def _holds_up(self, node: str) -> Iterator[Loop]:
-        """Each `foreach` that has fed the node an item, while all that it lacks is on its way."""
-        graph, wires = self._graph, self._wires
-        for loop in wires.foreaches_under_way(node):
-            inside = (k for k in graph.incoming[node] if graph.drives(loop, k.source))
-            if any(map(wires.is_fresh, inside)) and all(
-                any(self._is_coming(k.source, loop) for k in links)
-                for links in wires.lacking(node).values()
-            ):
-                yield loop
+    def _waits_in(self, node: str) -> Iterator[Loop]:
+        return self._ahead().waits_in(node, self._wires.lacking(node))
 
-    def _is_coming(self, node: str, waiting: Loop) -> bool:
-        """Whether the node lies outside the loop `waiting`, and may run while that stands still."""
-        graph, rounds = self._graph, self._state.rounds
-        if graph.drives(waiting, node):
-            return False
-        others = (k.head for k in graph.drivers[node] if not graph.drives(k, waiting.head))
-        return bool(self._live & graph.upstream[node]) or any(
-            rounds[head].reentries or self._live & graph.feeders[head] for head in others
-        )
+    def _ahead(self) -> Outlook:
+        self._outlook = self._outlook or Outlook(self._graph, self._state, self._live)
+        return self._outlook
 
     # Rounds.
 
@@ -226,14 +222,15 @@ class Flow:
             current = state.rounds[loop.head]
             if not current.reentries or self._live & graph.reach[loop.head]:
                 continue
-            if any(graph.drives(loop, k.head) for node in state.held for k in self._holds_up(node)):
+            waiting = (k.head for node in state.held for k in self._waits_in(node))
+            if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
                 continue
-            asked, current.reentries = current.reentries, {}
+            asked, current.reentries, self._outlook = current.reentries, {}, None
             if granted := [node for node in asked if self._has_budget(loop, node)]:
                 self._begin_round(loop)
                 yield from (self._claim(Ready(node, reentry=asked[node])) for node in granted)
                 state.held = [
-                    k for k in state.held if not graph.drives(loop, k) or any(self._holds_up(k))
+                    k for k in state.held if not graph.drives(loop, k) or any(self._waits_in(k))
                 ]
 
     def _has_budget(self, loop: Loop, head: str) -> bool:

@@ -1,5 +1,6 @@
 """A plan, indexed so that work for one node touches only that node's edges and loops."""
 
+from flowdrop_temporal.engine.iteration import port_is_open
 from flowdrop_temporal.graph.plan import Link, Loop, Plan, Step
 
 TRIGGER, LOOP_BACK, ERROR = "trigger", "loop_back", "error"
@@ -41,6 +42,25 @@ class Topology:
                 if self.upstream[node] & body:
                     self.drivers[node].append(loop)
                     self.reach[loop.head] |= self.bit[node]
+
+        # Were a loop's head a `foreach`: the nodes that its items reach, by its head.
+        self.per_item = {loop.head: self._per_item(loop) for loop in plan.loops}
+
+    def _per_item(self, loop: Loop) -> int:
+        def carries_an_item(link: Link) -> bool:
+            if link.source != loop.head:
+                return bool(reached & self.bit[link.source])
+            return port_is_open(link.source_port, active=True, leaves_loop=self.leaves_loop(link))
+
+        reached = 0
+        for node, links in self.incoming.items():
+            if any(map(carries_an_item, links)):
+                reached |= self.bit[node]
+        return reached
+
+    def leaves_loop(self, link: Link) -> bool:
+        own = self.loops[link.source][-1:]
+        return bool(own) and own[0] not in self.loops[link.target]
 
     def shared_loop(self, one: str, other: str) -> Loop | None:
         """The innermost loop that holds both nodes."""

@@ -27,13 +27,12 @@ def random_plan(dice):
         _edge(dice, nodes, source, target, port, usual)
         for source, target, port in forward + _loopbacks(dice, nodes, forward)
     ]
-    workflow = Workflow("random", "Random", edges=edges, origin="short_form")
-    structure = structure_of(workflow, {id: _instance(kind) for id, kind in nodes.items()})
+    structure = structure_among(nodes, edges)
     purity = dice.choice([0.2, 0.7, 1, 1])
     return Plan(
-        workflow.id,
-        workflow.name,
-        Contract(workflow.id, [Input("given", dice.choice(structure.order), "given")]),
+        "random",
+        "Random",
+        Contract("random", [Input("given", dice.choice(structure.order), "given")]),
         [_step(dice, id, nodes[id], purity) for id in structure.order],
         structure.links,
         [Loop(head, body, dice.randint(1, 4)) for head, body in structure.loops.items()],
@@ -41,8 +40,10 @@ def random_plan(dice):
     )
 
 
-def _instance(kind):
-    return SimpleNamespace(type=SimpleNamespace(role="iterator" if kind == "foreach" else None))
+def structure_among(kinds, edges):
+    roles = {id: "iterator" if kind == "foreach" else None for id, kind in kinds.items()}
+    instances = {id: SimpleNamespace(type=SimpleNamespace(role=role)) for id, role in roles.items()}
+    return structure_of(Workflow("random", "Random", edges=edges, origin="short_form"), instances)
 
 
 def _forward_edges(dice, nodes):
