@@ -6,7 +6,7 @@ from pathlib import Path
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.output import as_json, say, show, show_json, show_table
 from flowdrop_temporal.errors import MalformedError, NotFoundError, Problem
-from flowdrop_temporal.graph.files import load_folder, load_workflow
+from flowdrop_temporal.graph.files import Folder, load_folder, load_workflow
 from flowdrop_temporal.graph.mermaid import mermaid
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType
 from flowdrop_temporal.graph.validation import Report, validate
@@ -60,10 +60,10 @@ def _reports(
 ) -> Iterator[tuple[str, Report]]:
     home = workflows or path if path.is_dir() else options.folder_of(path, workflows)
     catalogue = catalogue_of(options.nodes_of(nodes), node_types or home, Settings.load())
-    others = load_folder(home).workflows if home else {}
+    library = load_folder(home) if home else Folder()
     try:
         if path.is_dir():
-            folder = load_folder(path)
+            folder = library if path == home else load_folder(path)
             found = list(folder.workflows.values())
             unreadable = {each.file: each.error for each in folder.unreadable}
             if not found and not unreadable:
@@ -75,7 +75,8 @@ def _reports(
     for file, fault in unreadable.items():
         yield str(file), Report([Problem(fault.code, str(fault), "file")], [], [])
     for workflow in found:
-        yield workflow.source, validate(workflow, catalogue, workflows=others, stubs=stubs)
+        report = validate(workflow, catalogue, workflows=library.workflows, stubs=stubs)
+        yield workflow.source, report
 
 
 def draw(file: Path, json: bool) -> None:

@@ -3,15 +3,16 @@
 import logging
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import TypeVar
 
+from temporalio.api.common.v1 import Payload
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowHandle
 from temporalio.common import RawValue
-from temporalio.converter import DataConverter, WorkflowSerializationContext
+from temporalio.converter import WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.durable.wire import unpack
@@ -77,9 +78,16 @@ async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:
     with translated(f"{workflow.id} is past the namespace's retention"):
         first = await anext(workflow.fetch_history_events(page_size=1, rpc_timeout=TIMEOUT))
     payloads = first.workflow_execution_started_event_attributes.input.payloads
-    with decoding():
-        [raw] = await converter(client, workflow.id).decode(payloads, [RawValue])
+    [raw] = await through_codec(client, workflow.id, payloads, RawValue)
     return decoded(raw, kind)
+
+
+async def through_codec(
+    client: Client, workflow_id: str, payloads: Sequence[Payload], kind: type[T]
+) -> list[T]:
+    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=workflow_id)
+    with decoding():
+        return await client.data_converter.with_context(context).decode(payloads, [kind])
 
 
 def decoded(raw: RawValue, kind: type[T]) -> T:
@@ -121,8 +129,3 @@ def unless_undecodable() -> Iterator[None]:
 def _warn_of_codec() -> None:
     message = "Lists leave out what this client has no codec or no key for. See FLOWDROP_CLIENT."
     logging.getLogger(__name__).warning(message)
-
-
-def converter(client: Client, workflow_id: str) -> DataConverter:
-    context = WorkflowSerializationContext(namespace=client.namespace, workflow_id=workflow_id)
-    return client.data_converter.with_context(context)

@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias
 from zoneinfo import available_timezones
 
 from temporalio import client as temporal
-from temporalio.api.common.v1 import Payload
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.client import rpc
@@ -103,7 +102,7 @@ class Schedules:
         started = (each.action for each in reversed(info.recent_actions))
         return ScheduleRecord(
             id,
-            "".join(await self._decoded(details, action.workflow_id)),
+            "".join(await rpc.through_codec(self._client, action.workflow_id, details, str)),
             described.schedule.state.paused,
             iso(info.next_action_times[0].timestamp()) if info.next_action_times else None,
             info.num_actions,
@@ -148,10 +147,6 @@ class Schedules:
         if getattr(described.schedule.action, "workflow", None) != RUN_WORKFLOW:
             raise NotFoundError(_missing(id))
         return described
-
-    async def _decoded(self, payloads: list[Payload], workflow_id: str) -> list[str]:
-        with rpc.decoding():
-            return await rpc.converter(self._client, workflow_id).decode(payloads, [str])
 
 
 def _missing(id: str) -> str:

@@ -166,11 +166,10 @@ class Flow:
         if self._ahead().may_fill(links, loop):
             state.held.append(node)
             return None
+        was_entered = any(map(self._wires.has_had_its_job, loop.body))  # in this outer round
         if (
-            any(other.source_port == ERROR for other in graph.incoming[node])
-            or not any(
-                map(self._wires.has_had_its_job, loop.body)
-            )  # an outer round did not enter it
+            not was_entered
+            or any(other.source_port == ERROR for other in graph.incoming[node])
             or any(done.done for head, done in state.iterations.items() if head in loop.body)
             or not all(
                 graph.shared_loop(other.source, node)
