@@ -16,6 +16,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from temporalio.client import Client
+from temporalio.service import RPCError
+
 from flowdrop_temporal.cli import keeper
 from flowdrop_temporal.cli.programs import find_temporal
 from flowdrop_temporal.errors import UnavailableError
@@ -60,7 +63,7 @@ async def _running(folder: Path, announce: Callable[[str], None]) -> Server:
     record, alive = folder / "ports.json", folder / "alive.lock"
     last = Server(**json.loads(record.read_text())) if record.exists() else Server(0, 0)
     with alive.open("w") as lock:
-        if keeper.try_lock(lock):
+        if is_new := keeper.try_lock(lock):
             # The same ports as last time if possible, so that links to the UI keep working.
             last = Server(*free_ports(last.port, last.ui_port))
             (draft := record.with_suffix(".new")).write_text(json.dumps(vars(last)))
@@ -68,7 +71,7 @@ async def _running(folder: Path, announce: Callable[[str], None]) -> Server:
             _start(await find_temporal(announce), folder, last, lock.fileno())
 
     deadline = time.monotonic() + START_SECONDS
-    while not _is_listening(last.port):
+    while not (await is_ready(last.port) if is_new else _is_listening(last.port)):
         with alive.open("a") as lock:
             if keeper.try_lock(lock) or time.monotonic() > deadline:
                 cause = (folder / "server.log").read_text(errors="replace").strip()[-500:]
@@ -133,6 +136,17 @@ def free_ports(*wanted: int) -> list[int]:
     for listener in listeners:
         listener.close()
     return ports
+
+
+async def is_ready(port: int) -> bool:
+    """A server that is starting listens before it can answer."""
+    if not _is_listening(port):
+        return False
+    try:
+        await (await Client.connect(f"127.0.0.1:{port}")).count_workflows()
+    except (RuntimeError, RPCError):
+        return False
+    return True
 
 
 def _is_listening(port: int) -> bool:

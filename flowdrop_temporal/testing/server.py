@@ -1,7 +1,6 @@
 """The Temporal server that tests run on."""
 
 import asyncio
-import socket
 import subprocess
 import time
 import uuid
@@ -12,7 +11,6 @@ from typing import Self
 
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
-from temporalio.service import RPCError
 
 from flowdrop_temporal.cli import embedded, keeper
 from flowdrop_temporal.cli.programs import find_temporal
@@ -48,10 +46,7 @@ class DevServer:
     async def _until_ready(self) -> None:
         deadline = time.monotonic() + embedded.START_SECONDS
         while time.monotonic() < deadline and self._process.poll() is None:
-            try:
-                socket.create_connection(("127.0.0.1", self.port)).close()
-                await (await Client.connect(self.address)).count_workflows()
+            if await embedded.is_ready(self.port):
                 return
-            except (OSError, RuntimeError, RPCError):
-                await asyncio.sleep(0.05)
+            await asyncio.sleep(0.05)
         raise UnavailableError(f"Temporal did not start: see {self._database.with_suffix('.log')}")

@@ -19,6 +19,12 @@ from flowdrop_temporal.cli.programs import find_temporal
 from tests.support.runs import PATIENCE, eventually
 
 ASKING = "{outputs: {sure: ask.confirmed}, nodes: {ask: confirmation}}"
+HANGS_UP_ONCE = """
+import socket, sys
+with socket.create_server(("127.0.0.1", int(sys.argv[sys.argv.index("--port") + 1]))) as server:
+    while not server.accept()[0].recv(1):
+        pass
+"""
 
 
 @pytest.fixture
@@ -96,6 +102,14 @@ async def test_the_next_command_restarts_a_server_that_died_under_a_run(cli, wri
         [prompt] = (await cli("inbox", "--json")).json
         await cli("answer", prompt["id"], "yes")
         assert (await running.done()).out == "sure: true\n"
+
+
+async def test_a_server_that_listens_before_it_can_answer_is_waited_for(cli, write):
+    await cli("runs")  # a first start is slowed by its set-up
+    await eventually(lambda: not is_up(cli))
+    early, temporal = write(HANGS_UP_ONCE, "early.py"), await find_temporal()
+    stand_in(cli, f'"{sys.executable}" "{cli.cwd / early}" "$@"\nexec "{temporal}" "$@"')
+    assert (await cli("runs", "--json")).json == []
 
 
 async def test_a_server_that_does_not_start_is_quoted(cli):
