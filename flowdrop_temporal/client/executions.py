@@ -7,6 +7,7 @@ history, which takes none. So a run stores nothing twice, and can be read after 
 import asyncio
 import logging
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -44,6 +45,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 REPLAYS_KEPT = 16
+QUERY_RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,7 @@ class Executions:
         if execution.is_closed and (replayed := await self._replay(execution)):
             return replayed
         try:
-            reply = await self._handle(execution).query(
-                query, args=arguments, result_type=RawValue, rpc_timeout=rpc.WORKER_PATIENCE
-            )
+            reply = await self._query(execution, query, arguments)
         except (RPCError, WorkflowQueryFailedError) as error:
             now = await self.find(execution.description.id, execution.id)  # is the server there?
             if now.is_closed and (replayed := await self._replay(now)):
@@ -131,8 +131,26 @@ class Executions:
             queue = execution.description.task_queue
             raise NoWorkerError(
                 f"Only a worker can tell this, and none answered on the task queue {queue!r}."
+                if isinstance(error, RPCError)
+                else f"A worker of the task queue {queue!r} failed to read the run: {error}"
             ) from error
         return unpack(reply, kind)
+
+    async def _query(
+        self, execution: Execution, name: str, arguments: tuple[RawValue, ...]
+    ) -> RawValue:
+        """A worker fails a query that new events have overtaken: see `durable.queries`."""
+
+        async def ask() -> RawValue:
+            reply: RawValue = await self._handle(execution).query(
+                name, args=arguments, result_type=RawValue, rpc_timeout=rpc.WORKER_PATIENCE
+            )
+            return reply
+
+        for _ in range(QUERY_RETRIES):
+            with suppress(WorkflowQueryFailedError):
+                return await ask()
+        return await ask()
 
     async def _replay(self, execution: Execution) -> RunWorkflow | None:
         """None if it does not replay here, say for an interceptor that only the workers have."""

@@ -25,6 +25,7 @@ from flowdrop_temporal.durable.fan import MapWorkflow
 from flowdrop_temporal.durable.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.durable.launches import Launcher
 from flowdrop_temporal.durable.mailbox import EventWaitWorkflow, MailboxWorkflow
+from flowdrop_temporal.durable.queries import QueryGuard
 from flowdrop_temporal.durable.run import RunWorkflow
 from flowdrop_temporal.durable.webhooks import Poster, WebhooksWorkflow
 from flowdrop_temporal.errors import NotFoundError
@@ -89,6 +90,8 @@ class FlowDropPlugin(SimplePlugin):
 
     def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
         config = super().configure_worker(config)
+        runner = config["unsandboxed_workflow_runner"]
+        config["unsandboxed_workflow_runner"] = QueryGuard(runner, WORKFLOWS)
         if (deployment := config.get("deployment_config")) and deployment.use_worker_versioning:
             upgrading = {each: _auto_upgrading(name) for name, each in WORKFLOWS.items()}
             config["workflows"] = [upgrading.get(each, each) for each in config["workflows"]]

@@ -1,0 +1,60 @@
+"""Keeps a query from running a workflow ahead of its workflow tasks.
+
+A query can reach a worker with a history that ends in facts which no workflow task has brought
+yet: say a signal overtook it while it waited for a new worker. The SDK hands those facts to the
+workflow at the time of the task before, and sends its commands with the next task. A replay sees
+them at that next task's time, and together with later facts, so it can decide otherwise. Then the
+history never replays again.
+
+Workflow code cannot ask to be evicted, but a failed activation is. So such a query is failed. That
+writes nothing to the history, and the client asks again.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, cast
+
+from temporalio.bridge.proto.workflow_activation import WorkflowActivation
+from temporalio.bridge.proto.workflow_completion import WorkflowActivationCompletion
+from temporalio.worker import WorkflowInstance, WorkflowInstanceDetails, WorkflowRunner
+
+
+@dataclass(frozen=True)
+class QueryGuard(WorkflowRunner):
+    """Workflows of other `types` are the team's, and are left as their `runner` makes them."""
+
+    runner: WorkflowRunner
+    types: Collection[str]
+
+    def prepare_workflow(self, defn: Any) -> None:
+        self.runner.prepare_workflow(defn)
+
+    def create_instance(self, det: WorkflowInstanceDetails) -> WorkflowInstance:
+        instance = self.runner.create_instance(det)
+        if det.info.workflow_type not in self.types:
+            return instance
+        return cast(WorkflowInstance, _Guarded(instance))
+
+
+class _Guarded:
+    def __init__(self, instance: WorkflowInstance) -> None:
+        self._instance = instance
+        self._task: tuple[int, int] | None = None  # its time and history size, which tasks advance
+        self._length, self._is_ahead = 0, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._instance, name)
+
+    def activate(self, act: WorkflowActivation) -> WorkflowActivationCompletion:
+        task = act.timestamp.ToNanoseconds(), act.history_size_bytes
+        is_query = all(job.HasField("query_workflow") for job in act.jobs)
+        if task != self._task:
+            self._is_ahead = False
+        elif not is_query and act.history_length > self._length:
+            self._is_ahead = True
+        self._task, self._length = task, act.history_length
+        if is_query and self._is_ahead:
+            failed = WorkflowActivationCompletion()
+            failed.failed.failure.message = "The query was overtaken by new events. Ask again."
+            return failed
+        return self._instance.activate(act)

@@ -1,0 +1,93 @@
+"""Reading an open run, which a worker answers, never changes it."""
+
+import asyncio
+import uuid
+
+import pytest
+from temporalio import worker
+from temporalio.client import Client
+from temporalio.worker import Replayer, Worker
+
+from flowdrop_temporal import FlowDrop, FlowDropPlugin, NoWorkerError, Settings
+from flowdrop_temporal.durable.plugin import WORKFLOWS
+from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.engine.state import Signal
+from tests.support.flows import flow
+from tests.support.runs import ends, eventually, histories, reaches
+
+WAITING = flow("{nodes: {ask: confirmation}}")
+
+
+@pytest.fixture
+async def flowdrop(temporal_server):
+    plugin = FlowDropPlugin(settings=Settings(task_queue=f"test-{uuid.uuid4()}"))
+    return FlowDrop(await Client.connect(temporal_server.address, plugins=[plugin]))
+
+
+def worker_of(flowdrop, *interceptors):
+    return Worker(flowdrop.client, task_queue=flowdrop.task_queue, interceptors=interceptors)
+
+
+async def waiting(flowdrop):
+    """A run that has nothing left to do until it is answered."""
+    run = await flowdrop.start(WAITING)
+    await eventually(run.interrupts)
+    handle = flowdrop.client.get_workflow_handle(run.id)
+
+    async def is_idle():
+        raw = (await handle.describe()).raw_description
+        is_started = any(child.run_id for child in raw.pending_children)
+        return is_started and not raw.HasField("pending_workflow_task")
+
+    await eventually(is_idle)
+    return run
+
+
+async def test_a_run_still_replays_after_a_signal_has_overtaken_a_read(flowdrop):
+    """Both wait for a worker. Which it gets first is up to the server, so there are many runs."""
+    async with worker_of(flowdrop):
+        runs = await asyncio.gather(*(waiting(flowdrop) for _ in range(12)))
+
+    reads = asyncio.gather(*(reaches(run, "run.paused") for run in runs))
+    for run in runs:
+        await run.summary()  # a round trip, in which the reads get ahead
+    for run in runs:
+        pause = pack(Signal("pause", "pause"))
+        await flowdrop.client.get_workflow_handle(run.id).signal("control", pause)
+
+    async with worker_of(flowdrop):
+        live = await reads
+        for run in runs:
+            await run.cancel()
+            await ends(run, "cancelled")
+        replayer = Replayer(workflows=list(WORKFLOWS.values()), debug_mode=True)
+        for history in await histories(flowdrop):
+            await replayer.replay_workflow(history)
+    assert [await reaches(run, "run.paused") for run in runs] == live
+
+
+class FailsQueries(worker.Interceptor):
+    times = 0
+
+    def workflow_interceptor_class(self, input):
+        fails = self
+
+        class Inbound(worker.WorkflowInboundInterceptor):
+            async def handle_query(self, input):
+                if fails.times:
+                    fails.times -= 1
+                    raise RuntimeError("not now")
+                return await super().handle_query(input)
+
+        return Inbound
+
+
+async def test_a_failed_query_is_asked_again_and_is_not_taken_for_a_missing_worker(flowdrop):
+    async with worker_of(flowdrop, fails := FailsQueries()):
+        run = await waiting(flowdrop)
+        fails.times = 1
+        assert len(await run.interrupts()) == 1
+
+        fails.times = 100
+        with pytest.raises(NoWorkerError, match="failed to read the run"):
+            await run.interrupts()
