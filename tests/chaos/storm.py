@@ -16,6 +16,7 @@ from tests.chaos import audit
 from tests.chaos.services import deployed
 from tests.chaos.vendor import Vendor, post_until_heard
 from tests.support.remote import Remote
+from tests.support.runs import eventually
 
 WORKFLOWS = Path(__file__).with_name("workflows")
 ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
@@ -45,9 +46,8 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
         faults, flowdrop = [], deployment.flowdrop
         for id, items in rounds.items():
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
+        faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
         faults += await audit.faults_of_histories(flowdrop.client, figures)
-        still_open = flowdrop.client.list_workflows("ExecutionStatus = 'Running'")
-        faults += [f"{each.id} is still open" async for each in still_open]
 
     calls = [*vendor.asked.values(), *vendor.used.values()]
     figures["outbound calls"] = sum(map(len, calls))
@@ -82,6 +82,20 @@ async def _until_closed(handle):
             if (await handle.describe()).close_time:
                 return
         await asyncio.sleep(2)
+
+
+async def _left_open(client):
+    """An interrupt may close after its run: a task lost with a worker comes again in 10 s."""
+
+    async def open_ids():
+        return [each.id async for each in client.list_workflows("ExecutionStatus = 'Running'")]
+
+    async def all_are_closed():
+        return not await open_ids()
+
+    with suppress(TimeoutError):  # the caller reports them
+        await eventually(all_are_closed)
+    return await open_ids()
 
 
 async def _kill(deployment, random, pause, figures, is_over):
