@@ -1,14 +1,12 @@
 """Reading an open run, which a worker answers, never changes it."""
 
 import asyncio
-import uuid
 
 import pytest
 from temporalio import worker
-from temporalio.client import Client
 from temporalio.worker import Replayer, Worker
 
-from flowdrop_temporal import FlowDrop, FlowDropPlugin, NoWorkerError, Settings
+from flowdrop_temporal import FlowDrop, NoWorkerError
 from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.state import Signal
@@ -19,9 +17,9 @@ WAITING = flow("{nodes: {ask: confirmation}}")
 
 
 @pytest.fixture
-async def flowdrop(temporal_server):
-    plugin = FlowDropPlugin(settings=Settings(task_queue=f"test-{uuid.uuid4()}"))
-    return FlowDrop(await Client.connect(temporal_server.address, plugins=[plugin]))
+def flowdrop(test):
+    """On a queue that has no worker until the test starts one."""
+    return FlowDrop(test.flowdrop.client, task_queue=f"{test.flowdrop.task_queue}-own")
 
 
 def worker_of(flowdrop, *interceptors):
