@@ -132,10 +132,17 @@ def free_ports(*wanted: int) -> list[int]:
             listeners.append(socket.create_server(("127.0.0.1", port)))
         except OSError:
             listeners.append(socket.create_server(("127.0.0.1", 0)))
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
+    return [_set_aside(listener) for listener in listeners]
+
+
+def _set_aside(listener: socket.socket) -> int:
+    """Close it so that its port stays in TIME_WAIT, which a server with SO_REUSEADDR may bind.
+
+    Linux would else give the port to the next who asks for any, as Temporal does while it starts.
+    """
+    with listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()  # the end that hangs up first is the one that waits
+        return int(listener.getsockname()[1])
 
 
 async def is_ready(port: int) -> bool:
