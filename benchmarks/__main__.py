@@ -61,9 +61,10 @@ def main() -> None:
 
     Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))))
     [port] = free_ports(0)
+    metrics = ("--metrics-port", str(port))
     with (
         TemporaryDirectory() as scratch,
-        DevServer(folder := Path(scratch), options=("--metrics-port", str(port))) as server,
+        DevServer(folder := Path(scratch), options=metrics, durable=True) as server,
         peers.dbos_running(folder),
     ):
         asyncio.run(measure(server.address, f"http://127.0.0.1:{port}/metrics", folder, options))

@@ -16,15 +16,23 @@ from flowdrop_temporal.cli import embedded, keeper
 from flowdrop_temporal.cli.programs import find_temporal
 from flowdrop_temporal.errors import UnavailableError
 
+_UNSYNCED = ("--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off")
+
 
 class DevServer:
-    """A Temporal dev server on a free port, which cannot outlive this process."""
+    """A Temporal dev server on a free port, which cannot outlive this process.
 
-    def __init__(self, folder: Path, *dynamic_config: str, options: Iterable[str] = ()) -> None:
+    Unless it is `durable`, it does not wait for the disk: a test need not survive a power cut.
+    """
+
+    def __init__(
+        self, folder: Path, *dynamic_config: str, options: Iterable[str] = (), durable: bool = False
+    ) -> None:
         [self.port] = embedded.free_ports(0)
         self.address = f"127.0.0.1:{self.port}"
         self._database = folder / "temporal.db"
-        self._options = (*embedded.tuned(*dynamic_config), *options)
+        pragmas = () if durable else _UNSYNCED
+        self._options = (*embedded.tuned(*dynamic_config), *pragmas, *options)
 
     def __enter__(self) -> Self:
         temporal, options = asyncio.run(find_temporal()), ("--headless", *self._options)

@@ -7,13 +7,14 @@ PATIENCE = 90
 
 
 async def eventually(probe):
-    """The probe's first truthy value."""
+    """The probe's first truthy value. A long wait asks less often, as asking slows the server."""
+    pause = 0.02
     async with asyncio.timeout(PATIENCE):
         while True:
             value = probe()
             if value := (await value if inspect.isawaitable(value) else value):
                 return value
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(pause := min(pause * 1.2, 0.25))
 
 
 async def reaches(run, type, **data):
