@@ -9,6 +9,7 @@ import dataclasses
 import json
 import time
 from contextlib import nullcontext
+from functools import lru_cache
 
 from flowdrop_temporal.durable.messages import BurstRequest, JobReply
 from flowdrop_temporal.durable.wire import pack, size, unpack
@@ -32,13 +33,14 @@ class PureWork:
     def __init__(self, runner: JobRunner) -> None:
         self._runner = runner
         # More would share the same GIL, and starve workflow tasks into the deadlock detector.
-        self._turns = asyncio.Semaphore(2)
+        # A semaphore serves one event loop only, and a plugin can outlive its loop.
+        self._turns_in = lru_cache(1)(lambda _loop: asyncio.Semaphore(2))
 
     async def run(self, request: BurstRequest, *, is_local: bool) -> list[Outcome]:
         """A local burst waits for no turn: it is short, and its workflow task is being timed."""
         if not (request.plan and request.state):
             return [await self._runner.run(request.run, request.task)]
-        async with nullcontext() if is_local else self._turns:
+        async with nullcontext() if is_local else self._turns_in(asyncio.get_running_loop()):
             preview = Preview(Topology(request.plan), request.state, time.time)
             burst = _Burst(self._runner, request, preview)
             try:

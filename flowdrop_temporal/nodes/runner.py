@@ -54,11 +54,13 @@ class JobRunner:
         """`nodes` are keyed by executor."""
         self._nodes = nodes
         self._settings = settings
-        self._threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flowdrop-node")
+        self._threads = _new_threads()
         self._outbound = Outbound.of(settings)
 
     async def aclose(self) -> None:
+        """Ends its threads and connections. A later worker's jobs start new ones."""
         self._threads.shutdown(wait=False)
+        self._threads = _new_threads()
         await self._outbound.aclose()
 
     def is_plain(self, step: Step) -> bool:
@@ -138,6 +140,10 @@ class JobRunner:
         if isinstance(returned, Iterating):
             return returned
         return Completed(exposed(by_port(node, returned), step))
+
+
+def _new_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flowdrop-node")
 
 
 def _failed(error: NodeError) -> Failed:

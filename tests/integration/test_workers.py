@@ -1,7 +1,9 @@
 """The programs in workers/, and the `@node` options that say which worker runs a job."""
 
+import asyncio
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings, node
 from flowdrop_temporal.cli.options import nodes_of
 from tests.support.flows import flow
 from tests.support.runs import ends
@@ -53,6 +55,35 @@ async def test_sigterm_lets_the_job_in_flight_finish_and_starts_no_other(
     async with Worker(flowdrop.client, task_queue=flowdrop.task_queue):
         assert (await ends(run)).outputs == {"reply": "finished"}
     assert [call.path for call in remote.calls] == ["/first", "/second"]
+
+
+async def test_a_plugin_serves_one_worker_after_another_and_in_a_new_event_loop(
+    temporal_server, flowdrop, remote, caplog
+):
+    """With four runs at once, so that their bursts have to wait for a turn."""
+
+    @node(pure=True)
+    def busy() -> None:
+        began = time.thread_time()
+        while time.thread_time() - began < 0.1:
+            pass
+
+    plugin = FlowDropPlugin([busy], settings=flowdrop.settings)
+    chain = flow(f"""
+        nodes: {{a: busy, b: busy, c: busy, call: {{type: http_request, url: "{remote.url}"}}}}
+        edges: [a -> b, b -> c, c -> call]
+    """)
+
+    async def work():
+        own = FlowDrop(await Client.connect(temporal_server.address, plugins=[plugin]))
+        async with Worker(own.client, task_queue=own.task_queue):
+            for run in await asyncio.gather(*(own.start(chain) for _ in range(4))):
+                await ends(run)
+
+    for _ in range(2):
+        await asyncio.to_thread(asyncio.run, work())
+    assert len(remote.calls) == 8
+    assert [each.exc_info[1] for each in caplog.records if each.exc_info] == []
 
 
 async def test_their_workflow_runs_ours_and_sigterm_lets_their_activity_finish(cli, flowdrop):
