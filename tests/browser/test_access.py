@@ -51,3 +51,15 @@ async def test_an_approver_has_the_inbox_alone(page, guarded):
     await button(card, "Yes").click()
     assert (await guarded.ended(run))["results"]["ask"]["user_id"] == "finance"
     await expect(card.get_by_role("link")).to_have_count(0)
+
+
+async def test_a_viewer_can_read_all_that_a_gated_node_would_get(page, guarded):
+    nodes = {
+        "note": {"type": "text_input", "defaultValue": "x" * 22_000 + "the end"},
+        "pay": {"type": "text_output", "requiresConfirmation": "require"},
+    }
+    await guarded.watch(page, {"nodes": nodes, "edges": ["note.text -> pay.text"]})
+    await sign_in(page, "audit-s3cret")
+    card = page.get_by_role("article", name="waits for a person")
+    await card.get_by_role("button", name="Show all").click()
+    await expect(card).to_contain_text("the end")

@@ -1,5 +1,7 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value.
 
+import { focusAround, focusItem, hasFocus } from "./focus.js";
+
 export const h = (tag, ...rest) => build(document.createElement(tag), ...rest);
 
 export const svg = (tag, ...rest) =>
@@ -31,13 +33,15 @@ export const uniqueId = () => `id-${++count}`;
 /**
  * Returns a function that shows a list of items with ids in `container`. Only an item whose
  * `version` has changed is drawn again, so a refresh disturbs no typing, selection or focus.
- * With `mend`, such an item keeps its element too, and `mend` brings that up to date.
+ * With `mend`, such an item keeps its element too, and `mend` brings that up to date. An item that
+ * goes leaves the focus to the one that takes its place.
  */
 export function keyed(container, draw, version, mend) {
   let shown = new Map();
   return (items) => {
     const next = new Map();
-    let refocus;
+    const place = [...shown.values()].findIndex(({ element }) => hasFocus(element));
+    const focused = [...shown.keys()][place];
     for (const item of items) {
       const [old, current] = [shown.get(item.id), version(item)];
       if (mend && old && old.version !== current) {
@@ -45,7 +49,6 @@ export function keyed(container, draw, version, mend) {
         old.version = current;
       }
       const entry = old?.version === current ? old : { version: current, element: draw(item) };
-      if (entry !== old && old?.element.contains(document.activeElement)) refocus = entry.element;
       next.set(item.id, entry);
     }
     for (const [id, entry] of shown) if (next.get(id) !== entry) entry.element.remove();
@@ -54,7 +57,11 @@ export function keyed(container, draw, version, mend) {
       if (element === cursor) cursor = cursor.nextSibling;
       else container.insertBefore(element, cursor);
     }
-    (refocus?.querySelector("a, pre") ?? refocus)?.focus({ preventScroll: true });
+    if (place >= 0 && !hasFocus(container)) {
+      const heir = next.get(focused) ?? [...next.values()][Math.min(place, next.size - 1)];
+      if (heir) focusItem(heir.element);
+      if (!hasFocus(container)) focusAround(container);
+    }
     shown = next;
   };
 }

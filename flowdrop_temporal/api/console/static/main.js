@@ -8,7 +8,7 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { signInPage } from "./pages/sign-in.js";
 import { startPage, workflowsPage } from "./pages/start.js";
-import { button, focusHeading, heading, toast } from "./parts.js";
+import { button, heading, toast } from "./parts.js";
 
 // The server enforces the roles. They are here so that nobody is offered what would be refused.
 const SECTIONS = [
@@ -32,7 +32,7 @@ async function show() {
   if (signal.aborted) return;
   fill(main, content).inert = false;
   scrollTo(0, 0);
-  focusHeading();
+  main.querySelector("h1")?.focus({ preventScroll: true });
   main.querySelector("[type=password]")?.focus();
 }
 
@@ -70,6 +70,12 @@ function signOut() {
   show();
 }
 
+/** Or Enter, held down, would open a dialog and confirm it too. */
+function ignoreHeldEnter(event) {
+  if (event.key === "Enter" && event.repeat && !event.target.matches("textarea")) event.preventDefault();
+}
+
+addEventListener("keydown", ignoreHeldEnter);
 addEventListener("hashchange", show);
 addEventListener("signedout", show);
 show();

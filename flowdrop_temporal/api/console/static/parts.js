@@ -12,9 +12,6 @@ export function heading(text) {
   return h("h1", { tabindex: -1 }, text);
 }
 
-/** For when what had the focus is gone. */
-export const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
-
 export const pageHead = (title, ...more) => h("div", { class: "page-head" }, heading(title), more);
 
 export const card = (title, ...content) =>

@@ -2,7 +2,8 @@
 
 import { path, post } from "../api.js";
 import { h } from "../dom.js";
-import { data, focusHeading } from "../parts.js";
+import { focusAround, hasFocus } from "../focus.js";
+import { data } from "../parts.js";
 import { choices, field, hasMembers, members } from "./fields.js";
 import { form, submit } from "./form.js";
 
@@ -10,7 +11,7 @@ const KINDS = {
   confirmation: ({ context }) => yesOrNo(context.confirm_label, context.cancel_label),
   gate: ({ context }) => ({
     ...yesOrNo("Allow", "Decline"),
-    element: Object.keys(context.arguments).length > 0 && data("It would get", context.arguments),
+    details: Object.keys(context.arguments).length > 0 && data("It would get", context.arguments),
   }),
   choice: ({ schema, options, defaultValue }) =>
     choices({ label: "Your choice", required: true, schema }, options, defaultValue ?? undefined),
@@ -34,17 +35,17 @@ const yesOrNo = (yes, no) => ({
 export const isPrompt = (interrupt) => interrupt.type in KINDS;
 
 export function promptForm(prompt, { may, onAnswered }) {
-  const { element, read, buttons = submit("Send") } = KINDS[prompt.type](prompt);
+  const { details, element, read, buttons = submit("Send") } = KINDS[prompt.type](prompt);
   const question = h("p", { class: "question" }, prompt.message);
   if (!may("approver")) {
     const why = h("small", {}, "Answering needs the role approver.");
-    return [question, h("fieldset", { disabled: true }, element, why)];
+    return [question, details, h("fieldset", { disabled: true }, element, why)];
   }
-  return form([question, element], buttons, async (pressed) => {
+  return form([question, details, element], buttons, async (pressed) => {
     const value = read(pressed);
     if (value === undefined) throw new Error("There is no answer to send yet.");
     const { status } = await post(path`interrupts/${prompt.id}`, { value });
-    focusHeading();
+    if (hasFocus(pressed.form)) focusAround(pressed);
     const said = pressed.value ? `: ${pressed.textContent}` : ".";
     onAnswered(status === 200 ? `Answered${said}` : "The answer is stored until a worker judges it.");
   });

@@ -3,10 +3,11 @@
 
 import { get } from "../api.js";
 import { h, keyed } from "../dom.js";
+import { focusAround, focusHeading, hasFocus } from "../focus.js";
 import { promptForm } from "../forms/prompt.js";
 import { stringify } from "../json.js";
 import { poll } from "../live.js";
-import { alertBox, button, facts, focusHeading, notice, pageHead, runLink, tell } from "../parts.js";
+import { alertBox, button, facts, notice, pageHead, runLink, tell } from "../parts.js";
 import { countdown, moment } from "../time.js";
 
 const SECONDS = 3;
@@ -51,18 +52,17 @@ export function inboxPage({ may, signal }) {
     const onAnswered = (news) => {
       answered.set(prompt.id, news);
       show();
-      element.focus({ preventScroll: true }); // Tab goes on from here
     };
-    const element = h("article", { class: "card prompt", "aria-label": prompt.message, tabindex: -1 },
+    return h("article", { class: "card prompt", "aria-label": prompt.message, tabindex: -1 },
       h("fieldset", {}, promptForm(prompt, { may, onAnswered })),
       h("p", { class: "closed", role: "status" }),
       about(prompt),
     );
-    return element;
   }
 
   function mend(element, prompt) {
     const [form, verdict, details] = element.children;
+    if (prompt.closed && hasFocus(form)) focusAround(form);
     form.disabled = Boolean(prompt.closed);
     tell(verdict, prompt.closed);
     details.replaceWith(about(prompt));

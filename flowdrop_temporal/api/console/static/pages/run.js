@@ -64,11 +64,11 @@ export async function runPage({ id, may, signal }) {
   follow(path`pipeline/${id}/events`, receive, signal);
 
   const [head, drawing, timeline, outcome, waits, job] = parts.map((part) => part.element);
-  const takeOver = () => void (isGuided = false);
+  const takeOver = ({ key }) => void (isGuided &&= ["Tab", "Shift"].includes(key)); // on the way past
   const byHand = { onpointerdown: takeOver, onkeydown: takeOver, onwheel: takeOver };
   const columns = h("div", { class: "run" },
     h("div", { class: "stack", ...byHand }, drawing, timeline),
-    h("div", { class: "stack" }, outcome, waits, h("div", byHand, job)),
+    h("div", { class: "stack", tabindex: -1 }, outcome, waits, h("div", byHand, job)),
   );
   return [head, alert, columns];
 }

@@ -2,9 +2,10 @@
 
 import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
+import { focusHeading } from "../focus.js";
 import { field } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
-import { button, focusHeading, runHref, tell, toast } from "../parts.js";
+import { button, runHref, tell, toast } from "../parts.js";
 import { isOver } from "../status.js";
 
 const ACTIONS = {
@@ -30,7 +31,7 @@ const ACTIONS = {
 export function controlsPart({ id, may, refresh }) {
   const dialog = h("dialog", { "aria-labelledby": "dialog-title" });
   const buttons = Object.entries(ACTIONS).map(([name, action]) => {
-    const press = () => (action.warning ? confirm(name) : sendAtOnce(name));
+    const press = ({ target }) => (action.warning ? confirm(name, target) : sendAtOnce(name));
     const attributes = { hidden: true, class: !action.warning && "primary" };
     return [action, button(action.label, press, attributes)];
   });
@@ -59,7 +60,7 @@ export function controlsPart({ id, may, refresh }) {
     }
   }
 
-  function confirm(name) {
+  function confirm(name, opener) {
     const { label, warning } = ACTIONS[name];
     const reason = name === "rerun" ? undefined : field("Reason", { type: "string" });
     const choices = [
@@ -68,6 +69,7 @@ export function controlsPart({ id, may, refresh }) {
     ];
     const content = [h("p", { class: "muted" }, warning), reason?.element];
     const title = h("h2", { id: "dialog-title" }, `${label} this run?`);
+    dialog.onclose = () => opener.hidden && focusHeading();
     fill(dialog, title, form(content, choices, () => send(name, reason?.read()))).showModal();
   }
 

@@ -47,7 +47,7 @@ export function waitsPart({ graph, may, refresh }) {
     const body = isPrompt(wait)
       ? promptForm(wait, { may, onAnswered })
       : wait.message && h("p", { class: "question" }, wait.message);
-    const attributes = { class: "card", "aria-label": title, "data-status": status };
+    const attributes = { class: "card", "aria-label": title, "data-status": status, tabindex: -1 };
     return h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
   }
 
