@@ -154,6 +154,10 @@ class Executions:
 
     async def _replay(self, execution: Execution) -> RunWorkflow | None:
         """None if it does not replay here, say for an interceptor that only the workers have."""
+        # The SDK cannot shut down a replay that is cancelled, as when a browser leaves.
+        return await asyncio.shield(self._replay_in_turn(execution))
+
+    async def _replay_in_turn(self, execution: Execution) -> RunWorkflow | None:
         async with self._one_replay:
             if execution.id not in self._replays:
                 with rpc.translated(

@@ -1,12 +1,14 @@
-"""Reading an open run, which a worker answers, never changes it."""
+"""Reading a run, by a worker's answer or by replay, never changes it and leaves nothing behind."""
 
 import asyncio
 
+import anyio
 import pytest
 from temporalio import worker
 from temporalio.worker import Replayer, Worker
 
 from flowdrop_temporal import FlowDrop, NoWorkerError
+from flowdrop_temporal.client.executions import _Capture
 from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.state import Signal
@@ -89,3 +91,23 @@ async def test_a_failed_query_is_asked_again_and_is_not_taken_for_a_missing_work
         fails.times = 100
         with pytest.raises(NoWorkerError, match="failed to read the run"):
             await run.interrupts()
+
+
+async def test_a_reader_that_leaves_lets_its_replay_end_cleanly(test, monkeypatch, caplog):
+    """A web server cancels a request in this way, again and again until it has ended."""
+    await ends(run := await test.start(flow("{nodes: {a: text_input}}")))
+    reader, replays = FlowDrop(test.flowdrop.client).run(run.id), []
+    intercept = _Capture.workflow_interceptor_class
+
+    def leave(capture, input):
+        replays.append(capture)
+        request.cancel()
+        return intercept(capture, input)
+
+    monkeypatch.setattr(_Capture, "workflow_interceptor_class", leave)
+    with anyio.CancelScope() as request:
+        await anext(reader.jobs())
+
+    assert request.cancelled_caught
+    assert len([job async for job in reader.jobs()]) == len(replays) == 1
+    assert [each.message for each in caplog.records if each.name.endswith("_replayer")] == []
