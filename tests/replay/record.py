@@ -1,11 +1,12 @@
-"""`python -m tests.replay.record` records the scenarios that this engine version has no file for.
+"""`python -m tests.replay.record FOLDER` records the scenarios that have no file in that folder.
 
-A recorded file is never changed or removed: it stands for runs that users may still have.
+Each release gets a folder under `histories`. A released file is never changed or removed: it
+stands for runs that users may still have.
 """
 
 import asyncio
-import gzip
 import json
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,37 +16,50 @@ from temporalio.client import Client
 from temporalio.contrib.opentelemetry import TracingInterceptor
 from temporalio.worker import Worker
 
-from flowdrop_temporal.engine.state import ENGINE_VERSION
+from flowdrop_temporal import FlowDropPlugin
+from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.testing import DevServer, harness
-from tests.replay.scenarios import CHILDREN, SCENARIOS, double, rollover
+from tests.replay.recordings import HISTORIES, blobs_in, expected_path, replayed, save
+from tests.replay.scenarios import CHILDREN, SCENARIOS, double, filler
 from tests.support import estate
 from tests.support.remote import Remote
 from tests.support.runs import histories
 from tests.support.steps import Steps
 
-FOLDER = Path(__file__).with_name("histories") / f"engine-{ENGINE_VERSION}"
 WEBHOOK_SECRET = "whsec_" + "A" * 32
 
 
-async def record(address, scenario, interceptors):
-    steps, theirs = Steps(), await Client.connect(address, identity="theirs")
+async def record(address, scenario, interceptors, blob_folder):
+    steps = Steps()
+    theirs = await Client.connect(address, identity="theirs", plugins=[FlowDropPlugin()])
     async with (
         Remote() as remote,
-        Worker(theirs, task_queue="theirs", activities=[estate.score], workflows=[estate.Onboard]),
+        Worker(
+            theirs,
+            task_queue="theirs",
+            activities=[estate.score],
+            workflows=[estate.Onboard, estate.OuterElsewhere],
+        ),
         harness(
             address,
-            nodes=[steps.node, double],
+            nodes=[steps.node, double, filler],
             workflows=CHILDREN,
             client_options={"identity": "recorder", "interceptors": interceptors},
             trusted_hosts=[remote.host],
             allowed_activities=["score@theirs"],
             allowed_workflows=["Onboard@theirs"],
-            webhook_url=remote.url if scenario is rollover else None,
+            webhook_url=remote.url if scenario.webhooks else None,
             webhook_secret=WEBHOOK_SECRET,
+            blob_store=str(blob_folder) if scenario.blobs else None,
+            **scenario.settings,
         ) as test,
     ):
         await scenario(test, steps, remote)
-        return await histories(test.flowdrop)
+        return [each for each in await histories(test.flowdrop) if type_of(each) in WORKFLOWS]
+
+
+def type_of(history):
+    return history.events[0].workflow_execution_started_event_attributes.workflow_type.name
 
 
 def without_paths(member):
@@ -53,25 +67,31 @@ def without_paths(member):
     return member
 
 
-def main():
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    for suffix in ("", "-traced"):
-        if suffix:
+def write(path, scenario, interceptors):
+    with TemporaryDirectory() as name:
+        blobs = Path(name, "blobs")
+        if not path.exists():
+            with DevServer(Path(name), *scenario.server_config) as server:
+                found = asyncio.run(record(server.address, scenario, interceptors, blobs))
+            as_json = [json.loads(each.to_json(), object_hook=without_paths) for each in found]
+            save(
+                path, [(each.workflow_id, text) for each, text in zip(found, as_json, strict=True)]
+            )
+        shown = asyncio.run(replayed(path, blobs))
+        save(expected_path(path), {"executions": shown, "blobs": blobs_in(blobs)})
+    print(f"{path.name}: {len(shown)} histories")
+
+
+def main(folder):
+    folder.mkdir(exist_ok=True)
+    for is_traced in (False, True):
+        if is_traced:
             trace.set_tracer_provider(TracerProvider())
         for scenario in SCENARIOS:
-            if (path := FOLDER / f"{scenario.__name__}{suffix}.json.gz").exists():
-                continue
-            config = ["limit.historyCount.suggestContinueAsNew=30"] * (scenario is rollover)
-            with TemporaryDirectory() as folder, DevServer(Path(folder), *config) as server:
-                interceptors = [TracingInterceptor()] if suffix else []
-                found = asyncio.run(record(server.address, scenario, interceptors))
-            pairs = [
-                (each.workflow_id, json.loads(each.to_json(), object_hook=without_paths))
-                for each in found
-            ]
-            path.write_bytes(gzip.compress(json.dumps(pairs).encode(), mtime=0))
-            print(f"{path.name}: {len(found)} histories")
+            path = folder / f"{scenario.__name__}{'-traced' * is_traced}.json.gz"
+            if (scenario.traced or not is_traced) and not expected_path(path).exists():
+                write(path, scenario, [TracingInterceptor()] if is_traced else [])
 
 
 if __name__ == "__main__":
-    main()
+    main(HISTORIES / sys.argv[1])

@@ -3,8 +3,24 @@
 from datetime import UTC, datetime, timedelta
 
 from flowdrop_temporal import node
+from tests.support import estate as theirs
 from tests.support.flows import flow
-from tests.support.runs import ends, reaches
+from tests.support.runs import ends, eventually, reaches
+
+SCENARIOS = []
+RESTLESS = "limit.historyCount.suggestContinueAsNew=30"
+
+
+def scenario(*server_config, traced=False, webhooks=False, blobs=False, **settings):
+    """A `traced` one is recorded a second time, with Temporal's tracing interceptor."""
+
+    def register(play):
+        vars(play).update(server_config=server_config, settings=settings)
+        vars(play).update(traced=traced, webhooks=webhooks, blobs=blobs)
+        SCENARIOS.append(play)
+        return play
+
+    return register
 
 
 @node(pure=True)
@@ -12,16 +28,25 @@ async def double(number: int) -> int:
     return 2 * number
 
 
+@node
+async def filler(size: int) -> str:
+    return "x" * size
+
+
 CHILDREN = [
     flow("nodes: {ask: confirmation}", "asking"),
     flow("{inputs: {n: it.number}, outputs: {r: it.result}, nodes: {it: double}}", "doubling"),
     flow("{inputs: {results: undo.value}, nodes: {undo: step}}", "undo"),
+    flow("{inputs: {n: it.size}, outputs: {r: it.result}, nodes: {it: filler}}", "filling"),
+    flow("{nodes: {first: step, then: step}, edges: [first -> then]}", "two_steps"),
+    flow("{nodes: {ask: {type: confirmation, expires_in: 0.2}}}", "expiring"),
 ]
 LOOP = "items: {type: range, end: 5}, each: foreach, body: step"
 LOOP_EDGES = """[items.items -> each.items, each.current_item -> body.value,
                  body.result -> each.loop_back]"""
 
 
+@scenario(traced=True)
 async def callbacks(test, steps, remote):
     """Answered early, answered during a pause, extended, and expired."""
     remote.hold("/early")
@@ -44,6 +69,7 @@ async def callbacks(test, steps, remote):
     await ends(run, "cancelled")
 
 
+@scenario(traced=True)
 async def deadlines(test, steps, remote):
     """Real timers: a delay, a backoff, a wait for an event, and a call."""
     steps.failures["flaky"] = 1
@@ -60,6 +86,7 @@ async def deadlines(test, steps, remote):
     await ends(run, "cancelled")
 
 
+@scenario(traced=True)
 async def prompts(test, steps, remote):
     run = await test.start(
         flow("""
@@ -78,6 +105,7 @@ async def prompts(test, steps, remote):
     await ends(run)
 
 
+@scenario(traced=True)
 async def children(test, steps, remote):
     executor = "type: workflow_executor, workflow_id: doubling, input_data: {n: 1}"
     run = await test.start(
@@ -99,6 +127,7 @@ async def children(test, steps, remote):
     await ends(run)
 
 
+@scenario(traced=True)
 async def estate(test, steps, remote):
     run = await test.start(
         flow("""
@@ -111,6 +140,7 @@ async def estate(test, steps, remote):
     await ends(run)
 
 
+@scenario(traced=True)
 async def failure(test, steps, remote):
     """A held job is retried, and another one's failure starts the compensation."""
     steps.failures.update(held=1, last=1)
@@ -126,6 +156,7 @@ async def failure(test, steps, remote):
     await test.compensation(run)
 
 
+@scenario(traced=True)
 async def cancel(test, steps, remote):
     """Temporal's own, with a job in flight, a prompt and a child."""
     steps.hold("slow")
@@ -138,6 +169,7 @@ async def cancel(test, steps, remote):
     await ends(run, "cancelled")
 
 
+@scenario(RESTLESS, traced=True, webhooks=True)
 async def rollover(test, steps, remote):
     """On a server that suggests continue-as-new every few steps, with webhooks."""
     run = await test.start(
@@ -152,4 +184,174 @@ async def rollover(test, steps, remote):
     await ends(run, "cancelled")
 
 
-SCENARIOS = [callbacks, deadlines, prompts, children, estate, failure, cancel, rollover]
+# The outcome of a scenario below is whatever the recording release makes of it.
+
+
+@scenario()
+async def loops(test, steps, remote):
+    """Rounds that do not come back, a budget that runs out, nesting, and several bursts."""
+    steps.failures["body"] = 1
+    texts = [
+        """
+        outputs: {all: each.collected_results}
+        nodes:
+          each: {type: foreach, items: [1, 2, 3]}
+          skip: {type: if_else, matchText: 2}
+          work: double
+        edges: [each.current_item -> skip.data, each.current_item -> work.number,
+                skip.False -> work, work.result -> each.loop_back]
+        """,
+        """
+        nodes: {each: {type: foreach, items: [1, 2]}, body: step, note: step}
+        edges: [each.current_item -> body.value, body.result -> each.loop_back,
+                body.error -> note.value]
+        """,
+        *(
+            f"""
+            nodes:
+              poll: {{type: state_storage, key: n, operation: increment, {budget}}}
+              ready: {{type: if_else, matchText: never}}
+            edges: [poll.value -> ready.data, ready.False -> poll.loop_back]
+            """
+            for budget in ("", "maxIterations: 3")
+        ),
+        """
+        outputs: {all: rows.collected_results}
+        nodes: {rows: {type: foreach, items: [[1, 2], [], [3]]}, cells: foreach, work: double}
+        edges: [rows.current_item -> cells.items, cells.current_item -> work.number,
+                work.result -> cells.loop_back, cells.collected_results -> rows.loop_back]
+        """,
+        """
+        nodes: {items: {type: range, end: 300}, each: foreach, work: double}
+        edges: [items.items -> each.items, each.current_item -> work.number,
+                work.result -> each.loop_back]
+        """,
+    ]
+    for text in texts:
+        await (await test.start(flow(text))).result()
+
+
+@scenario(fast_path=False)
+async def retries(test, steps, remote):
+    """Retries that run out onto an error edge, and a cancel during a hold and a backoff."""
+    steps.failures.update(spent=9, held=9, slow=9)
+    run = await test.start(
+        flow("""
+            on_cancel: undo
+            nodes:
+              spent: {type: step, maxRetries: 2}
+              why: chat_output
+              held: {type: step, maxRetries: 1, onFailure: hold}
+              slow: {type: step, maxRetries: 1, retryBackoff: 3600}
+            edges: [spent.error -> why.message]
+        """)
+    )
+    await reaches(run, "job.completed", node_id="why")
+    await reaches(run, "interrupt.created", node_id="held")
+    await reaches(run, "job.retrying", node_id="slow")
+    await run.cancel("enough")
+    await test.compensation(run)
+
+
+@scenario(RESTLESS, blobs=True)
+async def blobs(test, steps, remote):
+    """In a launch, a job, an answer, a child's report, and the state that is carried over."""
+    run = await test.start(
+        flow(f"""
+            inputs: {{text: echo.value}}
+            nodes:
+              {{{LOOP}, echo: step, child: {{type: "workflow:filling", n: 1600000}},
+               ask: {{type: text_input_interrupt, message: q}}}}
+            edges: {LOOP_EDGES}
+        """),
+        {"text": "y" * 300_000},
+    )
+    await reaches(run, "run.interrupted")
+    await test.answer(run, "ask", "z" * 300_000)
+    await run.result()
+
+
+@scenario(RESTLESS, event_ttl=8)
+async def mailbox(test, steps, remote):
+    """Events that are kept across a continue-as-new, a repeat, and events that expire."""
+    for number in (*range(20), 0):
+        await test.flowdrop.deliver("orders", {"n": number}, id=f"event-{number}")
+    waiter = flow("{outputs: {got: it.value}, nodes: {it: {type: wait_for_event, key: orders}}}")
+    for _ in range(2):
+        await (await test.start(waiter)).result()
+    other = await test.start(flow("nodes: {it: {type: wait_for_event, key: other}}"))
+    await test.waiting(other, "it")
+    await other.cancel()
+    await other.result()
+
+
+@scenario(RESTLESS)
+async def maps(test, steps, remote):
+    """One that continues as new, one with too many failures, and one paused and cancelled."""
+    paced = "{type: map, workflow_id: doubling, items: [1, 2, 3, 4, 5, 6], per_second: 5}"
+    await (await test.start(flow(f"nodes: {{fan: {paced}}}"))).result()
+    failing = "{type: map, workflow_id: expiring, items: [{}, {}, {}], tolerated_failures: 1}"
+    await (await test.start(flow(f"nodes: {{fan: {failing}}}"))).result()
+    run = await test.start(flow("nodes: {fan: {type: map, workflow_id: asking, items: [{}, {}]}}"))
+    await eventually(test.flowdrop.inbox)
+    await run.pause()
+    await run.cancel()
+    await run.result()
+
+
+@scenario()
+async def orphans(test, steps, remote):
+    """A child that is cancelled, and the children of a cancelled and of a terminated parent."""
+    text = "{nodes: {check: 'workflow:expiring', pay: step}, edges: [check -> pay]}"
+    await (await test.start(flow(text))).result()
+    for mode in ("job_async", "job_fire_forget", "job"):
+        steps.hold("first")
+        steps.ran.clear()
+        child = f"{{type: 'workflow:two_steps', executionMode: {mode}}}"
+        run = await test.start(flow(f"nodes: {{child: {child}, ask: confirmation}}"))
+        prompt, child = await test.waiting(run, "ask"), await test.child(run, "child")
+        await eventually(lambda: "first" in steps.ran)
+        if mode == "job":
+            await test.flowdrop.client.get_workflow_handle(run.id).terminate()
+            await test.flowdrop.interrupt(prompt["id"])  # reading it closes it
+        else:
+            await run.cancel()
+            await reaches(run, "run.completed")
+        steps.release("first")
+        await child.result()
+
+
+@scenario()
+async def wide(test, steps, remote):
+    """Many jobs at once, and a history that fills up with a state too large to carry over."""
+    nodes = ", ".join(f"n{number}: step" for number in range(60))
+    await (await test.start(flow(f"nodes: {{{nodes}}}"))).result()
+    nodes = ", ".join(f"n{number}: {{type: filler, size: 1400000}}" for number in range(15))
+    text = f"{{on_failure: undo, nodes: {{{nodes}, ask: confirmation}}}}"
+    run = await test.start(flow(text))
+    for number in range(15):
+        await reaches(run, "job.completed", node_id=f"n{number}")
+    await test.flowdrop.client.get_workflow_handle(run.id).cancel()
+    await run.result()
+
+
+@scenario()
+async def other_launches(test, steps, remote):
+    """By a schedule, by a workflow of the team's, and as a rerun."""
+    flowdrop = test.flowdrop
+    await flowdrop.schedule(CHILDREN[1], {"n": 4}, cron="0 0 1 1 *")
+    await flowdrop.schedules.act("doubling", "trigger")
+
+    async def started():
+        return (await flowdrop.schedules.get("doubling")).recent_runs
+
+    [id] = await eventually(started)
+    await flowdrop.run(id).result()
+    await flowdrop.schedules.act("doubling", "delete")
+    await (await flowdrop.rerun(id)).result()
+    await flowdrop.client.execute_workflow(
+        theirs.OuterElsewhere.run,
+        args=["doubling", {"n": 2}, flowdrop.task_queue],
+        id="outer",
+        task_queue="theirs",
+    )

@@ -1,74 +1,62 @@
-"""A run that was started on one release finishes on any later one."""
+"""A run that was started on one release replays as it ran on any later one."""
 
-import gzip
-import json
-from pathlib import Path
 from typing import get_args
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from temporalio.client import WorkflowHistory
 from temporalio.contrib.opentelemetry import TracingInterceptor
-from temporalio.worker import Interceptor, Replayer, WorkflowInboundInterceptor
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.graph.jobs import HumanType, InterruptType
-from tests.replay.record import FOLDER
+from tests.replay.record import type_of
+from tests.replay.recordings import (
+    HISTORIES,
+    expected_path,
+    histories_in,
+    load,
+    put_blobs,
+    replayed,
+)
+from tests.replay.scenarios import SCENARIOS
 
-FILES = sorted(Path(__file__).with_name("histories").glob("*/*.json.gz"))
-
-
-def read(path):
-    pairs = json.loads(gzip.decompress(path.read_bytes()))
-    return [WorkflowHistory.from_json(id, history) for id, history in pairs]
-
-
-class Results(Interceptor):
-    """A replay compares commands, but not the values in them."""
-
-    def __init__(self):
-        self.returned = []
-
-    def workflow_interceptor_class(self, input):
-        returned = self.returned
-
-        class Inbound(WorkflowInboundInterceptor):
-            async def execute_workflow(self, input):
-                returned.append(result := await super().execute_workflow(input))
-                return result
-
-        return Inbound
+FILES = sorted(HISTORIES.glob("*/*.json.gz"))
+TRACED = {each.__name__ for each in SCENARIOS if each.traced}
 
 
-@pytest.mark.parametrize("tracing", ["tracing off", "tracing on"])
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
-async def test_a_recorded_history_replays_to_the_same_result(path, tracing, monkeypatch):
-    spans, results = InMemorySpanExporter(), Results()
-    interceptors = [results]
-    if tracing == "tracing on":
-        provider = TracerProvider()
-        provider.add_span_processor(SimpleSpanProcessor(spans))
-        monkeypatch.setattr(telemetry, "_tracer", tracer := provider.get_tracer("replay"))
-        interceptors.append(TracingInterceptor(tracer))
-    replayer = Replayer(
-        workflows=list(WORKFLOWS.values()), interceptors=interceptors, debug_mode=True
-    )
+def name_of(path):
+    return f"{path.parent.name}/{path.name}"
 
-    for history in read(path):
-        await replayer.replay_workflow(history)
-        completed = history.events[-1].workflow_execution_completed_event_attributes
-        if recorded := b"".join(each.data for each in completed.result.payloads):
-            assert json.loads(results.returned[-1].payload.data) == json.loads(recorded)
+
+@pytest.mark.parametrize("path", FILES, ids=name_of)
+async def test_a_recorded_history_replays_to_the_same_events_and_result(path, tmp_path):
+    expected = load(expected_path(path))
+    put_blobs(expected["blobs"], tmp_path)
+    assert await replayed(path, tmp_path) == expected["executions"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path for path in FILES if path.name.split(".")[0].removesuffix("-traced") in TRACED],
+    ids=name_of,
+)
+async def test_a_replay_with_tracing_is_the_same_and_makes_no_span(path, tmp_path, monkeypatch):
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    monkeypatch.setattr(telemetry, "_tracer", tracer := provider.get_tracer("replay"))
+
+    shown = await replayed(path, tmp_path, [TracingInterceptor(tracer)])
+
+    assert shown == load(expected_path(path))["executions"]
     assert not spans.get_finished_spans()
 
 
-def test_this_engine_version_has_histories_of_every_workflow_and_wait():
-    histories = [each for path in FOLDER.glob("*.gz") for each in read(path)]
-    started = [each.events[0].workflow_execution_started_event_attributes for each in histories]
-    assert {each.workflow_type.name for each in started} == set(WORKFLOWS)
+def test_the_newest_recordings_have_every_workflow_and_wait():
+    newest = FILES[-1].parent
+    histories = [each for path in FILES if path.parent == newest for each in histories_in(path)]
+    assert set(map(type_of, histories)) == set(WORKFLOWS)
 
     everything = b"".join(e.SerializeToString() for each in histories for e in each.events)
     _, others = get_args(InterruptType)

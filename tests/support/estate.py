@@ -50,3 +50,10 @@ class Outer:
     async def run(self, workflow_id: str, inputs: dict) -> list:
         result = await run_child(workflow_id, inputs, id=f"{workflow.info().workflow_id}-run")
         return [result.status, result.outputs]
+
+
+@workflow.defn
+class OuterElsewhere:
+    @workflow.run
+    async def run(self, workflow_id: str, inputs: dict, task_queue: str) -> str:
+        return (await run_child(workflow_id, inputs, task_queue=task_queue)).status
