@@ -73,8 +73,12 @@ def limited(failure: str, source: str) -> Iterator[None]:
 def seconds_left() -> float:
     left = _current.get().cpu_deadline - thread_time()
     if left <= 0:
-        raise Fault(f"it takes more than {MAX_CPU_SECONDS:g} s of CPU time")
+        raise out_of_time()
     return left
+
+
+def out_of_time() -> Fault:
+    return Fault(f"it takes more than {MAX_CPU_SECONDS:g} s of CPU time")
 
 
 def tick() -> None:

@@ -7,7 +7,7 @@ inside a filter, starts from a `_Node`, whose children tick the budget as they a
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError, JSONPathMatch, NodeList
 from jsonpath.filter import BaseExpression, FilterQuery, RegexLiteral, RelativeFilterQuery
@@ -26,7 +26,8 @@ from jsonpath.token import TOKEN_RE_FLAGS
 
 from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, tick
 from flowdrop_temporal.expressions.errors import Fault
-from flowdrop_temporal.expressions.patterns import compile_pattern, found
+from flowdrop_temporal.expressions.patterns import compile_with, found
+from flowdrop_temporal.patterns import Pattern
 from flowdrop_temporal.values import Json
 
 MAX_QUERY_CHARS = 10_000
@@ -87,7 +88,7 @@ class _Parser(Parser):
     def parse_regex(self, stream: TokenStream) -> BaseExpression:
         pattern = stream.next().value
         letters = stream.next().value if stream.current().kind == TOKEN_RE_FLAGS else ""
-        compiled: Any = compile_pattern(pattern, letters)
+        compiled: Any = compile_with(pattern, letters)
         return RegexLiteral(value=compiled)
 
     def _budgeted(self, query: BaseExpression) -> FilterQuery:
@@ -100,13 +101,13 @@ class _PatternTest(FilterFunction):
     arg_types = (ExpressionType.VALUE, ExpressionType.VALUE)
     return_type = ExpressionType.LOGICAL
 
-    def __init__(self, method: str) -> None:
+    def __init__(self, method: Literal["fullmatch", "search"]) -> None:
         self.method = method
 
     def __call__(self, value: object, pattern: object) -> bool:
         if not (isinstance(value, str) and isinstance(pattern, str)):
             return False
-        return found(getattr(compile_pattern(pattern), self.method), value)
+        return found(compile_with(pattern), value, self.method)
 
 
 class _Environment(JSONPathEnvironment):
@@ -127,7 +128,8 @@ class _Environment(JSONPathEnvironment):
     def compare(self, left: Json, operator: str, right: Json) -> bool:
         tick()
         if operator == "=~":
-            return isinstance(left, str) and hasattr(right, "search") and found(right.search, left)
+            is_test = isinstance(left, str) and isinstance(right, Pattern)
+            return is_test and found(right, left, "search")
         try:
             return super().compare(left, operator, right)
         except TypeError:  # `1 in "abc"`: values that cannot be compared do not match

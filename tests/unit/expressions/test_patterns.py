@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.expressions import ExpressionError, search
+from flowdrop_temporal.expressions import ExpressionError, evaluate, search
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,9 @@ def test_ignoring_case_keeps_the_meaning_of_escapes():
 def test_a_bad_pattern_is_named():
     with pytest.raises(ExpressionError, match=r'"\[a" is not a regular expression'):
         search("[a", "")
+
+
+def test_replace_takes_keys_that_are_longer_than_a_pattern_s_plain_text():
+    long = "some words. " * 300
+    template = "{{ text|replace({(long): 'L', 'x': 'y'}) }}"
+    assert evaluate("twig", template, {"text": f"x{long}x", "long": long}) == "yLy"
