@@ -8,6 +8,7 @@ from flowdrop_temporal.expressions.budget import check_text, paced
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.php import (
     compare,
+    equals,
     fit,
     identical,
     integer,
@@ -107,8 +108,8 @@ UNARY: Operators = {
 
 BINARY: Operators = {
     "xor": (12, lambda a, b: truthy(a) != truthy(b)),
-    "==": (20, lambda a, b: compare(a, b) == 0),
-    "!=": (20, lambda a, b: compare(a, b) != 0),
+    "==": (20, equals),
+    "!=": (20, lambda a, b: not equals(a, b)),
     "===": (20, identical),
     "!==": (20, lambda a, b: not identical(a, b)),
     "<": (20, lambda a, b: compare(a, b) < 0),

@@ -11,6 +11,7 @@ from flowdrop_temporal.values import Json, type_name
 
 _NUMBER = re.compile(r"\s*+([+-]?(?:\d++(\.\d*+)?|(\.\d++))([eE][+-]?\d++)?)\s*+", re.ASCII)
 _INTEGER_KEY = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WORDS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Markup(str):
@@ -126,8 +127,35 @@ def members(value: Json) -> list[Json]:
     return [] if value is None else [value]
 
 
+def as_boolean(value: Json) -> bool | None:
+    """The boolean that a value is, or that an author's word for one stands for."""
+    if isinstance(value, str):
+        return _WORDS.get(value.strip().lower())
+    return value if isinstance(value, bool) else None
+
+
+def is_word_for(left: Json, right: Json) -> bool:
+    """Whether one value is a boolean and the other is that boolean, or a word for it."""
+    has_boolean = isinstance(left, bool) or isinstance(right, bool)
+    return has_boolean and as_boolean(left) is as_boolean(right)
+
+
+def equals(left: Json, right: Json) -> bool:
+    """PHP's `==`, but for two of its answers: that "0420" is "420", and that "false" is true."""
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right
+    if isinstance(left, list | dict) and isinstance(right, list | dict):
+        if len(left) != len(right):
+            return False
+        others = dict(pairs(right))
+        return all(at in others and equals(each, others[at]) for at, each in paced(pairs(left)))
+    if as_boolean(left) is not None and as_boolean(right) is not None:
+        return is_word_for(left, right)
+    return compare(left, right) == 0
+
+
 def compare(left: Json, right: Json) -> int:
-    """PHP's `<=>`, on which `==` and `<` rest."""
+    """PHP's `<=>`, on which `<` and sorting rest. Texts that spell numbers go by their values."""
     if isinstance(left, bool) or isinstance(right, bool):
         return truthy(left) - truthy(right)
     if left is None or right is None:

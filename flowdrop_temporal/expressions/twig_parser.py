@@ -21,7 +21,7 @@ def _within(value: Json, whole: Json) -> bool:
     if isinstance(whole, str):
         return php.kind(value) in ("string", "number") and php.text(value) in whole
     members = php.members(whole) if isinstance(whole, list | dict) else []
-    return any(php.compare(value, member) == 0 for member in paced(members))
+    return any(php.equals(value, member) for member in paced(members))
 
 
 class ExpressionParser(Parser):

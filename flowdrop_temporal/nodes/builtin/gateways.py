@@ -1,23 +1,25 @@
 """Gateways choose one of their `branches`, each of which names an output port (BR-4)."""
 
 import random
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import search, to_text
+from flowdrop_temporal.expressions.php import is_word_for
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, dumps, equal
+from flowdrop_temporal.values import Json, NotJsonError, dumps, equal, loads
 
 Branches = Setting[list[Json]]
 TRUE_FALSE = [{"name": "True", "value": True}, {"name": "False", "value": False}]
 
+_WORD = re.compile("(?i)true|false")
 _TESTS: dict[str, Callable[[str, str], bool]] = {
-    "equals": str.__eq__,
-    "not_equals": str.__ne__,
     "contains": str.__contains__,
     "starts_with": str.startswith,
     "ends_with": str.endswith,
@@ -40,16 +42,35 @@ def if_else(
     branches: Branches = TRUE_FALSE,
 ) -> Decision:
     """Compares its data, as text, with `matchText`."""
-    text, wanted = to_text(data), to_text(match_text)
-    if strict and operator in ("equals", "not_equals") and not isinstance(data, str):
-        outcome = equal(data, match_text) == (operator == "equals")
-    elif operator == "regex":
-        outcome = bool(search(wanted, text, ignore_case=not case_sensitive))
-    elif case_sensitive:
-        outcome = _TESTS[operator](text, wanted)
-    else:
-        outcome = _TESTS[operator](text.casefold(), wanted.casefold())
-    return decide(branches, outcome)
+    fold = str if case_sensitive else str.casefold
+    if operator in ("equals", "not_equals"):
+        is_exact = strict and not isinstance(data, str)
+        is_equal = equal(data, match_text) if is_exact else _equals(data, match_text, fold)
+        return decide(branches, is_equal == (operator == "equals"))
+    wanted = _worded(match_text)
+    # A boolean is a word where the author looks for one, and otherwise `1` or nothing, as in PHP.
+    text = _worded(data) if _WORD.search(wanted) else to_text(data)
+    if isinstance(data, bool):
+        case_sensitive, fold = False, str.casefold
+    if operator == "regex":
+        return decide(branches, search(wanted, text, ignore_case=not case_sensitive))
+    return decide(branches, _TESTS[operator](fold(text), fold(wanted)))
+
+
+def _equals(data: Json, wanted: Json, fold: Callable[[str], str]) -> bool:
+    """As text. Data that is not text also equals what an author would type for it."""
+    if fold(to_text(data)) == fold(to_text(wanted)) or is_word_for(data, wanted):
+        return True
+    if data is False:
+        return to_text(wanted) == "0"
+    if isinstance(wanted, str) and not isinstance(data, str):
+        with suppress(NotJsonError):
+            return equal(data, loads(wanted))
+    return False
+
+
+def _worded(value: Json) -> str:
+    return str(value).lower() if isinstance(value, bool) else to_text(value)
 
 
 @node(**pure("boolean_gateway", "logic"))
@@ -88,6 +109,8 @@ def decide(branches: list[Json], outcome: Json, default: str | None = None) -> D
         if isinstance(branch, dict) and isinstance(branch.get("name"), str) and branch["name"]
     ]
     chosen = [name for name, value in named if equal(value, outcome)]
+    # A branch's value is often typed into a text field, and an outcome may come from a form.
+    chosen += [name for name, value in named if is_word_for(value, outcome)]
     if default and not chosen:
         # LANG-27 has the default branch's name here, and real files have its value.
         chosen = [name for name, _ in named if name.casefold() == default.casefold()]

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import parse_date, php_date, to_text
-from flowdrop_temporal.expressions.php import numeric
+from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import identity
@@ -82,19 +82,28 @@ def _rank(value: Json) -> tuple[int, Json]:
     return (0, 0) if value is None else (2, _spelled(value))
 
 
+def _place(value: Json) -> tuple[int, Json, str]:
+    """In a sort. Texts that spell one number, such as "0420" and "420", go in the order of text."""
+    return *_rank(value), value if isinstance(value, str) else ""
+
+
 def _spelled(value: Json) -> str:
     """As an author would type it into a setting."""
     return str(value).lower() if isinstance(value, bool) else to_text(value)
 
 
 def _equals(found: Json, wanted: Json) -> bool:
-    return _rank("" if found is None else found) == _rank("" if wanted is None else wanted)
+    """Two texts are equal only as text. A number also equals the text that spells it."""
+    found, wanted = ("" if each is None else each for each in (found, wanted))
+    if isinstance(found, str) and isinstance(wanted, str):
+        return found == wanted
+    return is_word_for(found, wanted) or _rank(found) == _rank(wanted)
 
 
 def _contains(found: Json, wanted: Json) -> bool:
     if isinstance(found, list):
         return any(_equals(member, wanted) for member in found)
-    return _spelled(wanted) in _spelled(found)
+    return is_word_for(found, wanted) or _spelled(wanted) in _spelled(found)
 
 
 def _below(left: Json, right: Json) -> bool:
@@ -146,7 +155,7 @@ def data_operations(
         case "filter":
             result = [item for field, item in pairs if _CONDITIONS[condition](field, value)]
         case "sort":
-            pairs.sort(key=lambda pair: _rank(pair[0]), reverse=to_text(value).lower() == "desc")
+            pairs.sort(key=lambda pair: _place(pair[0]), reverse=to_text(value).lower() == "desc")
             result = [item for _, item in pairs]
         case "group":
             result = {}

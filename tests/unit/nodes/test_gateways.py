@@ -24,15 +24,34 @@ async def test_a_branch_is_chosen_by_value_and_reported_by_name():
 
 
 @rule("BR-4")
-@cases("value", [1, 0, "true", "True", None, []])
+@cases("value", [1, 0, "1", "maybe", "", None, []])
 async def test_an_outcome_that_matches_no_branch_is_an_error(value):
     assert (await Job("boolean_gateway").error(value=value)).startswith("no_matching_branch: ")
 
 
 @rule("BR-4")
 async def test_a_near_miss_is_pointed_out():
-    error = await Job("boolean_gateway").error(value="true")
-    assert "the branch True has true, which is of another type" in error
+    error = await Job("switch_gateway", branches={"Fine": "200"}).error(expression=200)
+    assert 'the branch Fine has "200", which is of another type' in error
+
+
+@cases(("word", "branch"), [("true", "True"), (" FALSE\n", "False"), ("No", "False")])
+async def test_a_word_takes_the_branch_of_its_boolean(word, branch):
+    assert await taken(Job("boolean_gateway"), value=word) == branch
+
+
+@cases(
+    ("expression", "branch"),
+    [(False, "Off"), (True, "Exact"), ("true", "Word"), ("false", "Rest"), ("420", "Rest")],
+)
+async def test_a_switch_takes_a_word_for_a_boolean_only_if_no_branch_is_equal(expression, branch):
+    branches = {"Word": "true", "Exact": True, "Off": "False", "Code": "0420", "Rest": "default"}
+    assert await taken(Job("switch_gateway", branches=branches), expression=expression) == branch
+
+
+async def test_a_condition_takes_branches_whose_values_were_typed_as_text():
+    job = Job("if_else", matchText="a", branches={"Same": "true", "Other": "false"})
+    assert await taken(job, data="b") == "Other"
 
 
 @rule("LANG-27")
@@ -71,6 +90,21 @@ async def test_a_default_that_names_no_branch_is_not_taken():
         (None, "equals", "", {}, True),
         (5, "equals", "5", {}, True),
         (5, "equals", "5", {"strictMode": True}, False),
+        ("0420", "equals", "420", {}, False),
+        ("yes", "equals", "true", {}, False),
+        (19.9, "equals", "19.90", {}, True),
+        (420, "equals", "0420", {}, False),
+        (None, "equals", "null", {}, True),
+        *((True, "equals", word, {"caseSensitive": True}, True) for word in ("True", "yes", "1")),
+        *((False, "not_equals", word, {}, False) for word in ("false", "No", "0", "", False)),
+        (True, "equals", "false", {}, False),
+        (False, "equals", "true", {}, False),
+        (True, "equals", "true", {"strictMode": True}, False),
+        ("false", "equals", False, {}, True),
+        ("it is so", "contains", False, {}, False),
+        (True, "contains", "True", {"caseSensitive": True}, True),
+        (False, "regex", "^(false|no)$", {}, True),
+        (False, "regex", ".+", {}, False),
         ("a", "not_equals", "A", {}, False),
         ("abc", "contains", "B", {}, True),
         ("abc", "starts_with", "b", {}, False),
