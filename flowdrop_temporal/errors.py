@@ -81,6 +81,7 @@ class NodeError(FlowDropError):
     """A failure that the workflow's author can handle, with an error edge or `maxRetries`.
 
     Any other exception escapes the node and fails the run, whatever is wired (ERR-3).
+    A retry waits at least `retry_after` seconds, as a remote's `Retry-After` may ask.
     """
 
     code = "node_error"
@@ -92,7 +93,9 @@ class NodeError(FlowDropError):
         code: str | None = None,
         retryable: bool = False,
         details: Json = None,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(message, code=code)
         self.retryable = retryable
         self.details = details
+        self.retry_after = retry_after

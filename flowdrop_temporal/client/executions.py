@@ -36,7 +36,7 @@ from flowdrop_temporal.durable.messages import (
     OpenWork,
 )
 from flowdrop_temporal.durable.run import RunWorkflow
-from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.durable.wire import pack, unpack_known
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.errors import NoWorkerError
 from flowdrop_temporal.limits import MAX_STORED_BYTES
@@ -112,7 +112,7 @@ class Executions:
     async def judgement(self, execution: Execution, signal_id: str) -> Judgement:
         found = await self._read(execution, Judgement, "judgement", pack(signal_id))
         return (
-            unpack(found.judgement(pack(signal_id)), Judgement)
+            unpack_known(found.judgement(pack(signal_id)), Judgement)
             if isinstance(found, RunWorkflow)
             else found
         )
@@ -134,7 +134,7 @@ class Executions:
                 if isinstance(error, RPCError)
                 else f"A worker of the task queue {queue!r} failed to read the run: {error}"
             ) from error
-        return unpack(reply, kind)
+        return unpack_known(reply, kind)
 
     async def _query(
         self, execution: Execution, name: str, arguments: tuple[RawValue, ...]

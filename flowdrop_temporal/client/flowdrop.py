@@ -35,7 +35,6 @@ from flowdrop_temporal.durable.messages import (
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.report import published
-from flowdrop_temporal.engine.state import ENGINE_VERSION
 from flowdrop_temporal.errors import (
     ConflictError,
     FlowDropError,
@@ -46,6 +45,7 @@ from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.jobs import HumanType
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import Json
 
 _OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WEBHOOKS_PREFIX)
@@ -127,7 +127,7 @@ class FlowDrop:
         given = source.state or source
         launch = dataclasses.replace(
             source,
-            version=ENGINE_VERSION,
+            version=FORMAT_VERSION,
             inputs=given.inputs,
             message=given.message,
             callback_base=self.public_url or source.callback_base,

@@ -28,7 +28,7 @@ from flowdrop_temporal.durable.messages import (
     Ruling,
     Ticket,
 )
-from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.durable.wire import pack, size, unpack_known
 from flowdrop_temporal.engine.report import iso, published
 from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from flowdrop_temporal.graph.jobs import Verdict
@@ -149,7 +149,7 @@ class Interrupts:
         description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
         ticket = await rpc.argument(self._client, handle, Ticket)
         if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
-            ticket.interrupt.extend(unpack(raw, Extension).until)
+            ticket.interrupt.extend(unpack_known(raw, Extension).until)
         if not description.close_time:
             if await self._is_open(ticket.run.run_id):
                 return ticket, True
@@ -172,7 +172,7 @@ class Interrupts:
         try:
             async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
                 with rpc.translated():
-                    return unpack(await self._handle(id).result(), Ruling)
+                    return unpack_known(await self._handle(id).result(), Ruling)
         except TimeoutError:
             return None
         except WorkflowFailureError:  # terminated

@@ -15,7 +15,7 @@ from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
-from flowdrop_temporal.durable.wire import unpack
+from flowdrop_temporal.durable.wire import unpack_known
 from flowdrop_temporal.errors import NotFoundError, SettingsError, UnavailableError
 
 T = TypeVar("T")
@@ -97,7 +97,7 @@ def decoded(raw: RawValue, kind: type[T]) -> T:
             "It was written through a codec that this client lacks: set FLOWDROP_CLIENT.",
             code="UNKNOWN_CODEC",
         )
-    return unpack(raw, kind)
+    return unpack_known(raw, kind)
 
 
 @contextmanager

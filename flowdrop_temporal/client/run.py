@@ -17,7 +17,7 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
 from flowdrop_temporal.durable.messages import JournalRequest, Launch, OpenWork
-from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.durable.wire import pack, unpack_known
 from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import Entry, Refusal, Signal, SignalKind
 from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, NoWorkerError
@@ -134,7 +134,7 @@ class Run:
             await self._current()
         with rpc.translated(f"There is no run {self.id!r}."), suppress(WorkflowFailureError):
             raw: RawValue = await rpc.handle(self._client, self.id).result()
-            if "omitted" not in (result := unpack(raw, RunResult)).metadata:
+            if "omitted" not in (result := unpack_known(raw, RunResult)).metadata:
                 return result
         return await self.result_so_far()
 

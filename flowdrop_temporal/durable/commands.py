@@ -26,6 +26,7 @@ from flowdrop_temporal.limits import (
     TEMPORALS_LIMIT_BYTES,
     too_large,
 )
+from flowdrop_temporal.stored import NewerReleaseError
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 LOST_WORKER_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximum_attempts=20)
@@ -35,6 +36,9 @@ ONCE = RetryPolicy(maximum_attempts=1)
 
 FIRST_PATIENCE, LONGEST_PATIENCE = timedelta(minutes=1), timedelta(hours=1)
 """A job waits for a worker of its node's own queue in spells, so that its run can still end."""
+
+_UNREAD = (NewerReleaseError.__name__, "ValidationError")
+"""How an older worker, and one of format 1, fails a job that it cannot read. Its node never ran."""
 
 TASK_BUDGET = 2_500_000
 """Bytes of payloads in one workflow task. At 4 MiB the server terminates the run."""
@@ -58,11 +62,15 @@ class Commands:
             try:
                 return unpack(await self._schedule(task, request, patience), JobReply).outcome
             except ActivityError as error:
-                if getattr(error.cause, "type", None) is not TimeoutType.SCHEDULE_TO_START:
+                kind = getattr(error.cause, "type", None)
+                if kind in _UNREAD:
+                    await workflow.sleep(1, summary="Wait for an upgraded worker")
+                elif kind is not TimeoutType.SCHEDULE_TO_START:
                     message = "its worker was lost, so it may or may not have had effect"
                     return Failed(f"{message}: {error.cause}", "worker_lost")
             if self._is_ending():
-                return Failed(f"no worker took it from the queue {step.task_queue}", "no_worker")
+                queue = step.task_queue or workflow.info().task_queue
+                return Failed(f"no worker took it from the queue {queue}", "no_worker")
             patience = min(2 * patience, LONGEST_PATIENCE)
 
     async def _schedule(self, task: Task, request: RawValue, patience: timedelta) -> RawValue:

@@ -18,14 +18,15 @@ from flowdrop_temporal.durable.messages import (
     LaunchRequest,
     Memo,
 )
-from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.durable.wire import pack, size, unpack, unpack_known
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.report import RunResult
-from flowdrop_temporal.engine.state import ENGINE_VERSION
 from flowdrop_temporal.errors import FlowDropError, InputError, TooLargeError
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
 from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import Json, NotJsonError, check
 
 
@@ -40,7 +41,7 @@ def new_launch(
     inputs = _as_json(inputs, message)
     check_inputs(plan.contract, inputs)
     return Launch(
-        ENGINE_VERSION,
+        FORMAT_VERSION,
         plan,
         inputs,
         message,
@@ -49,6 +50,7 @@ def new_launch(
         max_parallel=settings.max_parallel_jobs,
         fast_path=settings.fast_path,
         webhooks=bool(settings.webhook_url),
+        changes=[change.value for change in Change],
     )
 
 
@@ -114,7 +116,7 @@ async def run_child(
         if not (isinstance(error.cause, ApplicationError) and error.cause.details):
             raise
         return RunResult(**error.cause.details[0])  # a failed run has a result too
-    return unpack(answer, RunResult)
+    return unpack_known(answer, RunResult)
 
 
 class Launcher:

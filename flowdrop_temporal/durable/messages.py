@@ -1,6 +1,6 @@
 """The names and messages that clients, workflows and activities share.
 
-All of these are stored in histories, under the same rules as plans.
+All of these are stored in histories, under the rules of `stored`.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,6 +19,7 @@ from flowdrop_temporal.engine.state import (
 from flowdrop_temporal.graph.jobs import Fan, HumanType, Outcome, RunInfo, Task, Verdict
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.limits import MAX_INLINE_BYTES
+from flowdrop_temporal.stored import ADDED, ReadByOlderClients
 from flowdrop_temporal.values import Json
 
 RUN_WORKFLOW = "FlowDropRun"
@@ -54,8 +55,12 @@ WEBHOOK_ACTIVITY = "flowdrop.webhook"
 
 
 @dataclass(frozen=True)
-class Launch:
-    """The run workflow's argument. `state` is there after a continue-as-new."""
+class Launch(ReadByOlderClients):
+    """The run workflow's argument. `state` is there after a continue-as-new.
+
+    A worker of format 1 leaves a launch of a higher `version` alone, but only if it can parse it.
+    Otherwise it fails the run for good. So no field of that format may get a new kind of value.
+    """
 
     version: int
     plan: Plan
@@ -70,9 +75,14 @@ class Launch:
     parent: str | None = None  # the run to report to
     rerun_of: str | None = None
     state: State | None = None
+    changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
+    # A UUID that the same launch gets again, and from which its idempotency keys are made.
+    key: str | None = field(default=None, metadata=ADDED)
+    # Random, and in each marker that stands for a secret, so that outside text cannot forge one.
+    mask_key: str | None = field(default=None, metadata=ADDED)
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
-        fresh = replace(self, webhooks=False, parent=None, rerun_of=None, state=None)
+        fresh = replace(self, webhooks=False, parent=None, rerun_of=None, state=None, key=None)
         return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
 
 
@@ -85,7 +95,7 @@ class LaunchRequest:
 
 
 @dataclass(frozen=True)
-class Memo:
+class Memo(ReadByOlderClients):
     """What can be known of a run without a worker. Ids, statuses and times, but never data."""
 
     workflow_id: str
@@ -112,13 +122,13 @@ class JournalRequest:
 
 
 @dataclass(frozen=True)
-class JournalPage:
+class JournalPage(ReadByOlderClients):
     entries: list[Entry]
     more: bool = False
 
 
 @dataclass(frozen=True)
-class OpenWork:
+class OpenWork(ReadByOlderClients):
     jobs: list[Job]
     interrupts: list[Interrupt]
 

@@ -11,9 +11,16 @@ from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError
 
-from flowdrop_temporal.durable import bursts, conclusion, estate, topologies, views, webhooks
+from flowdrop_temporal.durable import (
+    beginning,
+    bursts,
+    conclusion,
+    estate,
+    topologies,
+    views,
+    webhooks,
+)
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.history import Reading
 from flowdrop_temporal.durable.measures import measure
@@ -31,8 +38,8 @@ from flowdrop_temporal.durable.waits import Waits
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result
-from flowdrop_temporal.engine.state import ENGINE_VERSION, Ending, Job, Signal, State
-from flowdrop_temporal.graph.jobs import ChildReport, RunInfo, Task, Verdict, Waiting
+from flowdrop_temporal.engine.state import Ending, Job, Signal
+from flowdrop_temporal.graph.jobs import ChildReport, Task, Verdict, Waiting
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.values import dumps
 
@@ -46,29 +53,10 @@ ROLL_OVER_AT_EVENTS = 10_000
 class RunWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
-        info, launch = workflow.info(), _launch(raw)
+        launch = beginning.read_launch(raw)
         topology = topologies.shared(launch.plan)
-        launch = dataclasses.replace(launch, plan=topology.plan)
-        state = launch.state or State(
-            launch.version,
-            info.workflow_start_time.timestamp(),
-            launch.inputs,
-            launch.message,
-            launch.max_parallel,
-            launch.rerun_of,
-        )
-        key = info.first_execution_run_id
-        # With no span to start from, all the run's jobs still share one trace.
-        traceparent = launch.traceparent or f"00-{key.replace('-', '')}-{key[-12:]:0>16}-01"
-        self._run = RunInfo(
-            info.workflow_id,
-            launch.plan.workflow_id,
-            key,
-            launch.max_bytes,
-            traceparent,
-            launch.callback_base,
-        )
-        self._launch = launch
+        self._launch = launch = dataclasses.replace(launch, plan=topology.plan)
+        state, self._run = beginning.first_state(launch), beginning.run_info(launch)
         self._memo = _current_memo(launch)
         self.engine = Engine(topology, state, workflow.time)
         self._commands = Commands(self._run, lambda: state.ending)
@@ -251,17 +239,6 @@ class RunWorkflow(Listener):
     def judgement(self, raw: RawValue) -> RawValue:
         judged, signal_id = self.engine.state.judged, unpack(raw, str)
         return pack(Judgement(signal_id in judged, judged.get(signal_id)))
-
-
-def _launch(raw: RawValue) -> Launch:
-    try:
-        launch = unpack(raw, Launch)
-    except ValueError:
-        message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
-        raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
-    if launch.version > ENGINE_VERSION:  # fails the task, and an upgraded worker takes it over
-        raise RuntimeError(f"this run needs engine version {launch.version}: upgrade the worker")
-    return launch
 
 
 def _raw_memo() -> dict[str, RawValue]:

@@ -9,7 +9,8 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import FailureError
 
-from flowdrop_temporal.durable.wire import unpack
+from flowdrop_temporal.durable.wire import format_of, unpack, unpack_known
+from flowdrop_temporal.stored import NewerReleaseError
 
 T = TypeVar("T")
 
@@ -30,14 +31,19 @@ def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
 class Listener:
     """Anyone can send any signal, and with Temporal's own dispatch a wrong number of arguments
     would fail the workflow task for ever. So one handler takes them all, and drops what is wrong.
+    What a newer release has marked as its own is not wrong, and waits for a newer worker.
     """
 
     @workflow.signal(dynamic=True)
     def dispatch(self, name: str, arguments: Sequence[RawValue]) -> None:
         handler: Any = getattr(type(self), name, None)
+        is_newer = any(format_of(each) > 1 for each in arguments)
+        if is_newer and not hasattr(handler, "message_kind"):
+            raise NewerReleaseError(f"the signal {name[:100]!a}")
         try:
+            read = unpack if is_newer else unpack_known
             kinds = [handler.message_kind] if handler.message_kind else []
-            messages = [unpack(*each) for each in zip(arguments, kinds, strict=True)]
+            messages = [read(*each) for each in zip(arguments, kinds, strict=True)]
         except (AttributeError, ValueError, RecursionError):
             workflow.logger.warning("Ignored an unknown or malformed signal")
         else:

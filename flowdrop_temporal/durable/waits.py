@@ -28,6 +28,7 @@ from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.graph.jobs import Child, ChildReport, Failed, InterruptStatus, Verdict
 from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.stored import without_additions
 
 
 class Waits:
@@ -83,7 +84,7 @@ class Waits:
     async def _create(self, interrupt: Interrupt) -> None:
         type, id = INTERRUPT_WORKFLOWS[interrupt.waiting.type], INTERRUPT_PREFIX + interrupt.id
         reserved = size(pack((self._engine.task(interrupt.job_id), interrupt.waiting)))
-        ticket = pack(Ticket(interrupt, self._commands.run, reserved))
+        ticket = pack(Ticket(interrupt, without_additions(self._commands.run), reserved))
         label = self._label(interrupt)
         self._observe(interrupt, await self._commands.start(type, id, ticket, label))
 

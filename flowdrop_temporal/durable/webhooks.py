@@ -27,6 +27,7 @@ from flowdrop_temporal.engine.state import Entry
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.stored import without_additions
 from flowdrop_temporal.values import dumps
 
 GIVE_UP_AFTER = timedelta(days=3)
@@ -35,7 +36,8 @@ GIVE_UP_AFTER = timedelta(days=3)
 async def hand_over(entries: list[Entry], commands: Commands) -> None:
     """For the run's workflow to call."""
     if events := [each for each in entries if each.type.startswith("run.")]:
-        id, outbox = WEBHOOKS_PREFIX + commands.run.key, pack(Outbox(commands.run, events))
+        id = WEBHOOKS_PREFIX + commands.run.key
+        outbox = pack(Outbox(without_additions(commands.run), events))
         if events[0].type == "run.started":
             await commands.start(WEBHOOKS_WORKFLOW, id, outbox, "Webhooks")
         else:

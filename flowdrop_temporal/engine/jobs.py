@@ -1,6 +1,7 @@
 """A job's life: it is queued, starts, may wait or be retried, and ends."""
 
 from flowdrop_temporal.engine import shared
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.flow import Flow, Ready
 from flowdrop_temporal.engine.ledger import Ledger
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
@@ -63,7 +64,11 @@ class Jobs:
     def task(self, job_id: str, internal: dict[str, Json] | None = None) -> Task:
         job = self._state.jobs[job_id]
         step, inputs = self._topology.steps[job.node], job.inputs | (internal or {})
-        return Task(job.id, step, inputs, job.repeat, job.attempt, job.consent, job.answered)
+        tells_use = Change.USED_OUTPUTS in self._state.changes and not step.pure
+        used = self._topology.used_outputs(job.node) if tells_use else []
+        return Task(
+            job.id, step, inputs, job.repeat, job.attempt, job.consent, job.answered, None, used
+        )
 
     def finish(self, job_id: str, outcome: Outcome) -> Interrupt | None:
         """Take a task's outcome. If the job now has an interrupt, the caller must open it."""
@@ -148,10 +153,9 @@ class Jobs:
         tries = job.attempt - job.forgiven
         if failure.retryable and tries <= step.max_retries and not self._state.ending:
             self._ledger.announce_job("retrying", job, code=failure.code)
-            if step.retry_backoff:
-                doublings = min(tries - 1, 64)  # or it would overflow a float in the end
-                backoff = min(step.retry_backoff * 2**doublings, MAX_BACKOFF)
-                job.not_before = self._ledger.now() + backoff
+            doublings = min(tries - 1, 64)  # or it would overflow a float in the end
+            if backoff := max(step.retry_backoff * 2**doublings, failure.retry_after or 0):
+                job.not_before = self._ledger.now() + min(backoff, MAX_BACKOFF)
             job.attempt, job.answered = job.attempt + 1, None
             self.move(job, "pending")
             return

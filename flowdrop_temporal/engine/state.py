@@ -1,6 +1,6 @@
 """A run as plain data, and the moves that its statuses may make.
 
-This is carried across continue-as-new, under the same rules as plans. Times are Unix seconds.
+This is carried across continue-as-new, under the rules of `stored`. Times are Unix seconds.
 `order` values come from one counter, `State.clock`, which ticks as jobs end and rounds begin.
 """
 
@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, Verdict, Waiting
+from flowdrop_temporal.stored import ADDED
 from flowdrop_temporal.values import Json
-
-ENGINE_VERSION = 1
-"""Recorded in each run. A change to any decision raises this, and branches on `State.version`."""
 
 JobStatus: TypeAlias = Literal[
     "idle", "pending", "running", "interrupted", "completed", "failed", "skipped", "cancelled"
@@ -170,6 +168,7 @@ class State:
     message: str | None = None
     max_parallel: int = 100
     rerun_of: str | None = None  # INT-11
+    changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
 
     # The run.
     standing: Standing = "running"

@@ -70,5 +70,11 @@ class Topology:
     def drives(self, loop: Loop, node: str) -> bool:
         return bool(self.reach[loop.head] & self.bit[node])
 
+    def used_outputs(self, node: str) -> list[str]:
+        """The node's ports whose value an edge carries on, or the workflow exports."""
+        wired = (k.source_port for k in self.outgoing[node] if k.target_port not in ("", TRIGGER))
+        exported = (each.port for each in self.plan.outputs if each.node == node)
+        return sorted({*wired, *exported})
+
     def handles_errors(self, node: str) -> bool:
         return any(link.source_port == ERROR for link in self.outgoing[node])

@@ -1,6 +1,6 @@
 """What passes between the engine and a node: a `Task` goes out, and an `Outcome` comes back.
 
-These are stored in histories, under the same rules as plans. Times are Unix seconds.
+These are stored in histories, under the rules of `stored`. Times are Unix seconds.
 """
 
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from flowdrop_temporal.graph.plan import Step
+from flowdrop_temporal.stored import ADDED
 from flowdrop_temporal.values import Json
 
 HumanType: TypeAlias = Literal["confirmation", "choice", "text", "form", "gate"]
@@ -110,6 +111,7 @@ class Failed:
     retryable: bool = False
     details: Json = None
     escaped: bool = False  # ERR-3: no error edge is followed
+    retry_after: float | None = field(default=None, metadata=ADDED)  # the least backoff, in seconds
     kind: Literal["failed"] = "failed"
 
 
@@ -154,6 +156,7 @@ class Task:
     consent: Answered | None = None  # of its gate
     answered: Answered | None = None  # INT-4: the node is being resumed
     calling: Waiting | None = None  # INT-20: the interrupt exists, so the node may call out
+    used_outputs: list[str] = field(default_factory=list, metadata=ADDED)  # wired or exported
 
 
 @dataclass(frozen=True)
@@ -166,3 +169,5 @@ class RunInfo:
     max_bytes: int  # of one message to or from Temporal
     traceparent: str
     callback_base: str | None = None
+    launch_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.key`
+    mask_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.mask_key`

@@ -1,8 +1,6 @@
 """A compiled workflow: all that a run needs to know, as plain data that travels with the run.
 
-Plans are stored in Temporal histories, without the fields that hold their default. So a field
-may be added, with a default that keeps the old behaviour, but never renamed, and no default
-may change.
+Plans are stored in Temporal histories, under the rules of `stored`.
 """
 
 from dataclasses import dataclass, field, replace

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowdrop_temporal.graph.jobs import Answered, InterruptType, RunInfo, Task, Waiting
+from flowdrop_temporal.keys import job_key
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
@@ -56,9 +57,8 @@ class Context:
 
     @property
     def idempotency_key(self) -> str:
-        """The same for every execution of this job, and for no other job."""
-        job = f"{self.task.repeat}:{self.node_id!a}"
-        return str(uuid.uuid5(uuid.UUID(self.run.key), job))
+        """This job's alone, and the same in each of its executions and each repeat of its launch."""
+        return job_key(self.run.launch_key or self.run.key, self.task)
 
     @property
     def answered(self) -> Answered | None:

@@ -9,6 +9,7 @@ import contextvars
 import dataclasses
 import inspect
 import logging
+import math
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
@@ -147,7 +148,9 @@ def _new_threads() -> ThreadPoolExecutor:
 
 
 def _failed(error: NodeError) -> Failed:
-    return Failed(str(error), error.code, error.retryable, error.details)
+    is_delay = isinstance(error.retry_after, int | float) and 0 < error.retry_after < math.inf
+    delay = error.retry_after if is_delay else None
+    return Failed(str(error), error.code, error.retryable, error.details, retry_after=delay)
 
 
 def _too_slow(step: Step) -> NodeError:

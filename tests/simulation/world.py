@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from unittest import mock
 
 from flowdrop_temporal.engine import flow, preview
-from flowdrop_temporal.engine.state import ENGINE_VERSION, Signal, State
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import dumps
 from tests.simulation.driver import Driver
 from tests.simulation.graphs import random_plan
@@ -64,7 +66,8 @@ class World:
         self.driver = self._new_driver()
 
     def _new_driver(self):
-        return Driver(self._topology, State(ENGINE_VERSION, 0.0, **self._launch), self._nodes)
+        state = State(FORMAT_VERSION, 0.0, changes=list(Change), **self._launch)
+        return Driver(self._topology, state, self._nodes)
 
     def run(self):
         run, plan = self.driver, dumps(self.plan)

@@ -3,11 +3,13 @@
 import graphlib
 
 from flowdrop_temporal.engine import report
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
-from flowdrop_temporal.engine.state import ENGINE_VERSION, Signal, State
+from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.jobs import Completed, Verdict, Waiting
 from flowdrop_temporal.graph.plan import Contract, Link, Plan, Step
+from flowdrop_temporal.stored import FORMAT_VERSION
 
 
 def link(text):
@@ -32,7 +34,7 @@ class Bench:
 
     def __init__(self, plan, **state):
         self.plan, self.time, self.tasks, self.started = plan, 100.0, {}, []
-        self.state = State(ENGINE_VERSION, self.time, **state)
+        self.state = State(FORMAT_VERSION, self.time, **{"changes": list(Change)} | state)
         self.engine = Engine(Topology(plan), self.state, lambda: self.time)
         self.step()
 

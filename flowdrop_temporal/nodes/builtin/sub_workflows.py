@@ -10,6 +10,7 @@ from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.jobs import Answered, Child, ChildReport, Fan
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
+from flowdrop_temporal.keys import job_key
 from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
@@ -160,7 +161,8 @@ def _run_id(context: Context) -> str:
     contract = context.task.step.child
     assert contract
     stem = re.sub(r"[^\w.-]", "-", contract.workflow_id[:100])
-    return f"{stem}-{context.idempotency_key.replace('-', '')[:20]}-{context.attempt}"
+    key = job_key(context.run.key, context.task)  # a repeat of the launch has children of its own
+    return f"{stem}-{key.replace('-', '')[:20]}-{context.attempt}"
 
 
 def _report(answered: Answered) -> ChildReport:

@@ -1,0 +1,29 @@
+"""The decisions that have changed since the first release, each under a name that a run records.
+
+An execution decides by the changes that it began with, so its history replays as it ran. A run
+takes on the newer ones when it continues as new, and so does a launch by an older client or
+schedule. A change can be retired only when no stored history lacks it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+
+from flowdrop_temporal.graph.plan import Plan
+
+
+class Change(StrEnum):
+    USED_OUTPUTS = "used-outputs"  # a task names the outputs that are wired or exported
+    SECRET_MARKERS = "secret-markers"  # a masked secret is filled in again for the next node
+
+
+MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {}
+"""For the changes that the compiler writes into a plan: how an older plan gets them."""
+
+
+def migrated(plan: Plan, change: Change) -> Plan:
+    """The plan and its sub-workflows, as if they had been compiled after `change`."""
+    if not (migrate := MIGRATIONS.get(change)):
+        return plan
+    children = {id: migrate(child) for id, child in plan.children.items()}
+    return replace(migrate(plan), children=children)

@@ -1,0 +1,41 @@
+"""The rules for everything that is stored in a Temporal history.
+
+A message is stored without the fields that hold their default. So no field is renamed, no default
+changes, and a new field has a default that keeps the earlier behaviour.
+
+The size of a message decides when a workflow task is full, so a replay must build each message at
+the size that it had. A workflow therefore fills a new field only behind a `Change`.
+"""
+
+import dataclasses
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 2
+"""Of the messages that this release writes. It reads those of every earlier one."""
+
+ADDED = {"added": True}
+"""The `metadata` of a field that format 1 lacks.
+
+A worker of that release drops the fields that it does not know. So a message in which such a field
+is set is written in a form that it cannot parse, and it leaves that message to a newer worker.
+"""
+
+
+class ReadByOlderClients:
+    """Marks a message that keeps the plain form whatever it holds, so older clients can show it."""
+
+
+class NewerReleaseError(Exception):
+    """It fails only the workflow task or the attempt, which an upgraded worker then takes over."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"a newer flowdrop-temporal wrote {what}: upgrade this worker")
+
+
+def without_additions(message: T) -> T:
+    """For a reader that needs none of its `ADDED` fields, so that any release can be the reader."""
+    old: Any = message
+    kept = (each.name for each in dataclasses.fields(old) if each.metadata != ADDED)
+    return type(message)(**{name: getattr(old, name) for name in kept})
