@@ -57,7 +57,7 @@ class Context:
 
     @property
     def idempotency_key(self) -> str:
-        """This job's alone, and the same in each of its executions and each repeat of its launch."""
+        """This job's alone, and the same in each of its executions and repeats of its launch."""
         return job_key(self.run.launch_key or self.run.key, self.task)
 
     @property
