@@ -1,21 +1,20 @@
-"""Checks a value against a JSON Schema that may be an author's: no fetching, no endless regex."""
+"""Checks a value against a JSON Schema that may be an author's: no fetching, and no great cost."""
 
 import json
-from collections.abc import Hashable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from functools import cache, lru_cache
 
-import regex
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
-from referencing import Registry
+from jsonschema.exceptions import UnknownType
+from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from flowdrop_temporal.allowance import Allowance, TooSlowError
+from flowdrop_temporal.patterns import PatternError, compile_pattern
+from flowdrop_temporal.schema_keywords import Checker, resolver_of
 from flowdrop_temporal.values import Json, dumps, type_name
-
-PATTERN_SECONDS = 2
-"""For one pattern on one string. The first that takes longer ends the whole check."""
 
 MAX_VIOLATIONS = 100
 
@@ -31,7 +30,7 @@ _BOUNDS = {
     "minItems": "must have at least {} item{s}",
     "maxItems": "must have at most {} item{s}",
 }
-_Errors = Iterator[ValidationError]
+_DIALECT = "https://json-schema.org/draft/2020-12/"
 
 
 @dataclass(frozen=True)
@@ -47,28 +46,33 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     if not schema or _asks_only_for_type_of(value, schema):
         return []
     try:
-        errors = list(islice(_validator(dumps(schema)).iter_errors(value), MAX_VIOLATIONS))
+        found = _checker(dumps(schema)).errors(value, MAX_VIOLATIONS, _violation)
     except (Unresolvable, RecursionError):
         return [Violation("$ref", "cannot be checked, as a $ref in its schema leads nowhere")]
-    except (TimeoutError, regex.error):
-        return [Violation("pattern", "cannot be checked, as a pattern is invalid or too slow")]
-    except OverflowError:
-        return [Violation("multipleOf", "cannot be checked, as it holds too large a number")]
-    if errors and errors[0].validator in _FIRST and not errors[0].path:
-        del errors[1:]
-    return [Violation(error.validator or "false", _describe(error)) for error in errors]
+    except TimeoutError:
+        return [Violation("pattern", "cannot be checked, as a pattern in its schema is too slow")]
+    except PatternError as error:
+        return [Violation("pattern", f"cannot be checked, as a pattern in its schema {error}")]
+    except TooSlowError as error:
+        return [Violation("$schema", f"cannot be checked, as its schema {error}")]
+    except (UnknownType, ArithmeticError, AttributeError, TypeError, ValueError):
+        # A $ref can lead to a place where `schema_fault` expects no schema, such as an example.
+        return [Violation("$schema", "cannot be checked, as its schema is malformed")]
+    if found and found[0].keyword in _FIRST and found[0].message.startswith("must"):  # not "at"
+        del found[1:]
+    return list(dict.fromkeys(found))
 
 
 def schema_fault(schema: Json) -> str | None:
     """What keeps `schema` from being JSON Schema 2020-12, if anything (SCH-24)."""
     try:
-        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
-    except SchemaError as error:
-        return error.message
+        return _schema_fault(dumps(schema))
     except RecursionError:
         return "it nests too deeply"
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    return next(_faults(schema, resolver), None)
+    except ValueError as error:
+        return f"an $id in it is no address: {error}"
+    except TooSlowError as error:
+        return f"checking it {error}"
 
 
 def repaired(schema: Json) -> Json:
@@ -95,39 +99,62 @@ def as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
     return setting
 
 
-def identity(value: Json) -> Hashable:
-    """A key that two values share exactly if they are equal (OPEN-29)."""
-    if isinstance(value, dict):
-        return "object", frozenset((key, identity(member)) for key, member in value.items())
-    if isinstance(value, list):
-        return "array", tuple(map(identity, value))
-    return type_name(value), value
-
-
 def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
     """Most parameters' schemas do, and the library would take longer than most nodes."""
     names = (type_name(value), "integer" if type(value) is int else None)
     return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)
 
 
-def _faults(schema: Json, resolver: Json) -> Iterator[str]:
+@lru_cache(maxsize=64)
+def _schema_fault(encoded: bytes) -> str | None:
+    schema, allowance = json.loads(encoded), Allowance(len(encoded))
+    for wrong in _metaschema().errors(schema, 1, _schema_error):
+        return wrong
+    schema = json.loads(encoded, object_hook=_without_dialect)
+    return next(_faults(schema, resolver_of(schema), allowance), None)
+
+
+@cache
+def _metaschema() -> Checker:
+    """The dialect's vocabularies as one schema, which is ten times as quick to apply."""
+    whole: dict[str, Json] = {"type": ["object", "boolean"], "properties": {}, "$defs": {}}
+    for uri in sorted(uri for uri in REGISTRY if uri.startswith(_DIALECT)):
+        for key in ("properties", "$defs"):
+            whole[key] |= REGISTRY.contents(uri).get(key, {})
+    text = dumps(whole).decode().replace('"$dynamicRef":"#meta"', '"$ref":"#"')
+    return Checker(json.loads(re.sub(r'"meta/\w+#', '"#', text)), checks_formats=False)
+
+
+def _schema_error(error: Json) -> str:
+    if error.validator in ("anyOf", "pattern", "uniqueItems"):
+        return f"{error.instance!r:.200} is not valid for {'.'.join(map(str, error.path))}"
+    return str(error.message)[:1000]
+
+
+def _faults(schema: Json, resolver: Json, allowance: Allowance) -> Iterator[str]:
     """References, and patterns as our engine reads them: unlike `re`, it knows `\\p{L}`."""
     if isinstance(schema, bool):
         return
+    allowance.check()
     resolver = resolver.in_subresource(DRAFT202012.create_resource(schema))
-    try:
-        target = resolver.lookup(schema["$ref"]).contents if "$ref" in schema else True
-        if not isinstance(target, dict | bool):
-            yield f"the $ref {schema['$ref']!r} does not lead to a schema"
-    except (Unresolvable, ValueError, TypeError):
-        yield f"the $ref {schema['$ref']!r} leads nowhere in this schema"
-    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+    for key in sorted(schema.keys() & {"$ref", "$dynamicRef"}):
         try:
-            regex.compile(pattern)
-        except (regex.error, RecursionError) as error:
-            yield f"{pattern!r} is not a regular expression: {error}"
+            if not isinstance(resolver.lookup(schema[key]).contents, dict | bool):
+                yield f"the {key} {schema[key]!r} does not lead to a schema"
+        except (Unresolvable, ValueError, TypeError):
+            yield f"the {key} {schema[key]!r} leads nowhere in this schema"
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        allowance.check()
+        try:
+            compile_pattern(pattern)
+        except PatternError as error:
+            yield f"{pattern!r:.200} {error}"
     for member in DRAFT202012.subresources_of(schema):
-        yield from _faults(member, resolver)
+        yield from _faults(member, resolver, allowance)
+
+
+def _violation(error: Json) -> Violation:
+    return Violation(error.validator or "false", _describe(error))
 
 
 def _describe(error: Json) -> str:
@@ -149,52 +176,6 @@ def _describe(error: Json) -> str:
             return f"{place}must satisfy {keyword}: {dumps(wanted).decode()[:200]}"
 
 
-# The library's own versions of these keywords can take exponential or quadratic time.
-
-
-def _matches(pattern: str, text: str) -> bool:
-    return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS, concurrent=True))
-
-
-def _pattern(_: Json, pattern: str, value: Json, __: Json) -> _Errors:
-    if isinstance(value, str) and not _matches(pattern, value):
-        yield ValidationError("does not match")
-
-
-def _pattern_properties(validator: Json, patterns: Json, value: Json, _: Json) -> _Errors:
-    for name in value if isinstance(value, dict) else ():
-        for pattern, schema in patterns.items():
-            if _matches(pattern, name):
-                yield from validator.descend(value[name], schema, path=name)
-
-
-def _additional_properties(validator: Json, other: Json, value: Json, schema: Json) -> _Errors:
-    named, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
-    for name in value if isinstance(value, dict) and other is not True else ():
-        if name in named or any(_matches(pattern, name) for pattern in patterns):
-            continue
-        if other is False:
-            yield ValidationError(f"{name!r} is not an allowed property")
-        else:
-            yield from validator.descend(value[name], other, path=name)
-
-
-def _unique_items(_: Json, unique: bool, value: Json, __: Json) -> _Errors:
-    if unique and isinstance(value, list) and len(set(map(identity, value))) < len(value):
-        yield ValidationError("has an item twice")
-
-
-_Bounded = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator,
-    {
-        "pattern": _pattern,
-        "patternProperties": _pattern_properties,
-        "additionalProperties": _additional_properties,
-        "uniqueItems": _unique_items,
-    },
-)
-
-
 def _without_dialect(member: dict[str, Json]) -> dict[str, Json]:
     """A `$schema` would send the library back to its own keywords."""
     if isinstance(member.get("$schema"), str):
@@ -203,11 +184,8 @@ def _without_dialect(member: dict[str, Json]) -> dict[str, Json]:
 
 
 @lru_cache(maxsize=1024)
-def _validator(encoded: bytes) -> Json:
+def _checker(encoded: bytes) -> Checker:
     schema = json.loads(encoded, object_hook=_without_dialect)
     if schema.get("items") == {} and "unevaluatedItems" not in schema:
         del schema["items"]  # it says nothing, and would cost a visit to every item
-    ordered = {key: schema[key] for key in _FIRST if key in schema} | schema
-    return _Bounded(
-        ordered, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
-    )
+    return Checker({key: schema[key] for key in _FIRST if key in schema} | schema)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
@@ -94,3 +94,14 @@ def equal(left: Json, right: Json) -> bool:
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(equal(left[key], right[key]) for key in left)
     return bool(left == right)
+
+
+def identity(value: Json) -> Hashable:
+    """A key that two values share exactly if they are equal (OPEN-29)."""
+    if isinstance(value, dict):
+        return "object", frozenset((key, identity(member)) for key, member in value.items())
+    if isinstance(value, list):
+        return "array", tuple(map(identity, value))
+    if type_name(value) == "number" and abs(value) >= 2**53:
+        return "number", hex(int(value))  # large numbers can be picked to share one hash
+    return type_name(value), value

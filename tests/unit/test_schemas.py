@@ -1,9 +1,13 @@
 import pytest
 
-from flowdrop_temporal.schemas import violations
+from flowdrop_temporal.schemas import schema_fault, violations
+
+cases = pytest.mark.parametrize
+
+REPEATS = "((a{1000}){1000}){1000}"
 
 
-@pytest.mark.parametrize(
+@cases(
     ("schema", "value", "messages"),
     [
         ({"minItems": 1}, [], ["must have at least 1 item"]),
@@ -19,3 +23,82 @@ from flowdrop_temporal.schemas import violations
 )
 def test_a_violation_is_told_in_plain_words(schema, value, messages):
     assert [each.message for each in violations(schema, value)] == messages
+
+
+def told(schema, value):
+    assert schema_fault(schema) is None
+    return "; ".join(each.message for each in violations(schema, value))
+
+
+def doubling(level, leaf):
+    """References that, if each is followed, lead to `leaf` 2**30 times."""
+    levels = {f"d{n}": level({"$ref": f"#/$defs/d{n + 1}"}) for n in range(30)}
+    return {"$defs": {**levels, "d30": leaf}, "$ref": "#/$defs/d0"}
+
+
+@cases(
+    "level",
+    [
+        lambda ref: {"allOf": [ref, ref]},
+        lambda ref: {"anyOf": [ref, ref]},
+        lambda ref: {"oneOf": [ref, {"allOf": [ref, False]}]},
+        lambda ref: {"if": ref, "then": ref, "else": ref},
+        lambda ref: {"not": {"not": ref}, **ref},
+        lambda ref: {"allOf": [ref, ref], "unevaluatedProperties": False},
+    ],
+)
+def test_references_that_fan_out_get_their_answer(level):
+    schema = doubling(level, {"type": "object", "properties": {"a": True}})
+    assert told(schema, {"a": 1}) == ""
+    assert told(schema, "text").startswith("must ")
+
+
+def test_a_check_that_takes_too_long_is_given_up(monkeypatch):
+    schema = doubling(lambda ref: {"allOf": [ref, ref]}, {"$dynamicAnchor": "never-remembered"})
+    assert schema_fault(schema) is None
+    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+    assert told(schema, 1) == "cannot be checked, as its schema takes more than -1 s of CPU time"
+    assert "takes more than" in schema_fault({"title": "one that has not been checked yet"})
+
+
+@cases(
+    ("schema", "value"),
+    [
+        ({"pattern": REPEATS}, "a"),
+        ({"propertyNames": {"pattern": REPEATS}}, {"a": 1}),
+        ({"patternProperties": {REPEATS: True}}, {"a": 1}),
+        ({"unevaluatedProperties": False, "patternProperties": {REPEATS: True}}, {"a": 1}),
+    ],
+)
+def test_a_pattern_that_repeats_to_a_great_size_is_refused(schema, value):
+    assert "repeats to more than" in schema_fault(schema)
+    assert "repeats to more than" in violations(schema, value)[0].message
+
+
+@cases(
+    ("schema", "fitting", "unfitting"),
+    [
+        ({"format": "regex"}, r"\p{L}+", REPEATS),
+        ({"multipleOf": 0.01}, 19.99, 19.999),
+        ({"uniqueItems": True}, [2**60, 2**60 + 1, 1, True], [2**60, 2.0**60]),
+        ({"oneOf": [{"minimum": 1}, {"maximum": 2}]}, 3, 2),
+        ({"prefixItems": [True], "unevaluatedItems": {"type": "string"}}, [1, "a"], [1, 2]),
+        ({"allOf": [{"contains": {"const": 1}}], "unevaluatedItems": False}, [1, 1], [1, 2]),
+        (
+            {
+                "anyOf": [{"patternProperties": {r"^\p{Lu}": {"const": 1}}}, True],
+                "unevaluatedProperties": False,
+            },
+            {"É": 1},
+            {"É": 2},
+        ),
+    ],
+)
+def test_a_keyword_tells_values_apart(schema, fitting, unfitting):
+    assert told(schema, fitting) == ""
+    assert told(schema, unfitting).startswith("must satisfy")
+
+
+def test_a_reference_to_something_malformed_is_told():
+    schema = {"$ref": "#/examples/0", "examples": [{"minimum": "one"}]}
+    assert told(schema, 1) == "cannot be checked, as its schema is malformed"

@@ -15,8 +15,7 @@ from flowdrop_temporal.expressions import parse_date, php_date, to_text
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.schemas import identity
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, identity
 
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP, traps=[])
 """Has digits enough for the largest float, to the most decimal places."""

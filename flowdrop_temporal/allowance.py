@@ -1,0 +1,29 @@
+"""How much CPU time one piece of work may take, so that a small input never costs much."""
+
+from time import thread_time
+
+BASE_SECONDS = 4
+SECONDS_PER_MEGABYTE = 4
+
+
+class TooSlowError(Exception):
+    """Says so in words that follow the name of the work: "takes more than ..."."""
+
+
+class Allowance:
+    """A thread cannot be killed, so the work calls `check` as it goes."""
+
+    def __init__(self, size: int = 0) -> None:
+        self._began, self._seconds = thread_time(), float(BASE_SECONDS)
+        self.extend(size)
+
+    def extend(self, size: int) -> None:
+        """Allow for this many more bytes of input."""
+        self._seconds += SECONDS_PER_MEGABYTE * size / 1e6
+
+    def is_spent(self) -> bool:
+        return thread_time() - self._began > self._seconds
+
+    def check(self) -> None:
+        if self.is_spent():
+            raise TooSlowError(f"takes more than {self._seconds:.0f} s of CPU time")
