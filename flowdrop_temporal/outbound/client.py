@@ -9,7 +9,6 @@ import base64
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Self
@@ -19,6 +18,7 @@ import httpx
 from flowdrop_temporal.errors import NodeError, SettingsError
 from flowdrop_temporal.outbound.addresses import Address, Trust, is_public, literal
 from flowdrop_temporal.outbound.bodies import as_text, discard_body, read_body
+from flowdrop_temporal.outbound.replies import Reply
 from flowdrop_temporal.settings import Settings
 
 Resolver = Callable[[str, int], Awaitable[Sequence[Address]]]
@@ -29,14 +29,6 @@ POOLED_HOSTS = 256
 _OWN_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "flowdrop-temporal"}
 _FRAMING = ("host", "content-length", "transfer-encoding")
 _CROSS_ORIGINS = (*_OWN_HEADERS, "accept-language", "content-type", "traceparent", "tracestate")
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: dict[str, list[str]]
-    text: str
-    url: str  # after any redirects
 
 
 async def resolve_by_system(host: str, port: int) -> list[Address]:

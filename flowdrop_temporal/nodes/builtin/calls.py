@@ -13,7 +13,7 @@ from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.outbound import login_of
+from flowdrop_temporal.outbound import Reply, login_of
 from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
 
 Headers = Setting[dict[str, str | int]]
@@ -74,7 +74,7 @@ async def call_and_wait(
         max_bytes=None,
     )
     if not 200 <= reply.status < 300:
-        raise _status_error(reply.status)
+        raise _status_error(reply)
     raise Called
 
 
@@ -124,7 +124,7 @@ async def http_request(
         max_bytes=context.run.max_bytes,
     )
     if fail_on_error_status and reply.status >= 400:
-        raise _status_error(reply.status)
+        raise _status_error(reply)
     media_type = reply.headers.get("content-type", [""])[0].partition(";")[0].strip().lower()
     is_json = media_type.endswith(("/json", "+json"))
     return Response(
@@ -152,10 +152,12 @@ def _parsed(text: str) -> Json:
         return None
 
 
-def _status_error(status: int) -> NodeError:
+def _status_error(reply: Reply) -> NodeError:
+    status = reply.status
     return NodeError(
         f"the remote replied with status {status}",
         code="http_status",
         retryable=status in (408, 429) or status >= 500,
         details={"status_code": status},
+        retry_after=reply.retry_after,
     )

@@ -1,0 +1,42 @@
+"""A remote's reply, and what its headers say."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+MAX_RETRY_AFTER = 3600
+"""Seconds for which a remote can put off our next attempt."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, list[str]]
+    text: str
+    url: str  # after any redirects
+
+    def header(self, name: str) -> str:
+        return self.headers.get(name, [""])[0].strip()
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that `Retry-After` asks for, as a number or as a date, up to the cap."""
+        asked = self.header("retry-after")
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+            seconds = float(asked)
+        elif (until := _moment(asked)) is not None:
+            # The date is by the remote's clock, which may differ from ours.
+            seconds = until - (_moment(self.header("date")) or time.time())
+        else:
+            return None
+        return min(seconds, MAX_RETRY_AFTER) if seconds > 0 else None
+
+
+def _moment(http_date: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(http_date)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
