@@ -17,6 +17,9 @@ T = TypeVar("T")
 CHECK_EVERY = 24 * 3600
 """Seconds between looks at a workflow whose end Temporal would not tell us of."""
 
+LONGEST_PAUSE = 3600
+"""Seconds between two tries to reach a workflow that is in no state to hear us."""
+
 
 def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
     """Marks a `Listener`'s method as the handler of its name's signal, which holds a `kind`."""
@@ -54,13 +57,28 @@ class Listener:
         """Does nothing, but fails for the sender if this workflow is gone."""
 
 
-async def tell(workflow_id: str, name: str, *message: RawValue) -> bool:
-    """Signal a workflow's current execution. False if it has ended."""
-    try:
-        await workflow.get_external_workflow_handle(workflow_id).signal(name, args=message)
-    except FailureError:
-        return False
-    return True
+async def tell(
+    workflow_id: str, name: str, *message: RawValue, unless: Callable[[], object] = lambda: False
+) -> bool:
+    """Signal a workflow's current execution. False if the workflow has ended.
+
+    An execution takes 10,000 signals. Past that, this tries again until the workflow has continued
+    as new, or gives up once `unless` is true.
+    """
+    pause = 1
+    while True:
+        try:
+            await workflow.get_external_workflow_handle(workflow_id).signal(name, args=message)
+        except FailureError as error:
+            is_at_limit = getattr(error, "type", None) == "SignalCountLimitExceeded"
+            if not (is_at_limit and workflow.patched("wait-out-the-signal-limit")):
+                return False
+        else:
+            return True
+        await until(unless, deadline=workflow.time() + pause, summary="Too many signals")
+        if unless():
+            return False
+        pause = min(2 * pause, LONGEST_PAUSE)
 
 
 def when_ended(child: asyncio.Future[RawValue], then: Callable[[], None]) -> None:
