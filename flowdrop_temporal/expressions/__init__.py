@@ -4,7 +4,8 @@ An expression sees JSON values and nothing else, and runs on a budget of time an
 functions block for up to that long, so call them in a thread. docs/expressions.md is the reference.
 """
 
-from flowdrop_temporal.expressions.dates import parse_date, php_date
+from flowdrop_temporal.expressions.date_formats import php_date
+from flowdrop_temporal.expressions.dates import parse_date
 from flowdrop_temporal.expressions.engines import (
     Engine,
     Extraction,

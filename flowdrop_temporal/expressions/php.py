@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from datetime import datetime
 
 from flowdrop_temporal.expressions.budget import measure, paced, tick
 from flowdrop_temporal.expressions.errors import Fault, quote
@@ -18,6 +19,13 @@ class Markup(str):
     """Text that Twig prints without escaping it."""
 
     __slots__ = ()
+
+
+class Date(str):
+    """Twig's date object. Its text is ISO 8601 in UTC, so that dates compare as their texts do."""
+
+    __slots__ = ("moment",)
+    moment: datetime
 
 
 def kind(value: Json) -> str:

@@ -79,6 +79,8 @@ def member(owner: Term, key: Term, offset: int, *, strict: bool) -> Term:
         if strict and not isinstance(value, list | dict):
             cause = f"cannot read {quote(php.text(name))} of a value of type {php.kind(value)}"
             raise Fault(cause, offset)
+        if isinstance(value, php.Date):
+            raise Fault("a date has no members: use a format, such as |date('U')", offset)
         found = lookup(value, name)
         return None if found is MISSING else found
 

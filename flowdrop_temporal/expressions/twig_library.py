@@ -1,17 +1,17 @@
-"""Every filter, function and test that a template can name.
-
-Twig's date objects are ISO 8601 strings here. Those of `date()` are in UTC, and so compare.
-"""
+"""Every filter, function and test that a template can name."""
 
 import random
 from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
-from functools import cache
 from typing import TypeAlias
-from zoneinfo import ZoneInfo, available_timezones
 
-from flowdrop_temporal.expressions import encodings, list_filters, operators, php, text_filters
-from flowdrop_temporal.expressions.dates import parse_date, php_date
+from flowdrop_temporal.expressions import (
+    encodings,
+    list_filters,
+    operators,
+    php,
+    text_filters,
+    twig_dates,
+)
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.terms import MISSING, lookup
 from flowdrop_temporal.values import Json
@@ -29,38 +29,6 @@ _CONSTANTS: dict[str, Json] = {
 
 def _empty(value: Json) -> bool:
     return not value and php.kind(value) != "number"
-
-
-def _zone(name: Json) -> tzinfo:
-    if not name:
-        return UTC
-    if php.text(name) not in _zone_names():
-        raise Fault(f"there is no time zone {quote(php.text(name))}: use one like Europe/Paris")
-    return ZoneInfo(name)
-
-
-@cache
-def _zone_names() -> set[str]:
-    """`ZoneInfo` opens the file that it is given the name of, so the name is checked first."""
-    return available_timezones() - {"localtime"}
-
-
-def _moment(value: Json, timezone: Json) -> datetime:
-    """A time without an offset is in UTC. The zone only says how it is shown."""
-    return parse_date(php.text(value), UTC).astimezone(_zone(timezone))
-
-
-def _date_filter(value: Json, format: Json = None, timezone: Json = None) -> str:
-    layout = "F j, Y H:i" if format is None else php.text(format)
-    return php_date(layout, _moment(value, timezone))
-
-
-def _date_modify(value: Json, modifier: Json) -> str:
-    return _date(f"{_date(value)} {php.text(modifier)}")
-
-
-def _date(date: Json = None, timezone: Json = None) -> str:
-    return php_date("c", parse_date(php.text(date), _zone(timezone)).astimezone(UTC))
 
 
 def _constant(name: Json) -> Json:
@@ -92,8 +60,8 @@ FILTERS: Table = {
     "batch": list_filters.batch,
     "capitalize": text_filters.capitalize,
     "column": list_filters.column,
-    "date": _date_filter,
-    "date_modify": _date_modify,
+    "date": twig_dates.date_filter,
+    "date_modify": twig_dates.date_modify,
     "default": lambda value, default="": default if _empty(value) else value,
     "e": encodings.escape_filter,
     "escape": encodings.escape_filter,
@@ -130,7 +98,7 @@ FUNCTIONS: Table = operators.FUNCTIONS | {
     "attribute": _attribute,
     "constant": _constant,
     "cycle": _cycle,
-    "date": _date,
+    "date": twig_dates.date_function,
     "random": _random,
     "range": operators.span,
 }

@@ -4,14 +4,14 @@ import operator
 import statistics
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
-from functools import cache, reduce
+from functools import reduce
 from typing import Annotated, Literal, TypedDict
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import parse_date, php_date, to_text
+from flowdrop_temporal.expressions.dates import zone_named
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
 from flowdrop_temporal.nodes.contract import node
@@ -224,12 +224,12 @@ def date_time(
     timezone: Setting[str] = "UTC",
 ) -> Moment:
     """Gives the time in a PHP date format: that of `datetime` if one arrives, or else now."""
-    if timezone not in _zone_names():
+    if (zone := zone_named(timezone)) is None:
         message = f"there is no timezone {timezone!r}: use one like Europe/Paris"
         raise NodeError(message, code="validation")
-    if datetime in (None, "") and operation != "current":
+    if not to_text(datetime).strip() and operation != "current":
         raise NodeError(f"datetime is empty, so there is nothing to {operation}", code="validation")
-    moment = parse_date(datetime, ZoneInfo(timezone))
+    moment = parse_date(datetime, zone)
     return Moment(
         datetime=php_date(format, moment),
         timestamp=int(php_date("U", moment)),
@@ -238,9 +238,3 @@ def date_time(
         timezone=timezone,
         operation=operation,
     )
-
-
-@cache
-def _zone_names() -> set[str]:
-    """`ZoneInfo` opens the file that it is given the name of, so the name is checked first."""
-    return available_timezones() - {"localtime"}

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import parse_date
-from flowdrop_temporal.expressions.php import numeric
 from flowdrop_temporal.graph.jobs import Answered
 from flowdrop_temporal.limits import MAX_WAIT
-from flowdrop_temporal.nodes.builtin.ports import Setting, pure, whole
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 
@@ -45,10 +44,7 @@ def schedule(context: Context, when: str | float) -> Resumed:
         return _resumed(context.answered)
     if not str(when).strip():  # which would otherwise mean now
         raise NodeError("when is empty: give it a date and time", code="validation")
-    if (moment := parse_date(when, UTC)).year == 1970 and (number := numeric(when)):
-        message = f"{whole(number)} is a Unix time in 1970: write a date as 2027-01-31"
-        raise NodeError(message, code="validation")
-    raise _timer(moment.timestamp())
+    raise _timer(parse_date(when, UTC).timestamp())
 
 
 def _timer(until: float) -> Exception:

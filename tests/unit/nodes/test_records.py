@@ -144,6 +144,7 @@ async def test_with_no_moment_it_is_now():
         ({"timezone": "../zone"}, None, "there is no timezone"),
         ({}, "soon", "is not a date"),
         ({"operation": "parse"}, None, "nothing to parse"),
+        ({"operation": "format"}, " ", "nothing to format"),
     ],
 )
 async def test_what_is_no_moment_or_no_zone(config, given, cause):

@@ -16,7 +16,10 @@ async def test_a_delay_counts_from_now(unit, seconds):
     assert before + seconds <= waiting.until <= time.time() + seconds
 
 
-@cases("when", ["2026-07-01 10:00", "2026-07-01T12:00:00+02:00", 1782900000])
+@cases(
+    "when",
+    ["2026-07-01 10:00", "2026-07-01T12:00:00+02:00", 1782900000, 1782900000000, 20260701100000],
+)
 @cases("by", [None, "operator"])
 async def test_a_schedule_is_in_utc_and_reports_how_it_ended(when, by):
     job = Job("schedule", when=when)
@@ -44,8 +47,8 @@ async def test_a_delay_that_is_over_does_not_start_again():
         ("delay", {"value": 1e308}, "at most 10 years"),
         ("schedule", {"when": "9999-01-01"}, "at most 10 years"),
         ("schedule", {"when": "teatime"}, "is not a date"),
-        ("schedule", {"when": 20270131}, "20270131 is a Unix time in 1970: write a date as"),
-        ("schedule", {"when": "2027"}, "2027 is a Unix time in 1970"),
+        ("schedule", {"when": "01/02/2027"}, "could be 2027-01-02 or 2027-02-01"),
+        ("schedule", {"when": "2027"}, "or Unix time in 1970"),
         ("schedule", {"when": " "}, "when is empty"),
     ],
 )
