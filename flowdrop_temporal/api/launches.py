@@ -41,7 +41,7 @@ class Rerun(_Launch):
 async def execute(
     _: Operator, id: str, request: Request, flowdrop: Runs, folder: Folder
 ) -> Response:
-    """Launch a run. The same `id` again starts nothing, and names the same run.
+    """Launch a run. The same launch with the same `id` starts nothing, and names the same run.
 
     With `wait`, a workflow of a synchronous strategy gives 200 and its result, if it ends in 30 s.
     """

@@ -25,7 +25,7 @@ from flowdrop_temporal.durable.messages import (
     PROMPT_WORKFLOW,
     WEBHOOKS_WORKFLOW,
 )
-from flowdrop_temporal.errors import ConflictError, FlowDropError, NotFoundError, UnavailableError
+from flowdrop_temporal.errors import FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
 
 OWN_QUEUE = "flowdrop-run-"
@@ -49,9 +49,6 @@ async def attend(
     with suppress(NotFoundError):
         launch = await run.launch()
         summary = await run.summary()
-        if launch.plan.workflow_id != plan.workflow_id:
-            other = f"the id {id!r} belongs to a run of the workflow {launch.plan.workflow_id}"
-            raise ConflictError(f"{other}: choose another", code="ID_TAKEN")
         flowdrop.task_queue = summary.task_queue
         flowdrop.public_url, plan, is_new = launch.callback_base, launch.plan, False
         if summary.is_over:

@@ -2,16 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend, calls_back
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json
-from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch
 from flowdrop_temporal.client.rpc import new_id
-from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.durable.messages import Launch
+from flowdrop_temporal.errors import InputError, NotFoundError
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder, load_workflow
@@ -35,7 +36,9 @@ class Source:
     workflows: Path | None
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator[tuple[FlowDrop, Plan, dict[str, Json]]]:
+    async def connected(
+        self, *, checks_inputs: bool = True
+    ) -> AsyncIterator[tuple[FlowDrop, Plan, dict[str, Json]]]:
         settings, nodes = Settings.load(), options.nodes_of(self.nodes)
         workflow, stubs = load_workflow(self.file), options.stubs_of(self.stubs)
         folder = options.folder_of(self.file, self.workflows)
@@ -46,7 +49,10 @@ class Source:
 
         def prepared(catalogue: Catalogue) -> tuple[Plan, dict[str, Json]]:
             plan = compile_workflow(workflow, catalogue, workflows=others, stubs=stubs)
-            return plan, self._inputs(plan)
+            inputs = self._inputs(plan)
+            if checks_inputs:
+                check_inputs(plan.contract, inputs)
+            return plan, inputs
 
         # Refuse before a server starts, unless the team's client may yet bring nodes.
         early = None if settings.client else prepared(catalogue_of(nodes, node_types, settings))
@@ -61,7 +67,6 @@ class Source:
         schemas = {declared.name: declared.schema for declared in plan.contract.inputs}
         for name, text in (options.pair(each, "-i") for each in self.pairs):
             inputs[name] = options.json_or_text(text, schemas.get(name))
-        check_inputs(plan.contract, inputs)
         return inputs
 
 
@@ -70,15 +75,22 @@ async def run(
 ) -> int:
     if detach and (how.answers or how.port):
         raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
-    async with source.connected() as (flowdrop, plan, inputs):
+    has_id_alone = id is not None and not source.pairs and source.inputs is message is None
+    async with source.connected(checks_inputs=not has_id_alone) as (flowdrop, plan, inputs):
         id = id if id is not None else new_id(plan.workflow_id)
+        if existing := await _launch_of(flowdrop, id):
+            wanted = replace(existing, plan=plan)
+            if not has_id_alone:
+                wanted = replace(wanted, inputs=inputs, message=message, state=None)
+            refuse_another_launch(id, existing, wanted)
 
         async def start() -> None:
             await flowdrop.start(plan, inputs, id=id, message=message)
 
         if detach:
             warn_if_none_can_call_back(flowdrop, plan)
-            await start()
+            if not existing:
+                await start()
             show_queued(flowdrop, id, how.as_json)
             return 0
         return await attend(flowdrop, id, plan, start, how)
@@ -88,11 +100,11 @@ async def rerun(source_id: str, id: str | None, nodes: list[str] | None, how: At
     """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
     async with connected(options.nodes_of(nodes)) as flowdrop:
         source = flowdrop.run(source_id)
-        plan, flowdrop.task_queue = (
-            (await source.launch()).plan,
-            (await source.summary()).task_queue,
-        )
+        launch = flowdrop.relaunch(source_id, await source.launch())
+        plan, flowdrop.task_queue = launch.plan, (await source.summary()).task_queue
         new = id if id is not None else new_id(plan.workflow_id)
+        if existing := await _launch_of(flowdrop, new):
+            refuse_another_launch(new, existing, launch)
 
         async def start() -> None:
             await flowdrop.rerun(source_id, id=new)
@@ -104,6 +116,13 @@ async def rerun(source_id: str, id: str | None, nodes: list[str] | None, how: At
             show_queued(flowdrop, new, how.as_json)
             return 0
         return await attend(flowdrop, new, plan, start, how)
+
+
+async def _launch_of(flowdrop: FlowDrop, id: str) -> Launch | None:
+    try:
+        return await flowdrop.run(id).launch()
+    except NotFoundError:
+        return None
 
 
 def warn_if_none_can_call_back(flowdrop: FlowDrop, plan: Plan) -> None:

@@ -45,8 +45,9 @@ from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.jobs import HumanType
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.keys import launch_key
 from flowdrop_temporal.stored import FORMAT_VERSION
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, equal
 
 _OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WEBHOOKS_PREFIX)
 _TEMPORAL_STATUSES: dict[RunStatus, str] = {
@@ -107,8 +108,9 @@ class FlowDrop:
         id: str | None = None,
         message: str | None = None,
     ) -> Run:
-        """Start a run. If `id` is that of a run already, this starts nothing and returns that run.
+        """Start a run. The same launch with the same `id` starts nothing, and returns that run.
 
+        With another workflow or other inputs, a used `id` raises `ConflictError`.
         `message` goes to every `chat_input` node. To start many runs, `compile` once.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
@@ -124,8 +126,12 @@ class FlowDrop:
     async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11)."""
         source = await self.run(run_id).launch()
+        return await self._start(self.relaunch(run_id, source), id)
+
+    def relaunch(self, run_id: str, source: Launch) -> Launch:
+        """The argument of a rerun. It has no parent, even if its source had one."""
         given = source.state or source
-        launch = dataclasses.replace(
+        return dataclasses.replace(
             source,
             version=FORMAT_VERSION,
             inputs=given.inputs,
@@ -135,7 +141,6 @@ class FlowDrop:
             rerun_of=run_id,
             state=None,
         )
-        return await self._start(launch, id)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
@@ -145,6 +150,8 @@ class FlowDrop:
                 f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
                 f" does not begin with {' or '.join(_OUR_PREFIXES)}."
             )
+        key = launch_key(self.client.namespace, id, *_identity(launch).values())
+        launch = dataclasses.replace(launch, key=key)
         with telemetry.run_span(plan, id):
             argument = packed(launch)
             try:
@@ -162,7 +169,7 @@ class FlowDrop:
                     )
             except WorkflowAlreadyStartedError:
                 try:
-                    await self._executions.find(id)
+                    refuse_another_launch(id, await self.run(id).launch(), launch)
                 except NotFoundError:
                     message = f"The id {id!r} belongs to a Temporal workflow of another kind."
                     raise ConflictError(message, code="ID_TAKEN") from None
@@ -283,3 +290,25 @@ class FlowDrop:
         answer = Answer(id or str(uuid.uuid4()), now, value, by)
         delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
         await self._interrupts.deliver(key, delivery, self.task_queue)
+
+
+def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
+    """An edit of the workflow's file does not count, so a caller's retry outlives a deploy."""
+    theirs, ours = _identity(existing), _identity(wanted)
+    if differs := next((what for what in ours if not equal(theirs[what], ours[what])), None):
+        taken = f"The id {id!r} belongs to a run of the workflow {existing.plan.workflow_id}"
+        advice = "Choose another id: see 'A used id' in the changelog."
+        raise ConflictError(
+            f"{taken}, whose launch differs in {differs}. {advice}", code="ID_TAKEN"
+        )
+
+
+def _identity(launch: Launch) -> dict[str, Json]:
+    """What makes two launches the same."""
+    given = launch.state or launch
+    return {
+        "its workflow": launch.plan.workflow_id,
+        "its inputs": given.inputs,
+        "its message": given.message,
+        "the run that it repeats": launch.rerun_of,
+    }

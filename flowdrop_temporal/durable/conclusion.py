@@ -12,6 +12,7 @@ from flowdrop_temporal.engine.report import RunResult, to_parent
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.jobs import RunInfo
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.keys import key_under
 
 _FAILURES = ("failed", "max_iterations_exceeded")
 
@@ -53,6 +54,7 @@ async def _compensate(
         inputs={},
         message=None,
         webhooks=launch.webhooks,
+        key=launch.key and key_under(launch.key, f"compensation:{workflow_id!a}"),
         traceparent=commands.run.traceparent,
     )
     room = launch.max_bytes - size(pack(child)) - 5000

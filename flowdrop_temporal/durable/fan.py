@@ -22,6 +22,7 @@ from flowdrop_temporal.durable.signals import (
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.engine.state import Signal, SignalKind
 from flowdrop_temporal.graph.jobs import ChildReport
+from flowdrop_temporal.keys import key_under
 from flowdrop_temporal.limits import too_large
 
 
@@ -81,8 +82,9 @@ class MapWorkflow(Listener):
             state.results.append(None)
             state.active[id := f"{self._id}-{index}"] = index
             inputs, message = state.fan.launches.pop()
+            key = state.launch.key and key_under(state.launch.key, str(index))
             launch = dataclasses.replace(
-                state.launch, inputs=inputs, message=message, parent=self._id
+                state.launch, inputs=inputs, message=message, parent=self._id, key=key
             )
             starts.append(self._start(id, argument := pack(launch)))
             room -= self._commands.stored_size(size(argument))

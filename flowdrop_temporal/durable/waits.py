@@ -27,6 +27,7 @@ from flowdrop_temporal.durable.wire import pack, size
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.graph.jobs import Child, ChildReport, Failed, InterruptStatus, Verdict
+from flowdrop_temporal.keys import job_key, key_under
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.stored import without_additions
 
@@ -124,13 +125,14 @@ class Waits:
 
         contract = self._engine.topology.steps[interrupt.node].child
         assert contract
-        run = self._commands.run
+        run, task = self._commands.run, self._engine.task(interrupt.job_id)
         launch = self._launch.of_child(
             contract.workflow_id,
             inputs=child.inputs,
             message=child.message,
             traceparent=interrupt.waiting.traceparent or run.traceparent,
             parent=None if child.mode == "forget" else run.run_id,
+            key=run.launch_key and key_under(job_key(run.launch_key, task), str(task.attempt)),
         )
         type, argument = RUN_WORKFLOW, pack(launch)
         if fan := child.fan:

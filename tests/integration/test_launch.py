@@ -1,7 +1,10 @@
 """The rules about starting a run, on a real Temporal."""
 
+import uuid
+
 import pytest
 
+from flowdrop_temporal import ConflictError, Context, node
 from flowdrop_temporal.errors import InputError, InvalidWorkflowError, NotFoundError
 from tests.api.server import served
 from tests.support.flows import flow
@@ -80,3 +83,62 @@ async def test_editing_a_workflow_changes_no_run_in_flight(temporal_server, tmp_
             await api.test.answer(run, "ask", True)
         replies = [(await ends(run)).replies for run in (before, after)]
     assert replies == [["old"] * 2, ["new"] * 3]
+
+
+TWO = "{inputs: {a: one.value, b: two.value}, nodes: {one: step, two: step}}"
+
+
+async def test_a_used_id_takes_the_same_launch_and_no_other(test):
+    start, id = test.flowdrop.start, test.flowdrop.task_queue
+    first = await start(flow(TWO), {"a": 1, "b": {"x": 1, "y": 2}}, id=id)
+    edited = flow(TWO.replace("two: step", "two: step, three: step"))
+    assert (await start(edited, {"b": {"y": 2, "x": 1}, "a": 1.0}, id=id)).id == first.id
+
+    same = {"a": 1, "b": {"x": 1, "y": 2}}
+    for differs, launch in {
+        "its workflow": lambda: start(flow(TWO, "other"), same, id=id),
+        "its inputs": lambda: start(flow(TWO), same | {"a": True}, id=id),
+        "its message": lambda: start(flow(TWO), same, id=id, message="hi"),
+        "the run that it repeats": lambda: test.flowdrop.rerun(id, id=id),
+    }.items():
+        with pytest.raises(ConflictError, match=differs) as refused:
+            await launch()
+        assert refused.value.code == "ID_TAKEN"
+
+
+async def test_run_with_an_id_alone_carries_on_and_with_other_inputs_is_refused(cli, tmp_path):
+    text = "{inputs: {text: {to: say.message, required: true}}, nodes: {say: chat_output}}"
+    (tmp_path / "echo.yml").write_text(text)
+    words = ("run", "echo.yml", "--id", tmp_path.name, "--json")
+    assert "text" in (await cli(*words, status=2)).out
+    await cli(*words, "-i", "text=first")
+
+    assert (await cli(*words)).json["replies"] == ["first"]
+    assert (await cli(*words, "-i", "text=second", status=2)).json["error_code"] == "ID_TAKEN"
+
+
+async def test_a_launch_that_temporal_has_forgotten_gets_the_same_keys_again(
+    working, restless_server, temporal_server
+):
+    """The second server stands for the first one past its retention."""
+    keys = []
+
+    @node
+    def pay(context: Context, cents: int = 0) -> None:
+        keys[-1].add(context.idempotency_key)
+
+    parent = flow("""
+        inputs: {cents: own.cents}
+        nodes:
+          own: pay
+          one: workflow:paying
+          many: {type: map, workflow_id: paying, items: [{}, {}]}
+    """)
+    id = f"order-{uuid.uuid4()}"
+    for server, cents in ((temporal_server, 1), (restless_server, 1), (temporal_server, 2)):
+        keys.append(set())
+        async with working(server, [pay], workflows=[flow("nodes: {it: pay}", "paying")]) as test:
+            await ends(await test.flowdrop.start(parent, {"cents": cents}, id=f"{id}-{cents}"))
+
+    first, again, other = keys
+    assert (len(first), again, other & first) == (4, first, set())
