@@ -4,35 +4,56 @@ The library makes a match object for each node that a query visits. Every query 
 inside a filter, starts from a `_Node`, whose children tick the budget as they are made.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from jsonpath import JSONPath, JSONPathEnvironment, JSONPathError, JSONPathMatch, NodeList
-from jsonpath.filter import BaseExpression, FilterQuery, RegexLiteral, RelativeFilterQuery
+from jsonpath import token as kinds
+from jsonpath.filter import (
+    BaseExpression,
+    FilterQuery,
+    IntegerLiteral,
+    RegexLiteral,
+    RelativeFilterQuery,
+)
 from jsonpath.function_extensions import ExpressionType, FilterFunction
+from jsonpath.lex import Lexer
 from jsonpath.parse import Parser
 from jsonpath.selectors import (
     Filter,
     FilterContext,
+    IndexSelector,
+    JSONPathSelector,
     KeysFilter,
     KeysSelector,
     SliceSelector,
     WildcardSelector,
 )
 from jsonpath.stream import TokenStream
-from jsonpath.token import TOKEN_RE_FLAGS
+from jsonpath.token import Token
+from jsonpath.unescape import unescape_string
 
-from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, tick
-from flowdrop_temporal.expressions.errors import Fault
+from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, paced, tick
+from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.patterns import compile_with, found
 from flowdrop_temporal.patterns import Pattern
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.values import Json, equal
 
 MAX_QUERY_CHARS = 10_000
 
 _MANY = (WildcardSelector, SliceSelector, Filter, KeysSelector, KeysFilter)
+_QUOTES = {kinds.TOKEN_DOUBLE_QUOTE_STRING: '"', kinds.TOKEN_SINGLE_QUOTE_STRING: "'"}
+_SPELLINGS = {
+    kinds.TOKEN_TRUE: "true",
+    kinds.TOKEN_FALSE: "false",
+    kinds.TOKEN_NIL: "null",
+    kinds.TOKEN_LG: "!=",
+}
+_PATTERN_PART = re.compile(r"(?s)\\.|\[\^?\]?(?:[^\]\\]|\\.)*+\]?|\.")
+_DOT_ALL = re.compile(r"\(\?[a-zA-Z]*s")
 
 
 class _Node(JSONPathMatch):
@@ -75,7 +96,48 @@ class _RelativeQuery(RelativeFilterQuery):
         return NodeList(self.path.finditer(current, filter_context=context.extra_context))
 
 
+class _Lexer(Lexer):
+    """Refuses the spellings that the library takes beyond RFC 9535, and may misread."""
+
+    # The library's own pattern ends a name at most characters beyond U+10FF, such as Chinese.
+    key_pattern = r"[a-zA-Z_\x80-\U0010FFFF][-\w\x80-\U0010FFFF]*"
+
+    def tokenize(self, path: str) -> Iterator[Token]:
+        for token in super().tokenize(path):
+            if (spelling := _SPELLINGS.get(token.kind, token.value)) != token.value:
+                raise Fault(f"write {spelling}, not {token.value}", token.index)
+            if token.kind == kinds.TOKEN_INT and re.match(r"-?0\d", token.value):
+                raise Fault(f"{quote(token.value)} has a leading zero: is it text?", token.index)
+            if token.kind in _QUOTES:  # This raises for half of a surrogate pair.
+                unescape_string(token.value, token, _QUOTES[token.kind])
+            yield token
+
+
+class _Index(IndexSelector):
+    def resolve(self, node: JSONPathMatch) -> Iterable[JSONPathMatch]:
+        return super().resolve(node) if isinstance(node.obj, list) else ()
+
+
 class _Parser(Parser):
+    def parse_bracketed_selection(self, stream: TokenStream) -> list[JSONPathSelector]:
+        """RFC 9535: an index selects from an array only, and not the member `"0"` of an object."""
+        return [
+            _Index(env=self.env, token=each.token, index=each.index)
+            if isinstance(each, IndexSelector)
+            else each
+            for each in super().parse_bracketed_selection(stream)
+        ]
+
+    def parse_singular_query_selector(self, stream: TokenStream) -> NoReturn:
+        cause = "brackets hold a name in quotes, an index, a slice, * or a filter"
+        raise Fault(cause, stream.current().index)
+
+    def parse_integer_literal(self, stream: TokenStream) -> BaseExpression:
+        """The library goes by way of a float, which changes the last digits of a long id."""
+        if stream.current().value.lstrip("-").isdigit():
+            return IntegerLiteral(value=int(stream.next().value))
+        return super().parse_integer_literal(stream)
+
     def parse_absolute_query(self, stream: TokenStream) -> BaseExpression:
         return self._budgeted(super().parse_absolute_query(stream))
 
@@ -87,7 +149,7 @@ class _Parser(Parser):
 
     def parse_regex(self, stream: TokenStream) -> BaseExpression:
         pattern = stream.next().value
-        letters = stream.next().value if stream.current().kind == TOKEN_RE_FLAGS else ""
+        letters = stream.next().value if stream.current().kind == kinds.TOKEN_RE_FLAGS else ""
         compiled: Any = compile_with(pattern, letters)
         return RegexLiteral(value=compiled)
 
@@ -107,10 +169,19 @@ class _PatternTest(FilterFunction):
     def __call__(self, value: object, pattern: object) -> bool:
         if not (isinstance(value, str) and isinstance(pattern, str)):
             return False
-        return found(compile_with(pattern), value, self.method)
+        return found(_compile_i_regexp(pattern), value, self.method)
+
+
+def _compile_i_regexp(source: str) -> Pattern:
+    """In RFC 9485, a dot matches no carriage return either."""
+    pattern = compile_with(source)
+    if "." not in source or _DOT_ALL.search(source):
+        return pattern
+    return compile_with(_PATTERN_PART.sub(lambda m: r"[^\r\n]" if m[0] == "." else m[0], source))
 
 
 class _Environment(JSONPathEnvironment):
+    lexer_class = _Lexer
     parser_class = _Parser
 
     def setup_function_extensions(self) -> None:
@@ -130,6 +201,14 @@ class _Environment(JSONPathEnvironment):
         if operator == "=~":
             is_test = isinstance(left, str) and isinstance(right, Pattern)
             return is_test and found(right, left, "search")
+        # The library compares members as Python does, to which `true` is `1`.
+        if operator == "contains":
+            left, operator, right = right, "in", left
+        if operator == "in" and type(right) is list:
+            return any(left == each and equal(left, each) for each in paced(right))
+        is_nested = type(left) in (list, dict) and left == right
+        if is_nested and not equal(left, right):
+            return operator == "!="
         try:
             return super().compare(left, operator, right)
         except TypeError:  # `1 in "abc"`: values that cannot be compared do not match

@@ -122,6 +122,42 @@ def test_one_match_is_unwrapped_unless_the_query_selects_many(path, value):
     assert evaluate("jsonpath", path, DATA) == value
 
 
+@cases(
+    ("path", "data", "found"),
+    [
+        ("$[0]", {"0": "a"}, []),
+        ("$[?@[1]]", [{"1": "a"}, [1, 2]], [[1, 2]]),
+        ("$.名前", {"名前": "a"}, ["a"]),
+        ("$[?@ == 1234567890123456789]", [1234567890123456789], [1234567890123456789]),
+        ("$[?@.a == @.b].a", [{"a": [1], "b": [True]}, {"a": [2], "b": [2.0]}], [[2]]),
+        ("$[?@ in [1]]", [True, 1.0], [1.0]),
+        ("$[?@ contains 'b']", ["abc", ["abc"], ["b"]], ["abc", ["b"]]),
+        ("$[?match(@, 'a.b')]", ["a\rb", "a-b"], ["a-b"]),
+        ("$[?match(@, '[.]\\\\.')]", ["..", "ab"], [".."]),
+        ("$[?match(@, '(?s)a.b')]", ["a\rb"], ["a\rb"]),
+    ],
+)
+def test_a_query_selects_what_the_standard_says(path, data, found):
+    assert extract("jsonpath", path, data, extract_all=True).value == found
+
+
+@cases(
+    ("path", "cause"),
+    [
+        ("$[?@.code == 0420]", '"0420" has a leading zero'),
+        ("$[?@.on == True]", "write true, not True"),
+        ("$[?@.a == None]", "write null, not None"),
+        ("$[?@.a <> 1]", "write !=, not <>"),
+        ("$[name]", "a name in quotes"),
+        ("$.a[$.b]", "a name in quotes"),
+        ("$['\\ud83d']", "escape"),
+    ],
+)
+def test_a_spelling_outside_the_standard_is_refused(path, cause):
+    with pytest.raises(ExpressionError, match=cause):
+        validate("jsonpath", path)
+
+
 @rule("LANG-16")
 @cases(
     ("path", "text", "value"),
