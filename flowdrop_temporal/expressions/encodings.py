@@ -52,6 +52,8 @@ def _js(char: str) -> str:
 
 
 def _attribute(char: str) -> str:
+    if (char < " " and char not in "\t\n\r") or char == "\x7f":  # which HTML does not allow
+        return "&#xFFFD;"
     return _ENTITIES.get(char) or f"&#x{ord(char):0{2 if char.isascii() else 4}X};"
 
 
@@ -73,17 +75,24 @@ ESCAPERS: dict[str, Callable[[str], str]] = {
 
 
 def escape(value: Json, strategy: str) -> str:
-    """Markup is HTML already, and is left alone."""
-    if isinstance(value, php.Markup):
-        return value
+    """Markup and numbers are left alone, but not text that was escaped for another language."""
+    is_other = isinstance(value, php.Escaped) and strategy not in ("html", value.strategy)
+    if (isinstance(value, php.Markup) and not is_other) or isinstance(value, int | float):
+        return php.text(value)
     return by_chunks(ESCAPERS[strategy], php.text(value))
 
 
-def escape_filter(value: Json, strategy: Json = "html") -> php.Markup:
+def escaped(text: str, strategy: str) -> php.Escaped:
+    marked = php.Escaped(text)
+    marked.strategy = strategy
+    return marked
+
+
+def escape_filter(value: Json, strategy: Json = "html") -> php.Escaped:
     name = php.text(strategy)
     if name not in ESCAPERS:
         raise Fault(f"there is no escaping strategy {quote(name)}: use {', '.join(ESCAPERS)}")
-    return php.Markup(by_chunks(ESCAPERS[name], php.text(value)))
+    return escaped(escape(str(value) if isinstance(value, str) else value, name), name)
 
 
 def url_encode(value: Json) -> str:
@@ -107,6 +116,8 @@ def _fields(value: Json, parent: str) -> Iterator[tuple[str, Json]]:
 
 
 def json_encode(value: Json, options: Json = 0) -> str:
+    if php.integer(options) & ~sum(JSON_FLAGS.values()):
+        raise Fault(f"json_encode knows only the flags {', '.join(JSON_FLAGS)}")
     flags = {name for name, bit in JSON_FLAGS.items() if php.integer(options) & bit}
     ascii_only = "JSON_UNESCAPED_UNICODE" not in flags
     measure(value)

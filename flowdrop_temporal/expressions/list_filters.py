@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cmp_to_key
+from itertools import islice
 from typing import TypeAlias
 
 from flowdrop_temporal.expressions import php
@@ -70,7 +71,7 @@ def merge(value: Json, other: Json) -> Json:
     left, right = _collection(value, "merge"), _collection(other, "merge")
     if isinstance(left, list) and isinstance(right, list):
         return left + right
-    return php.as_map(left) | php.as_map(right)
+    return php.extend(dict(php.as_map(left)), right)
 
 
 def reverse(value: Json) -> Json:
@@ -122,13 +123,16 @@ def column(value: Json, name: Json, index: Json = None) -> Json:
 
 
 def batch(value: Json, size: Json, fill: Json = None) -> list[Json]:
-    items, count = php.members(_collection(value, "batch")), math.ceil(php.number(size))
+    pairs, count = iter(php.pairs(_collection(value, "batch"))), math.ceil(php.number(size))
     if count < 1:
         raise Fault("the size of a batch is at least 1")
-    if fill is not None:
-        check_items(-len(items) % count)
-        items = items + [fill] * (-len(items) % count)
-    return [hold(items[at : at + count]) for at in range(0, len(items), count)]
+    batches = []
+    while part := _like(value, islice(pairs, count)):
+        batches.append(hold(part))
+    if batches and fill is not None:
+        check_items(count)
+        batches[-1] = hold(merge(batches[-1], [fill] * (count - len(batches[-1]))))
+    return batches
 
 
 def filter_(value: Json, arrow: Arrow) -> Json:

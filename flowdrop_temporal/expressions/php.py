@@ -21,6 +21,13 @@ class Markup(str):
     __slots__ = ()
 
 
+class Escaped(Markup):
+    """Text that a filter has escaped, which makes it safe for that strategy and for HTML."""
+
+    __slots__ = ("strategy",)
+    strategy: str
+
+
 class Date(str):
     """Twig's date object. Its text is ISO 8601 in UTC, so that dates compare as their texts do."""
 
@@ -125,6 +132,16 @@ def as_map(value: Json) -> dict[str, Json]:
     if isinstance(value, dict):
         return value
     return {str(at): member for at, member in paced(pairs(value))}
+
+
+def extend(items: dict[str, Json], more: Json) -> dict[str, Json]:
+    """Adds to a map. The members of a list get the next free numbers, and so replace nothing."""
+    if isinstance(more, list):
+        numbers = (at for at, _ in paced(pairs(items)) if isinstance(at, int))
+        start = max(numbers, default=-1) + 1
+        more = {str(at): member for at, member in paced(enumerate(more, start))}
+    items.update(as_map(more))
+    return items
 
 
 def members(value: Json) -> list[Json]:

@@ -23,7 +23,7 @@ MISSING = object()
 class Term:
     run: Run
     probe: Run | None = None
-    """Of a variable or a member: like `run`, but gives `MISSING` for what is not there."""
+    """Of a variable, a member or a literal: like `run`, but what is not there is `MISSING`."""
     shown: Run | None = None
     """Of what Twig prints unescaped, at least sometimes: like `run`, but gives `Markup` then."""
     name: str | None = None
@@ -31,7 +31,7 @@ class Term:
 
 def constant(value: Json) -> Term:
     markup = php.Markup(php.to_text(value))
-    return Term(lambda scope: value, shown=lambda scope: markup)
+    return Term(lambda scope: value, lambda scope: value, shown=lambda scope: markup)
 
 
 def variable(name: str) -> Term:
@@ -135,19 +135,20 @@ def sequence(entries: Sequence[tuple[bool, Term]]) -> Term:
             check_items(len(items))
         return hold(items)
 
-    return Term(run)
+    return Term(run, run)
 
 
 def mapping(entries: Sequence[tuple[Term | None, Term]]) -> Term:
     """A map, from entries of which those without a key are spread."""
 
     def run(scope: Scope) -> Json:
-        items = {}
+        items: dict[str, Json] = {}
         for key, entry in entries:
             if key:
                 items[php.key(key.run(scope))] = entry.run(scope)
             else:
-                items.update(hold(php.as_map(entry.run(scope))))
+                php.extend(items, entry.run(scope))
+                check_items(len(items))
         return hold(items)
 
-    return Term(run)
+    return Term(run, run)

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import Text, check_items, check_text, hold, paced
-from flowdrop_temporal.expressions.encodings import by_chunks, escape
+from flowdrop_temporal.expressions.encodings import by_chunks, escape, escaped
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.values import Json
 
@@ -14,8 +14,11 @@ MAX_DECIMALS = 100
 MAX_MASK_CHARS = 256
 
 _ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
-_TAG = re.compile(r"(?s)<!--.*?(?:-->|\Z)|<(?!\s)/?(\w*+)[^>]*+(?:>|\Z)")
+_TAG = re.compile(
+    r"""(?s)<!--.*?(?:-->|\Z)|<(?!\s)/?(\w*+)(?:=\s*+(?:"[^"]*+"|'[^']*+')|[^>])*+(?:>|\Z)"""
+)
 _WORD = re.compile(r"\w[\w'\u2019]*+")
+_LINE_ENDS = ("\r\n", "\n\r", "\n", "\r")
 _GAP = re.compile(r">\s++<")
 _CONVERSION = re.compile(r"(?s)%(?:(\d+)\$)?((?:[-+ 0]|'.)*+)(\d*+)(?:\.(\d+))?(.?)")
 
@@ -37,7 +40,8 @@ def trim(value: Json, character_mask: Json = None, side: Json = "both") -> str:
     mask = " \t\n\r\0\v" if character_mask is None else php.text(character_mask)
     if len(mask) > MAX_MASK_CHARS:
         raise Fault(f"trim takes at most {MAX_MASK_CHARS} characters to remove")
-    return strip(php.text(value), mask)
+    text = strip(str(php.text(value)), mask)
+    return php.Markup(text) if type(value) is php.Markup and character_mask is None else text
 
 
 def upper(value: Json) -> str:
@@ -62,7 +66,7 @@ def replace(value: Json, from_: Json) -> str:
     """PHP's `strtr`: the longest key wins, and what was put in is not looked at again."""
     if not isinstance(from_, list | dict):
         raise Fault("replace needs a map, such as {'old': 'new'}")
-    text = php.text(value)
+    text = str(php.text(value))  # no longer markup, whether or not anything is replaced
     table = {
         old: hold(php.text(new))
         for old, new in paced(php.as_map(from_).items())
@@ -83,7 +87,8 @@ def replace(value: Json, from_: Json) -> str:
 
 
 def split(value: Json, delimiter: Json, limit: Json = None) -> list[str]:
-    text, mark, count = php.text(value), php.text(delimiter), php.integer(limit)
+    text, mark = php.text(value), php.text(delimiter)
+    count = 0 if limit is None else php.integer(limit) or 1
     if not mark:
         size = max(count, 1)
         check_items(len(text) / size)
@@ -104,8 +109,8 @@ def striptags(value: Json, allowable_tags: Json = "") -> str:
 
 
 def nl2br(value: Json) -> php.Markup:
-    text = replace(escape(value, "html"), {end: f"<br />{end}" for end in ("\r\n", "\n", "\r")})
-    return php.Markup(text)
+    text = replace(escape(value, "html"), {end: f"<br />{end}" for end in _LINE_ENDS})
+    return escaped(text, "html")
 
 
 def spaceless(value: Json) -> str:
@@ -158,8 +163,10 @@ def _convert(value: Json, letter: str, precision: int | None) -> str:
     match letter:
         case "s":
             return php.text(value)[:precision]
-        case "d" | "b" | "o" | "x" | "X":
-            return format(int(php.cast(value)), letter)
+        case "d":
+            return str(int(php.cast(value)))
+        case "b" | "o" | "x" | "X":
+            return format(int(php.cast(value)) % 2**64, letter)
         case "f" | "F":
             return f"{_rounded(value, places):f}"
         case "e" | "E":

@@ -109,8 +109,8 @@ class _TemplateParser(ExpressionParser):
         return run
 
     def tag_for(self) -> Statement:
-        first = self.name().value
-        names = [first, self.name().value] if self.accept(",") else ["_key", first]
+        first = self.new_name().value
+        names = [first, self.new_name().value] if self.accept(",") else ["_key", first]
         self.expect("in")
         source = self.expression().run
         start = self.at
@@ -120,11 +120,10 @@ class _TemplateParser(ExpressionParser):
 
         def run(outer: Scope, out: Text) -> None:
             items = source(outer)
-            if not (items and isinstance(items, list | dict)):
-                otherwise(outer, out)
-                return
             parent = hold(dict(outer))
             scope = hold(dict(outer))
+            if not (items and isinstance(items, list | dict)):
+                otherwise(scope, out)
             for at, pair in enumerate(php.pairs(items)):
                 scope[names[0]], scope[names[1]] = pair
                 if counted:
@@ -136,9 +135,9 @@ class _TemplateParser(ExpressionParser):
         return run
 
     def tag_set(self) -> Statement:
-        names = [self.name().value]
+        names = [self.new_name().value]
         while self.accept(","):
-            names.append(self.name().value)
+            names.append(self.new_name().value)
         if len(names) == 1 and self.word() == "%}":
             body, _ = self.block("endset")
             values: list[Run] = [lambda scope: _captured(body, scope)]
@@ -177,9 +176,14 @@ class _TemplateParser(ExpressionParser):
         given = terms.mapping([]) if self.word() == "%}" else self.expression()
         only = self.accept("only")
         body, _ = self.block("endwith")
-        return lambda scope, out: body(
-            hold(({} if only else scope) | php.as_map(given.run(scope))), out
-        )
+
+        def run(scope: Scope, out: Text) -> None:
+            variables = given.run(scope)
+            if not isinstance(variables, dict | list | None):
+                raise Fault(f"with needs a map, not a {php.kind(variables)}")
+            body(hold(({} if only else scope) | php.as_map(variables)), out)
+
+        return run
 
     def tag_do(self) -> Statement:
         term = self.expression()
@@ -197,18 +201,20 @@ class _TemplateParser(ExpressionParser):
                 parameter.value: given[at] if at < len(given) else default.run({})
                 for at, (parameter, default) in enumerate(parameters)
             }
-            return _captured(body, scope)
+            return _captured(body, {**scope, "varargs": list(given[len(parameters) :])})
 
         self.macros[name] = macro
         return _nothing
 
     def parameter(self) -> tuple[Token, Term]:
-        return self.name(), self.expression() if self.accept("=") else terms.constant(None)
+        if (name := self.new_name()).value == "varargs":
+            raise Fault("varargs is the name of a macro's further arguments", name.offset)
+        return name, self.expression() if self.accept("=") else terms.constant(None)
 
     def tag_import(self) -> Statement:
         self.expect("_self")
         self.expect("as")
-        self.macro_owners.add(self.name().value)
+        self.macro_owners.add(self.new_name().value)
         return _nothing
 
 

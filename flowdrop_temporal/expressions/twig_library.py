@@ -13,7 +13,6 @@ from flowdrop_temporal.expressions import (
     twig_dates,
 )
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.expressions.terms import MISSING, lookup
 from flowdrop_temporal.values import Json
 
 Table: TypeAlias = dict[str, Callable[..., Json]]
@@ -37,14 +36,11 @@ def _constant(name: Json) -> Json:
     return _CONSTANTS[name]
 
 
-def _attribute(value: Json, name: Json) -> Json:
-    found = lookup(value, name)
-    return None if found is MISSING else found
-
-
 def _cycle(values: Json, position: Json) -> Json:
     members = php.members(values)
-    return members[php.integer(position) % len(members)] if members else None
+    if not members:
+        raise Fault("cycle needs a list that is not empty")
+    return members[php.integer(position) % len(members)]
 
 
 def _random(values: Json = None, max: Json = None) -> Json:
@@ -95,7 +91,6 @@ FILTERS: Table = {
 }
 
 FUNCTIONS: Table = operators.FUNCTIONS | {
-    "attribute": _attribute,
     "constant": _constant,
     "cycle": _cycle,
     "date": twig_dates.date_function,

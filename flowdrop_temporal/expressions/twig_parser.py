@@ -24,6 +24,22 @@ def _within(value: Json, whole: Json) -> bool:
     return any(php.equals(value, member) for member in paced(members))
 
 
+def _variables(scope: Scope) -> Scope:
+    return hold(dict(scope))
+
+
+def _at_an_end(test: Callable[[str, str], bool]) -> Callable[[Json, Json], bool]:
+    """`starts with` and `ends with`, which in Twig hold for two texts only."""
+
+    def operator(value: Json, end: Json) -> bool:
+        kinds = {php.kind(value), php.kind(end)}
+        if "number" in kinds and kinds <= {"number", "string"}:
+            raise Fault("a number starts and ends with nothing: make it text, as in (n ~ '')")
+        return kinds == {"string"} and test(value, end)
+
+    return operator
+
+
 class ExpressionParser(Parser):
     unary: ClassVar[Operators] = operators.UNARY
     binary: ClassVar[Operators] = operators.BINARY | {
@@ -31,6 +47,8 @@ class ExpressionParser(Parser):
         "b-xor": (17, lambda a, b: php.integer(a) ^ php.integer(b)),
         "b-and": (18, lambda a, b: php.integer(a) & php.integer(b)),
         "<=>": (20, php.compare),
+        "starts with": (20, _at_an_end(str.startswith)),
+        "ends with": (20, _at_an_end(str.endswith)),
         "in": (20, _within),
         "not in": (20, lambda a, b: not _within(a, b)),
         "//": (60, lambda a, b: math.floor(operators.divide(a, b))),
@@ -54,6 +72,24 @@ class ExpressionParser(Parser):
     def no_else(self) -> Term:
         return terms.constant("")
 
+    def new_name(self) -> Token:
+        """The name of a variable that is being given a value."""
+        name = self.name()
+        if name.value.lower() in ("true", "false", "null", "none"):
+            raise Fault(f"{quote(name.value)} cannot be the name of a variable", name.offset)
+        return name
+
+    def operand(self) -> Term:
+        """A sign binds less tightly than `**`, so `-2 ** 2` is -4."""
+        if self.word() != "-":
+            return super().operand()
+        sign = self.take()
+        precedence, negate = self.unary["-"]
+        term = self.operation(precedence)
+        if self.word() == "**":
+            term = self.operate(term, "**", self.binary["**"][0], self.take().offset)
+        return terms.call(negate, [term], sign.offset)
+
     def primary(self) -> Term:
         offset = self.peek().offset
         parts = [super().primary()]
@@ -70,12 +106,21 @@ class ExpressionParser(Parser):
             self.expect("(")
             arguments = self.listed(self.expression, ")")
             return terms.call(lambda *given: macros[macro.value](*given), arguments, macro.offset)
+        if name.value == "attribute" and self.accept("("):
+            given = self.listed(self.expression, ")")
+            if len(given) != 2:
+                raise Fault("attribute takes a value and a name", name.offset)
+            return terms.member(given[0], given[1], name.offset, strict=False)
         if self.word() == "(":
             return self.applied("function", FUNCTIONS, name, [])
+        if name.value == "_self":
+            raise Fault("a template has no name: _self is for calling its macros", name.offset)
+        if name.value == "_charset":
+            return terms.constant("UTF-8")
         if name.value.lower() == "none":
             return terms.constant(None)
         if name.value == "_context":
-            return Term(lambda scope: hold(dict(scope)))
+            return Term(_variables, _variables)
         return terms.variable(name.value)
 
     def suffixed(self, term: Term) -> Term:
@@ -104,7 +149,7 @@ class ExpressionParser(Parser):
         name = self.name()
         if name.value == "raw":
             return Term(term.run, shown=lambda scope: php.Markup(php.text(term.run(scope))))
-        if name.value == "nl2br":  # It makes HTML, so Twig escapes what goes in.
+        if name.value in ("nl2br", "spaceless"):  # These take HTML, so a literal goes in as markup.
             term = Term(term.shown or term.run)
         return self.applied("filter", FILTERS, name, [term])
 
@@ -122,12 +167,16 @@ class ExpressionParser(Parser):
             return self.tested(left)
         if operator == "is not":
             return terms.call(lambda passed: not passed, [self.tested(left)], offset)
-        return super().operate(left, operator, precedence, offset)
+        term = super().operate(left, operator, precedence, offset)
+        if operator == "matches":  # Twig prints 0 for no match.
+            return Term(term.run, shown=lambda scope: int(term.run(scope)))
+        return term
 
     def tested(self, term: Term) -> Term:
         name = self.name()
         if name.value == "defined":
-            probe = term.probe or term.run
+            if (probe := term.probe) is None:
+                raise Fault("only a variable or a member can be defined or not", name.offset)
             return Term(lambda scope: probe(scope) is not MISSING)
         if (two_words := f"{name.value} {self.word()}") in TESTS:
             self.take()
@@ -175,9 +224,9 @@ class ExpressionParser(Parser):
     def arrow(self) -> Term:
         """`(a, b) => ...`, as a term whose value is a Python function."""
         if self.accept("("):
-            names = self.listed(lambda: self.name().value, ")")
+            names = self.listed(lambda: self.new_name().value, ")")
         else:
-            names = [self.name().value]
+            names = [self.new_name().value]
         self.expect("=>")
         body: Run = self.expression().run
 

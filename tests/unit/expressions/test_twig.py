@@ -95,6 +95,31 @@ def test_a_template_builds_json_from_parallel_lists():
     }
 
 
+@cases(
+    ("template", "text"),
+    [
+        ("{{ -n ** 2 }} {{ (-n) ** 2 }} {{ 2 ** -n }} {{ -no ?? 1 }}", "-4 4 0.25 0"),
+        ("{{ no starts with '' }},{{ tag ends with no }},{{ tag ends with '>' }}", ",,1"),
+        ("{{ tag matches '/x/' }} {{ (tag matches '/b/')|json_encode }}", "0 true"),
+        ("{{ attribute(map, 'y') is defined }},{{ attribute(map, 7) is defined }}", ",1"),
+        ("{{ {a: 1, b: 2, c: 3}|batch(2, 0)|raw }}", '[{"a":1,"b":2},{"c":3,"0":0}]'),
+        ("{{ {a: 1}|merge([2])|merge([3])|join }} {{ {...[1], ...[2]}|join }}", "123 12"),
+        ("{% macro m(a) %}{{ varargs|join }}{% endmacro %}{{ _self.m(1, 2, 3) }}", "23"),
+        ("{% for a in [] %}{% else %}{% set n, b = 3, 4 %}{% endfor %}{{ n }}{{ b }}", "3"),
+        ("{% apply trim %} <i>{{ tag }} {% endapply %}", "<i>&lt;b&gt;"),
+        ("{% apply replace({x: 'y'}) %}<i>{% endapply %}", "&lt;i&gt;"),
+        ("{{ '<i> <b>'|spaceless }}{{ tag|spaceless }}", "<i><b>&lt;b&gt;"),
+        ("{% autoescape 'url' %}{{ '&'|e }}{% endautoescape %}", "%26amp%3B"),
+        ("{% autoescape 'js' %}{{ -n }}{{ ' '|e('js') }}{% endautoescape %}", r"-2\u0020"),
+        ("{{ '\\0'|e('html_attr') }}", "&#xFFFD;"),
+        ("""{{ '<a title="1>0">b</a>'|striptags }} {{ 'a,b'|split(',', 0)|length }}""", "b 1"),
+        ("{{ '%x'|format(-2) }} {{ _charset }}", "fffffffffffffffe UTF-8"),
+    ],
+)
+def test_corners_in_which_twig_is_followed(template, text):
+    assert evaluate("twig", template, VARIABLES) == text
+
+
 def test_a_template_does_not_change_its_variables():
     variables = {"a": [2, 1]}
     template = "{% set a = a|sort|merge([3]) %}{% set b = 1 %}{{ a }}"
@@ -115,6 +140,11 @@ def test_a_template_does_not_change_its_variables():
         ("{% if false %}{{ n|nope }}{% endif %}", 'there is no filter "nope"'),
         ("{{ n is nope }}", 'there is no test "nope"'),
         ("{{ n|replace }}", 'filter "replace": missing a required argument'),
+        ("{{ _self }}", "a template has no name"),
+        ("{% set null = 1 %}", '"null" cannot be the name of a variable'),
+        ("{{ list|map(true => 1) }}", '"true" cannot be the name of a variable'),
+        ("{% macro m(varargs) %}{% endmacro %}", "varargs is the name of"),
+        ("{{ no|upper is defined }}", "only a variable or a member can be defined"),
         ("{{ _self.nope() }}", 'there is no macro "nope"'),
     ],
 )
@@ -133,6 +163,10 @@ def test_a_template_that_does_not_compile_says_so(template, cause):
         ("a\n{{ 1 / 0 }}", "division by zero (line 2, column 6)"),
         ("{{ list + 1 }}", "an array is not a number"),
         ("{{ n|merge([]) }}", "merge needs a list or a map, not a number"),
+        ("{{ n starts with '2' }}", "a number starts and ends with nothing"),
+        ("{{ cycle([], 1) }}", "cycle needs a list that is not empty"),
+        ("{% with tag %}{% endwith %}", "with needs a map, not a string"),
+        ("{{ tag|json_encode(1) }}", "json_encode knows only the flags"),
         ("{{ date().timestamp }}", "a date has no members"),
         ("{{ 2027|date('Y') }}", '"2027" could be a date in digits'),
         ("{{ 'now'|date_modify('noon') }}", '"noon" is not a shift'),
