@@ -1,13 +1,15 @@
 """The `schedule` commands."""
 
 import asyncio
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
+from zoneinfo import ZoneInfo
 
 from typer import Argument, Option, Typer
 
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.options import AsJson
-from flowdrop_temporal.cli.output import say, show_json, show_table
+from flowdrop_temporal.cli.output import say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from flowdrop_temporal.client.schedules import ScheduleRecord
@@ -23,7 +25,7 @@ def create(
     file: options.File,
     cron: Annotated[str, Option(help='Such as "0 6 * * MON-FRI".')],
     id: Annotated[str | None, Option("--id", help="Default: the workflow's id.")] = None,
-    time_zone: Annotated[str, Option(help="Such as Europe/Berlin.")] = "UTC",
+    time_zone: Annotated[str | None, Option(help="Such as Europe/Berlin. Default: UTC.")] = None,
     overlap: Annotated[Overlap, Option(help="If the last run is still open.")] = "skip",
     jitter: Annotated[float, Option(min=0, max=86400, help="The longest delay, in seconds.")] = 0,
     pairs: options.InputPairs = None,
@@ -36,6 +38,7 @@ def create(
 ) -> None:
     """Create a schedule, or replace it. It carries the workflow as it is now."""
     from flowdrop_temporal.cli.running import Source, warn_if_none_can_call_back
+    from flowdrop_temporal.client.cron import split
 
     async def work() -> None:
         source = Source(file, pairs or [], inputs, None, nodes, node_types, workflows)
@@ -51,7 +54,11 @@ def create(
                 overlap=overlap,
                 jitter=jitter,
             )
-        show_json(record) if as_json else _show([record])
+        if as_json:
+            show_json(record)
+        else:
+            _show([record])
+            _show_next_runs(record, time_zone or split(cron)[0] or "UTC")
         if cron and not record.next_run:
             say(f"It will never start a run by itself, as no date matches {cron!r}.", "yellow")
 
@@ -95,6 +102,14 @@ def _show(records: "list[ScheduleRecord]") -> None:
         return
     rows = ((r.id, r.description, _next_run(r), r.run_count, r.skipped_count) for r in records)
     show_table(("ID", "STARTS", "NEXT RUN", "RUNS", "SKIPPED"), rows)
+
+
+def _show_next_runs(record: "ScheduleRecord", zone: str) -> None:
+    if record.next_runs:
+        show(f"Next runs{', if it is resumed' * record.paused}:")
+    for each in record.next_runs:
+        local = datetime.fromisoformat(each).astimezone(ZoneInfo(zone))
+        show(f"  {local:%a} {local.isoformat(' ', 'seconds')}")
 
 
 def _next_run(record: "ScheduleRecord") -> str:

@@ -213,13 +213,14 @@ class FlowDrop:
         cron: str,
         id: str | None = None,
         message: str | None = None,
-        time_zone: str = "UTC",
+        time_zone: str | None = None,
         overlap: Overlap = "skip",
         jitter: float = 0,
     ) -> ScheduleRecord:
         """Create a schedule, or replace the one with this `id`, by default the workflow's.
 
         It carries the workflow as it is now. `jitter` is the longest delay, in seconds.
+        `time_zone` is by default the one that `cron` names with `CRON_TZ=`, or else UTC.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         return await self.schedules.put(

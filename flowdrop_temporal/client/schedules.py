@@ -1,16 +1,20 @@
 """Cron triggers, as Temporal Schedules (TRIG, CRON)."""
 
+import asyncio
 import dataclasses
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from temporalio import client as temporal
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.calendars import spec_of
+from flowdrop_temporal.client.cron import CronError, parse, split
 from flowdrop_temporal.durable.commands import summary
 from flowdrop_temporal.durable.launches import packed
 from flowdrop_temporal.durable.messages import MEMO_KEY, RUN_WORKFLOW, Launch, Memo
@@ -41,6 +45,8 @@ class ScheduleRecord:
     run_count: int
     skipped_count: int
     recent_runs: list[str]
+    next_runs: list[str] = dataclasses.field(default_factory=list)
+    """The next three times, of which `next_run` is the first."""
 
 
 class Schedules:
@@ -56,16 +62,20 @@ class Schedules:
         task_queue: str,
         *,
         cron: str,
-        time_zone: str,
+        time_zone: str | None,
         overlap: Overlap,
         jitter: float,
     ) -> ScheduleRecord:
         if not rpc.is_valid_id(id) or len(id) > 200:
             raise InputError("A schedule's id is up to 200 printable characters with no '/'.")
-        if time_zone not in available_timezones():
-            raise InputError(f"{time_zone!r} is not a time zone, such as Europe/Berlin.")
         if overlap not in _POLICIES:
             raise InputError(f"The overlap policy is one of {', '.join(_POLICIES)}.")
+        try:
+            zone, expression = _zone_and_expression(cron, time_zone)
+            spec = await asyncio.to_thread(_spec, expression, zone)
+        except CronError as error:
+            raise InputError(f"{cron[:100]!r} cannot be scheduled. {error}") from None
+        spec.jitter = timedelta(seconds=jitter) if jitter > 0 else None
         plan = launch.plan
         with without_span():  # each run has a trace of its own
             argument = packed(launch)
@@ -77,13 +87,9 @@ class Schedules:
                 task_queue=task_queue,
                 memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
                 static_summary=summary(plan.name),
-                static_details=f"{plan.workflow_id} at `{cron}` {time_zone}, overlap: {overlap}",
+                static_details=f"{plan.workflow_id} at `{cron}` {zone}, overlap: {overlap}",
             ),
-            spec=temporal.ScheduleSpec(
-                cron_expressions=[cron] if cron else [],  # CRON-1
-                time_zone_name=time_zone,
-                jitter=timedelta(seconds=jitter) if jitter > 0 else None,
-            ),
+            spec=spec,
             policy=temporal.SchedulePolicy(overlap=_POLICIES[overlap]),
         )
         with rpc.translated():
@@ -91,7 +97,7 @@ class Schedules:
                 await self._create_or_replace(id, schedule)
             except RPCError as error:
                 if error.status == RPCStatusCode.INVALID_ARGUMENT:
-                    raise InputError(f"{cron!r} cannot be scheduled: {error.message}") from None
+                    raise InputError(f"{cron!r} cannot be scheduled. {error.message}") from None
                 raise
         return await self.get(id)
 
@@ -100,14 +106,16 @@ class Schedules:
         info, action = described.info, described.raw_description.schedule.action.start_workflow
         details = [action.user_metadata.details] if action.user_metadata.HasField("details") else []
         started = (each.action for each in reversed(info.recent_actions))
+        next_runs = [iso(each.timestamp()) for each in info.next_action_times[:3]]
         return ScheduleRecord(
             id,
             "".join(await rpc.through_codec(self._client, action.workflow_id, details, str)),
             described.schedule.state.paused,
-            iso(info.next_action_times[0].timestamp()) if info.next_action_times else None,
+            next_runs[0] if next_runs else None,
             info.num_actions,
             info.num_actions_skipped_overlap,
             [getattr(each, "workflow_id", "") for each in started],
+            next_runs,
         )
 
     async def all(self) -> list[ScheduleRecord]:
@@ -147,6 +155,26 @@ class Schedules:
         if getattr(described.schedule.action, "workflow", None) != RUN_WORKFLOW:
             raise NotFoundError(_missing(id))
         return described
+
+
+def _zone_and_expression(cron: str, given: str | None) -> tuple[str, str]:
+    named, expression = split(cron)
+    if named and given and named != given:
+        raise CronError(f"It names the time zone {named!r}, but the schedule's is {given!r}.")
+    zone = given if given is not None else named or "UTC"
+    if zone not in available_timezones():
+        raise InputError(f"{zone!r} is not a time zone, such as Europe/Berlin.")
+    return zone, expression
+
+
+def _spec(expression: str, zone: str) -> temporal.ScheduleSpec:
+    if not expression:  # CRON-1
+        return temporal.ScheduleSpec(time_zone_name=zone)
+    if not expression.startswith("@every "):
+        return spec_of(parse(expression), ZoneInfo(zone), datetime.now(UTC).date())
+    if re.search(r"[^\d]s|\.\d*s|#", expression):  # Temporal would drop the rest
+        raise CronError("An interval is in whole seconds, such as `@every 1h30m` or `@every 45s`.")
+    return temporal.ScheduleSpec(cron_expressions=[expression], time_zone_name=zone)
 
 
 def _missing(id: str) -> str:

@@ -184,6 +184,14 @@ async def test_a_schedule_is_created_paused_triggered_and_deleted(cli, write, te
     assert "'often' cannot be scheduled" in await cli.refuses(*create, "often")
 
 
+async def test_a_schedule_shows_its_next_three_times_also_when_it_is_replaced(cli, write, queue):
+    create = ("schedule", "create", write("nodes: {it: text_input}"), "--id", queue, "--cron")
+    assert len((await cli(*create, "@daily", "--json")).json["next_runs"]) == 3
+    made = await cli(*create, "CRON_TZ=Europe/Berlin 30 2 * MAR SUNL")
+    await cli("schedule", "delete", queue)
+    assert re.search(r"Next runs:\n(  Sun \d{4}-03-\d\d 03:00:00\+02:00\n){3}$", made.out)
+
+
 @pytest.mark.parametrize("line", ["status {}", "rerun {}", "answer {} yes", "schedule pause {}"])
 async def test_what_does_not_exist_is_named(cli, line):
     assert re.match(r"error: There is no \w+ 'it'", await cli.refuses(*line.format("it").split()))
