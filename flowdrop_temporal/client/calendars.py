@@ -24,7 +24,7 @@ from temporalio.client import (
 
 from flowdrop_temporal.client.cron import Cron, CronError, weekday_of
 
-MAX_INSTANTS = 20_000  # some 350 kB. A job of every minute needs fewer, in every zone
+MAX_INSTANTS = 25_000  # some 450 kB. A job of every minute needs fewer, in every zone
 
 _END = date(2100, 1, 1)  # Temporal's calendars end with that year
 _HOUR = timedelta(hours=1)

@@ -106,7 +106,7 @@ class Schedules:
         info, action = described.info, described.raw_description.schedule.action.start_workflow
         details = [action.user_metadata.details] if action.user_metadata.HasField("details") else []
         started = (each.action for each in reversed(info.recent_actions))
-        next_runs = [iso(each.timestamp()) for each in info.next_action_times[:3]]
+        next_runs = [str(iso(each.timestamp())) for each in info.next_action_times[:3]]
         return ScheduleRecord(
             id,
             "".join(await rpc.through_codec(self._client, action.workflow_id, details, str)),

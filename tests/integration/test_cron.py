@@ -147,7 +147,7 @@ async def test_other_nights_follow_the_servers_rules_for_the_zone(test, planned)
         ("@every 1500ms", "whole seconds"),
         ("@every day", "duration"),
         ("CRON_TZ=Asia/Tokyo 0 9 * * *", "names the time zone"),
-        ("* * * * * SUN *", "20,000"),
+        ("* * * * * SUN *", "25,000"),
         pytest.param("0," * 500 + "0 9 * * *", "1000 characters", id="long"),
     ],
 )
