@@ -153,7 +153,7 @@ def _signal_command(action: Literal["cancel", "pause", "resume", "retry"], help:
         from flowdrop_temporal.cli import signalling
 
         which = signalling.Selection(id, workflow, status, dry_run)
-        asyncio.run(signalling.signal(action, which, reason, as_json))
+        raise Exit(asyncio.run(signalling.signal(action, which, reason, as_json)))
 
 
 _signal_command("cancel", "End a run, once its jobs in flight have finished.")

@@ -4,10 +4,8 @@ import re
 import sys
 
 from flowdrop_temporal.cli.app import app
-from flowdrop_temporal.cli.output import reserve_stdout, say, show_json
+from flowdrop_temporal.cli.output import REFUSED, reserve_stdout, say, show_json
 from flowdrop_temporal.errors import FlowDropError, InputError, InvalidWorkflowError
-
-REFUSED = 2
 
 
 def run_command() -> None:

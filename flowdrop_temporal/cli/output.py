@@ -16,6 +16,8 @@ from flowdrop_temporal.values import Json
 if TYPE_CHECKING:
     from flowdrop_temporal.engine.report import RunResult
 
+REFUSED = 2  # the exit status
+
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 

@@ -8,11 +8,11 @@ from rich.progress import Progress
 
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.operations import how_to_get_a_worker, user
-from flowdrop_temporal.cli.output import say, show, show_json, show_table, stderr
+from flowdrop_temporal.cli.output import REFUSED, say, show, show_json, show_table, stderr
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.engine.state import SignalKind
-from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError
+from flowdrop_temporal.errors import FlowDropError, InputError, UnavailableError
 
 AT_ONCE = 20
 
@@ -32,13 +32,14 @@ class Selection:
     dry_run: bool
 
 
-async def signal(action: SignalKind, which: Selection, reason: str | None, as_json: bool) -> None:
+async def signal(action: SignalKind, which: Selection, reason: str | None, as_json: bool) -> int:
+    """Gives the exit status."""
     if (which.id is None) == (which.workflow is None and which.status is None):
         raise InputError("give either a run's ID, or --workflow, --status or both")
     async with connected() as flowdrop:
         if which.id is not None and not which.dry_run:
             await _signal_one(flowdrop, action, which.id, reason, as_json)
-            return
+            return 0
         outcomes = dict.fromkeys(await _selected(flowdrop, which), "selected")
         if not which.dry_run:
             await _signal_all(flowdrop, action, outcomes, reason)
@@ -48,6 +49,7 @@ async def signal(action: SignalKind, which: Selection, reason: str | None, as_js
         show_table(("ID", action.upper()), outcomes.items())
     counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(outcomes.values()).items())
     say(f"{counts or 'No open run matches'}.{' Nothing was sent.' * which.dry_run}")
+    return 0 if set(outcomes.values()) <= {"selected", "accepted", "stored"} else REFUSED
 
 
 async def _signal_one(
@@ -75,16 +77,35 @@ async def _signal_all(
     flowdrop: FlowDrop, action: SignalKind, outcomes: dict[str, str], reason: str | None
 ) -> None:
     remaining = iter(list(outcomes))
+    is_down = False
 
     async def send_some() -> None:
+        nonlocal is_down
         for id in remaining:
+            if is_down:  # each further run would cost another timeout
+                outcomes[id] = "not sent"
+                continue
             try:
                 receipt = await getattr(flowdrop.run(id), action)(reason, by=user())
                 outcomes[id] = "accepted" if receipt.confirmed else "stored"
-            except (ConflictError, NotFoundError) as error:
+            except UnavailableError as error:
+                outcomes[id] = f"unknown ({error.code})"  # the signal may have arrived
+                say(f"{id}: {error}", "red")
+                is_down = is_down or not await _answers(flowdrop)
+            except InputError:
+                raise  # the fault is the command's, and not this run's
+            except FlowDropError as error:
                 outcomes[id] = f"refused ({error.code})"
             bar.advance(task)
 
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task(action, total=len(outcomes))
         await asyncio.gather(*(send_some() for _ in range(AT_ONCE)))
+
+
+async def _answers(flowdrop: FlowDrop) -> bool:
+    try:
+        await flowdrop.check_health()
+    except UnavailableError:
+        return False
+    return True

@@ -60,7 +60,7 @@ async def test_a_selection_is_listed_tried_dry_and_then_signalled(cli, test, ste
     assert [each["id"] for each in newest.json] == [asking.id] and "--limit" in newest.err
     assert outcomes(dry) == {run.id: "selected" for run in (*held, asking)}
 
-    assert outcomes(await cli("retry", *ours, "--json")) == {
+    assert outcomes(await cli("retry", *ours, "--json", status=2)) == {
         **{run.id: "accepted" for run in held},
         asking.id: "refused (NO_HELD_JOB)",
     }
