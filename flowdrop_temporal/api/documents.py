@@ -69,7 +69,7 @@ def times_of(workflow: Workflow, library: Library) -> tuple[int, int]:
     def moment(key: str) -> int:
         stated = workflow.document.get(key)
         is_sound = type(stated) is int and 0 <= stated < _YEAR_9999
-        return int(stated or 0) if is_sound else library.modified.get(workflow.id, 0)
+        return int(stated or 0) if is_sound else library.modified_ns.get(workflow.id, 0) // 10**9
 
     return moment("created"), moment("changed")
 

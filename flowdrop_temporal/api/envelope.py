@@ -30,6 +30,10 @@ class ForbiddenError(FlowDropError):
     code = "ACCESS_DENIED"
 
 
+class PreconditionError(FlowDropError):
+    code = "PRECONDITION_FAILED"
+
+
 _STATUSES: dict[type[FlowDropError], int] = {
     MalformedError: 400,
     InputError: 400,
@@ -37,6 +41,7 @@ _STATUSES: dict[type[FlowDropError], int] = {
     ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
+    PreconditionError: 412,
     TooLargeError: 413,
     InvalidWorkflowError: 422,
     UnavailableError: 503,

@@ -33,7 +33,7 @@ class Library:
 
     catalogue: Catalogue
     workflows: dict[str, Workflow]
-    modified: dict[str, int] = field(default_factory=dict)  # of those that are files, in seconds
+    modified_ns: dict[str, int] = field(default_factory=dict)  # of those that are files
     unreadable: dict[str, InvalidWorkflowError] = field(default_factory=dict)
     _plans: dict[str, Plan] = field(default_factory=dict)
 
@@ -104,7 +104,7 @@ class WorkflowFolder:
         return Library(
             self._built_in.catalogue,
             self._built_in.workflows | files,
-            {id: signature.get(each.source, (0,))[0] // 10**9 for id, each in files.items()},
+            {id: signature.get(each.source, (0,))[0] for id, each in files.items()},
             {each.id: _without_folder(each) for each in folder.unreadable},
         )
 
@@ -120,7 +120,7 @@ def _signature(folder: Path) -> dict[str, tuple[int, ...]]:
         if file.suffix.lower() in SUFFIXES:
             with suppress(OSError):  # gone since it was listed
                 stat = file.stat()
-                found[file.name] = (stat.st_mtime_ns, stat.st_size, stat.st_ino)
+                found[file.name] = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
     return found
 
 

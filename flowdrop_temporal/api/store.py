@@ -3,12 +3,14 @@
 import logging
 import time
 import uuid
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from flowdrop_temporal.api import interface, writing
+from flowdrop_temporal.api import interface, versions, writing
 from flowdrop_temporal.api.bodies import parsed
 from flowdrop_temporal.api.documents import standard, stripped, times_of
 from flowdrop_temporal.api.folder import Library, WorkflowFolder
@@ -43,13 +45,22 @@ class NewWorkflow(Draft):
     """It is the name of the file, so it holds no dot and no separator."""
 
 
+@dataclass(frozen=True)
+class Saved:
+    """`library` is as the save left it. `original` names the copy of a file that was reshaped."""
+
+    id: str
+    library: Library
+    original: str | None = None
+
+
 def create(
     folder: WorkflowFolder, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
-) -> str:
-    """Gives the id. `contract` is one that came with the workflow, and stands as it is."""
+) -> Saved:
+    """`contract` is one that came with the workflow, and stands as it is."""
     id = draft.id or str(uuid.uuid4())
     taken = ConflictError(f"The id {id!r} is taken.", code="ID_TAKEN")
-    with folder.lock:
+    with writing.sole_writer(_writable(folder)), folder.lock:
         library, path = folder.library(), _writable(folder) / f"{id}.json"
         if id in library.workflows or id in library.unreadable:
             raise taken
@@ -57,35 +68,33 @@ def create(
         document = _revised(parse_workflow(blank, repair=False), draft, library) | contract
         if not writing.create(path, writing.encoded(document, path)):
             raise taken
-    return id
+        return Saved(id, folder.library())
 
 
-def import_document(folder: WorkflowFolder, document: Json, by: str | None) -> str:
+def import_document(folder: WorkflowFolder, document: Json, by: str | None) -> Saved:
     """Of any shape that a file may have."""
     draft = _draft_of(document)
     has_contract = "interface" not in document and any(map(document.get, _CONTRACT[:2]))
     return create(folder, draft, by, {key: document.get(key) for key in _CONTRACT if has_contract})
 
 
-def update(folder: WorkflowFolder, id: str, draft: Draft) -> str | None:
-    """Gives the name of the copy, if the file held something that a save cannot keep."""
-    with folder.lock:
-        library = folder.library()
+def update(folder: WorkflowFolder, id: str, draft: Draft, if_match: list[str] | None) -> Saved:
+    with _changing(folder, id, if_match) as library:
         stored, path = library.workflow(id), _file(folder, library, id)
         document = _revised(stored, draft, library) | {"created": times_of(stored, library)[0]}
         content, copy = writing.encoded(document, path), None
         is_embedded = any(node.executor and library.node_type(node.type) for node in stored.nodes)
-        if stored.origin == "short_form" or is_embedded or writing.has_comments(path):
+        is_reshaped = stored.origin == "short_form" or is_embedded or writing.has_comments(path)
+        versions.require(folder.library(), id, if_match)  # a text editor takes no lock
+        if is_reshaped:
             copy = writing.keep_original(path)
             logger.warning("%r is rewritten in the standard shape. It was %r", path.name, copy)
         writing.overwrite(path, content)
-    return copy
+        return Saved(id, folder.library(), copy)
 
 
-def delete(folder: WorkflowFolder, id: str) -> None:
-    with folder.lock:
-        library = folder.library()
-        library.workflow(id)
+def delete(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> None:
+    with _changing(folder, id, if_match) as library:
         writing.remove(_file(folder, library, id))
 
 
@@ -167,6 +176,17 @@ def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
     return [each for each in errors if not each.code.startswith(_BLOCKS_ONLY_A_LAUNCH)]
 
 
+@contextmanager
+def _changing(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> Iterator[Library]:
+    """No other save comes between the check of the version and the end of the block."""
+    library = folder.library()
+    library.workflow(id)  # a workflow that is missing is named before a folder that is read-only
+    with writing.sole_writer(_file(folder, library, id).parent), folder.lock:
+        library = folder.library()
+        versions.require(library, id, if_match)
+        yield library
+
+
 def _writable(folder: WorkflowFolder) -> Path:
     if not folder.path:
         message = "There is no folder to store workflows in: serve with --workflows."
@@ -176,7 +196,7 @@ def _writable(folder: WorkflowFolder) -> Path:
 
 def _file(folder: WorkflowFolder, library: Library, id: str) -> Path:
     """The name comes from the folder's listing, and never from the request."""
-    if id not in library.modified:
+    if id not in library.modified_ns:
         message = f"The workflow {id!r} is part of the program, and not a file."
         raise ConflictError(message, code="READ_ONLY")
     return _writable(folder) / library.workflows[id].source

@@ -8,19 +8,22 @@ from urllib.parse import quote
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel
 
-from flowdrop_temporal.api import interface, replies, store, writing
+from flowdrop_temporal.api import interface, replies, store, versions, writing
 from flowdrop_temporal.api.access import Author, WorkflowReader
 from flowdrop_temporal.api.bodies import body_of, json_of
 from flowdrop_temporal.api.documents import served, standard, times_of
 from flowdrop_temporal.api.envelope import reply, success
-from flowdrop_temporal.api.folder import Folder, WorkflowFolder
+from flowdrop_temporal.api.folder import Folder
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, Search
 from flowdrop_temporal.api.replies import Rows, StoredWorkflow, Success
+from flowdrop_temporal.api.versions import TAGGED, IfMatch
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json, dumps
 
 router = APIRouter(prefix="/workflows", tags=["Workflows"])
+
+_CHANGED = {412: {"model": replies.Refusal, "description": "`If-Match` names another version"}}
 
 
 class AnyWorkflow(BaseModel, extra="allow"):
@@ -56,19 +59,23 @@ def list_workflows(
     return page.reply([served(each, library) for each in page.of(found)], len(found))
 
 
-@router.post("", **described(Success[StoredWorkflow], 201, body=store.NewWorkflow))
+@router.post(
+    "", **described(Success[StoredWorkflow], 201, body=store.NewWorkflow, other={201: TAGGED})
+)
 async def create_workflow(caller: Author, request: Request, folder: Folder) -> Response:
     """Never overwrites: an id that is taken gives 409."""
     draft = await body_of(request, store.NewWorkflow)
-    id = await asyncio.to_thread(store.create, folder, draft, caller)
-    return await asyncio.to_thread(_stored, folder, id, 201)
+    saved = await asyncio.to_thread(store.create, folder, draft, caller)
+    return await asyncio.to_thread(_stored, saved, 201)
 
 
-@router.post("/import", **described(Success[StoredWorkflow], 201, body=AnyWorkflow))
+@router.post(
+    "/import", **described(Success[StoredWorkflow], 201, body=AnyWorkflow, other={201: TAGGED})
+)
 async def import_workflow(caller: Author, request: Request, folder: Folder) -> Response:
     """Like creating one, from an export, a Drupal file or the short form, as JSON."""
-    id = await asyncio.to_thread(store.import_document, folder, await json_of(request), caller)
-    return await asyncio.to_thread(_stored, folder, id, 201)
+    saved = await asyncio.to_thread(store.import_document, folder, await json_of(request), caller)
+    return await asyncio.to_thread(_stored, saved, 201)
 
 
 @router.post("/validate", **described(Success[replies.Validation], body=AnyWorkflow))
@@ -87,23 +94,27 @@ async def validate_workflow(_: Author, request: Request, folder: Folder) -> Resp
     )
 
 
-@router.get("/{id}", **described(Success[StoredWorkflow]))
+@router.get("/{id}", **described(Success[StoredWorkflow], other={200: TAGGED}))
 def read_workflow(_: WorkflowReader, id: str, folder: Folder) -> Response:
-    return _stored(folder, id)
+    return _stored(store.Saved(id, folder.library()))
 
 
-@router.put("/{id}", **described(Success[StoredWorkflow], body=store.Draft))
-async def update_workflow(_: Author, id: str, request: Request, folder: Folder) -> Response:
+@router.put(
+    "/{id}", **described(Success[StoredWorkflow], body=store.Draft, other={200: TAGGED} | _CHANGED)
+)
+async def update_workflow(
+    _: Author, id: str, request: Request, folder: Folder, if_match: IfMatch = None
+) -> Response:
     """A member that is left out is kept, and one that is `null` is cleared."""
-    copy = await asyncio.to_thread(store.update, folder, id, await body_of(request, store.Draft))
-    message = f"The file is now in the standard shape, without comments. The original is {copy}."
-    return await asyncio.to_thread(_stored, folder, id, 200, message if copy else None)
+    draft = await body_of(request, store.Draft)
+    saved = await asyncio.to_thread(store.update, folder, id, draft, if_match)
+    return await asyncio.to_thread(_stored, saved)
 
 
-@router.delete("/{id}", **described(Success[replies.Named]))
-def delete_workflow(_: Author, id: str, folder: Folder) -> Response:
+@router.delete("/{id}", **described(Success[replies.Named], other=_CHANGED))
+def delete_workflow(_: Author, id: str, folder: Folder, if_match: IfMatch = None) -> Response:
     """Its runs carry on."""
-    store.delete(folder, id)
+    store.delete(folder, id, if_match)
     return success({"id": id}, message="The workflow is deleted.")
 
 
@@ -168,9 +179,10 @@ def workflow_schema(
     return response
 
 
-def _stored(
-    folder: WorkflowFolder, id: str, status: int = 200, message: str | None = None
-) -> Response:
-    library = folder.library()
-    more = {"message": message} if message else {}
-    return success(served(library.workflow(id), library), status, **more)
+def _stored(saved: store.Saved, status: int = 200) -> Response:
+    library, id = saved.library, saved.id
+    reshaped = "The file is now in the standard shape, without comments."
+    more = {"message": f"{reshaped} The original is {saved.original}."} if saved.original else {}
+    response = success(served(library.workflow(id), library), status, **more)
+    response.headers["ETag"] = versions.tag_of(library, id)
+    return response

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -58,6 +59,33 @@ def encoded(document: Json, path: Path) -> bytes:
 
 def _as_json(document: Json) -> bytes:
     return f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode(errors=_AS_ESCAPES)
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Keeps out other servers of this folder. The lock is a file, which also holds over NFS."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    path = folder / ".flowdrop.lock"
+    while True:
+        with _translated(), path.open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if _is_at(path, lock.fileno()):  # or else the last holder removed it while we waited
+                try:
+                    yield
+                finally:
+                    path.unlink(missing_ok=True)
+                return
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
 
 
 def create(path: Path, content: bytes) -> bool:
