@@ -134,14 +134,15 @@ def _start(text: str, zone: tzinfo) -> datetime:
     parts = _WRITTEN.fullmatch(text)
     if parts is None:
         raise ValueError
-    is_email_style = any(name in parts["day"].lower() for name in _MONTH_MARKS)
-    day = _day(parts["day"].lower(), zone, has_zone=bool(parts["zone"]))
+    has_month_name = any(name in parts["day"].lower() for name in _MONTH_MARKS)
+    # A weekday or a zone marks RFC 822's order, in which a year of two digits comes last.
+    day = _day(parts["day"].lower(), zone, is_rfc_822=bool(parts["weekday"] or parts["zone"]))
     weekday = DAYS[day.weekday()]
     if parts["weekday"] and not weekday.lower().startswith(parts["weekday"].lower()):
         raise _UnclearError(f"names the wrong day of the week: {day} is a {weekday}")
     if not parts["clock"]:
         return datetime.combine(day, time(), zone)
-    zone = _stated_zone(parts["zone"], is_email_style) if parts["zone"] else zone
+    zone = _stated_zone(parts["zone"], has_month_name) if parts["zone"] else zone
     return _only_once(datetime.combine(day, _clock(parts["clock"], parts["half"]), zone))
 
 
@@ -159,7 +160,7 @@ def _from_number(number: float, zone: tzinfo) -> datetime:
     )
 
 
-def _day(text: str, zone: tzinfo, *, has_zone: bool) -> date:
+def _day(text: str, zone: tzinfo, *, is_rfc_822: bool) -> date:
     if text in _DAYS_FROM_TODAY:
         return datetime.now(zone).date() + timedelta(days=_DAYS_FROM_TODAY[text])
     if re.fullmatch(r"\d{8}|\d{4}-?w\d\d(-?\d)?", text):
@@ -167,7 +168,7 @@ def _day(text: str, zone: tzinfo, *, has_zone: bool) -> date:
     words = re.split(r"(?:(?<=\d)(?:st|nd|rd|th))?(?:[.,]? |[-/.,])", text)
     marked = " ".join(_MONTH_MARKS.get(word, word) for word in words)
     readings = set()
-    for layout in (*_DAY_LAYOUTS, _RFC_822_LAYOUT) if has_zone else _DAY_LAYOUTS:
+    for layout in (*_DAY_LAYOUTS, _RFC_822_LAYOUT) if is_rfc_822 else _DAY_LAYOUTS:
         with suppress(ValueError):
             readings.add(datetime.strptime(marked, layout).replace(tzinfo=zone).date())
     if len(readings) > 1:
@@ -189,9 +190,9 @@ def _clock(text: str, half: str | None) -> time:
     return clock.replace(hour=clock.hour % 12 + (12 if half.upper() == "PM" else 0))
 
 
-def _stated_zone(name: str, is_email_style: bool) -> tzinfo:
+def _stated_zone(name: str, has_month_name: bool) -> tzinfo:
     """An abbreviation counts only where RFC 2822 defines it: elsewhere `CST` is also China's."""
-    if is_email_style and name.upper() in _RFC_822_ZONES:
+    if has_month_name and name.upper() in _RFC_822_ZONES:
         return timezone(timedelta(hours=_RFC_822_ZONES[name.upper()]))
     if name.upper() == "GMT":
         return UTC

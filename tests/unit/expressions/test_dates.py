@@ -67,7 +67,7 @@ def test_a_date_is_read_in_the_given_zone(value, moment):
             "15-Mar-2027",
             "March 15th, 2027",
         ),
-        *("Monday, 15 March 2027", "Mar. 15, 2027 12:00 AM"),
+        *("Monday, 15 March 2027", "Mon, 15 Mar 27", "Mar. 15, 2027 12:00 AM"),
     ],
 )
 def test_spellings_of_one_day(value):
