@@ -1,11 +1,13 @@
 """One trace for a run, and one span for each of its jobs.
 
-The trace's root is the span that starts the run. Its `traceparent` travels in the run's own
-messages. No span stays open across a wait, so none depends on one worker's life: a job's is made
-inside its activity, and a wait's is made whole once the wait is over. Any tracer provider will do.
+The trace's root is the span that starts the run. Its `traceparent` and `tracestate` travel in
+the run's own messages. No span stays open across a wait, so none depends on one worker's life: a
+job's is made inside its activity, and a wait's is made whole once the wait is over. Any tracer
+provider will do.
 Attributes hold ids and codes, never data.
 """
 
+import hashlib
 import itertools
 import logging
 import time
@@ -29,7 +31,7 @@ _job = ContextVar("job", default=("", ""))
 
 
 def trace_headers() -> dict[str, str]:
-    """`traceparent` for the current span, to send on an outbound call."""
+    """`traceparent` and any `tracestate` of the current span, to send on an outbound call."""
     headers: dict[str, str] = {}
     _w3c.inject(headers)
     return headers
@@ -39,19 +41,36 @@ def traceparent() -> str | None:
     return trace_headers().get("traceparent")
 
 
+def trace_headers_of(run: RunInfo) -> dict[str, str]:
+    """For an outbound call that belongs to no job."""
+    headers: dict[str, str] = {}
+    _w3c.inject(headers, _under(run.traceparent, run.tracestate))
+    return headers
+
+
+def stand_in_parent(run_key: str) -> str:
+    """The `traceparent` of a run that no span started, so that its jobs still share one trace.
+
+    Samplers go by the low bits of a trace's id, some of which are fixed in a UUID: hence the hash.
+    The span's id repeats the end of the trace's, which is how `_under` knows a stand-in.
+    """
+    trace_id = hashlib.sha256(run_key.encode()).hexdigest()[:32]
+    return f"00-{trace_id}-0000{trace_id[-12:]}-01"
+
+
 @contextmanager
 def span(
     name: str,
     attributes: Mapping[str, str | int],
     *,
-    parent: str | None = None,
+    parent: Context | None = None,
     kind: SpanKind = SpanKind.INTERNAL,
     linked_to: str | None = None,
 ) -> Iterator[Span]:
     """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
     with _tracer.start_as_current_span(
         _text(name),
-        context=_under(parent) if parent else None,
+        context=parent,
         kind=kind,
         links=_links(linked_to),
         attributes=_ours(attributes),
@@ -62,8 +81,19 @@ def span(
 
 
 @lru_cache(maxsize=256)  # the jobs of a burst all have one parent
-def _under(traceparent: str) -> Context:
-    return _w3c.extract({"traceparent": traceparent})
+def _under(traceparent: str, tracestate: str | None = None) -> Context:
+    trace_id = traceparent[3:35]
+    if traceparent.endswith(f"-0000{trace_id[-12:]}-01") and not _is_sampled(int(trace_id, 16)):
+        traceparent = traceparent.removesuffix("01") + "00"
+    return _w3c.extract({"traceparent": traceparent, "tracestate": tracestate or ""})
+
+
+def _is_sampled(trace_id: int) -> bool:
+    """What this process would decide for a new trace. Workflow code cannot ask, as it replays."""
+    provider = trace.get_tracer_provider()
+    provider = getattr(provider, "_tracer_provider", provider)  # Temporal's provider wraps one
+    sampler = getattr(provider, "sampler", None)
+    return not sampler or sampler.should_sample(Context(), trace_id, "run").decision.is_sampled()
 
 
 def _links(traceparent: str | None) -> list[trace.Link]:
@@ -99,15 +129,16 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
     if task.calling:
         ids["interrupt_id"] = task.calling.id
-        parent = task.calling.traceparent or run.traceparent
+        parent = _under(task.calling.traceparent or run.traceparent, run.tracestate)
         opened = span(f"call {step.label}", ids, parent=parent, kind=SpanKind.CLIENT)
     elif waited:
         ids["interrupt_id"] = waited.waiting.id
-        parent = waited.waiting.traceparent or run.traceparent
+        parent = _under(waited.waiting.traceparent or run.traceparent, run.tracestate)
         opened = span(f"resume {step.label}", {**ids, "attempt": task.attempt}, parent=parent)
     else:
         ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
-        opened = span(step.label, {**ids, "attempt": task.attempt}, parent=run.traceparent)
+        parent = _under(run.traceparent, run.tracestate)
+        opened = span(step.label, {**ids, "attempt": task.attempt}, parent=parent)
     token, began = _job.set((run.run_id, step.id)), time.monotonic()
     try:
         with opened as current:
@@ -135,7 +166,7 @@ def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdic
     ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
     wait = _tracer.start_span(
         _text(f"wait {label}"),
-        context=_under(waiting.traceparent or run.traceparent),
+        context=_under(waiting.traceparent or run.traceparent, run.tracestate),
         links=_links(verdict.traceparent),
         attributes=_ours({**ids, "interrupt_status": verdict.status}),
         start_time=int(since * 1e9),
@@ -166,7 +197,7 @@ def mark_failed(current: Span, code: str) -> None:
 
 
 @contextmanager
-def continuing(headers: Mapping[str, str]) -> Iterator[None]:
+def continuing(headers: Mapping[str, list[str]]) -> Iterator[None]:
     """Go on with the caller's trace, unless the team's own instrumentation already does."""
     if trace.get_current_span().get_span_context().is_valid:
         yield

@@ -80,5 +80,6 @@ def callback_app(flowdrop: FlowDrop) -> FastAPI:
 
 
 async def _callers_trace(request: Request) -> AsyncIterator[None]:
-    with telemetry.continuing(request.headers):
+    headers = {name: request.headers.getlist(name) for name in ("traceparent", "tracestate")}
+    with telemetry.continuing(headers):
         yield

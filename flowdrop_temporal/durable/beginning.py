@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
+from flowdrop_temporal import telemetry
 from flowdrop_temporal.durable.messages import Launch
 from flowdrop_temporal.durable.wire import unpack
 from flowdrop_temporal.engine.changes import Change, migrated
@@ -59,15 +60,14 @@ def first_state(launch: Launch) -> State:
 def run_info(launch: Launch) -> RunInfo:
     info = workflow.info()
     key = info.first_execution_run_id
-    # With no span to start from, all the run's jobs still share one trace.
-    traceparent = launch.traceparent or f"00-{key.replace('-', '')}-{key[-12:]:0>16}-01"
     return RunInfo(
         info.workflow_id,
         launch.plan.workflow_id,
         key,
         launch.max_bytes,
-        traceparent,
+        launch.traceparent or telemetry.stand_in_parent(key),
         launch.callback_base,
         launch_key=launch.key,
         mask_key=launch.mask_key,
+        tracestate=launch.tracestate,
     )

@@ -68,7 +68,9 @@ def _as_json(inputs: object, message: object) -> dict[str, Json]:
 
 def packed(launch: Launch) -> RawValue:
     """With the current span as the root of the run's trace. Raises `TooLargeError`."""
-    argument = pack(dataclasses.replace(launch, traceparent=telemetry.traceparent()))
+    headers = telemetry.trace_headers()
+    parent, state = headers.get("traceparent"), headers.get("tracestate")
+    argument = pack(dataclasses.replace(launch, traceparent=parent, tracestate=state))
     if size(argument) > launch.max_bytes:
         what = "The workflow with its inputs"
         raise TooLargeError(too_large(what, size(argument), launch.max_bytes))

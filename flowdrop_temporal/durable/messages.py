@@ -80,6 +80,7 @@ class Launch(ReadByOlderClients):
     key: str | None = field(default=None, metadata=ADDED)
     # Random, and in each marker that stands for a secret, so that outside text cannot forge one.
     mask_key: str | None = field(default=None, metadata=ADDED)
+    tracestate: str | None = field(default=None, metadata=ADDED)  # it goes with `traceparent`
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
         fresh = replace(self, webhooks=False, parent=None, rerun_of=None, state=None, key=None)

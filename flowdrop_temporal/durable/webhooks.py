@@ -7,12 +7,14 @@ import base64
 import hmac
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import activity, workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, ApplicationErrorCategory
 
+from flowdrop_temporal import telemetry
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import (
     WEBHOOK_ACTIVITY,
@@ -37,11 +39,12 @@ async def hand_over(entries: list[Entry], commands: Commands) -> None:
     """For the run's workflow to call."""
     if events := [each for each in entries if each.type.startswith("run.")]:
         id = WEBHOOKS_PREFIX + commands.run.key
-        outbox = pack(Outbox(without_additions(commands.run), events))
+        run = without_additions(commands.run)
         if events[0].type == "run.started":
-            await commands.start(WEBHOOKS_WORKFLOW, id, outbox, "Webhooks")
+            run = replace(run, tracestate=commands.run.tracestate)
+            await commands.start(WEBHOOKS_WORKFLOW, id, pack(Outbox(run, events)), "Webhooks")
         else:
-            await tell(id, "post", outbox)
+            await tell(id, "post", pack(Outbox(run, events)))
 
 
 @workflow.defn(name=WEBHOOKS_WORKFLOW, sandboxed=False)
@@ -100,7 +103,7 @@ class Poster:
             }
         )
         headers = signed(secret.get_secret_value(), f"{run.key}_{event.seq}", body)
-        headers |= {"content-type": "application/json", "traceparent": run.traceparent}
+        headers |= {"content-type": "application/json", **telemetry.trace_headers_of(run)}
         try:
             reply = await self.outbound.send(
                 "POST",

@@ -171,3 +171,4 @@ class RunInfo:
     callback_base: str | None = None
     launch_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.key`
     mask_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.mask_key`
+    tracestate: str | None = field(default=None, metadata=ADDED)
