@@ -68,23 +68,40 @@ services:
     stop_grace_period: 61m
 
   postgres:
-    image: postgres:16.11-alpine
+    image: &postgres postgres:16.11-alpine
     restart: unless-stopped
     environment:
       POSTGRES_USER: temporal
       POSTGRES_PASSWORD: &password ${POSTGRES_PASSWORD:-temporal}
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes:
+      - postgres:/var/lib/postgresql/data
+      - &socket postgres-socket:/var/run/postgresql
     healthcheck:
       <<: *probe
       # Over TCP, since the server that sets up a new volume answers on the socket.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, temporal]
 
-  schema: # creates or upgrades Temporal's tables, and exits
-    image: &tools temporalio/admin-tools:1.31.0
+  password: # sets it on each start, and exits. The image itself does so only for a new volume
+    image: *postgres
     depends_on:
       postgres: {condition: service_healthy}
     environment:
-      SQL_PASSWORD: *password
+      POSTGRES_PASSWORD: *password
+    volumes: [*socket] # on which the server asks for no password
+    entrypoint: [sh, -euc]
+    command:
+      - |
+        psql --username temporal --set ON_ERROR_STOP=1 <<'SQL'
+        \getenv password POSTGRES_PASSWORD
+        ALTER ROLE temporal PASSWORD :'password';
+        SQL
+
+  schema: # creates or upgrades Temporal's tables, and exits
+    image: &tools temporalio/admin-tools:1.31.0
+    depends_on:
+      password: {condition: service_completed_successfully}
+    environment:
+      PGPASSWORD: *password
     entrypoint: [sh, -euc]
     command:
       - |
@@ -108,7 +125,8 @@ services:
       DB_PORT: "5432"
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
-      POSTGRES_PWD: *password
+      # The driver reads this one. Temporal's POSTGRES_PWD garbles a space, a quote or a backslash.
+      PGPASSWORD: *password
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/tuning.yaml
     configs: [{source: tuning, target: /etc/temporal/tuning.yaml}]
@@ -161,4 +179,5 @@ configs:
 volumes:
   blobs:
   postgres:
+  postgres-socket:
   workflows:

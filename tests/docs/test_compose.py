@@ -44,6 +44,27 @@ def test_temporal_is_tuned_as_the_embedded_server_is():
     assert {f"{key}={str(each['value']).lower()}" for key, [each] in tuning.items()} == {*TUNING}
 
 
+def test_the_password_is_set_before_anything_logs_in_with_it():
+    """The image sets it only in a new volume, so a changed one would lock Temporal out."""
+    done = {"condition": "service_completed_successfully"}
+    assert SERVICES["schema"]["depends_on"]["password"] == done
+    assert SERVICES["temporal"]["depends_on"]["schema"] == done
+    [socket] = SERVICES["password"]["volumes"]
+    assert socket in SERVICES["postgres"]["volumes"]
+    changed = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert {
+        (name, variable)
+        for name, each in changed.items()
+        for variable, value in each.get("environment", {}).items()
+        if "${POSTGRES_PASSWORD" in value
+    } == {
+        ("postgres", "POSTGRES_PASSWORD"),
+        ("password", "POSTGRES_PASSWORD"),
+        ("schema", "PGPASSWORD"),
+        ("temporal", "PGPASSWORD"),
+    }
+
+
 def test_the_build_context_has_what_the_image_copies():
     lines = re.findall(r"(?m)^COPY (?!--from)(.*) \S+$", DOCKERFILE)
     copied = {name for line in lines for name in line.split()}
