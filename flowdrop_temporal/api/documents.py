@@ -81,7 +81,7 @@ def standard(workflow: Workflow) -> dict[str, Json]:
 
 
 def _placed(workflow: Workflow) -> list[Json]:
-    forward = (edge for edge in workflow.edges if edge.target_port != "loop_back")
+    forward = (edge for edge in workflow.edges if edge.target_port not in ("loop_back", "break"))
     cells = grid([node.id for node in workflow.nodes], ((e.source, e.target) for e in forward))
     width, height = _EDITORS_CELL
     return [

@@ -1,7 +1,7 @@
 """A run's graph, placed for the console."""
 
 from flowdrop_temporal.api.layout import grid
-from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.plan import Link, Plan
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json, type_name
 
@@ -25,7 +25,12 @@ def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Js
         | dict(zip("xy", map(round, points[step.id]), strict=True))
         for step in plan.steps
     ]
-    return nodes, [vars(link) for link in plan.links]
+    return nodes, [_edge(link) for link in plan.links]
+
+
+def _edge(link: Link) -> Json:
+    ends = {key: value for key, value in vars(link).items() if key != "breaks"}
+    return ends | {"target_port": "break", "breaks": True} if link.breaks else ends
 
 
 def _authors_points(workflow: Workflow) -> dict[str, Point]:

@@ -100,6 +100,8 @@ def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
         reserved["trigger"] = _reserved(CONTROL, 100, "Runs this node after another")
         if type.role != "annotation" and not type.terminal:  # SCH-32
             reserved["loop_back"] = _reserved(CONTROL, 95, "Begins the next round of a loop")
+    if type.role == "iterator":
+        reserved["break"] = _reserved(CONTROL, 96, "Leaves the loop, with the results so far")
     if type.confirmation.dynamic:
         reserved[GATE_PORT] = _reserved("boolean", 105, "Asks a person first, if true")
     yield from (each for each in reserved.items() if each[0] not in wired)

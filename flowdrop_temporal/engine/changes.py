@@ -9,15 +9,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 
+from flowdrop_temporal.engine import migrations
 from flowdrop_temporal.graph.plan import Plan
 
 
 class Change(StrEnum):
     USED_OUTPUTS = "used-outputs"  # a task names the outputs that are wired or exported
     SECRET_MARKERS = "secret-markers"  # a masked secret is filled in again for the next node
+    EVERY_ITEM = "every-item"  # a `foreach` goes on after a round that does not come back
+    DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote
 
 
-MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {}
+MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {
+    Change.EVERY_ITEM: migrations.for_every_item,
+    Change.DEFAULT_BUDGET_FAILS: migrations.with_default_budgets,
+}
 """For the changes that the compiler writes into a plan: how an older plan gets them."""
 
 

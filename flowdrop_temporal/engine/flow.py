@@ -5,12 +5,17 @@ ready (DATA-4, ERR-10). A node runs at most once between two rounds of the loops
 and so just once if there are none. A loop begins its next round only when no job that it drives
 is left. So rounds never overlap, and a node never has two jobs at once. A `foreach` also waits for
 a node that has its item, but not yet a value from outside. Or that node would miss the item.
+
+Any other loop goes round only if a loopback asks for it. A `foreach` needs no asking: a round that
+does not come back just leaves no result. An edge into `break` takes away the items that are left.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.iteration import NO_RESULT
 from flowdrop_temporal.engine.outlook import Outlook
 from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
@@ -26,7 +31,7 @@ MAX_EARLIER_BYTES = 250_000
 
 @dataclass(frozen=True)
 class Ready:
-    """A node that gets a job. With `error`, the job fails without running (SG-20)."""
+    """A node that gets a job. With `error`, the job fails without running (SG-7, SG-20)."""
 
     node: str
     reentry: dict[str, Json] | None = None
@@ -66,6 +71,7 @@ class Flow:
         inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
         if job.reentry is not None and job.node in self._state.iterations:
             inputs.pop("items", None)  # or each round's record would hold them all
+            inputs.pop(NO_RESULT, None)
         return inputs
 
     def iterate(self, job: Job, items: list[Json] | None = None) -> dict[str, Json]:
@@ -74,7 +80,7 @@ class Flow:
         if items is not None:
             self._drop_items(job.node)
             iterations[job.node] = Iteration(len(items), items[::-1])
-        else:
+        elif NO_RESULT not in (job.reentry or ()):
             result = job.inputs.get("item_result", job.inputs.get(LOOP_BACK))  # SG-5
             iterations[job.node].collected.append(result)
         outputs = iteration.next_round(iterations[job.node])
@@ -94,10 +100,12 @@ class Flow:
             for link in self._graph.outgoing[job.node]:
                 if not self._wires.source(link):
                     continue
-                if link.target_port == LOOP_BACK:
-                    self._ask_for_a_round(link, execution)
-                else:
+                if link.target_port != LOOP_BACK:
                     reached[link.target] = None
+                elif not link.breaks:
+                    self._ask_for_a_round(link, execution)
+                elif link.target in state.iterations:
+                    state.iterations[link.target].remaining.clear()
         if state.ending:
             return []
         candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
@@ -169,6 +177,7 @@ class Flow:
         was_entered = any(map(self._wires.has_had_its_job, loop.body))  # in this outer round
         if (
             not was_entered
+            or (Change.EVERY_ITEM in state.changes and self._wires.is_of_an_earlier_item(link))
             or any(other.source_port == ERROR for other in graph.incoming[node])
             or any(done.done for head, done in state.iterations.items() if head in loop.body)
             or not all(
@@ -219,29 +228,54 @@ class Flow:
         graph, state = self._graph, self._state
         for loop in reversed(graph.plan.loops):
             current = state.rounds[loop.head]
-            if not current.reentries or self._live & graph.reach[loop.head]:
+            if self._live & graph.reach[loop.head]:
+                continue
+            unasked = [k for k in self._wires.unfinished(loop) if k not in current.reentries]
+            if not (current.reentries or unasked):
                 continue
             waiting = (k.head for node in state.held for k in self._waits_in(node))
             if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
                 continue
             asked, current.reentries, self._outlook = current.reentries, {}, None
-            if granted := [node for node in asked if self._has_budget(loop, node)]:
+            if not asked and self._ran_no_node(loop):
+                for node in unasked:  # no later round would run one either, and there may be many
+                    state.iterations[node].remaining.clear()
+            asked |= {node: {NO_RESULT: True} for node in unasked}
+            reentries = (self._reentry(loop, node, value) for node, value in asked.items())
+            if granted := [each for each in reentries if each]:
                 self._begin_round(loop)
-                yield from (self._claim(Ready(node, reentry=asked[node])) for node in granted)
+                yield from map(self._claim, granted)
                 state.held = [
                     k for k in state.held if not graph.drives(loop, k) or any(self._waits_in(k))
                 ]
 
-    def _has_budget(self, loop: Loop, head: str) -> bool:
-        """SG-7."""
-        if foreach := self._state.iterations.get(head):
-            return not foreach.done
-        if self._state.rounds[loop.head].number + 1 < loop.max_rounds:
-            return True
-        self._state.warn(
-            f"the loop at {loop.head} stopped at its limit of {loop.max_rounds} rounds"
+    def _ran_no_node(self, loop: Loop) -> bool:
+        """In this round, besides the loop's own `foreach` heads."""
+        graph, state = self._graph, self._state
+        return not any(
+            order > state.rounds[loop.head].began
+            and graph.drives(loop, node)
+            and not (node in state.iterations and loop in graph.loops[node][-1:])
+            for node, order in state.visited.items()
         )
-        return False
+
+    def _reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
+        """SG-7: the head's job for the next round, if there is to be one."""
+        state, limit = self._state, loop.max_rounds
+        if foreach := state.iterations.get(head):
+            return None if foreach.done else Ready(head, value)
+        if (rounds := state.rounds[loop.head].number + 1) < limit:
+            return Ready(head, value)
+        if not loop.is_default_budget:
+            state.warn(f"the loop at {loop.head} stopped at its limit of {limit} rounds")
+            return None
+        message = (
+            f"the loop has not ended after {limit} rounds, its default budget."
+            f" To end it at a limit of your own, set maxIterations on {head}"
+        )
+        # An error edge that leads back into the loop has not handled this, and is followed once.
+        failure = Failed(message, "max_iterations_exceeded", escaped=rounds > limit)
+        return Ready(head, value, failure)
 
     def _begin_round(self, loop: Loop) -> None:
         state, graph = self._state, self._graph

@@ -3,6 +3,9 @@
 from flowdrop_temporal.engine.state import Iteration
 from flowdrop_temporal.values import Json
 
+NO_RESULT = "__no_result__"
+"""Marks the re-entry of a `foreach` after a round that did not reach `loop_back`."""
+
 
 def next_round(iteration: Iteration) -> dict[str, Json]:
     """The outputs for the next item or, when none is left, those of the completing round."""
@@ -17,8 +20,8 @@ def next_round(iteration: Iteration) -> dict[str, Json]:
         "current_index": index,
         "total_count": iteration.total,
         "is_first": active and index == 0,
-        "is_last": iteration.index == iteration.total,
-        "has_more": iteration.index < iteration.total,
+        "is_last": active and iteration.index == iteration.total,
+        "has_more": active and iteration.index < iteration.total,
         "loop_active": active,
         "collected_results": collected,
     }

@@ -41,8 +41,10 @@ class Outlook:
     def _heads_that_turn(self, waiting: Loop) -> int:
         if waiting.head not in self._turning:
             graph, rounds = self._graph, self._state.rounds
-            heads = [k.head for k in graph.plan.loops if not graph.drives(k, waiting.head)]
-            turning = sum(graph.bit[head] for head in heads if rounds[head].reentries)
+            loops = [k for k in graph.plan.loops if not graph.drives(k, waiting.head)]
+            heads = [k.head for k in loops]
+            asked = (k for k in loops if rounds[k.head].reentries or self._wires.unfinished(k))
+            turning = sum(graph.bit[k.head] for k in asked)
             while more := ~turning & sum(
                 graph.bit[head] for head in heads if (self._live | turning) & graph.feeders[head]
             ):

@@ -15,10 +15,13 @@ class Topology:
         self.bit = {node: 1 << position for position, node in enumerate(self.steps)}
         self.incoming: dict[str, list[Link]] = {node: [] for node in self.steps}  # no loopbacks
         self.outgoing: dict[str, list[Link]] = {node: [] for node in self.steps}
+        self._closed: set[str] = set()  # the targets of loopbacks
         for link in plan.links:
             self.outgoing[link.source].append(link)
             if link.target_port != LOOP_BACK:
                 self.incoming[link.target].append(link)
+            else:
+                self._closed.add(link.target)
 
         self.upstream: dict[str, int] = {}  # each node's ancestors, and itself (SG-17)
         for node in self.steps:
@@ -60,7 +63,17 @@ class Topology:
 
     def leaves_loop(self, link: Link) -> bool:
         own = self.loops[link.source][-1:]
-        return bool(own) and own[0] not in self.loops[link.target]
+        if not own or own[0] in self.loops[link.target]:
+            return False
+        # A `foreach` with no loopback has no body. What it hands an item to takes that place.
+        return not (
+            own[0].head == link.source
+            and link.source not in self._closed
+            and any(
+                (other.source, other.source_port) == (link.source, "current_item")
+                for other in self.incoming[link.target]
+            )
+        )
 
     def shared_loop(self, one: str, other: str) -> Loop | None:
         """The innermost loop that holds both nodes."""

@@ -7,6 +7,7 @@ is from an earlier item of a `foreach` that is still under way, or from an item 
 """
 
 from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.state import Execution, State
 from flowdrop_temporal.engine.topology import ERROR, TRIGGER, Topology
 from flowdrop_temporal.graph.plan import Link, Loop
@@ -74,6 +75,22 @@ class Wires:
         """Of the loops that drive the node."""
         going, loops = self._state.iterations, self._graph.drivers[node]
         return [loop for loop in loops if loop.head in going and not going[loop.head].done]
+
+    def unfinished(self, loop: Loop) -> list[str]:
+        """The `foreach` heads of the loop that get another round, whatever this round does."""
+        state = self._state
+        if Change.EVERY_ITEM not in state.changes or any(map(self.is_fresh, loop.exits)):
+            return []
+        return [
+            node
+            for node, foreach in state.iterations.items()
+            if not foreach.done
+            and loop in self._graph.loops[node][-1:]
+            and not self._is_stale(node, state.latest[node].order)
+        ]
+
+    def is_of_an_earlier_item(self, link: Link) -> bool:
+        return any(self._is_before(link, loop) for loop in self.foreaches_under_way(link.source))
 
     def _is_stale(self, node: str, order: int) -> bool:
         return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node])

@@ -81,23 +81,31 @@ def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], st
         if step.executor == STUB:
             step = replace(step, settings={"outputs": stubs[id]})
         steps.append(replace(step, child=children[child].contract) if child else step)
-    budget = workflow.settings.get("max_iterations") or Plan.max_iterations
     return Plan(
         workflow.id,
         workflow.name,
         contract_of(workflow, instances),
         steps,
         structure.links,
-        [
-            Loop(head, body, _whole(instances[head].config.get("maxIterations")) or budget)
-            for head, body in structure.loops.items()
-        ],
+        [_loop(workflow, instances[head], body) for head, body in structure.loops.items()],
         bindings(workflow),
         strategy_of(workflow) or Plan.strategy,
-        budget,
+        workflow.settings.get("max_iterations") or Plan.max_iterations,
         on_cancel=workflow.settings.get("on_cancel"),
         on_failure=workflow.settings.get("on_failure"),
     )
+
+
+def _loop(workflow: Workflow, head: Instance, body: list[str]) -> Loop:
+    """A budget is the author's unless it is a default, also one that a form has filled in."""
+    if rounds := _whole(head.config.get("maxIterations")):
+        is_default = rounds == head.node.defaults.get("maxIterations")
+    elif rounds := workflow.settings.get("max_iterations") or 0:
+        # A form saves the strategy with it. The short form has no strategy.
+        is_default = rounds == Plan.max_iterations and "type" in workflow.settings
+    else:
+        rounds, is_default = Plan.max_iterations, True
+    return Loop(head.node.id, body, rounds, is_default)
 
 
 def step_of(instance: Instance) -> Step:

@@ -23,6 +23,11 @@ class Instance:
     node: GraphNode
     type: NodeType
     is_lenient: bool = False  # it comes from a file that FlowDrop wrote
+    real: "Instance | None" = None  # what a stub stands for, if that type is known
+
+    @property
+    def is_foreach(self) -> bool:
+        return (self.real or self).type.role == "iterator"
 
     @cached_property
     def config(self) -> dict[str, Json]:
@@ -118,6 +123,7 @@ class Instance:
         inputs = {
             "trigger": site.get("trigger_input", True),
             "loop_back": site.get("loop_back", False),
+            **({"break": True} if self.is_foreach else {}),
             "input": self.type.unified_input,
             **({GATE_PORT: False} if self.type.confirmation.dynamic else {}),
             **{name: each.exposed for name, each in declared if each.connectable},
@@ -166,11 +172,13 @@ def instances_of(
     for node in workflow.nodes:
         if not (node.id and node.type):
             continue
-        type = catalogue.type_of(node, workflows)
+        type, is_lenient = catalogue.type_of(node, workflows), workflow.origin == "file"
+        found[node.id] = real = (
+            type if isinstance(type, Lacking) else Instance(node, type, is_lenient)
+        )
         if node.id in stubs:
-            type = _stub(node.type, type)
-        is_lenient = workflow.origin == "file"
-        found[node.id] = type if isinstance(type, Lacking) else Instance(node, type, is_lenient)
+            known = real if isinstance(real, Instance) else None
+            found[node.id] = Instance(node, _stub(node.type, type), is_lenient, known)
     return found
 
 

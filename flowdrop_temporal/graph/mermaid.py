@@ -21,7 +21,11 @@ def mermaid(workflow: Workflow) -> str:
         if edge.source in names and edge.target in names:
             ports = dict.fromkeys((edge.source_port, edge.target_port))
             label = " → ".join(_escaped(port) for port in ports if port not in ("", "trigger"))
-            arrow = "-.->" if ports.keys() & {"trigger", "loop_back", "error", "tool"} else "-->"
+            arrow = (
+                "-.->"
+                if ports.keys() & {"trigger", "loop_back", "break", "error", "tool"}
+                else "-->"
+            )
             caption = f'|"{label}"|' if label else ""
             lines.append(f"  {names[edge.source]} {arrow}{caption} {names[edge.target]}")
     return "\n".join(lines) + "\n"

@@ -6,10 +6,13 @@ Plans are stored in Temporal histories, under the rules of `stored`.
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from flowdrop_temporal.stored import ADDED
 from flowdrop_temporal.values import Json
 
 STUB = "flowdrop_temporal:stub"
 """The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
+
+FOREACH = "flowdrop_stategraph:foreach"
 
 SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
 """The executor of a workflow used as a node. Its parameters are the workflow's inputs."""
@@ -80,6 +83,8 @@ class Link:
     source_port: str
     target: str
     target_port: str
+    # It was drawn into the port `break` of a `foreach`. It is a loopback, to the completing round.
+    breaks: bool = field(default=False, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,9 @@ class Loop:
     head: str
     body: list[str]  # with the head, and with the target of each of its loopback edges
     max_rounds: int = 100
+    is_default_budget: bool = field(default=False, metadata=ADDED)  # to need more is a failure
+    # Edges that end a `foreach` with no results. Only a plan from before `break` has any.
+    exits: list[Link] = field(default_factory=list, metadata=ADDED)
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,7 @@ def _node(node: dict[str, Json], position: int) -> GraphNode:
         label=text(title) or text(data.get("label")) or id,
         config=config,
         is_embedded="node_type_id" not in metadata,
+        defaults=metadata["config"] if isinstance(metadata.get("config"), dict) else {},
     )
 
 

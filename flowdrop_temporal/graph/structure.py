@@ -19,7 +19,15 @@ class Structure:
     warnings: list[Problem] = field(default_factory=list)
 
 
-def cycle_in(edges: Iterable[Edge]) -> list[str]:
+def link_of(edge: Edge, instances: Mapping[str, Instance]) -> Link:
+    """`break` is a loopback on a `foreach` alone. Any other node may have an input of that name."""
+    target = instances.get(edge.target)
+    if edge.target_port == "break" and target and target.is_foreach:
+        return Link(edge.source, edge.source_port, edge.target, "loop_back", breaks=True)
+    return Link(edge.source, edge.source_port, edge.target, edge.target_port)
+
+
+def cycle_in(edges: Iterable[Link]) -> list[str]:
     """CMP-5: the nodes of a cycle that no loopback or tool edge closes, if there is one."""
     graph = TopologicalSorter[str]()
     for edge in edges:
@@ -34,7 +42,7 @@ def cycle_in(edges: Iterable[Edge]) -> list[str]:
 
 def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Structure:
     """For a graph with no such cycle."""
-    links = [Link(e.source, e.source_port, e.target, e.target_port) for e in workflow.edges]
+    links = [link_of(edge, instances) for edge in workflow.edges]
     tool_only = {link.source for link in links if link.target_port == "tool"}  # EDGE-7
     tool_only -= {link.source for link in links if link.target_port != "tool"}
     nodes = [
@@ -151,10 +159,14 @@ def _find_loops(structure: Structure, iterators: set[str]) -> None:
     below = _below(order, structure.links)
     bodies = _bodies(below, structure.links)
     for link in structure.links:
-        if link.target_port == "loop_back" and link.source not in bodies[link.target]:
+        is_loopback = link.target_port == "loop_back" and not link.breaks
+        if is_loopback and link.source not in bodies[link.target]:
             fault = f"its loopback closes no cycle, as no edges lead from it to {link.source}"
             warn("W_LOOP_NO_CYCLE", fault, link.target)
     _nest(bodies, below, iterators)
+    for head in order:  # a `foreach` goes over its items even if nothing comes back
+        if head in iterators:
+            bodies.setdefault(head, {head})
 
     # SG-18: loops that overlap without nesting are one, under the head with the largest body.
     rank = {head: (-len(body), head) for head, body in bodies.items()}

@@ -13,7 +13,7 @@ from flowdrop_temporal.graph.instances import Instance, instances_of
 from flowdrop_temporal.graph.node_checks import check_node
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, structure_of
-from flowdrop_temporal.graph.wiring_checks import check_edges, check_manifest
+from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json
 
@@ -85,6 +85,7 @@ class Validator:
         if not checked.errors:
             checked.structure = structure_of(workflow, checked.instances)
             checked.warnings += checked.structure.warnings
+            checked.errors += check_loops(workflow, checked.instances, checked.structure)
         checked.missing_executors = sorted(set(checked.missing_executors))
         return checked
 

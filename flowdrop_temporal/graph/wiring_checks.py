@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.contract import BOUNDS
+from flowdrop_temporal.graph.dead_ends import dead_ends
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.plan import STUB
 from flowdrop_temporal.graph.spelling import did_you_mean
-from flowdrop_temporal.graph.structure import cycle_in
+from flowdrop_temporal.graph.structure import Structure, cycle_in, link_of
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
 from flowdrop_temporal.values import Json
 
@@ -54,9 +55,38 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
             message = f"{edge} is followed whatever its condition says: use a gateway"
             yield Problem("W_EDGE_CONDITION", message, at)
 
-    if cycle := cycle_in(edge for edge in workflow.edges if {edge.source, edge.target} <= known):
+    links = (link_of(e, instances) for e in workflow.edges if {e.source, e.target} <= known)
+    if cycle := cycle_in(links):
         message = f"{' -> '.join(cycle)} is a cycle. A loop is closed by an edge into loop_back"
         yield Problem("CMP_CYCLE", message, f"node.{cycle[0]}")
+
+
+def check_loops(
+    workflow: Workflow, instances: Mapping[str, Instance], structure: Structure
+) -> Iterator[Problem]:
+    """Each path in the body of a `foreach` has to say whether the loop goes on."""
+    edges = {link_of(edge, instances): edge for edge in workflow.edges}
+    branches = {id: instance.branches for id, instance in instances.items()}
+    terminals = [id for id, instance in instances.items() if instance.type.terminal]
+    bodies = {id: body for body in structure.loops.values() for id in body}  # the innermost
+    reported = set()
+    for head in reversed(structure.order):  # inner loops first, as their fix may do for both
+        if instances[head].type.role != "iterator":
+            continue
+        for link in structure.links:
+            if link.breaks and link.target == head and link.source not in bodies[head]:
+                message = f"{edges[link]}: only a node that {head} leads to can leave its loop"
+                yield Problem("CMP_BREAK_OUTSIDE_LOOP", message, edges[link].locator)
+        for found in dead_ends(head, bodies[head], structure.links, branches, terminals):
+            if (edge := edges[found.links[0]]) not in reported:
+                reported.add(edge)
+                start = f"{edge.source}.{edge.source_port}"
+                message = (
+                    f"{edge} may mean to go on or to leave the loop of {head}. Add"
+                    f" {start} -> {head}.loop_back to go on to the next item,"
+                    f" or {start} -> {head}.break to leave"
+                )
+                yield Problem("CMP_LOOP_BRANCH_AMBIGUOUS", message, edge.locator)
 
 
 def _check_end(

@@ -22,6 +22,9 @@ class GraphNode:
     label: str
     config: Json
     is_embedded: bool = False  # as the editor and Drupal's module 1.x write it
+    defaults: dict[str, Json] = field(
+        default_factory=dict
+    )  # what the editor filled its config with
 
 
 @dataclass(frozen=True)

@@ -35,14 +35,20 @@ def random_plan(dice):
         Contract("random", [Input("given", dice.choice(structure.order), "given")]),
         [_step(dice, id, nodes[id], purity) for id in structure.order],
         structure.links,
-        [Loop(head, body, dice.randint(1, 4)) for head, body in structure.loops.items()],
+        [
+            Loop(head, body, dice.randint(1, 4), dice.random() < 0.1)
+            for head, body in structure.loops.items()
+        ],
         [Binding("last", structure.order[-1], "v")],
     )
 
 
 def structure_among(kinds, edges):
     roles = {id: "iterator" if kind == "foreach" else None for id, kind in kinds.items()}
-    instances = {id: SimpleNamespace(type=SimpleNamespace(role=role)) for id, role in roles.items()}
+    instances = {
+        id: SimpleNamespace(type=SimpleNamespace(role=role), is_foreach=bool(role))
+        for id, role in roles.items()
+    }
     return structure_of(Workflow("random", "Random", edges=edges, origin="short_form"), instances)
 
 
@@ -68,6 +74,8 @@ def _loopbacks(dice, nodes, forward):
                 below.append(target)
         tails = list(nodes) if dice.random() < 0.05 else below[1:] or below
         edges += [(tail, head, "loop_back") for tail in dice.choices(tails, k=dice.randint(1, 2))]
+        if nodes[head] == "foreach" and dice.random() < 0.2:
+            edges.append((dice.choice(tails), head, "break"))
     return edges
 
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from flowdrop_temporal.engine.edges import is_followed
+from flowdrop_temporal.engine.state import Execution
 from flowdrop_temporal.graph.jobs import Completed, Iterating
 
 JOB_ENDS = ("job.completed", "job.failed", "job.skipped", "job.cancelled")
@@ -30,7 +32,8 @@ class Promises:
         self._uses = Counter()
         self._consents = {}  # the job of each
         self._results = {}  # by job id, until their end is announced
-        self._items = {}  # those that each foreach has yet to hand out
+        self._items = {}  # those that each foreach has yet to hand out, until it completes
+        self._may_leave = set()  # each foreach whose `break` has been reached
         self._interrupts = {}  # the type of each open one
 
     def _may_start(self, what):
@@ -41,6 +44,7 @@ class Promises:
 
     def started(self, task, in_flight):
         self._may_start(task)
+        self._no_item_is_dropped(task.step.id)  # a foreach has a task only for a new list
         nodes = {each.step.id for each in in_flight}
         require(len(nodes) == len(in_flight), "a node has one job at a time", task)
         require(len(nodes) <= self._max_parallel, "no more jobs run at once than the limit")
@@ -62,9 +66,12 @@ class Promises:
         if isinstance(outcome, Completed):
             self._results[task.job_id] = outcome.outputs
             self._stopped |= outcome.stop
-            self._items.pop(task.step.id, None)
         elif isinstance(outcome, Iterating):
             self._items[task.step.id] = list(outcome.items)
+            self._may_leave.discard(task.step.id)
+
+    def _no_item_is_dropped(self, node):
+        require(node not in self._items, "no item is dropped", node, self._items.get(node))
 
     # Signals and answers.
 
@@ -115,8 +122,8 @@ class Promises:
     def _job_ended(self, job):
         outputs = self._results.pop(job.id, job.outputs)
         require(job.outputs == outputs, "what a job returns is recorded", job)
+        self._note_breaks(job)
         if job.status == "failed":
-            self._items.pop(job.node, None)
             self._outcome = self._outcome or (None if job.routed else "failed")
         elif job.status == "cancelled" and not self._stopped:  # its interrupt had no answer
             self._outcome = self._outcome or "cancelled"
@@ -125,9 +132,34 @@ class Promises:
         elif job.status == "completed" and "loop_active" in outputs:
             require(job.node in self._items, "a foreach goes over its latest items alone", job)
             items = self._items[job.node]
-            expected = (True, items.pop(0)) if items else (False, None)
-            handed = outputs["loop_active"], outputs["current_item"]
-            require(handed == expected, "a foreach gives each item once, in order", job)
+            if outputs["loop_active"]:
+                is_next = items and outputs["current_item"] == items.pop(0)
+                require(is_next, "a foreach gives each item once, in order", job)
+            else:
+                may_end = not items or job.node in self._may_leave or self._fed_no_node(job.node)
+                require(may_end, "no item is dropped", job, items)
+                del self._items[job.node]
+
+    def _note_breaks(self, job):
+        step = next(step for step in self._plan.steps if step.id == job.node)
+        execution = Execution(job.node, 0, 0, job.outputs, job.routed)
+        for link in self._plan.links if job.outputs is not None else ():
+            if link.breaks and link.source == job.node and is_followed(link, step, execution):
+                self._may_leave.add(link.target)
+
+    def _fed_no_node(self, head):
+        """With its last item. The others would feed none either."""
+        fed = {k.target for k in self._plan.links if k.source == head} - {head}
+        for entry in reversed(self._events[:-1]):
+            if entry.job and entry.job.node == head:
+                return True
+            if (
+                entry.job
+                and entry.job.node in fed
+                and "loop_active" not in (entry.job.outputs or ())
+            ):
+                return False
+        return False
 
     def _interrupt_changed(self, type, data):
         id = data["interrupt_id"]
@@ -161,6 +193,8 @@ class Promises:
             require(not unused, "an answer is never lost", unused)
             left = state.held, *(each.reentries for each in state.rounds.values())
             require(not any(left), "a completed run has no work left", left)
+            for node in self._items:
+                self._no_item_is_dropped(node)
 
     def _every_job_ended_once(self):
         jobs = [entry.job for entry in self._events if entry.type in JOB_ENDS]

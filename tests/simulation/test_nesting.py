@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from flowdrop_temporal.graph.jobs import Completed, Iterating
@@ -20,6 +20,7 @@ class Node:
     inputs: list[str]  # each `node.port`
     body: list["Node"] = field(default_factory=list)
     results: list[str] = field(default_factory=list)  # of a round
+    breaks: list[str] = field(default_factory=list)  # a value on one of these leaves a `foreach`
 
     @property
     def output(self):
@@ -38,7 +39,11 @@ def block(dice, name, item, around, depth, *, has_gateways=True):
             node.body, results = block(
                 dice, f"{node.id}_", inner, around + sure, depth - 1, has_gateways=is_each
             )
-            node.results = [dice.choice(results)] if is_each else results  # the rest are beside it
+            node.results = results
+            if is_each:  # the rest are beside it, and a gateway may keep the result from coming
+                outputs = [each.output for each in node.body]
+                node.results = [dice.choice(results + outputs)]
+                node.breaks = dice.sample(outputs, dice.random() < 0.3)
         if node.kind != "gateway" and all(each in sure + around for each in node.inputs):
             sure.append(node.output)
         nodes.append(node)
@@ -65,9 +70,13 @@ def in_python(nodes, values, calls):
         calls[node.id, repr(inputs)] += 1
         value = value_of(node, inputs)
         if node.body:
-            rounds = (values | {f"{node.id}.current_item": item} for item in value)
-            rounds = [in_python(node.body, each, calls) for each in rounds]
-            results = [[each[port] for port in node.results] for each in rounds]
+            results = []
+            for item in value:
+                made = in_python(node.body, values | {f"{node.id}.current_item": item}, calls)
+                if None not in (result := [made.get(port) for port in node.results]):
+                    results.append(result)
+                if any(made.get(port) is not None for port in node.breaks):
+                    break
             value = number(*results[-1]) if node.kind == "while" else [r for [r] in results]
         values[node.output] = value
     return values
@@ -86,11 +95,13 @@ def planned(nodes):
             steps[id] = {"branches": ["v"]}
         elif node.kind == "foreach":
             edges.append(f"{node.results[0]} -> {id}.loop_back")
+            edges += [f"{source} -> {id}.break" for source in node.breaks]
         elif node.kind == "while":
             kinds[gate], steps[gate] = "gateway", {"branches": ["Again", "Done"]}
             edges += [f"{source} -> {gate}.in{at}" for at, source in enumerate(node.results)]
             edges += [f"{id}.left -> {gate}.left", f"{gate}.Again -> {id}.loop_back"]
-    loops = structure_among(kinds, [*map(link, edges)]).loops
+    drawn = [replace(k, target_port="break") if k.breaks else k for k in map(link, edges)]
+    loops = structure_among(kinds, drawn).loops
     return plan_of(*edges, steps=steps, loops=[Loop(*each) for each in loops.items()])
 
 

@@ -15,6 +15,7 @@ from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import Preview
+from flowdrop_temporal.engine.wires import Wires
 from flowdrop_temporal.graph.jobs import Completed, Iterating
 from flowdrop_temporal.graph.plan import Loop
 from tests.simulation.__main__ import main
@@ -73,6 +74,14 @@ BUGS = {
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
         "a foreach gives each item once, in order",
+    ),
+    "a round that does not come back ends its foreach": (
+        *(Wires, "unfinished", "Change.EVERY_ITEM not in state.changes", "True"),
+        "no item is dropped",
+    ),
+    "a foreach passes over the rest of its items": (
+        *(Flow, "_ran_no_node", "return not any(", "return True or any("),
+        "no item is dropped",
     ),
     "a burst uses what was left behind": (
         *(Preview, "after", "LEFT_BEHIND in values", "False"),

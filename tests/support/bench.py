@@ -15,6 +15,8 @@ from flowdrop_temporal.stored import FORMAT_VERSION
 def link(text):
     """`a.out -> b.in`, or `a -> b` from trigger to trigger."""
     ends = [f"{end}.trigger".split(".")[:2] for end in text.split(" -> ")]
+    if ends[1][1] == "break":
+        return Link(*ends[0], ends[1][0], "loop_back", breaks=True)
     return Link(*ends[0], *ends[1])
 
 

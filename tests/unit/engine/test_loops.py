@@ -110,10 +110,10 @@ def test_a_failed_round_can_go_round_by_its_error_edge():
 
 
 @pytest.mark.parametrize("items", [[1, 2], [1]])
-def test_a_foreach_whose_round_does_not_come_back_says_so_and_has_no_results(items):
+def test_in_an_older_run_a_round_that_does_not_come_back_ends_its_foreach(items):
     outputs = [Binding("all", "each", "collected_results")]
     loops, steps = [Loop("each", ["each", "body"])], {"body": {"branches": ["v"]}}
-    run = Bench(plan_of(*EACH, steps=steps, loops=loops, outputs=outputs))
+    run = Bench(plan_of(*EACH, steps=steps, loops=loops, outputs=outputs), changes=[])
     result = run.play(each=lambda _: Iterating(items), body=lambda _: {"active_branches": []})
     assert (result.outputs, result.metadata["warnings"]) == ({}, [STOPPED_EARLY])
 
@@ -121,7 +121,8 @@ def test_a_foreach_whose_round_does_not_come_back_says_so_and_has_no_results(ite
 def test_so_does_an_inner_one_that_ends_well_in_a_later_outer_round():
     edges = (*WHILE, "head -> each", *EACH[1:])
     loops = [Loop("head", ["head", "gate"]), Loop("each", ["each", "body"])]
-    run = Bench(plan_of(*edges, steps={"gate": BRANCHES, "body": {"branches": ["v"]}}, loops=loops))
+    steps = {"gate": BRANCHES, "body": {"branches": ["v"]}}
+    run = Bench(plan_of(*edges, steps=steps, loops=loops), changes=[])
     result = run.play(
         each=lambda _: Iterating([1]),
         body=lambda task: {"active_branches": ["v"] * task.repeat},
@@ -273,7 +274,7 @@ def test_a_node_that_skips_one_round_and_runs_in_the_next_is_not_listed_as_skipp
 def test_a_foreach_that_fails_does_not_go_on_with_the_items_of_an_earlier_outer_round():
     edges = ("head -> each", "each.current_item -> gate.item", "each.error -> each.loop_back")
     loops = [Loop("head", ["head", "each", "gate"]), Loop("each", ["each"])]
-    run = Bench(plan_of(*WHILE, *edges, steps={"gate": BRANCHES}, loops=loops))
+    run = Bench(plan_of(*WHILE, *edges, steps={"gate": BRANCHES}, loops=loops), changes=[])
     outcomes = [Iterating(["old", "older"]), Failed("no list", "bad"), Iterating(["new"])]
 
     run.play(each=lambda _: outcomes.pop(0), gate=again_until(2))

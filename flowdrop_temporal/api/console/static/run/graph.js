@@ -17,7 +17,7 @@ export function graphPart({ graph, select, signal }) {
   const edges = graph.edges.map((edge) => {
     const { source_port: from, target_port: into } = edge;
     const d = edgePath(nodes.get(edge.source), nodes.get(edge.target), all);
-    const kind = from === "error" ? "error" : into === "loop_back" ? "loop" : null;
+    const kind = from === "error" ? "error" : into === "loop_back" || edge.breaks ? "loop" : null;
     const title = svg("title", {}, `${from} → ${into}`);
     return { ...edge, element: svg("path", { class: "edge", d, "data-kind": kind }, title) };
   });
