@@ -1,19 +1,32 @@
 """The `FLOWDROP_*` environment variables. docs/settings.md describes each."""
 
+import difflib
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from pydantic_settings import SettingsError as UnparsableError
 
 from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.values import NotJsonError, loads
 
 Role = Literal["viewer", "operator", "author", "approver", "callback"]
 Names = Annotated[tuple[str, ...], NoDecode]
+
+_SAFEGUARDS = ("ALLOW_INTERNAL", "CALLBACK_SECRET", "CONFIRM_OUTBOUND", "EGRESS_PROXY", "TOKENS")
+"""A process that lacks one of these is more open than its operator meant, and nothing shows it."""
 
 
 class Principal(BaseModel, frozen=True):
@@ -21,6 +34,25 @@ class Principal(BaseModel, frozen=True):
 
     name: str
     roles: frozenset[Role]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: object) -> object:
+        """Its author may think that the key narrows what the token can do."""
+        if isinstance(given, dict):
+            known = " and ".join(cls.model_fields)
+            if unknown := [key for key in given if key not in cls.model_fields]:
+                raise ValueError(f"a token has the unknown key {unknown[0]!r}: it takes {known}")
+            if not given.keys() >= cls.model_fields.keys():
+                raise ValueError(f"each token needs {known}")
+        return given
+
+    @field_validator("name")
+    @classmethod
+    def _not_blank(cls, name: str) -> str:
+        if not name.strip():
+            raise ValueError("a token has an empty name, so nothing would record who used it")
+        return name
 
 
 class Settings(BaseSettings):
@@ -37,7 +69,7 @@ class Settings(BaseSettings):
     blob_store: str | None = None
 
     public_url: str | None = None
-    tokens: dict[str, Principal] = Field(default={}, repr=False)
+    tokens: Annotated[dict[str, Principal], NoDecode] = Field(default={}, repr=False)
     callback_secret: SecretStr | None = None
     cors_origins: Names = ()
 
@@ -58,13 +90,35 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls) -> Self:
         """Read the environment. The error names the variable, and never repeats its value."""
+        _refuse_misspelt_safeguards()
         try:
             return cls()
-        except UnparsableError:
-            raise SettingsError("FLOWDROP_TOKENS is not valid JSON") from None
         except ValidationError as error:
             faults = (f"FLOWDROP_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise SettingsError("; ".join(faults).replace("Value error, ", "")) from None
+
+    @field_validator("tokens", mode="before")
+    @classmethod
+    def _from_json(cls, tokens: object) -> object:
+        if not isinstance(tokens, str):
+            return tokens
+        fault = "it is not valid JSON"
+        try:
+            loads(tokens)
+            fault = "a token, or a key of one, is there twice"
+            return loads(tokens, unique_keys=True)
+        except NotJsonError:  # whose message may quote a token
+            raise ValueError(fault) from None
+
+    @field_validator("tokens")
+    @classmethod
+    def _can_be_sent(cls, tokens: dict[str, Principal]) -> dict[str, Principal]:
+        for token, principal in tokens.items():
+            if not token or token != token.strip():
+                raise ValueError(
+                    f"the token of {principal.name!r} is empty, or has space around it"
+                )
+        return tokens
 
     @field_validator("log_level", mode="before")
     @classmethod
@@ -107,3 +161,19 @@ class Settings(BaseSettings):
         if not is_web or re.search(r"[?#\s\x00-\x1f]", url):
             raise ValueError("must be an http or https address with no query")
         return url.rstrip("/")
+
+
+def _refuse_misspelt_safeguards() -> None:
+    """Other unknown variables pass, since Kubernetes and users' own scripts share the prefix."""
+    given = {
+        name.upper().removeprefix("FLOWDROP_"): value
+        for name, value in os.environ.items()
+        if re.match("(?i)FLOWDROP_(?!SECRET_|VAR_)", name) and value
+    }
+    unset = [name for name in _SAFEGUARDS if name not in given]
+    for name, value in given.items():
+        if name == "TOKEN" and not value.lstrip().startswith("{"):
+            continue  # a script's own bearer token
+        # `allow_internal_requests` is the name of the node's setting.
+        if meant := difflib.get_close_matches(name.removesuffix("_REQUESTS"), unset, 1, 0.85):
+            raise SettingsError(f"FLOWDROP_{name} is no setting: did you mean FLOWDROP_{meant[0]}?")
