@@ -1,5 +1,6 @@
 """Idempotency keys. Each is a UUID made from the one above it: launch, job, sub-workflow, job."""
 
+import hashlib
 import json
 import uuid
 
@@ -20,3 +21,8 @@ def job_key(run_key: str, task: Task) -> str:
 
 def key_under(key: str, name: str) -> str:
     return str(uuid.uuid5(uuid.UUID(key), name))
+
+
+def event_digest(key: str) -> str:
+    """Names the mailbox of an event's key, without showing the key."""
+    return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()

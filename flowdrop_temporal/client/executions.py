@@ -100,13 +100,13 @@ class Executions:
     async def journal(self, execution: Execution, request: JournalRequest) -> JournalPage:
         found = await self._read(execution, JournalPage, "journal", pack(request))
         if isinstance(found, RunWorkflow):
-            return views.journal_page(found.engine, request, 2 * MAX_STORED_BYTES)
+            return views.journal_page(found.engine, request, 2 * MAX_STORED_BYTES, found.mask_key)
         return found
 
     async def open_work(self, execution: Execution) -> OpenWork:
         found = await self._read(execution, OpenWork, "open_work")
         if isinstance(found, RunWorkflow):
-            return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES)
+            return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES, found.mask_key)
         return found
 
     async def judgement(self, execution: Execution, signal_id: str) -> Judgement:

@@ -3,6 +3,7 @@
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.durable import views
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import RUN_WORKFLOW, Launch, Memo
@@ -18,6 +19,7 @@ _FAILURES = ("failed", "max_iterations_exceeded")
 
 
 async def conclude(result: RunResult, state: State, launch: Launch, commands: Commands) -> RawValue:
+    """`result` holds markers, as a parent and a compensation have nodes that need the secrets."""
     limit = commands.run.max_bytes
     if found := compensation(result, launch.plan, commands.run):
         await _compensate(*found, result, state, launch, commands)
@@ -26,7 +28,7 @@ async def conclude(result: RunResult, state: State, launch: Launch, commands: Co
         await commands.make_room(size(message), is_foreign=True)
         await tell(launch.parent, "report", message)
 
-    answer = pack(views.fitted(result, limit), complete=True)
+    answer = pack(views.fitted(markers.shown(result, launch.mask_key), limit), complete=True)
     await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
         raise CancelledError
@@ -60,11 +62,16 @@ async def _compensate(
     room = launch.max_bytes - size(pack(child)) - 5000
     inputs = state.inputs if size(pack(state.inputs)) < room / 2 else None
     fitted = views.fitted(result, room - size(pack(inputs)))
+    # A run's id and the reason for its cancel come from outside, and through no job.
+    metadata = {
+        name: value if name == "error" else markers.escaped(value, launch.mask_key)
+        for name, value in fitted.metadata.items()
+    }
     child.inputs.update(
-        run_id=result.execution_id,
+        run_id=markers.escaped(result.execution_id, launch.mask_key),
         status=result.status,
         inputs=inputs,
         results=fitted.results,
-        metadata=fitted.metadata,
+        metadata=metadata,
     )
     await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, Memo(workflow_id))

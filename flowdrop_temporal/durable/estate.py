@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, TemporalError
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.durable.commands import Commands, summary
 from flowdrop_temporal.durable.interrupt import Arbiter
 from flowdrop_temporal.durable.messages import BRIDGE_WORKFLOW, Answer
@@ -34,7 +35,7 @@ async def call_activity(
         schedule_to_close_timeout=timedelta(seconds=call["total_timeout"]),
         retry_policy=_retries(call),
     )
-    return await _outcome(running, commands.run.max_bytes)
+    return markers.escaped(await _outcome(running, commands.run.max_bytes), commands.run.mask_key)
 
 
 @workflow.defn(name=BRIDGE_WORKFLOW, sandboxed=False)

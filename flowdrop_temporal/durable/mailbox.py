@@ -5,7 +5,6 @@ oldest first. A waiter does not give up before the mailbox has let it go, so an 
 delivered while all workers were down still reaches it.
 """
 
-import hashlib
 from contextlib import suppress
 
 from temporalio import workflow
@@ -29,6 +28,7 @@ from flowdrop_temporal.durable.signals import (
     until,
 )
 from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.keys import event_digest
 from flowdrop_temporal.limits import MAX_INLINE_BYTES
 
 REMEMBERED_EVENTS = 1000
@@ -36,7 +36,7 @@ REMEMBERED_EVENTS = 1000
 
 def mailbox_id(key: str) -> str:
     """A key may be a customer's number, and ids are not encrypted."""
-    return MAILBOX_PREFIX + hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
+    return MAILBOX_PREFIX + event_digest(key)
 
 
 @workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
@@ -107,7 +107,10 @@ class EventWaitWorkflow(Arbiter):
         super().__init__(raw)
         self._is_released = False
         self._delivery: Delivery | None = None
-        self._mailbox = mailbox_id(self.interrupt.waiting.context["key"])
+        waiting = self.interrupt.waiting
+        self._mailbox = MAILBOX_PREFIX + (
+            waiting.key_digest or event_digest(waiting.context["key"])
+        )
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:

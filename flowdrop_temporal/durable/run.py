@@ -12,6 +12,7 @@ from typing import Any
 from temporalio import workflow
 from temporalio.common import RawValue
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.durable import (
     beginning,
     bursts,
@@ -89,7 +90,7 @@ class RunWorkflow(Listener):
             await self._publish()
             if state.finished is not None:
                 ending = conclusion.conclude(
-                    self.full_result(), state, self._launch, self._commands
+                    self._stored_result(), state, self._launch, self._commands
                 )
                 return await despite_cancel(ending)
             await self._next_fact(seen)
@@ -193,7 +194,14 @@ class RunWorkflow(Listener):
             error = {"message": message, "code": "value_too_large", "node_id": None}
             self.engine.end(Ending("failed", {"error": error | {"retryable": False}}))
 
+    @property
+    def mask_key(self) -> str | None:
+        return self._run.mask_key
+
     def full_result(self) -> RunResult:
+        return markers.shown(self._stored_result(), self.mask_key)
+
+    def _stored_result(self) -> RunResult:
         answer = result(self._run.run_id, self._launch.plan, self.engine.state)
         if compensation := conclusion.compensation(answer, self._launch.plan, self._run):
             answer.metadata["compensation_run_id"] = compensation[1]
@@ -229,11 +237,11 @@ class RunWorkflow(Listener):
     @workflow.query
     def journal(self, raw: RawValue) -> RawValue:
         request = unpack(raw, JournalRequest)
-        return pack(views.journal_page(self.engine, request, self._run.max_bytes))
+        return pack(views.journal_page(self.engine, request, self._run.max_bytes, self.mask_key))
 
     @workflow.query
     def open_work(self) -> RawValue:
-        return pack(views.open_work(self.engine.state, self._run.max_bytes))
+        return pack(views.open_work(self.engine.state, self._run.max_bytes, self.mask_key))
 
     @workflow.query
     def judgement(self, raw: RawValue) -> RawValue:

@@ -1,7 +1,8 @@
-"""A run's answers to queries, each cut to fit in one message."""
+"""A run's answers to queries, each with its secrets masked and cut to fit in one message."""
 
 import dataclasses
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.durable.messages import JournalPage, JournalRequest, Memo, OpenWork
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
@@ -33,7 +34,9 @@ def fitted(result: RunResult, limit: int) -> RunResult:
     return RunResult(result.execution_id, result.status, metadata=metadata)
 
 
-def journal_page(engine: Engine, request: JournalRequest, limit: int) -> JournalPage:
+def journal_page(
+    engine: Engine, request: JournalRequest, limit: int, mask_key: str | None
+) -> JournalPage:
     journal = engine.journal
     first = max(0, request.after + 1 - journal[0].seq) if journal else 0
     entries: list[Entry] = []
@@ -51,17 +54,17 @@ def journal_page(engine: Engine, request: JournalRequest, limit: int) -> Journal
             break
         entries.append(entry)
         room -= size
-    return JournalPage(entries, more=first + len(entries) < len(journal))
+    return JournalPage(markers.shown(entries, mask_key), more=first + len(entries) < len(journal))
 
 
-def open_work(state: State, limit: int) -> OpenWork:
+def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
     interrupts = [each for each in state.interrupts.values() if each.phase != "opening"]
     work = OpenWork(list(state.jobs.values()), interrupts)
     if len(dumps(work)) > limit:
         work = OpenWork([_bare_job(job) for job in work.jobs], interrupts)
     if len(dumps(work)) > limit:
         work = OpenWork(work.jobs, [_bare(interrupt) for interrupt in interrupts])
-    return work
+    return markers.shown(work, mask_key)
 
 
 def memo(state: State, current: Memo) -> Memo:

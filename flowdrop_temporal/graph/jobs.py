@@ -94,6 +94,7 @@ class Waiting:
     until: float | None = None  # of a timer
     child: Child | None = None
     traceparent: str | None = None
+    key_digest: str | None = field(default=None, metadata=ADDED)  # if an event's key is masked
     kind: Literal["waiting"] = "waiting"
 
 

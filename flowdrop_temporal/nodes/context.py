@@ -66,5 +66,5 @@ class Context:
         return self.task.answered
 
     def secret(self, name: str) -> str:
-        """The worker's `FLOWDROP_SECRET_<name>`. It is scrubbed from the job's outcome."""
+        """The worker's `FLOWDROP_SECRET_<name>`. It is masked in all that is stored or shown."""
         return self.secrets.get(name)

@@ -5,17 +5,21 @@ import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.graph.jobs import GATE_PORT, Task
-from flowdrop_temporal.nodes.context import Interrupt
+from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.values import Json
 
 EXPIRES_IN = 7 * 24 * 3600
 
 
-def require_consent(task: Task, values: Mapping[str, Json]) -> None:
-    """Return if the node may run. Otherwise ask, or fail the job if the answer was no."""
+def require_consent(task: Task, values: Mapping[str, Json], context: Context) -> None:
+    """Return if the node may run. Otherwise ask, or fail the job if the answer was no.
+
+    `task` has its secrets restored, where `context.task` is as it was stored.
+    """
     step, consent = task.step, task.consent
     escalation = task.inputs.get(GATE_PORT)
     gated = step.gate == "ask" or (step.gate == "dynamic" and bool(escalation))  # RT-GATE-9
@@ -27,7 +31,8 @@ def require_consent(task: Task, values: Mapping[str, Json]) -> None:
     digest = hashlib.sha256(call.encode()).hexdigest()
     if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
         # Settings hold the endpoints and credentials, so only wired values are shown.
-        shown = {name: arguments[name] for name in wired(step, task.inputs) if name in arguments}
+        delivered = wired(step, markers.shown(context.task.inputs, context.run.mask_key))
+        shown = {name: value for name, value in delivered.items() if name in arguments}
         raise Interrupt(
             "gate",
             message=f"Allow {step.label} to run?",

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.graph.jobs import (
     Completed,
     Failed,
@@ -18,12 +19,11 @@ from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import RESULT_PORT, Node, has_fields
+from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, SHOWN, masked
 from flowdrop_temporal.values import MAX_DEPTH, Json, NotJsonError, check, dumps
 
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
-
-CONTROL_OUTPUTS = ("active_branches", "state_update")
 
 
 def by_port(node: Node[..., Any], returned: object) -> Mapping[str, object]:
@@ -73,46 +73,45 @@ def _converted(value: object, depth: int) -> object:
         return value
 
 
-def made_safe(outcome: Outcome, context: Context) -> Outcome:
-    step, limit = context.task.step, context.run.max_bytes
-
-    def clean(value: object) -> Json:
-        return context.secrets.scrub(_jsonable(value))
-
+def as_json(outcome: Outcome, context: Context) -> Outcome:
+    """With each value in its JSON form, or the failure that names a value which has none."""
     try:
         match outcome:
             case Completed():
-                outputs, taken = clean(outcome.outputs), outcome.outputs.get("active_branches")
-                if isinstance(taken, list) and all(name in step.branches for name in taken):
-                    outputs = outputs | {"active_branches": taken}  # they route the run
-                outcome = dataclasses.replace(outcome, outputs=outputs)
+                return dataclasses.replace(outcome, outputs=_jsonable(outcome.outputs))
             case Iterating():
-                outcome = Iterating(clean(outcome.items))
+                return Iterating(_jsonable(outcome.items))
             case Failed():
-                outcome = dataclasses.replace(
+                return dataclasses.replace(
                     outcome,
-                    message=clean(outcome.message)[:MAX_MESSAGE],
                     code=str(outcome.code),
                     retryable=outcome.retryable is True,  # ERR-2
-                    details=clean(outcome.details),
+                    details=_jsonable(outcome.details),
                 )
-            case Waiting(type="gate"):
-                pass  # RT-GATE-12: it shows wired values alone, and its digest must stay whole
             case Waiting():
-                shown = ("message", "schema", "options", "default", "context")
-                changes = {name: clean(getattr(outcome, name)) for name in shown}
-                if child := outcome.child:
-                    fan = child.fan and dataclasses.replace(
-                        child.fan, launches=[(clean(a), clean(b)) for a, b in child.fan.launches]
-                    )
-                    changes["child"] = dataclasses.replace(
-                        child, inputs=clean(child.inputs), message=clean(child.message), fan=fan
-                    )
-                outcome = dataclasses.replace(outcome, **changes)
-        size = len(dumps(outcome))
+                shown = {name: _jsonable(getattr(outcome, name)) for name in SHOWN}
+                return dataclasses.replace(outcome, **shown)
     except ValueError as error:
-        message = f"the output of {step.id} ({step.type}) is not JSON: {error}"
-        return Failed(context.secrets.scrub(message)[:MAX_MESSAGE], "output_not_json")
-    if size > limit:
-        return Failed(too_large("its output", size, limit), "value_too_large")
+        return not_json(error, context)
     return outcome
+
+
+def made_safe(outcome: Outcome, context: Context, node: Node[..., Any] | None) -> Outcome:
+    """`outcome` has been through `as_json`."""
+    try:
+        written, key = dumps(outcome), context.run.mask_key
+    except ValueError as error:
+        return made_safe(not_json(error, context), context, node)
+    if context.secrets.are_known or (key and markers.opening(key).encode() in written):
+        written = dumps(outcome := masked(outcome, context, node.type.outputs if node else ()))
+    if isinstance(outcome, Failed) and len(outcome.message) > MAX_MESSAGE:
+        outcome = dataclasses.replace(outcome, message=outcome.message[:MAX_MESSAGE])
+        written = dumps(outcome)
+    if len(written) > (limit := context.run.max_bytes):
+        return Failed(too_large("its output", len(written), limit), "value_too_large")
+    return outcome
+
+
+def not_json(error: ValueError, context: Context) -> Failed:
+    step = context.task.step
+    return Failed(f"the output of {step.id} ({step.type}) is not JSON: {error}", "output_not_json")

@@ -14,6 +14,7 @@ import time
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -33,8 +34,10 @@ from flowdrop_temporal.graph.jobs import (
 from flowdrop_temporal.graph.plan import STUB, Step
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
 from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.decoys import find_derived
 from flowdrop_temporal.nodes.gate import require_consent
-from flowdrop_temporal.nodes.outcomes import by_port, exposed, made_safe, spread
+from flowdrop_temporal.nodes.masking import restored
+from flowdrop_temporal.nodes.outcomes import as_json, by_port, exposed, made_safe, not_json, spread
 from flowdrop_temporal.nodes.parameters import resolve
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
@@ -76,16 +79,27 @@ class JobRunner:
         await asyncio.wrap_future(self._threads.submit(context.run, asyncio.run, jobs))
 
     async def run(self, run: RunInfo, task: Task) -> Outcome:
-        context = Context(run, task, self._settings, self._outbound, Secrets())
+        context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
         with telemetry.job_span(run, task) as span:
-            outcome = made_safe(await self._attempt(context), context)
+            node, outcome = self._nodes.get(task.step.executor), await self._attempt(context)
+            if context.secrets.are_known and node and _is_ours_and_pure(node):
+                try:
+                    await find_derived(outcome, context, partial(self._attempt, is_logged=False))
+                except NodeError as error:
+                    outcome = _failed(error)
+                except ValueError as error:  # a number too long to write out
+                    outcome = not_json(error, context)
+            outcome = made_safe(outcome, context, node)
             if isinstance(outcome, Waiting):
                 outcome = dataclasses.replace(outcome, traceparent=telemetry.traceparent())
             elif isinstance(outcome, Failed):
                 telemetry.mark_failed(span, outcome.code)
             return outcome
 
-    async def _attempt(self, context: Context) -> Outcome:
+    async def _attempt(self, context: Context, *, is_logged: bool = True) -> Outcome:
+        return as_json(await self._caught(context, is_logged), context)
+
+    async def _caught(self, context: Context, is_logged: bool) -> Outcome:
         step = context.task.step
         limit = asyncio.timeout(step.timeout)
         try:
@@ -104,28 +118,26 @@ class JobRunner:
                 raise  # we are being cancelled, rather than something that the node awaited
             if limit.expired():
                 return _failed(_too_slow(step))
-            logger.error(
-                "Node %r of run %r raised:\n%s",
-                step.id,
-                context.run_id,
-                context.secrets.scrub("".join(traceback.format_exception(error))),
-            )
+            if is_logged:
+                trace = context.secrets.scrub("".join(traceback.format_exception(error)))
+                logger.error("Node %r of run %r raised:\n%s", step.id, context.run_id, trace)
             return Failed(f"{type(error).__name__}: {error}", "exception", escaped=True)
 
     async def _execute(self, context: Context) -> Outcome:
-        task, step = context.task, context.task.step
+        step = context.task.step
         if step.executor == STUB:
             return Completed(step.settings["outputs"])
         if not (node := self._nodes.get(step.executor)):
             message = f"this worker lacks the executor {step.executor}: pass its @node to it"
             return Failed(message, "executor_missing", escaped=True)
 
+        task = restored(context.task, context.secrets)
         values = resolve(step, task.inputs, node.type.parameters, context.secrets)
         if values is None:
             return Skipped()
-        require_consent(task, values)
+        require_consent(task, values, context)
 
-        arguments = _arguments(node, values, context)
+        arguments = _arguments(node, values, context, task)
         if inspect.iscoroutinefunction(node.function):
             returned = await node.function(**arguments)
         elif _has_own_thread.get():
@@ -141,6 +153,11 @@ class JobRunner:
         if isinstance(returned, Iterating):
             return returned
         return Completed(exposed(by_port(node, returned), step))
+
+
+def _is_ours_and_pure(node: Node[..., Any]) -> bool:
+    """An author steers these with expressions. What a team's own node returns, its code decides."""
+    return node.type.pure and node.function.__module__.startswith(f"{__package__}.builtin.")
 
 
 def _new_threads() -> ThreadPoolExecutor:
@@ -164,7 +181,9 @@ def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         raise RuntimeError("the node raised StopIteration") from error
 
 
-def _arguments(node: Node[..., Any], values: dict[str, Json], context: Context) -> dict[str, Any]:
+def _arguments(
+    node: Node[..., Any], values: dict[str, Json], context: Context, task: Task
+) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for port, value in values.items():
         if argument := node.arguments.get(port):
@@ -174,5 +193,5 @@ def _arguments(node: Node[..., Any], values: dict[str, Json], context: Context) 
                 raise NodeError(f"{port}: {error.errors()[0]['msg']}", code="validation") from None
     if node.context_argument:
         dynamic = {port: values[port] for port in context.task.step.dynamic if port in values}
-        arguments[node.context_argument] = dataclasses.replace(context, dynamic=dynamic)
+        arguments[node.context_argument] = dataclasses.replace(context, task=task, dynamic=dynamic)
     return arguments

@@ -1,59 +1,210 @@
-"""`${{ secrets.NAME }}`: filled in on the worker, and taken out again of all that leaves it."""
+"""`${{ secrets.NAME }}`: filled in on the worker, and taken out again of all that leaves it.
+
+A job's outcome holds `markers` in their place, which the next job restores. The body of one is
+`NAME:spelling` for a secret, and `NAME+NAME:spelling:sealed` for a text that was made from secrets.
+"""
 
 import json
 import os
 import re
 from collections.abc import Callable
-from urllib.parse import quote, quote_plus
+from functools import partial
+from typing import TypeVar
+from urllib.parse import quote, unquote
 
+from flowdrop_temporal import markers
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.markers import ESCAPE, MASK, NUMBER
+from flowdrop_temporal.nodes.spellings import SPELLINGS
 from flowdrop_temporal.values import Json
 
-MASK = "<secret>"
-_REFERENCE = re.compile(r"\$\{\{\s*secrets\.([\w.-]+)\s*\}\}")
+T = TypeVar("T")
+
+MAX_DERIVED = 1000
+"""Different texts that were made from secrets, in one job. Each is looked for in all its output."""
+
+SHORT = 4
+"""A shorter text is masked only as a whole word, unless it is a secret itself."""
+
+_REFERENCE = re.compile(r"\$\{\{\s*(secrets|vars)\.([\w.-]+)\s*\}\}")
+_PREFIX = "FLOWDROP_SECRET_"
 
 
 class Secrets:
-    """The secrets that one job has used."""
+    """The secrets that one job has used, or has been given on a wire."""
 
-    def __init__(self) -> None:
-        self._spellings: set[str] = set()
+    def __init__(self, mask_key: str | None = None, disguise: Callable[[str], str] = str) -> None:
+        """With a `disguise`, the job gets what that makes of each secret."""
+        self._key, self._disguise = mask_key, disguise
+        self.values: dict[str, str] = {}  # by the end of their variable's name
+        self._derived: set[str] = set()
+        self._restored: dict[str, str] = {}  # by the body of the marker
+        self._bodies: dict[str, str | None] = {}  # by the spelt text. None gets the plain mask
+        self._compiled: re.Pattern[str] | None = None
+
+    @property
+    def are_known(self) -> bool:
+        return bool(self._bodies)
 
     def get(self, name: str) -> str:
-        variable = "FLOWDROP_SECRET_" + re.sub(r"[.-]", "_", name).upper()
-        if not (value := os.environ.get(variable)):
-            message = f"the secret {name} is not set: give the workers {variable}"
+        suffix = _suffix(name)
+        if not (value := os.environ.get(_PREFIX + suffix)):
+            message = f"the secret {name} is not set: give the workers {_PREFIX}{suffix}"
             raise NodeError(message, code="missing_secret")
-        self.protect(value)
-        return value
+        if suffix not in self.values:
+            self.values[suffix] = value
+            self._learn(self._disguise(value), lambda spelling: f"{quote(suffix)}:{spelling}")
+        return self._disguise(value)
 
     def protect(self, value: str) -> None:
-        """Scrub `value` from now on, also as a URL, JSON or a Python message would spell it."""
-        if not value:
-            return
-        for as_json in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]):
-            self._spellings |= {as_json, as_json.replace("/", r"\/")}
-        self._spellings |= {value, repr(value)[1:-1], repr(value.encode(errors="replace"))[2:-1]}
-        self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
-        self._spellings.add(quote(value, safe="!$&'()*+,/:;=?@[]%"))  # as a client mends a URL
+        """Mask a credential for good: the next node gets the mask too."""
+        self._learn(value, lambda _: None)
+
+    def derive(self, text: str) -> None:
+        """Mask a text that was made from this job's secrets. The next node gets it as it is."""
+        if text and text not in self._bodies:
+            from flowdrop_temporal.nodes.sealing import seal
+
+            names = sorted(self.values)
+            self._learn_derived(text, names, seal(text, self._key_parts(names)))
 
     def fill(self, setting: Json) -> Json:
         """For an author's settings only. What arrives on a wire must never name a secret."""
-        return _map_text(setting, lambda text: _REFERENCE.sub(lambda m: self.get(m[1]), text))
+
+        def meaning(found: re.Match[str]) -> str:
+            return self.get(found[2]) if found[1] == "secrets" else _variable(found[2])
+
+        return markers.with_texts(setting, lambda text: _REFERENCE.sub(meaning, text))
+
+    # On the way out.
 
     def scrub(self, value: Json) -> Json:
-        if not self._spellings:
+        """The form that people, logs and models get."""
+        if not self._bodies:
             return value
-        longest_first = sorted(self._spellings, key=len, reverse=True)
-        pattern = re.compile("|".join(map(re.escape, longest_first)))
-        return _map_text(value, lambda text: pattern.sub(MASK, text))
+        return self._masked(value, partial(self._pattern().sub, MASK), lambda _: MASK)
+
+    def mask(self, value: Json) -> Json:
+        """The form that is stored, from which `restore` gives `value` again."""
+        if not (key := self._key):
+            return self.scrub(value)
+        if not self._bodies:
+            return markers.escaped(value, key)
+
+        def marker(found: re.Match[str]) -> str:
+            body = self._bodies[found[0]]
+            return markers.marker(key, body) if body else MASK
+
+        def text(plain: str) -> str:
+            pieces = plain.split(markers.opening(key))
+            return markers.marker(key, ESCAPE).join(pattern.sub(marker, each) for each in pieces)
+
+        def number(written: str) -> str:
+            return (
+                MASK if MASK in (masked := text(written)) else markers.marker(key, NUMBER) + masked
+            )
+
+        pattern = self._pattern()
+        return self._masked(value, text, number)
+
+    def _masked(
+        self, value: Json, text: Callable[[str], str], number: Callable[[str], str]
+    ) -> Json:
+        pattern = self._pattern()
+
+        def visit(part: Json) -> Json:
+            if isinstance(part, str):
+                return text(part)
+            if isinstance(part, list):
+                return [visit(item) for item in part]
+            if isinstance(part, dict):
+                return {text(name): visit(member) for name, member in part.items()}
+            if type(part) in (int, float) and pattern.search(written := repr(part)):
+                return number(written)
+            return part
+
+        return visit(value)
+
+    def _pattern(self) -> re.Pattern[str]:
+        if self._compiled:
+            return self._compiled
+        whole_secrets = {self._disguise(value) for value in self.values.values()}
+        self._compiled = re.compile(
+            "|".join(
+                rf"(?<!\w){re.escape(text)}(?!\w)"
+                if len(text) < SHORT and text not in whole_secrets
+                else re.escape(text)
+                for text in sorted(self._bodies, key=len, reverse=True)
+            )
+        )
+        return self._compiled
+
+    def _learn(self, text: str, body: Callable[[str], str | None]) -> None:
+        for spelling, spell in SPELLINGS.items():
+            if spelt := spell(text):
+                self._bodies.setdefault(spelt, body(spelling))
+        self._compiled = None
+
+    def _learn_derived(self, text: str, names: list[str], sealed: str) -> None:
+        if text in self._derived:
+            return
+        if len(self._derived) == MAX_DERIVED:
+            message = f"it has more than {MAX_DERIVED:,} different values made from a secret"
+            raise NodeError(message, code="limit_exceeded")
+        self._derived.add(text)
+        listed = "+".join(map(quote, names))
+        self._learn(text, lambda spelling: f"{listed}:{spelling}:{sealed}")
+
+    def _key_parts(self, names: list[str]) -> list[str]:
+        return [self._key or "", *(self.values[name] for name in names)]
+
+    # On the way in.
+
+    def restore(self, stored: T) -> T:
+        """For what earlier jobs left. This job then masks the secrets that were in it."""
+        if not ((key := self._key) and markers.are_in(stored, key)):
+            return stored
+        number = markers.marker(key, NUMBER)
+
+        def restored(text: str) -> Json:
+            plain = markers.replaced(text.removeprefix(number), key, self._meaning)
+            try:
+                return json.loads(plain) if text.startswith(number) else plain
+            except ValueError:
+                raise _changed(list(self.values)) from None
+
+        return markers.with_texts(stored, restored)
+
+    def _meaning(self, body: str) -> str:
+        if body not in self._restored:
+            listed, spelling, *sealed = body.split(":")
+            names = [unquote(name) for name in listed.split("+") if name]
+            values = [self.get(name) for name in names]
+            text = self._unsealed(sealed[0], names) if sealed else values[0]
+            self._restored[body] = SPELLINGS[spelling](text)
+        return self._restored[body]
+
+    def _unsealed(self, sealed: str, names: list[str]) -> str:
+        from flowdrop_temporal.nodes.sealing import unseal
+
+        if (text := unseal(sealed, self._key_parts(names))) is None:
+            raise _changed(names)
+        self._learn_derived(text := self._disguise(text), names, sealed)
+        return text
 
 
-def _map_text(value: Json, change: Callable[[str], str]) -> Json:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [_map_text(item, change) for item in value]
-    if isinstance(value, dict):
-        return {change(key): _map_text(item, change) for key, item in value.items()}
+def _suffix(name: str) -> str:
+    return re.sub(r"[.-]", "_", name).upper()
+
+
+def _variable(name: str) -> str:
+    variable = f"FLOWDROP_VAR_{_suffix(name)}"
+    if not (value := os.environ.get(variable)):
+        raise NodeError(f"vars.{name} is not set: give the workers {variable}", code="missing_var")
     return value
+
+
+def _changed(names: list[str]) -> NodeError:
+    variables = " or ".join(_PREFIX + name for name in names)
+    message = f"an input was made from a secret, and {variables} has had another value since"
+    return NodeError(f"{message}: put it back, or rerun", code="secret_changed")

@@ -40,9 +40,9 @@ class Job:
         workflow = parse_workflow(stored if exported else short)
         [self.step] = compile_workflow(workflow, catalogue).steps
 
-    async def run(self, inputs={}, *, max_bytes=MAX_INLINE_BYTES, **task):
+    async def run(self, inputs={}, *, max_bytes=MAX_INLINE_BYTES, mask_key=None, **task):
         """The outcome, whatever it is. `task` holds further fields of the `Task`."""
-        run = RunInfo("run", "test", RUN_KEY, max_bytes, traceparent="")
+        run = RunInfo("run", "test", RUN_KEY, max_bytes, traceparent="", mask_key=mask_key)
         async with aclosing(JobRunner(self.nodes, Settings())) as runner:
             return await runner.run(run, Task("job", self.step, dict(inputs), **task))
 

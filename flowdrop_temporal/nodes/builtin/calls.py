@@ -62,7 +62,7 @@ async def call_and_wait(
 
     if token := callback_token(context.settings, interrupt.id):
         context.secrets.protect(token)
-    context.secrets.protect(login_of(url))
+    context.secrets.derive(login_of(url))
     address = callback_url(base, interrupt.id, token)
     reply = await context.outbound.send(
         "POST",
@@ -111,7 +111,7 @@ async def http_request(
         content = body.encode(errors="replace") if isinstance(body, str) else dumps(body)
         is_json = not isinstance(body, str) or _parsed(body) is not None
 
-    context.secrets.protect(login_of(url))  # a remote may repeat what it was sent
+    context.secrets.derive(login_of(url))  # a remote may repeat what it was sent
     started = time.monotonic()
     reply = await context.outbound.send(
         method,

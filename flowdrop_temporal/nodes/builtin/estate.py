@@ -72,8 +72,8 @@ def _call(context: Context, kind: str, name: str, queue: str, args: list[Json]) 
     if not is_listed or "@" in name or name.lower().startswith(("flowdrop", "__temporal")):
         message = f"{name} may not be called: the workers' FLOWDROP_ALLOWED_{kind} must list it"
         raise NodeError(message, code="not_allowed")
-    if context.secrets.scrub(args) != args:
-        raise NodeError(
-            "an argument holds a secret, which would enter a history", code="validation"
-        )
+    if context.secrets.scrub(call := [name, queue, args]) != call:
+        secrets = " or ".join(context.secrets.values)
+        message = f"an argument holds the secret {secrets}, which would enter a history"
+        raise NodeError(f"{message}: have your own code read it on its worker", code="validation")
     return {"name": name, "task_queue": queue or None, "args": args}

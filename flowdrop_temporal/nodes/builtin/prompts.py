@@ -13,7 +13,7 @@ from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import repaired, schema_fault
-from flowdrop_temporal.values import Json, type_name
+from flowdrop_temporal.values import Json, identity, type_name
 
 Count = Setting[Annotated[int, Field(ge=0)]]
 ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
@@ -74,7 +74,7 @@ def choice_input(
 ) -> Chosen:
     """Asks for one of its options, or for several. An option is a value, or `{value, label}`."""
     if answered := context.answered:
-        selected = answered.verdict.value
+        selected = _unmasked(answered.verdict.value, options, context, multiple=multiple)
         count = len(selected) if multiple else 1
         return Chosen(selected=selected, selection_count=count, **_stamp(answered))
 
@@ -82,7 +82,9 @@ def choice_input(
     most = min(max_selections or len(offered), len(offered))
     if not offered or (multiple and min_selections > most):
         raise NodeError("there are too few options for any answer to fit", code="validation")
-    schema: dict[str, Json] = {"enum": [each["value"] for each in offered]}
+    schema: dict[str, Json] = {"enum": (values := [each["value"] for each in offered])}
+    if len(set(map(identity, context.secrets.scrub(values)))) < len(set(map(identity, values))):
+        raise NodeError("two options differ only in a secret, which is masked", code="validation")
     if multiple:
         bounds = {"minItems": min_selections, "maxItems": most, "uniqueItems": True}
         schema = {"type": "array", "items": schema, **bounds}
@@ -93,6 +95,16 @@ def choice_input(
         options=offered,
         expires_in=expires_in or None,
     )
+
+
+def _unmasked(selected: Json, options: Json, context: Context, *, multiple: bool) -> Json:
+    """The person saw the options with their secrets masked. The next node gets them whole."""
+    if not context.secrets.are_known:
+        return selected
+    values = (_option(each)["value"] for each in as_data("options", options, list))
+    meant = {identity(context.secrets.scrub(value)): value for value in values}
+    chosen = [meant.get(identity(each), each) for each in (selected if multiple else [selected])]
+    return chosen if multiple else chosen[0]
 
 
 def _option(given: Json) -> dict[str, Json]:

@@ -91,7 +91,7 @@ def logger(
     channel: Setting[str] = "flowdrop",
 ) -> Logged:
     """Writes one line to the worker's log."""
-    said, where = context.secrets.scrub([to_text(message), channel])
+    said, where = context.secrets.scrub([to_text(context.secrets.scrub(message)), channel])
     # %r escapes line breaks and terminal codes, so that a message cannot forge a line.
     _log.log(
         logging.getLevelNamesMapping()[_NEAREST_LEVELS.get(level, level).upper()],

@@ -87,3 +87,15 @@ async def test_a_secret_in_a_gateway_does_not_change_the_branch_it_names(monkeyp
     monkeypatch.setenv("FLOWDROP_SECRET_API_KEY", "ru")
     outputs = await Job("if_else", matchText=REFERENCE).outputs(data="ru")
     assert outputs == {"active_branches": ["True"]}
+
+
+async def test_a_variable_is_filled_in_shown_and_names_no_secret(monkeypatch):
+    monkeypatch.setenv("FLOWDROP_VAR_HOME_REGION", f"north {REFERENCE}")
+    job = using(lambda token: {"out": token}, token="${{ vars.home-region }}")
+    assert await job.outputs() == {"out": f"north {REFERENCE}"}
+    assert await job.outputs(token="${{ vars.home-region }}") == {"out": "${{ vars.home-region }}"}
+
+
+async def test_a_variable_that_is_not_set_fails_the_job():
+    said = await using(str, token="${{ vars.UNSET }}").error()
+    assert said == "missing_var: vars.UNSET is not set: give the workers FLOWDROP_VAR_UNSET"

@@ -1,0 +1,106 @@
+"""Finds what a built-in node has made from a secret: escaped it, cut it up, computed with it.
+
+No list of spellings can cover a template language. But these nodes are pure, so the job runs once
+more with a decoy in place of each secret. The words in which the two outcomes differ came from one.
+"""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+
+from flowdrop_temporal import markers
+from flowdrop_temporal.graph.jobs import Completed, Failed, Iterating, Outcome, Waiting
+from flowdrop_temporal.markers import MASK
+from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.spellings import is_decimal
+from flowdrop_temporal.values import Json
+
+_WORD = re.compile(r"""[^\s"',:=<>(){}\[\]]+""")
+_TELLING = 3
+"""A shorter word may be among a job's inputs by chance, and yet be a piece of a secret."""
+
+
+async def find_derived(
+    outcome: Outcome, context: Context, attempt: Callable[[Context], Awaitable[Outcome]]
+) -> None:
+    """Have `context.secrets` mask each word of `outcome` that depends on a secret."""
+    task, key = context.task, context.run.mask_key
+    on_record = set(_leaves(markers.shown([task.inputs, task.step.settings], key)))
+    if not (real := _words(outcome, context.secrets, on_record)):
+        return
+    suspects = set(real)
+    for trial in _trials(context):
+        decoy = _words(await attempt(trial), trial.secrets, on_record)
+        if not (suspects := {word for word in suspects if real[word] != decoy[word]}):
+            return
+    known = {word for leaf in on_record for word in _WORD.findall(leaf) if len(word) >= _TELLING}
+    for word in sorted(suspects - known):
+        context.secrets.derive(word)
+
+
+def _trials(context: Context) -> Iterator[Context]:
+    """If a secret is a common word, an author's expression may name that word as data.
+
+    The second trial changes it there too, so that the expression still finds it.
+    """
+
+    def with_decoys(text: str) -> str:
+        for value in context.secrets.values.values():
+            text = text.replace(value, _decoy(value))
+        return text
+
+    written = context.task.step.settings
+    changed = {name: markers.with_texts(value, with_decoys) for name, value in written.items()}
+    for settings in (written, changed) if changed != written else (written,):
+        step = dataclasses.replace(context.task.step, settings=settings, gate="skip")
+        yield dataclasses.replace(
+            context,
+            task=dataclasses.replace(context.task, step=step),
+            secrets=Secrets(context.run.mask_key, _decoy),
+        )
+
+
+def _decoy(secret: str) -> str:
+    """As long as the secret, a number if that is one, and made of a character that it lacks."""
+    if is_decimal(secret):
+        digit = min("123456789", key=secret.count)
+        return re.sub("[0-9]", lambda each: "0" if each[0] == digit else digit, secret)
+    letter = min("qzxjkvw\u00f1", key=secret.lower().count)
+    return "".join(letter.upper() if each.isupper() else letter for each in secret)
+
+
+def _words(outcome: Outcome, secrets: Secrets, on_record: set[str]) -> Counter[str]:
+    """Without what is masked already, and without the values that the job only passes on."""
+    masked = _leaves(secrets.scrub(_data(outcome)))
+    made = (leaf.replace(MASK, " ") for leaf in masked if leaf not in on_record)
+    return Counter(word for leaf in made for word in _WORD.findall(leaf))
+
+
+def _data(outcome: Outcome) -> list[Json]:
+    match outcome:
+        case Completed():
+            return [value for port, value in outcome.outputs.items() if port != "active_branches"]
+        case Iterating():
+            return outcome.items
+        case Failed():
+            return [outcome.message, outcome.details]
+        case Waiting(child=child) if child:
+            launches = child.fan.launches if child.fan else [(child.inputs, child.message)]
+            return [[inputs, message] for inputs, message in launches]
+        case Waiting() if outcome.type != "gate":
+            return [outcome.message, outcome.schema, outcome.options, outcome.default]
+    return []
+
+
+def _leaves(value: Json) -> Iterator[str]:
+    """Its texts, keys and numbers."""
+    unread = [value]
+    while unread:
+        if isinstance(part := unread.pop(), list):
+            unread += part
+        elif isinstance(part, dict):
+            unread += (*part, *part.values())
+        elif not isinstance(part, bool | None):
+            yield str(part)

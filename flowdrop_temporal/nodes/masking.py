@@ -1,0 +1,122 @@
+"""Which parts of an outcome are masked, and which parts of a task are restored.
+
+The engine routes by ports, branches and the parts of the shared state without restoring anything.
+Their names come from the workflow or from code, so they stay even if a secret is the same word.
+"""
+
+import dataclasses
+from collections.abc import Collection
+
+from flowdrop_temporal import markers
+from flowdrop_temporal.graph.jobs import Child, Completed, Failed, Iterating, Outcome, Task, Waiting
+from flowdrop_temporal.keys import event_digest
+from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.values import Json
+
+CONTROL_OUTPUTS = ("active_branches", "state_update")
+SHOWN = ("message", "schema", "options", "default", "context")
+"""The fields of a wait that people see."""
+
+_STATE_PARTS = ("messages", "data", "metadata", "iterationCount")
+_NOTES = ("title", "description", "default", "examples")  # no answer has to match these
+
+
+def restored(task: Task, secrets: Secrets) -> Task:
+    """Of all answers, only a sub-workflow's report was written by our own jobs."""
+    if (inputs := secrets.restore(task.inputs)) is not task.inputs:
+        task = dataclasses.replace(task, inputs=inputs)
+    if (answered := task.answered) and answered.waiting.child:
+        verdict = secrets.restore(answered.verdict)
+        task = dataclasses.replace(task, answered=dataclasses.replace(answered, verdict=verdict))
+    return task
+
+
+def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) -> Outcome:
+    secrets = context.secrets
+    match outcome:
+        case Completed():
+            outputs = _outputs(outcome.outputs, context, declared_ports)
+            return dataclasses.replace(outcome, outputs=outputs)
+        case Iterating():
+            return Iterating(secrets.mask(outcome.items))
+        case Failed():
+            return dataclasses.replace(
+                outcome,
+                message=secrets.mask(outcome.message),
+                code=markers.escaped(outcome.code, context.run.mask_key),
+                details=secrets.mask(outcome.details),
+            )
+        case Waiting():
+            return _wait(outcome, context)
+    return outcome
+
+
+def _outputs(
+    outputs: dict[str, Json], context: Context, declared_ports: Collection[str]
+) -> dict[str, Json]:
+    task, secrets = context.task, context.secrets
+    stored = _members(outputs, {*CONTROL_OUTPUTS, *declared_ports, *task.used_outputs}, secrets)
+
+    taken, branches = outputs.get("active_branches"), set(map(_plain, task.step.branches))
+    names = taken if isinstance(taken, list) else [taken]
+    if all(isinstance(name, str) and _plain(name) in branches for name in names) and taken:
+        stored["active_branches"] = taken
+    if isinstance(update := outputs.get("state_update"), dict):
+        stored["state_update"] = _members(update, _STATE_PARTS, secrets)
+        if isinstance(count := update.get("iterationCount"), int):  # SG-14
+            stored["state_update"]["iterationCount"] = count
+    return stored
+
+
+def _plain(branch: str) -> str:
+    return branch.strip().lower()
+
+
+def _members(values: dict[str, Json], kept: Collection[str], secrets: Secrets) -> dict[str, Json]:
+    return {
+        name if name in kept else secrets.mask(name): secrets.mask(value)
+        for name, value in values.items()
+    }
+
+
+def _wait(waiting: Waiting, context: Context) -> Waiting | Failed:
+    """A gate and a call of the team's own code are stored whole: their nodes see to secrets."""
+    secrets = context.secrets
+    if waiting.type in ("gate", "temporal_activity", "temporal_workflow"):
+        return waiting
+    if waiting.type == "event":
+        shown = secrets.scrub(key := waiting.context["key"])
+        digest = event_digest(key) if shown != key else None
+        return dataclasses.replace(waiting, context={"key": shown}, key_digest=digest)
+    unbinding = (*_NOTES, "enum") if waiting.type == "choice" else _NOTES  # see `choice_input`
+    if secrets.scrub(binding := _without(waiting.schema, unbinding)) != binding:
+        message = "a field or a rule of its schema holds a secret, which nobody may be shown"
+        return Failed(message, "validation")
+    changes = {name: secrets.scrub(getattr(waiting, name)) for name in SHOWN}
+    changes["child"] = waiting.child and _child(waiting.child, context)
+    return dataclasses.replace(waiting, **changes)
+
+
+def _without(schema: Json, keywords: Collection[str]) -> Json:
+    if isinstance(schema, list):
+        return [_without(each, keywords) for each in schema]
+    if isinstance(schema, dict):
+        return {k: _without(v, keywords) for k, v in schema.items() if k not in keywords}
+    return schema
+
+
+def _child(child: Child, context: Context) -> Child:
+    secrets, contract = context.secrets, context.task.step.child
+    names = {each.name for each in contract.inputs} if contract else set()
+    fan = child.fan and dataclasses.replace(
+        child.fan,
+        launches=[(_members(a, names, secrets), secrets.mask(b)) for a, b in child.fan.launches],
+    )
+    return dataclasses.replace(
+        child,
+        run_id=secrets.scrub(child.run_id) if child.mode == "collect" else child.run_id,
+        inputs=_members(child.inputs, names, secrets),
+        message=secrets.mask(child.message),
+        fan=fan,
+    )

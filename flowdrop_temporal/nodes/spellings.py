@@ -1,0 +1,52 @@
+"""The ways in which a secret is commonly written out. Histories hold these names."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Callable
+from urllib.parse import quote, quote_plus
+
+_DECIMAL = re.compile(r"\s*[-+]?[0-9]{1,300}(\.[0-9]+)?\s*")
+
+
+def is_decimal(text: str) -> bool:
+    return bool(_DECIMAL.fullmatch(text))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _json(text: str, *, ascii: bool = True) -> str:
+    return json.dumps(text, ensure_ascii=ascii)[1:-1]
+
+
+def _number(text: str) -> str:
+    """As JSON writes it: `0420` is 420, and `1.50` is 1.5."""
+    if not is_decimal(text):
+        return text
+    return repr(float(text) if "." in text else int(text))
+
+
+SPELLINGS: dict[str, Callable[[str], str]] = {
+    "plain": str,
+    "trimmed": str.strip,
+    "lower": str.lower,
+    "upper": str.upper,
+    "json": _json,
+    "json-utf8": lambda text: _json(text, ascii=False),
+    "php": lambda text: _json(text).replace("/", r"\/"),
+    "php-utf8": lambda text: _json(text, ascii=False).replace("/", r"\/"),
+    "json-twice": lambda text: _json(_json(text)),
+    "python": lambda text: repr(text)[1:-1],
+    "python-bytes": lambda text: repr(_bytes(text))[2:-1],
+    "url": lambda text: quote(_bytes(text), safe=""),
+    "url-path": lambda text: quote(_bytes(text)),
+    "url-form": lambda text: quote_plus(_bytes(text)),
+    "url-mended": lambda text: quote(_bytes(text), safe="!$&'()*+,/:;=?@[]%"),  # by a client
+    "html": html.escape,
+    "base64": lambda text: base64.b64encode(_bytes(text)).decode().rstrip("="),
+    "base64-url": lambda text: base64.urlsafe_b64encode(_bytes(text)).decode().rstrip("="),
+    "number": _number,
+}
