@@ -1,4 +1,4 @@
-"""The one gate that every JSON request body goes through (API-1, STORE-1)."""
+"""The one gate that every request body goes through (API-1, STORE-1)."""
 
 import asyncio
 from typing import TypeVar
@@ -6,6 +6,12 @@ from typing import TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
+from flowdrop_temporal.api.webhook_bodies import value_of
+from flowdrop_temporal.content.compression import (
+    DamagedError,
+    UnknownCompressionError,
+    decompressed,
+)
 from flowdrop_temporal.errors import MalformedError, TooLargeError
 from flowdrop_temporal.values import Json, NotJsonError, loads
 
@@ -17,22 +23,22 @@ MAX_VALUE_BODY_BYTES = 2 * MAX_BODY_BYTES
 
 
 async def json_of(request: Request, limit: int = MAX_BODY_BYTES) -> Json:
-    """An object or an array, or `None` for no body at all. The limit applies while reading."""
-    declared = request.headers.get("content-length", "")
-    _refuse_past(limit, int(declared) if declared.isdecimal() else 0)
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        _refuse_past(limit, len(content))
-    if not content:
+    """An object or an array, or `None` for no body at all."""
+    if not (content := await _bytes_of(request, limit)):
         return None
     try:
-        document = await asyncio.to_thread(loads, bytes(content))
+        document = await asyncio.to_thread(loads, content)
     except NotJsonError as error:
         raise MalformedError(f"The request body is not usable JSON: {error}.") from None
     if not isinstance(document, dict | list):
         raise MalformedError("The request body must be a JSON object or array.")
     return document
+
+
+async def webhook_of(request: Request) -> Json:
+    """The body of a remote that is not ours to instruct, in whatever format it has."""
+    content = await _bytes_of(request, MAX_VALUE_BODY_BYTES)
+    return await asyncio.to_thread(value_of, content, request.headers.get("content-type", ""))
 
 
 async def body_of(request: Request, model: type[Model], limit: int = MAX_BODY_BYTES) -> Model:
@@ -50,6 +56,24 @@ def parsed(document: Json, model: type[Model]) -> Model:
         # The members of a union show in the location, as `list[any]`.
         place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
         raise MalformedError(f"`{place}` in the request body: {first['msg']}.") from None
+
+
+async def _bytes_of(request: Request, limit: int) -> bytes:
+    """The limit applies while reading, and again while decompressing."""
+    declared = request.headers.get("content-length", "")
+    _refuse_past(limit, int(declared) if declared.isdecimal() else 0)
+    packed = bytearray()
+    async for chunk in request.stream():
+        packed += chunk
+        _refuse_past(limit, len(packed))
+    if not (encoding := ",".join(request.headers.getlist("content-encoding"))):
+        return bytes(packed)
+    try:
+        content = await asyncio.to_thread(decompressed, bytes(packed), encoding, limit)
+    except (DamagedError, UnknownCompressionError) as error:
+        raise MalformedError(f"The request body {error}.") from None
+    _refuse_past(limit, len(content))
+    return content
 
 
 def _refuse_past(limit: int, size: int) -> None:

@@ -8,12 +8,11 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, RootModel
 
 from flowdrop_temporal.api import access
 from flowdrop_temporal.api.access import Approver, InboxReader, Operator, Runs, Viewer
-from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, json_of
+from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, parsed, webhook_of
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Delivered, Interrupt, Receipt, Rows, Success
-from flowdrop_temporal.errors import MalformedError
 from flowdrop_temporal.graph.jobs import InterruptStatus
 from flowdrop_temporal.values import Json
 
@@ -31,8 +30,8 @@ class Extension(BaseModel):
     until: Annotated[AwareDatetime, BeforeValidator(lambda text: datetime.fromisoformat(str(text)))]
 
 
-class VendorEvent(RootModel[dict[str, Json] | list[Json]]):
-    """In the vendor's own format."""
+class VendorEvent(RootModel[Json]):
+    """In the vendor's own format: JSON, a form, other text, a file, or nothing."""
 
 
 @router.get("/pipelines/{id}/interrupts", **described(Rows[Interrupt]))
@@ -82,7 +81,7 @@ async def extend(_: Operator, id: str, request: Request, flowdrop: Runs) -> Resp
 async def callback(caller: access.Remote, id: str, request: Request, flowdrop: Runs) -> Response:
     """INT-19. Only the winner gets 200. 202 says that the answer is stored, not that it won."""
     with access.counting_refusals():
-        body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
+        body = parsed(await webhook_of(request), Answer)
     has_won = await flowdrop.callback(id, body.value, by=caller)
     receipt = Receipt(id=id, status="resolved" if has_won else "pending", confirmed=has_won)
     return success(receipt, 200 if has_won else 202)
@@ -98,7 +97,6 @@ async def deliver(
 ) -> Response:
     """Gives the whole body to the job that waits for `key`, or keeps it until one does."""
     with access.counting_refusals():
-        if (value := await json_of(request, MAX_VALUE_BODY_BYTES)) is None:
-            raise MalformedError("The request has no body.")
+        value = await webhook_of(request)
         await flowdrop.deliver(key, value, id=idempotency_key or None, by=caller)
     return success({"key": key}, 202)

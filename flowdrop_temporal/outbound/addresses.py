@@ -11,7 +11,10 @@ Address = IPv4Address | IPv6Address
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
+_BELOW_GLOBAL = IPv6Network("::/8")
 _NOT_GLOBAL = (IPv4Network("192.0.0.0/24"), IPv6Network("3fff::/20"))  # older Pythons differ
+# Clouds hand out a machine's credentials at a link-local address, and two at these others.
+_METADATA = (ip_address("fd00:ec2::254"), ip_address("100.100.100.200"))
 
 
 def is_public(address: Address) -> bool:
@@ -27,6 +30,22 @@ def is_public(address: Address) -> bool:
     return address.is_global and not is_reserved
 
 
+def is_link_local(address: Address) -> bool:
+    """Also inside an IPv6 address, or where a cloud's metadata service is in place of one."""
+    if isinstance(address, IPv4Address):
+        return address.is_link_local or address in _METADATA
+    carried = [address.sixtofour, *(address.teredo or ())]
+    if address in _BELOW_GLOBAL:
+        carried.append(IPv4Address(int(address) & 0xFFFFFFFF))  # mapped, or under NAT64
+    is_own = address.is_link_local or IPv6Address(int(address)) in _METADATA
+    return is_own or any(is_link_local(each) for each in carried if each)
+
+
+def host_and_port(url: httpx.URL) -> tuple[str, int]:
+    host = url.raw_host.decode().rstrip(".")
+    return str(literal(host) or host), url.port or (443 if url.scheme == "https" else 80)
+
+
 class Trust:
     """`FLOWDROP_TRUSTED_HOSTS`: each entry is a host, a host with a port, or a network."""
 
@@ -37,7 +56,7 @@ class Trust:
             try:
                 self._networks.append(ip_network(entry, strict=False))
             except ValueError:
-                self._hosts.add(_host_and_port(entry))
+                self._hosts.add(_trusted_host(entry))
 
     def covers(self, host: str, port: int, address: Address) -> bool:
         names = (host.rstrip("."), str(address))
@@ -53,7 +72,7 @@ def literal(host: str) -> Address | None:
         return None
 
 
-def _host_and_port(entry: str) -> tuple[str, int | None]:
+def _trusted_host(entry: str) -> tuple[str, int | None]:
     try:
         url = httpx.URL(f"any://{entry}")
     except httpx.InvalidURL:

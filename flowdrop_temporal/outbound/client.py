@@ -9,6 +9,8 @@ import base64
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Self
@@ -16,8 +18,16 @@ from typing import Self
 import httpx
 
 from flowdrop_temporal.errors import NodeError, SettingsError
-from flowdrop_temporal.outbound.addresses import Address, Trust, is_public, literal
-from flowdrop_temporal.outbound.bodies import as_text, discard_body, read_body
+from flowdrop_temporal.outbound.addresses import (
+    Address,
+    Trust,
+    host_and_port,
+    is_link_local,
+    is_public,
+    literal,
+)
+from flowdrop_temporal.outbound.bodies import discard_body, read_body
+from flowdrop_temporal.outbound.redirects import REDIRECTS, Hop, redirected
 from flowdrop_temporal.outbound.replies import Reply
 from flowdrop_temporal.settings import Settings
 
@@ -28,7 +38,19 @@ POOLED_HOSTS = 256
 
 _OWN_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "flowdrop-temporal"}
 _FRAMING = ("host", "content-length", "transfer-encoding")
-_CROSS_ORIGINS = (*_OWN_HEADERS, "accept-language", "content-type", "traceparent", "tracestate")
+
+
+@dataclass(frozen=True)
+class Internal:
+    """A node's `allow_internal_requests`. It holds for the host and port of its file's `url`."""
+
+    is_allowed: bool
+    named_url: str = ""
+
+    def names(self, url: httpx.URL) -> bool:
+        with suppress(NodeError):
+            return host_and_port(_parsed(self.named_url)) == host_and_port(url)
+        return False
 
 
 async def resolve_by_system(host: str, port: int) -> list[Address]:
@@ -68,12 +90,33 @@ class Outbound:
         for pool in pools.values():
             await pool.aclose()
 
-    async def check(self, url: str, *, internal: bool | None = None) -> None:
+    async def check(self, url: str, *, internal: Internal | None = None) -> None:
         """NET-1. Raises `NodeError` if the address may not be dialled.
 
-        `internal` is a node's `allow_internal_requests`, or `None` where there is no such setting.
+        `internal` is `None` for a caller that has no such setting.
         """
         await self._addresses(_parsed(url), internal)
+
+    def refusal(
+        self, url: httpx.URL, addresses: Sequence[Address], internal: Internal | None
+    ) -> str | None:
+        """Why `url` may not be dialled at `addresses`, if so. This touches no network."""
+        host, port = host_and_port(url)
+        private = [a for a in addresses if not (is_public(a) or self._trust.covers(host, port, a))]
+        if not private:
+            return None
+        refusal = f"{url.host} has a private or reserved address: add it to FLOWDROP_TRUSTED_HOSTS"
+        if not (internal and self._allow_internal):
+            return refusal
+        if any(map(is_link_local, private)):
+            scope = "never holds for a link-local address"
+        elif not internal.names(url):
+            scope = "holds only for the host and port of the url in the node's own settings"
+        else:
+            return None if internal.is_allowed else f"{refusal}, or set allow_internal_requests"
+        if not internal.is_allowed:
+            return refusal
+        return f"{refusal}. allow_internal_requests {scope}: see its entry in CHANGELOG.md"
 
     async def send(
         self,
@@ -83,50 +126,42 @@ class Outbound:
         headers: Mapping[str, str] = {},
         body: bytes | None = None,
         timeout: float = 30,
-        internal: bool | None = None,
+        internal: Internal | None = None,
         follow_redirects: bool = True,
         max_bytes: int | None = None,
+        has_secret: bool = False,
     ) -> Reply:
-        """`timeout` covers all hops and the body. Without `max_bytes`, the body is not kept."""
-        target = _parsed(url)
+        """`timeout` covers all hops and the body. Without `max_bytes`, the body is not kept.
+
+        A body that `has_secret` follows no redirect to another origin.
+        """
         sent = _OWN_HEADERS | {name.lower(): value for name, value in headers.items()}
         if login := login_of(url):
             sent.setdefault("authorization", f"Basic {login}")
+        hop = Hop(method, _parsed(url), sent, body)
         try:
             async with asyncio.timeout(timeout):
                 for _ in range(MAX_REDIRECTS + 1):
-                    reply = await self._hop(method, target, sent, body, internal, max_bytes)
+                    reply = await self._exchange(hop, internal, max_bytes)
                     location = reply.headers.get("location")
-                    if not (follow_redirects and location and _is_redirect(reply.status)):
+                    if not (follow_redirects and location and reply.status in REDIRECTS):
                         return reply
-                    previous, target = target, _parsed(location[0], base=target)
-                    if not _is_same_origin(previous, target):
-                        sent = {name: sent[name] for name in sent if name in _CROSS_ORIGINS}
-                    if method == "POST" or (reply.status == 303 and method != "HEAD"):  # NET-3
-                        method, body = "GET", None
-                        sent.pop("content-type", None)
+                    target = _parsed(location[0], base=hop.url)
+                    hop = redirected(hop, reply.status, target, has_secret=has_secret)
         except TimeoutError:
-            message = f"{target.host} gave no whole reply within {timeout:g} s"
+            message = f"{hop.url.host} gave no whole reply within {timeout:g} s"
             raise NodeError(message, code="timeout", retryable=True) from None
         except (httpx.LocalProtocolError, UnicodeError):
             raise NodeError("a header has a character it may not", code="invalid_request") from None
         except (httpx.HTTPError, OSError) as error:
-            message = f"the call to {target.host} failed: {str(error) or type(error).__name__}"
+            message = f"the call to {hop.url.host} failed: {str(error) or type(error).__name__}"
             raise NodeError(message, code="network_error", retryable=True) from None
         raise NodeError(f"more than {MAX_REDIRECTS} redirects", code="too_many_redirects")
 
-    async def _hop(
-        self,
-        method: str,
-        url: httpx.URL,
-        headers: Mapping[str, str],
-        body: bytes | None,
-        internal: bool | None,
-        max_bytes: int | None,
-    ) -> Reply:
-        addresses, name = await self._addresses(url, internal), url.raw_host.decode()
-        url = url.copy_with(userinfo=b"", fragment=None)
-        fields = [(key.encode(), v.encode()) for key, v in headers.items() if key not in _FRAMING]
+    async def _exchange(self, hop: Hop, internal: Internal | None, max_bytes: int | None) -> Reply:
+        addresses, name = await self._addresses(hop.url, internal), hop.url.raw_host.decode()
+        url = hop.url.copy_with(userinfo=b"", fragment=None)
+        fields = [(k.encode(), v.encode()) for k, v in hop.headers.items() if k not in _FRAMING]
         is_pooled = name in self._pools or len(self._pools) < POOLED_HOSTS
         transport = self._pools.get(name) or self._new_pool()
         if is_pooled:
@@ -136,10 +171,10 @@ class Outbound:
             # Through a proxy's tunnel, httpx would verify the address instead of the name.
             is_tunnelled = self._proxy and url.scheme == "https"
             request = httpx.Request(
-                method,
+                hop.method,
                 url if is_tunnelled else url.copy_with(host=str(address)),
                 headers=[(b"host", url.netloc), *fields],
-                content=body,
+                content=hop.body,
                 extensions={
                     "sni_hostname": name,
                     "timeout": {"connect": None if address == addresses[-1] else 3},
@@ -157,23 +192,17 @@ class Outbound:
             if not is_pooled:
                 await transport.aclose()
 
-    async def _addresses(self, url: httpx.URL, internal: bool | None) -> Sequence[Address]:
-        host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+    async def _addresses(self, url: httpx.URL, internal: Internal | None) -> Sequence[Address]:
+        host, port = url.raw_host.decode(), host_and_port(url)[1]
         try:
             addresses = [given] if (given := literal(host)) else await self._resolve(host, port)
         except (OSError, UnicodeError):
             addresses = []
         if not addresses:
             raise NodeError(f"{url.host} does not resolve", code="network_error", retryable=True)
-        if internal and self._allow_internal:
-            return addresses
-        if all(is_public(each) or self._trust.covers(host, port, each) for each in addresses):
-            return addresses
-        raise NodeError(
-            f"{url.host} has a private or reserved address: add it to FLOWDROP_TRUSTED_HOSTS"
-            + ", or set allow_internal_requests" * (self._allow_internal and internal is False),
-            code="address_refused",
-        )
+        if refusal := self.refusal(url, addresses, internal):
+            raise NodeError(refusal, code="address_refused")
+        return addresses
 
     def _new_pool(self) -> httpx.AsyncHTTPTransport:
         # Under the 5 s after which many servers hang up, as a call must not meet that.
@@ -214,7 +243,7 @@ async def _reply(response: httpx.Response, url: httpx.URL, max_bytes: int | None
     headers: dict[str, list[str]] = {}
     for name, value in response.headers.multi_items():
         headers.setdefault(name, []).append(value)
-    return Reply(response.status_code, headers, as_text(body, response.encoding), str(url))
+    return Reply(response.status_code, headers, body, str(url))
 
 
 def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -227,11 +256,3 @@ def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
         pass
     what = "a redirect's target" if base else "url"
     raise NodeError(f"{what} must be an http or https address", code="address_refused")
-
-
-def _is_redirect(status: int) -> bool:
-    return status in (301, 302, 303, 307, 308)
-
-
-def _is_same_origin(one: httpx.URL, other: httpx.URL) -> bool:
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)

@@ -1,10 +1,16 @@
-"""A remote's reply, and what its headers say."""
+"""A remote's reply, and what its headers say about it."""
 
 import re
 import time
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+from flowdrop_temporal.content.files import File
+from flowdrop_temporal.content.media import MediaType, parameter
+from flowdrop_temporal.content.text import as_text
 
 MAX_RETRY_AFTER = 3600
 """Seconds for which a remote can put off our next attempt."""
@@ -14,11 +20,26 @@ MAX_RETRY_AFTER = 3600
 class Reply:
     status: int
     headers: dict[str, list[str]]
-    text: str
+    body: bytes
     url: str  # after any redirects
 
     def header(self, name: str) -> str:
         return self.headers.get(name, [""])[0].strip()
+
+    @property
+    def media(self) -> MediaType:
+        return MediaType(self.header("content-type"))
+
+    @cached_property
+    def text(self) -> str | None:
+        """`None` if the body is no text."""
+        return as_text(self.body, self.media)
+
+    @property
+    def file(self) -> File:
+        named = parameter(self.header("content-disposition"), "filename")
+        path = named or unquote(urlsplit(self.url).path)
+        return File(self.body, self.media.header, re.split(r"[/\\]", path)[-1])
 
     @property
     def retry_after(self) -> float | None:

@@ -35,7 +35,8 @@ async def test_every_route_refuses_the_same_bodies_in_the_same_way(api):
     wrong += [b"[" * 100_000, b"[%b]" % (b"9" * 5000)]
     for route, operation in operations(api.document).items():
         assert ("requestBody" in operation) == route.startswith(("POST", "PUT"))
-        for body in wrong if "requestBody" in operation else ():
+        takes_json = "requestBody" in operation and not route.endswith("/events/{key}")
+        for body in wrong if takes_json else ():
             role = operation["security"][0]["bearer"][0]
             refusal = await api.refusal(re.sub(r"{\w+}", "x", route), body, role=role)
             assert refusal == (400, "MALFORMED"), (route, body[:20])

@@ -123,7 +123,7 @@ async def test_each_refused_callback_is_counted_once_by_its_code(api, remote, mo
         ]
     ]
     await api(f"POST /interrupts/{open['id']}/callback", {"value": None}, role="callback")
-    assert await api.refusal("POST /events/key", role="callback") == (400, "MALFORMED")
+    assert await api.refusal("POST /events/key", b'{"cut', role="callback") == (400, "MALFORMED")
 
     assert [status for status, _ in refused] == [401, 403, 400, 404, 409, 413]
     [metric] = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics

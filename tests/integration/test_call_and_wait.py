@@ -1,6 +1,7 @@
 """INT-20, and the promises that an answer is never lost and that nothing waits for ever."""
 
 import asyncio
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -32,7 +33,6 @@ async def test_the_remote_is_told_where_to_answer_and_its_answer_arrives_verbati
     [call] = remote.calls
     address = f"http://callbacks.test/api/flowdrop/interrupts/{id}/callback"
     assert call.json == {"payload": {"order": 42}, "interrupt_id": id, "callback_url": address}
-    assert call.headers["idempotency-key"] == id
     so_far = await run.result_so_far()
     assert (so_far.status, so_far.metadata["interrupt"]["id"]) == ("interrupted", id)
     assert len(await test.flowdrop.interrupt(id)) == 24
@@ -178,11 +178,27 @@ async def test_http_request_gives_an_error_status_as_an_output_and_retries_with_
     assert first.headers["idempotency-key"] == second.headers["idempotency-key"]
 
 
+async def test_the_same_launch_calls_with_the_same_key(
+    working, remote, restless_server, temporal_server
+):
+    """The second server stands for the first one past its retention."""
+    id = f"order-{uuid.uuid4()}"
+    for nth, server in enumerate((temporal_server, restless_server), 1):
+        async with working(server) as test:
+            run = await test.flowdrop.start(asking(remote.url), id=id)
+            await test.flowdrop.callback((await remote.call("/ask", nth)).json["interrupt_id"], 1)
+            await ends(run)
+    first, again = remote.calls
+    assert first.headers["idempotency-key"] == again.headers["idempotency-key"]
+    assert first.json["interrupt_id"] != again.json["interrupt_id"]
+
+
 async def test_a_failed_call_is_made_again_after_its_backoff_with_a_new_interrupt(test, remote):
     remote.hold("/ask")
     run = await test.start(asking(remote.url, "maxRetries: 1, retryBackoff: 0.05"))
     (first := await remote.call("/ask")).reply(503)
     (second := await remote.call("/ask", 2)).reply(202)
     assert first.json["interrupt_id"] != second.json["interrupt_id"]
+    assert first.headers["idempotency-key"] != second.headers["idempotency-key"]
     await test.flowdrop.callback(second.json["interrupt_id"], "second")
     assert (await ends(run)).outputs == {"answer": "second"}

@@ -1,11 +1,13 @@
 import asyncio
 import gzip
 import re
+from base64 import b64encode
 
 import pytest
 
 from tests.support.flows import flow
-from tests.support.runs import ends, histories
+from tests.support.remote import Remote
+from tests.support.runs import ends, eventually, histories
 
 SECRET = "s3cret/+key"
 
@@ -74,7 +76,10 @@ async def test_secrets_reach_the_remote_and_stay_out_of_history(test, remote, mo
 
     async def echo(call):
         said = f"{call.target} {call.headers}".encode()
-        call.writer.write(b"NOT HTTP " + said + b"\r\n\r\n") if fault else call.reply(body=said)
+        if fault:
+            call.writer.write(b"NOT HTTP " + said + b"\r\n\r\n")
+        else:
+            call.reply(body=said, headers={"content-type": "text/plain"})
 
     remote.on("/", echo)
     url = f"http://me:${{{{ secrets.PASSWORD }}}}@{remote.host}/?key=${{{{ secrets.KEY }}}}"
@@ -102,6 +107,93 @@ async def test_a_refusal_follows_the_error_edge_or_fails_the_run(flowdrop_test, 
         result = await ends(await test.start(requesting(remote.url)), "failed")
         assert (result.metadata["error"]["code"], remote.connections) == ("address_refused", 0)
         await ends(await test.start(requesting(remote.url, "allow_internal_requests: true")))
+
+
+@pytest.mark.parametrize("type", ["http_request", "call_and_wait"])
+async def test_a_launch_cannot_choose_another_internal_address(flowdrop_test, remote, type):
+    def calling(setting):
+        node = f"{{type: {type}, allow_internal_requests: true, {setting}}}"
+        return flow(f"{{inputs: {{url: it.url}}, nodes: {{it: {node}}}}}")
+
+    async with flowdrop_test() as test:
+        for setting in ("", "url: 'http://inside.test'", "url: '${{ secrets.UNSET }}'"):
+            run = await test.start(calling(setting), {"url": remote.url})
+            error = (await ends(run, "failed")).metadata["error"]
+            assert (error["code"], remote.connections) == ("address_refused", 0)
+        await test.start(calling(f"url: '{remote.url}'"), {"url": f"{remote.url}/orders/7"})
+        assert await remote.call("/orders/7")
+
+
+async def test_a_retry_waits_as_long_as_the_remote_asks(test, remote):
+    remote.on("/", replying(429, headers={"retry-after": "600"}))
+    run = await test.start(requesting(remote.url, "fail_on_error_status: true, maxRetries: 1"))
+
+    async def timers():
+        history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
+        started = (each.timer_started_event_attributes for each in history.events)
+        return [each for each in started if 590 < each.start_to_fire_timeout.seconds <= 600]
+
+    await eventually(timers)
+    await run.cancel()
+    await ends(run, "cancelled")
+    assert len(remote.calls) == 1
+
+
+async def test_a_file_is_sent_on_whole_with_a_query(test, remote):
+    image = bytes(range(256))
+    remote.on("/a.png", replying(body=image, headers={"content-type": "image/png"}))
+    workflow = flow(f"""
+        inputs: {{query: send.query}}
+        nodes:
+          get: {{type: http_request, url: "{remote.url}/a.png"}}
+          send: {{type: http_request, url: "{remote.url}/b?v=1", method: DELETE}}
+        edges: [get.body -> send.body]
+    """)
+    result = await ends(await test.start(workflow, {"query": {"name": "a&b c"}}))
+    file = {"$type": "file", "filename": "a.png", "content_type": "image/png", "size": 256}
+    assert result.results["get"]["body"] == file | {"base64": b64encode(image).decode()}
+    [call] = remote.calls_to("/b")
+    assert (call.body, call.headers["content-type"]) == (image, "image/png")
+    assert call.query == "v=1&name=a%26b%20c"
+
+
+@pytest.mark.parametrize(
+    ("status", "content_type", "body", "ports", "json"),
+    [
+        (200, "application/json", b'{"total": 4', "json body", "fails"),
+        (200, "application/json", b'{"total": 4', "body", None),
+        (201, "application/problem+json", b"[NaN]", "json", "fails"),
+        (200, "application/json", b"[" * 70 + b"]" * 70, "json", "fails"),
+        (200, "application/json", b'["caf\xe9"]', "json", "fails"),
+        (200, "text/html", b"<p>Please sign in", "json", "fails"),
+        (200, "text/html", b"<p>Please sign in", "json body", None),
+        (200, "text/plain", b'{"total": 4}', "json", {"total": 4}),
+        (200, "text/plain", b"OK", "json", None),
+        (200, "application/json", b"", "json", None),
+        (502, "application/json", b"<p>Bad gateway", "json", None),
+    ],
+    ids=lambda each: str(each)[:16],
+)
+async def test_json_that_is_used_and_cannot_be_read_fails_the_job(
+    test, remote, status, content_type, body, ports, json
+):
+    remote.on("/", replying(status, body, {"content-type": content_type}))
+    outputs = ", ".join(f"{port}: it.{port}" for port in ports.split())
+    nodes = f"{{it: {{type: http_request, url: '{remote.url}'}}}}"
+    run = await test.start(flow(f"{{outputs: {{{outputs}}}, nodes: {nodes}}}"))
+    if json == "fails":
+        assert (await ends(run, "failed")).metadata["error"]["code"] == "invalid_json"
+    else:
+        assert (await ends(run)).results["it"]["json"] == json
+
+
+async def test_a_body_with_a_secret_follows_no_redirect_elsewhere(working, remote, monkeypatch):
+    monkeypatch.setenv("FLOWDROP_SECRET_KEY", SECRET)
+    async with Remote() as other, working() as test:
+        remote.on("/", replying(307, headers={"location": other.url}))
+        workflow = requesting(remote.url, 'method: POST, body: {key: "${{ secrets.KEY }}"}')
+        error = (await ends(await test.start(workflow), "failed")).metadata["error"]
+        assert (error["code"], other.connections) == ("redirect_refused", 0)
 
 
 async def test_a_remote_that_drips_or_sends_a_bomb_fails_the_job(test, remote):

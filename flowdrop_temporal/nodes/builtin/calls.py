@@ -1,7 +1,9 @@
 """Nodes that call out. Both go through the guarded client."""
 
+import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
@@ -9,16 +11,17 @@ from pydantic import Field
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.callbacks import callback_token, callback_url
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.keys import key_under
 from flowdrop_temporal.limits import MAX_WAIT
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.outbound import Reply, login_of
-from flowdrop_temporal.values import Json, NotJsonError, dumps, loads
+from flowdrop_temporal.outbound import Internal, Reply, login_of
+from flowdrop_temporal.outbound.requests import encoded, with_query
+from flowdrop_temporal.values import Json, NotJsonError, loads
 
 Headers = Setting[dict[str, str | int]]
 Timeout = Setting[Annotated[float, Field(gt=0, le=300)]]
-Internal = Setting[bool]
 
 
 class Callback(TypedDict):
@@ -40,7 +43,7 @@ async def call_and_wait(
     headers: Headers = {},
     timeout: Timeout = 30,
     expires_in: Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]] = 3600,
-    allow_internal_requests: Internal = False,
+    allow_internal_requests: Setting[bool] = False,
 ) -> Callback:
     """Posts to a remote system, and waits until it calls back.
 
@@ -55,23 +58,32 @@ async def call_and_wait(
     if not (base := context.run.callback_base):
         message = "the remote would have no address to answer at: set FLOWDROP_PUBLIC_URL"
         raise NodeError(f"{message} where runs are started", code="no_callback_address")
+    internal = _internal(context, allow_internal_requests)
     if not (interrupt := context.task.calling):
         # INT-20.4: a refused address leaves nothing behind.
-        await context.outbound.check(url, internal=allow_internal_requests)
+        await context.outbound.check(url, internal=internal)
         raise Interrupt("external_call", expires_in=expires_in)
 
     if token := callback_token(context.settings, interrupt.id):
         context.secrets.protect(token)
     context.secrets.derive(login_of(url))
     address = callback_url(base, interrupt.id, token)
+    key = interrupt.id
+    if context.run.launch_key:
+        # Each attempt has a new callback address, which the remote must not drop as a repeat.
+        key = key_under(context.idempotency_key, str(context.attempt))
+    sent = _headers(headers, key)
+    call = {"payload": payload, "interrupt_id": interrupt.id, "callback_url": address}
+    made = await asyncio.to_thread(encoded, call, sent.get("content-type", ""))
     reply = await context.outbound.send(
         "POST",
         url,
-        headers=_headers(headers, key=interrupt.id, is_json=True),
-        body=dumps({"payload": payload, "interrupt_id": interrupt.id, "callback_url": address}),
+        headers=sent | {"content-type": made.content_type},
+        body=made.content,
         timeout=timeout,
-        internal=allow_internal_requests,
+        internal=internal,
         max_bytes=None,
+        has_secret=_has_secret(context, payload),
     )
     if not 200 <= reply.status < 300:
         raise _status_error(reply)
@@ -81,7 +93,7 @@ async def call_and_wait(
 class Response(TypedDict):
     status_code: int
     headers: dict[str, list[str]]
-    body: str
+    body: Json
     json: Json
     url: str
     method: str
@@ -100,56 +112,95 @@ async def http_request(
     method: Setting[Literal["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"]] = "GET",
     headers: Headers = {},
     body: Json = None,
+    query: Hidden[Json] = None,
     timeout: Timeout = 30,
     follow_redirects: Setting[bool] = True,
     fail_on_error_status: Setting[bool] = False,
-    allow_internal_requests: Internal = False,
+    allow_internal_requests: Setting[bool] = False,
 ) -> Response:
     """Sends an HTTP request. A 4xx or 5xx reply is an output, unless the node opts to fail."""
-    content, is_json = None, False
-    if method in ("POST", "PUT", "PATCH") and body not in (None, ""):
-        content = body.encode(errors="replace") if isinstance(body, str) else dumps(body)
-        is_json = not isinstance(body, str) or _parsed(body) is not None
+    sent, content = _headers(headers, context.idempotency_key), None
+    if method not in ("GET", "HEAD") and body not in (None, ""):
+        made = await asyncio.to_thread(encoded, body, sent.get("content-type", ""))
+        content = made.content
+        sent |= {"content-type": made.content_type} if made.content_type else {}
 
     context.secrets.derive(login_of(url))  # a remote may repeat what it was sent
     started = time.monotonic()
     reply = await context.outbound.send(
         method,
-        url,
-        headers=_headers(headers, key=context.idempotency_key, is_json=is_json),
+        with_query(url, as_data("query", query, dict)),
+        headers=sent,
         body=content,
         timeout=timeout,
-        internal=allow_internal_requests,
+        internal=_internal(context, allow_internal_requests),
         follow_redirects=follow_redirects,
         max_bytes=context.run.max_bytes,
+        has_secret=content is not None and _has_secret(context, body),
     )
+    request_time = round((time.monotonic() - started) * 1000, 1)
     if fail_on_error_status and reply.status >= 400:
         raise _status_error(reply)
-    media_type = reply.headers.get("content-type", [""])[0].partition(";")[0].strip().lower()
-    is_json = media_type.endswith(("/json", "+json"))
     return Response(
         status_code=reply.status,
         headers=reply.headers,
-        body=reply.text,
-        json=_parsed(reply.text.removeprefix("\ufeff")) if is_json else None,
+        body=await asyncio.to_thread(_body, reply),
+        json=await asyncio.to_thread(_json, reply, context.task.used_outputs),
         url=reply.url,
         method=method,
-        request_time=round((time.monotonic() - started) * 1000, 1),
+        request_time=request_time,
     )
 
 
-def _headers(authors: Mapping[str, str | int], *, key: str, is_json: bool) -> dict[str, str]:
+def _headers(authors: Mapping[str, str | int], key: str) -> dict[str, str]:
     ours = {"idempotency-key": key, **telemetry.trace_headers()}
-    if is_json:
-        ours["content-type"] = "application/json"
     return ours | {name.lower(): str(value) for name, value in authors.items()}
 
 
-def _parsed(text: str) -> Json:
-    try:
-        return loads(text)
-    except NotJsonError:
+def _internal(context: Context, is_allowed: bool) -> Internal:
+    """By the `url` in the file, as one that comes by a wire may be any launcher's choice."""
+    with suppress(NodeError):  # an address whose secret is not set names no host
+        named = context.secrets.fill(context.task.step.settings.get("url"))
+        if isinstance(named, str):
+            return Internal(is_allowed, named)
+    return Internal(is_allowed)
+
+
+def _has_secret(context: Context, value: Json) -> bool:
+    return bool(context.secrets.scrub(value) != value)
+
+
+def _body(reply: Reply) -> Json:
+    return reply.file.as_value() if reply.text is None else reply.text
+
+
+def _json(reply: Reply, used: list[str]) -> Json:
+    """`null` would pass for the remote's answer, so a job fails if the run goes on with that."""
+    media, text = reply.media, reply.text
+    if text is not None and not text.strip():
         return None
+    looks_like_json = text is not None and text.lstrip().startswith(("{", "["))
+    fault = f"its content type is {media.name or 'not given'}"
+    if media.is_json or (looks_like_json and "json" in used):
+        try:
+            # JSON is Unicode unless it says otherwise, so its character set is never guessed.
+            return loads(text if media.charset and text else reply.body)
+        except NotJsonError as error:
+            fault = str(error)
+
+    if media.is_json:
+        is_missed = "json" in used or "output" in used
+    else:  # With `body` the author is ready for other formats. A plain `OK` holds no data.
+        has_data = text is None or looks_like_json or media.is_html or media.is_xml
+        is_missed = has_data and "json" in used and "body" not in used
+    if is_missed and 200 <= reply.status < 300:
+        raise NodeError(
+            f"`json` is used, but the reply is not valid JSON: {fault}. To take it as it is, use "
+            "`body` instead (see invalid_json in CHANGELOG.md)",
+            code="invalid_json",
+            details={"status_code": reply.status, "content_type": media.header},
+        )
+    return None
 
 
 def _status_error(reply: Reply) -> NodeError:

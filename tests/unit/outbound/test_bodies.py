@@ -88,10 +88,11 @@ async def test_a_compression_bomb_is_never_held_whole(guarded, remote):
         ("X-GZip", gzip.compress(b"hello"), "hello"),
         ("gzip", gzip.compress(b"hel") + gzip.compress(b"lo"), "hello"),
         ("deflate", zlib.compress(b"hello"), "hello"),
+        ("deflate", zlib.compress(b"hello", wbits=-15), "hello"),
         ("gzip", b"", ""),
         ("utf-8", b"hello", "hello"),  # a common mistake of servers
     ],
-    ids=["gzip", "x-gzip", "two members", "deflate", "empty", "no compression"],
+    ids=["gzip", "x-gzip", "two members", "deflate", "raw deflate", "empty", "no compression"],
 )
 async def test_a_compressed_reply_is_inflated(fetch, encoding, body, text):
     assert (await fetch(body, {"content-encoding": encoding})).text == text
@@ -105,19 +106,3 @@ async def test_a_compressed_reply_is_inflated(fetch, encoding, body, text):
 async def test_a_reply_that_cannot_be_inflated_fails(fetch, encoding, body):
     with pytest.raises(NodeError, match=encoding):
         await fetch(body, {"content-encoding": encoding})
-
-
-@pytest.mark.parametrize(
-    ("charset", "body", "text"),
-    [
-        ("ISO-8859-1", b"caf\xe9", "café"),
-        ("utf-8", b"caf\xe9", "caf\ufffd"),
-        ("nonsense", "café".encode(), "café"),
-        # Python has codecs of these names, but they are no character sets. One takes minutes.
-        ("hex", b"cafe", "cafe"),
-        ("punycode", b"caf-dma", "caf-dma"),
-        ("unicode_escape", rb"\ud800", r"\ud800"),
-    ],
-)
-async def test_text_is_read_by_its_character_set(fetch, charset, body, text):
-    assert (await fetch(body, {"content-type": f"text/plain; charset={charset}"})).text == text

@@ -3,10 +3,12 @@ import socket
 import ssl
 from ipaddress import ip_address
 
+import httpx
 import pytest
 import trustme
 
 from flowdrop_temporal import NodeError, SettingsError
+from flowdrop_temporal.outbound import Internal, Outbound
 from tests.support.remote import Remote
 
 
@@ -37,7 +39,7 @@ async def test_a_private_address_is_refused_and_not_dialled(guarded, remote, hos
     ["", "shop.test", "ftp://shop.test", "file:///x", "http://", "http://a:70000", "http://a\n/b"],
 )
 async def test_only_http_and_https_pass(guarded, lookups, url):
-    error = await failure(guarded().check(url, internal=True))
+    error = await failure(guarded().check(url, internal=Internal(True, url)))
     assert (error.code, lookups) == ("address_refused", [])
 
 
@@ -81,12 +83,46 @@ async def test_every_hop_is_checked(guarded, remote, other):
 
 
 @pytest.mark.rule("NET-3")
-async def test_a_node_may_permit_internal_hops_unless_the_operator_forbids_it(guarded, remote):
-    redirect(remote, "/1", f"http://inside.test:{remote.port}/2")
-    assert (await guarded().send("GET", f"{remote.url}/1", internal=True)).status == 200
+async def test_a_node_may_call_the_internal_host_that_it_names_and_no_other(guarded, remote, other):
+    internal = Internal(True, f"{remote.url}/named")
+    redirect(remote, "/same", "/2")
+    redirect(remote, "/port", other.url)
+    redirect(remote, "/host", f"http://inside.test:{remote.port}/never")
+    assert (await guarded().send("GET", f"{remote.url}/same", internal=internal)).status == 200
 
-    error = await failure(guarded(allow_internal=False).send("GET", remote.url, internal=True))
-    assert (error.code, len(remote.calls)) == ("address_refused", 2)
+    for url in (f"{remote.url}/port", f"{remote.url}/host", other.url):
+        error = await failure(guarded().send("GET", url, internal=internal))
+        assert (error.code, "CHANGELOG.md" in str(error)) == ("address_refused", True)
+    await failure(
+        guarded(allow_internal=False).send("GET", f"{remote.url}/never", internal=internal)
+    )
+    assert (other.connections, remote.calls_to("/never")) == (0, [])
+
+
+@pytest.mark.rule("NET-1")
+@pytest.mark.parametrize(
+    ("named", "address", "refusal"),
+    [
+        ("HTTP://Inside.test.:80/other", "10.0.0.5", None),
+        ("http://inside.test", "fd12::a9fe:1", None),
+        ("http://inside.test", "::1", None),
+        ("https://inside.test", "10.0.0.5", "only for the host and port"),
+        ("http://inside.test@other.test", "10.0.0.5", "only for the host and port"),
+        ("", "10.0.0.5", "only for the host and port"),
+        *[
+            ("http://inside.test", each, "link-local")
+            for each in (
+                *("169.254.0.7", "fe80::1", "fe80::1%eth0", "::ffff:169.254.0.7"),
+                *("64:ff9b::a9fe:7", "2002:a9fe:7::", "fd00:ec2::254", "100.100.100.200"),
+            )
+        ],
+    ],
+)
+def test_what_allow_internal_requests_holds_for(named, address, refusal):
+    url, addresses = httpx.URL("http://inside.test/x"), [ip_address(address)]
+    said = Outbound().refusal(url, addresses, Internal(True, named))
+    assert refusal in said if refusal else said is None
+    assert Outbound(trusted_hosts=["inside.test"]).refusal(url, addresses, None) is None
 
 
 @pytest.mark.rule("NET-3")
@@ -94,14 +130,14 @@ async def test_a_node_may_permit_internal_hops_unless_the_operator_forbids_it(gu
 async def test_five_redirects_are_followed_and_no_more(guarded, remote, internal):
     for hop in range(6):
         redirect(remote, f"/{hop}", f"/{hop + 1}")
-    client = guarded(remote.host)
+    client, internal = guarded(remote.host), Internal(internal, remote.url)
     error = await failure(client.send("GET", f"{remote.url}/0", internal=internal))
     assert (error.code, remote.calls_to("/6")) == ("too_many_redirects", [])
     assert (await client.send("GET", f"{remote.url}/1", internal=internal)).url.endswith("/6")
 
 
 @pytest.mark.rule("NET-3")
-@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+@pytest.mark.parametrize("status", [301, 302, 303])
 async def test_a_redirected_post_becomes_a_get_with_no_referrer(guarded, remote, status):
     redirect(remote, "/1", "/2", status)
     headers = {"Content-Type": "text/plain"}
@@ -111,13 +147,35 @@ async def test_a_redirected_post_becomes_a_get_with_no_referrer(guarded, remote,
     assert not {"referer", "content-type"} & set(second.headers)
 
 
+@pytest.mark.parametrize("status", [307, 308])
+async def test_307_and_308_keep_the_method_and_the_body(guarded, remote, other, status):
+    redirect(remote, "/1", f"{other.url}/2", status)
+    kept = {"content-type": "text/plain", "idempotency-key": "k"}
+    request = {"headers": kept | {"authorization": "Bearer t"}, "body": b"order"}
+    await failure(guarded(remote.host).send("POST", f"{remote.url}/1", **request))
+    await guarded(remote.host, other.host).send("POST", f"{remote.url}/1", **request)
+    [call] = other.calls
+    assert (call.method, call.body, "authorization" in call.headers) == ("POST", b"order", False)
+    assert kept.items() <= call.headers.items()
+
+
+@pytest.mark.parametrize("status", [301, 302])
+async def test_a_post_does_not_lose_its_body_to_another_spelling_of_its_address(
+    guarded, remote, status
+):
+    redirect(remote, "/slash", "/slash/", status)
+    redirect(remote, "/host", f"http://www.shop.test:{remote.port}/host", status)
+    for path in ("/slash", "/host"):
+        error = await failure(guarded("127.0.0.1").send("POST", remote.url + path, body=b"order"))
+        assert error.code == "redirect_refused"
+    assert [call.method for call in remote.calls] == ["POST", "POST"]
+
+
 @pytest.mark.rule("NET-3")
 @pytest.mark.parametrize("location", ["ftp://shop.test/", "file:///x", "http://a:x", "data:,x"])
 async def test_a_hop_is_http_or_https(guarded, remote, location):
     redirect(remote, "/", location)
-    assert (await failure(guarded().send("GET", remote.url, internal=True))).code == (
-        "address_refused"
-    )
+    assert (await failure(guarded(remote.host).send("GET", remote.url))).code == ("address_refused")
 
 
 @pytest.mark.parametrize("elsewhere", ["host", "port"])

@@ -9,7 +9,12 @@ NOON = "Tue, 05 May 2026 12:00:00 GMT"
 
 
 def reply(**headers):
-    return Reply(429, {name.replace("_", "-"): [v] for name, v in headers.items()}, "", "")
+    return Reply(
+        429,
+        {name.replace("_", "-"): [v] for name, v in headers.items()},
+        b"",
+        "http://a.test/d/M%C3%A4rz.pdf?x=1",
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,3 +39,15 @@ def test_retry_after_is_seconds_or_a_date_by_the_remotes_clock(asked, seconds):
 
 def test_without_the_remotes_date_our_own_clock_counts():
     assert 500 < reply(retry_after=formatdate(time.time() + 600, usegmt=True)).retry_after <= 600
+
+
+@pytest.mark.parametrize(
+    ("disposition", "filename"),
+    [
+        ("", "März.pdf"),
+        ('attachment; filename="../a; b.pdf"', "a; b.pdf"),
+        ("attachment; filename*=UTF-8''%C3%BC.pdf; filename=u.pdf", "ü.pdf"),
+    ],
+)
+def test_a_file_is_named_by_the_remote_or_by_its_address(disposition, filename):
+    assert reply(content_disposition=disposition).file.filename == filename

@@ -1,0 +1,135 @@
+"""Makes a value of a body in a vendor's own format: JSON, a form, other text, or a file."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
+
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+
+from flowdrop_temporal.content.files import File
+from flowdrop_temporal.content.media import FORM, MULTIPART, MediaType, codec_of, parameter
+from flowdrop_temporal.content.text import as_text
+from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.values import Json, NotJsonError, loads
+
+MAX_FIELDS = 10_000
+
+_JSON_OBJECT = re.compile(r'\s*(\[\s*)?\{\s*"')
+_FIRST_FIELD = re.compile(rb"\s*+(?![<{[])[^=]*+=")
+
+
+def value_of(body: bytes, content_type: str) -> Json:
+    """A JSON object or array is read under any type, as `curl -d` calls everything a form."""
+    media = MediaType(content_type)
+    if not body.strip():
+        return {}
+    if media.name == MULTIPART:
+        return _multipart(body, media)
+    try:
+        document = _json(body, media)
+        if media.is_json or isinstance(document, dict | list):
+            return document
+    except NotJsonError as error:
+        is_untyped = media.name in ("", FORM)
+        if media.is_json or (is_untyped and _JSON_OBJECT.match(body[:100].decode("latin-1"))):
+            raise MalformedError(f"The request body is not usable JSON: {error}.") from None
+    if media.name == FORM and _FIRST_FIELD.match(body):
+        return _form(body, media)
+    return _text_or_file(body, media)
+
+
+def _json(body: bytes, media: MediaType) -> Json:
+    """JSON is Unicode, and some senders who name another character set send UTF-8 all the same."""
+    try:
+        return loads(body)
+    except NotJsonError:
+        if not media.charset or (text := as_text(body, media)) is None:
+            raise
+        return loads(text)
+
+
+def _text_or_file(body: bytes, media: MediaType) -> Json:
+    text = as_text(body, media)
+    return File(body, media.header).as_value() if text is None else text
+
+
+def _form(body: bytes, media: MediaType) -> dict[str, Json]:
+    # Latin-1 keeps each byte as it is, until the form has said what its character set is.
+    source = body.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n").decode("latin-1")
+    _refuse_past_limit(source.count("&") + 1)
+    pairs = parse_qsl(source, keep_blank_values=True, encoding="latin-1")
+    own = dict(pairs)
+    # HTML's forms name it in `_charset_`, and PayPal's in `charset`, which elsewhere is just data.
+    named = media.charset or codec_of(own.get("_charset_"))
+    for charset in [named] if named else ["utf-8", codec_of(own.get("charset")) or "utf-8"]:
+        try:
+            return _gathered(
+                (name.encode("latin-1").decode(charset), text.encode("latin-1").decode(charset))
+                for name, text in pairs
+            )
+        except UnicodeError:
+            continue
+    raise MalformedError(f"The form is not in {charset}: name its charset in Content-Type.")
+
+
+@dataclass
+class _Part:
+    head: bytearray = field(default_factory=bytearray)
+    content: bytearray = field(default_factory=bytearray)
+
+    def as_field(self) -> tuple[str, Json]:
+        lines = (line.partition(":") for line in self.head.decode(errors="replace").split("\n"))
+        headers = {name.lower(): text.strip() for name, _, text in lines}
+        disposition, content = headers.get("content-disposition", ""), bytes(self.content)
+        if (name := parameter(disposition, "name")) is None:
+            raise MalformedError("A part of the form has no name in its Content-Disposition.")
+        media = MediaType(headers.get("content-type", ""))
+        if (filename := parameter(disposition, "filename")) is not None:
+            return name, File(content, media.header, filename).as_value(readable=True)
+        if media.is_json:
+            return name, value_of(content, media.header)
+        return name, _text_or_file(content, media if media.name else MediaType("text/plain"))
+
+
+def _multipart(body: bytes, media: MediaType) -> dict[str, Json]:
+    if not (boundary := parameter(media.header, "boundary")):
+        raise MalformedError(f"The Content-Type is {MULTIPART}, but names no boundary.")
+    parts: list[_Part] = []
+    ends: list[bool] = []
+
+    def begin() -> None:
+        parts.append(_Part())
+        _refuse_past_limit(len(parts))
+
+    try:
+        MultipartParser(
+            boundary.encode(),
+            {
+                "on_part_begin": begin,
+                "on_header_field": lambda data, a, z: parts[-1].head.extend(data[a:z] + b":"),
+                "on_header_value": lambda data, a, z: parts[-1].head.extend(data[a:z]),
+                "on_header_end": lambda: parts[-1].head.extend(b"\n"),
+                "on_part_data": lambda data, a, z: parts[-1].content.extend(data[a:z]),
+                "on_end": lambda: ends.append(True),
+            },
+        ).write(body)
+    except FormParserError as error:
+        raise MalformedError(f"The request body is not a usable multipart form: {error}.") from None
+    if not ends:
+        raise MalformedError("The multipart form is cut off, or has another boundary than it says.")
+    return _gathered(part.as_field() for part in parts)
+
+
+def _gathered(fields: Iterable[tuple[str, Json]]) -> dict[str, Json]:
+    """A name that is repeated, or that ends in `[]`, gives a list."""
+    lists: dict[str, list[Json]] = {}
+    for name, value in fields:
+        lists.setdefault(name, []).append(value)
+    return {n: each if len(each) > 1 or n.endswith("[]") else each[0] for n, each in lists.items()}
+
+
+def _refuse_past_limit(count: int) -> None:
+    if count > MAX_FIELDS:
+        raise MalformedError(f"The form has more than {MAX_FIELDS:,} fields.")

@@ -1,0 +1,50 @@
+"""A file as a value: `{"$type": "file", "filename", "content_type"}`, with `text` or `base64`."""
+
+import base64
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from flowdrop_temporal.content.text import plain_text
+from flowdrop_temporal.values import Json
+
+ANY_BYTES = "application/octet-stream"
+
+
+def is_file(value: Json) -> bool:
+    return isinstance(value, dict) and value.get("$type") == "file"
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    content_type: str = ""
+    filename: str = ""
+
+    @classmethod
+    def of(cls, value: dict[str, Json]) -> Self:
+        """Raises `ValueError`, with the cause, for a file that an author has put together wrong."""
+        members = {name: each for name, each in value.items() if each is not None}
+        for name in ("text", "base64", "content_type", "filename"):
+            if not isinstance(members.get(name, ""), str):
+                raise ValueError(f"a file's {name} must be a string")
+        if ("text" in members) == ("base64" in members):
+            raise ValueError("a file has either text or base64")
+        if re.search(r"[\x00-\x08\n-\x1f]", content_type := members.get("content_type", "")):
+            raise ValueError("a file's content_type has a control character")
+        if "text" in members:
+            content = members["text"].encode()
+        else:
+            try:
+                content = base64.b64decode("".join(members["base64"].split()), validate=True)
+            except ValueError as error:
+                raise ValueError(f"a file's base64 is not valid: {error}") from None
+        return cls(content, content_type, members.get("filename", ""))
+
+    def as_value(self, *, readable: bool = False) -> dict[str, Json]:
+        """With `readable`, a file in UTF-8 has `text`, which other nodes can work on."""
+        value: dict[str, Json] = {"$type": "file", "filename": self.filename}
+        value |= {"content_type": self.content_type or ANY_BYTES, "size": len(self.content)}
+        if readable and (text := plain_text(self.content)) is not None:
+            return value | {"text": text}
+        return value | {"base64": base64.b64encode(self.content).decode()}
