@@ -1,9 +1,9 @@
 """How much CPU time one piece of work may take, so that a small input never costs much."""
 
-from time import thread_time
+from time import monotonic, thread_time
 
 BASE_SECONDS = 4
-SECONDS_PER_MEGABYTE = 4
+SECONDS_PER_MEGABYTE = 6
 
 
 class TooSlowError(Exception):
@@ -15,6 +15,7 @@ class Allowance:
 
     def __init__(self, size: int = 0) -> None:
         self._began, self._seconds = thread_time(), float(BASE_SECONDS)
+        self._next_look = 0.0
         self.extend(size)
 
     def extend(self, size: int) -> None:
@@ -22,7 +23,10 @@ class Allowance:
         self._seconds += SECONDS_PER_MEGABYTE * size / 1e6
 
     def is_spent(self) -> bool:
-        return thread_time() - self._began > self._seconds
+        # The thread's clock is slow to read, and runs no faster than the wall's.
+        if (now := monotonic()) >= self._next_look:
+            self._next_look = now + self._began + self._seconds - thread_time()
+        return now > self._next_look
 
     def check(self) -> None:
         if self.is_spent():

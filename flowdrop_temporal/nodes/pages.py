@@ -3,8 +3,8 @@
 This needs the extra `markup`, so it is not among the modules that every worker imports.
 """
 
+import re
 from collections.abc import Callable
-from time import thread_time
 from typing import Any
 
 from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
@@ -15,13 +15,15 @@ from markdownify import (  # type: ignore[attr-defined]
     abstract_inline_conversion,
 )
 
+from flowdrop_temporal.allowance import Allowance, TooSlowError
 from flowdrop_temporal.errors import NodeError
 
 MAX_NESTING = 200
 """Elements within elements. The converter recurses."""
 
-MAX_CPU_SECONDS = 60
-"""Unclosed tags and long numbered lists take quadratic time, and a thread cannot be killed."""
+BASE_CHARS = 1_000_000
+MAX_GROWTH = 5
+"""The Markdown's length over the page's. Nested lists and wide cells can multiply it."""
 
 _ENDED_BY = {
     "p": {"p"},
@@ -45,7 +47,12 @@ class _Page(BeautifulSoup):
         self._tick()
         super().handle_data(data)
 
+    def handle_endtag(self, *args: Any, **kwargs: Any) -> None:
+        self._tick()
+        super().handle_endtag(*args, **kwargs)
+
     def handle_starttag(self, name: str, *args: Any, **kwargs: Any) -> Tag | None:
+        self._tick()
         self.endData()
         while self.tagStack[-1].name in _ENDED_BY.get(name, ()):
             self.popTag()
@@ -59,26 +66,45 @@ class Converter(MarkdownConverter):
     def __init__(self, headings: str, bold: str, italic: str, strip_placeholders: bool) -> None:
         super().__init__(heading_style=ATX if headings == "atx" else UNDERLINED, bullets="-")
         self.bold, self.italic, self.strip_placeholders = bold, italic, strip_placeholders
-        self._deadline = thread_time() + MAX_CPU_SECONDS
+        self._numbers: dict[int, int] = {}
+        self._written = 0
 
     def convert(self, html: str) -> str:
+        # Unclosed tags, among other things, take quadratic time.
+        self._allowance, self._most = Allowance(len(html)), BASE_CHARS + MAX_GROWTH * len(html)
         try:
-            page = _Page(html, self._tick)
+            page = _Page(html, self._allowance.check)
             if self.strip_placeholders:
                 for link in page.find_all("a", href="#"):
                     del link["href"]
             return self.convert_soup(page).strip()
         except (ParserRejectedMarkup, ValueError) as error:
             raise NodeError(f"html cannot be read: {error}", code="invalid_html") from None
+        except TooSlowError as error:
+            raise NodeError(f"html {error} to convert", code="limit_exceeded") from None
 
     def process_tag(self, *args: Any, **kwargs: Any) -> Any:
-        self._tick()
-        return super().process_tag(*args, **kwargs)  # type: ignore[misc]
-
-    def _tick(self) -> None:
-        if thread_time() > self._deadline:
-            message = f"html takes more than {MAX_CPU_SECONDS} s of CPU time to convert"
+        self._allowance.check()
+        before = self._written
+        text = super().process_tag(*args, **kwargs)  # type: ignore[misc]
+        self._allowance.check()
+        self._written = before + len(text)  # which takes the place of its children's text
+        if self._written > self._most:
+            message = f"html makes more than {self._most:,} characters of Markdown"
             raise NodeError(message, code="limit_exceeded")
+        return text
+
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """The library counts an item's elder siblings anew for each item."""
+        marker = "- "
+        if el.parent and el.parent.name == "ol":
+            start = str(el.parent.get("start"))
+            first = int(start) if start.isdecimal() and len(start) <= 9 else 1  # as in CommonMark
+            number = self._numbers.get(id(el.parent), first)
+            self._numbers[id(el.parent)], marker = number + 1, f"{number}. "
+        if not (text := text.strip()):
+            return "\n"
+        return marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text) + "\n"
 
     convert_b = convert_strong = abstract_inline_conversion(lambda self: self.bold)
     convert_i = convert_em = abstract_inline_conversion(lambda self: self.italic)

@@ -14,8 +14,9 @@ from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.values import Json
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.token import Token
+
+    from flowdrop_temporal.nodes.markdown import Parser
 
 MAX_CHARS = 10_000_000
 """Of a document. Parsing one takes about a hundred times its size in memory."""
@@ -57,8 +58,8 @@ class Html(TypedDict):
 @node(**_options("markdown_to_html"), label="Markdown to HTML")
 def markdown_to_html(context: Context, text: Json = "", strip_h1: Setting[bool] = False) -> Html:
     """Converts Markdown to HTML. Tags in the source come out as text (MD-1)."""
-    parser, raw = _parser(), _document("text", text)
-    tokens = parser.parse(raw)
+    parser = _parser(raw := _document("text", text))
+    tokens = parser.tokens()
     if strip_h1 and (at := _title_at(tokens)) is not None:
         del tokens[at : at + 3]
     spans = [span for token in tokens for span in token.children or ()]
@@ -91,7 +92,7 @@ def markdown_extractor(context: Context, text: Json = "") -> Parts:
     """Splits a Markdown document into its front matter, title, body and sections."""
     raw = _document("text", text)
     front_matter, source = _front_matter(re.sub(r"\r\n?", "\n", raw), context.run.max_bytes)
-    tokens, lines = _parser().parse(source), source.split("\n")
+    tokens, lines = _parser(source).tokens(), source.split("\n")
 
     def between(start: int, end: int | None = None) -> str:
         return "\n".join(lines[start:end]).strip("\n")
@@ -135,15 +136,11 @@ def _document(port: str, value: Json) -> str:
     return text.removeprefix("\ufeff")
 
 
-def _parser() -> "MarkdownIt":
-    """CommonMark with tables and strikethrough, and without HTML."""
+def _parser(text: str) -> "Parser":
     with _extra():
-        from markdown_it import MarkdownIt
+        from flowdrop_temporal.nodes.markdown import Parser
 
-    parser = MarkdownIt("js-default")
-    # Its own check leaves a refused URL in the text, where MD-2 wants it stripped.
-    parser.validateLink = lambda url: True  # type: ignore[method-assign]
-    return parser
+    return Parser(text)
 
 
 def _front_matter(text: str, max_bytes: int) -> tuple[dict[str, Json], str]:

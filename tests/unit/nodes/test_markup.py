@@ -37,7 +37,7 @@ async def test_html_that_nests_too_deeply_is_refused():
 
 
 async def test_a_conversion_stops_when_its_time_is_used_up(monkeypatch):
-    monkeypatch.setattr("flowdrop_temporal.nodes.pages.MAX_CPU_SECONDS", -1)
+    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
     assert "CPU time" in await Job("html_to_markdown").error(html="<p>a")
 
 
@@ -112,7 +112,39 @@ async def test_too_long_a_document_is_refused(kind, port):
 
 @cases("kind", PORTS)
 async def test_without_the_extra_the_job_fails_and_names_it(kind, monkeypatch):
-    monkeypatch.delitem(sys.modules, "flowdrop_temporal.nodes.pages", raising=False)
+    for module in ("pages", "markdown"):
+        monkeypatch.delitem(sys.modules, f"flowdrop_temporal.nodes.{module}", raising=False)
     for module in ("markdown_it", "markdownify"):
         monkeypatch.setitem(sys.modules, module, None)
     assert "flowdrop-temporal[markup]" in await Job(kind).error()
+
+
+@cases("kind", ["markdown_to_html", "markdown_extractor"])
+@cases(
+    ("text", "cause"),
+    [
+        pytest.param("a|" * 50 + "\n" + "-|" * 50 + "\n" + "a\n" * 50, "1,000 parts", id="cells"),
+        pytest.param("*a* " * 500, "1,000 parts", id="spans"),
+        pytest.param("> " * 100 + "lost", "levels deep", id="quotations"),
+        pytest.param("> " + "- " * 50 + "lost", "levels deep", id="lists"),
+    ],
+)
+async def test_markdown_past_a_limit_is_refused(monkeypatch, kind, text, cause):
+    monkeypatch.setattr("flowdrop_temporal.nodes.markdown.BASE_TOKENS", 1000)
+    assert cause in await Job(kind).error(text=text)
+
+
+async def test_markdown_that_takes_too_long_is_given_up(monkeypatch):
+    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+    assert "of CPU time" in await Job("markdown_to_html").error(text="a")
+
+
+async def test_html_that_multiplies_is_refused():
+    error = await Job("html_to_markdown").error(html="<tr>" + "<td colspan=1000>" * 1000)
+    assert "characters of Markdown" in error
+
+
+async def test_each_list_numbers_its_own_items():
+    html = "<ol start=9><li>a<ol><li>b<li>c</ol><li><li>d<br>e</ol>"
+    outputs = await Job("html_to_markdown").outputs(html=html)
+    assert outputs["markdown"] == "9. a\n   1. b\n   2. c\n11. d  \n    e"
