@@ -11,6 +11,8 @@ Json: TypeAlias = Any
 MAX_DEPTH = 63
 """How deeply a file, a request body or a value on a port may nest (STORE-1)."""
 
+IN_A_FENCE = "it is inside a Markdown code fence: remove the lines with ```"
+
 _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
@@ -32,10 +34,36 @@ def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH, unique_keys: bool = 
         value = json.loads(text, object_pairs_hook=_once_each if unique_keys else None)
     except RecursionError:
         raise NotJsonError(f"it nests more than {max_depth} levels deep") from None
+    except json.JSONDecodeError as error:
+        raise NotJsonError(f"{error}{_cause(error)}") from None
+    except UnicodeDecodeError as error:
+        raise NotJsonError(f"it is not UTF-8 text, at byte {error.start}") from None
     except ValueError as error:
         raise NotJsonError(str(error)) from None
     check(value, max_depth=max_depth)
     return value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """What people most often write that is not JSON. The text is not quoted: it may be secret."""
+    rest = error.doc[error.pos : error.pos + 3]
+    if not error.doc.strip():
+        cause = "it is empty"
+    elif rest == "```":
+        cause = IN_A_FENCE
+    elif rest.startswith(("//", "/*", "#")):
+        cause = "JSON has no comments"
+    elif rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        cause = "JSON has no comma before a closing bracket"
+    elif rest.startswith(("'", "\u201c", "\u201e")):
+        cause = 'JSON has no quotes but "'
+    elif rest.startswith("\xa0"):
+        cause = "that is a no-break space, where JSON needs a plain one"
+    elif error.msg == "Extra data" and rest.startswith(("{", "[")):
+        cause = "a second value begins, as in JSON Lines"
+    else:
+        return ""
+    return f" ({cause})"
 
 
 def _once_each(pairs: list[tuple[str, Json]]) -> dict[str, Json]:

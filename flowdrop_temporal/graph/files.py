@@ -1,6 +1,5 @@
 """Loads workflows and node types from JSON and YAML files."""
 
-from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,6 @@ from flowdrop_temporal.values import Json
 MAX_FILE_BYTES = 8 * 1024 * 1024
 SUFFIXES = (".json", ".yml", ".yaml")
 
-_JSON_SYNTAX = ". JSON has no comments, and no comma before a closing bracket"
 _WORKFLOW_PREFIX = "flowdrop_workflow.flowdrop_workflow."
 _NODE_TYPE_PREFIX = "flowdrop_node_type.flowdrop_node_type."
 
@@ -101,17 +99,12 @@ def read_document(path: Path) -> Json:
         raise MalformedError(f"{path} cannot be read: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
         raise MalformedError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-    if content.removeprefix(BOM_UTF8).lstrip().startswith(b"```"):
-        raise MalformedError(f"{path} is inside a Markdown code fence: remove the lines with ```")
     try:
         if path.suffix.lower() == ".json":
-            if not content.strip():
-                raise values.NotJsonError("it is empty")
             return values.loads(content, unique_keys=True)
         return plain_yaml.loads(content, max_bytes=MAX_FILE_BYTES)
     except values.NotJsonError as error:
-        hint = _JSON_SYNTAX if str(error).startswith(("Expecting", "Illegal trailing")) else ""
-        raise MalformedError(f"{path} is not usable JSON: {error}{hint}") from None
+        raise MalformedError(f"{path} is not usable JSON: {error}") from None
     except plain_yaml.NotYamlError as error:
         raise MalformedError(f"{path} is not usable YAML: {error}") from None
 

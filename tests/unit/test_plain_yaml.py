@@ -49,9 +49,23 @@ def test_only_json_values_come_out(text, value):
         pytest.param("[" * 64 + "]" * 64, "more than 63 levels", id="deep"),
         pytest.param("[" * 100_000, "nest", id="very deep"),
         pytest.param(TOWER, "more than 63 levels", id="deep by aliases"),
-        pytest.param(BOMB, "aliases expand past the size limit", id="alias bomb"),
+        pytest.param(BOMB, "aliases expand to more than 100,000 values", id="alias bomb"),
+        pytest.param(f"[&a {'x' * 2**19}, *a, *a]", "past the size limit", id="long alias"),
+        pytest.param("%TAG !a! b\n" * 101, "more than 100 %TAG", id="directives"),
     ],
 )
 def test_a_fault_is_named(text, fault):
     with pytest.raises(NotYamlError, match=fault):
         loads(text, max_bytes=2**20)
+
+
+def test_the_first_of_many_merged_maps_wins():
+    maps = ", ".join(f"{{k{n}: 1, all: {n}}}" for n in range(20_000))
+    merged = loads(f"{{<<: [{maps}], k1: own}}", max_bytes=2**20)
+    assert (len(merged), merged["all"], merged["k1"]) == (20_001, 0, "own")
+
+
+def test_the_slower_parser_reads_only_so_much(monkeypatch):
+    monkeypatch.setattr("flowdrop_temporal.plain_yaml.MAX_SLOW_VALUES", 10)
+    with pytest.raises(NotYamlError, match="write those characters as they are"):
+        loads(r'["\ud83d\ude00"' + ", a" * 10 + "]", max_bytes=2**20)
