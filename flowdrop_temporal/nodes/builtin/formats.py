@@ -1,12 +1,13 @@
 """Nodes that turn text into data, and data into text."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal, NoReturn, TypedDict
 from xml.parsers import expat
+
+from pydantic import Field
 
 from flowdrop_temporal import plain_yaml
 from flowdrop_temporal.errors import NodeError
@@ -14,7 +15,8 @@ from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import MAX_DEPTH, Json, NotJsonError, dumps, loads
+from flowdrop_temporal.nodes.tables import read_csv
+from flowdrop_temporal.values import IN_A_FENCE, MAX_DEPTH, Json, NotJsonError, dumps, loads
 
 _FENCED = re.compile(r"(?s)```[\w-]*+(.*?)```")
 _OPENING = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+(?:[][{"\d-]|true|false|null))')
@@ -98,13 +100,25 @@ def message_to_data(
     message: Json = "",
     format: Setting[Literal["json", "csv", "xml", "yaml"]] = "json",
     fields: Annotated[list[str], setting("extractFields")] = [],
+    delimiter: Setting[Literal["auto", ",", ";", "tab", "|"]] = "auto",
+    header_line: Setting[Annotated[int, Field(ge=0)]] = 1,
 ) -> Parsed:
-    """Parses JSON, CSV, XML or YAML, and picks out the keys that `extractFields` names."""
+    """Parses JSON, CSV, XML or YAML, and picks out the keys that `extractFields` names.
+
+    `delimiter` and `header_line` are for a CSV file that could be read in two ways.
+    """
     data = message
     if not isinstance(message, list | dict):
+        text = to_text(message).lstrip("\ufeff")
         try:
-            data = _parse(to_text(message).removeprefix("\ufeff"), format, context)
-        except (ValueError, csv.Error, expat.ExpatError) as error:
+            if text.lstrip().startswith("```"):
+                raise ValueError(IN_A_FENCE)
+            if format == "csv":
+                between = {"auto": "", "tab": "\t"}.get(delimiter, delimiter)
+                data = read_csv(text, between, int(header_line), partial(must_fit, context))
+            else:
+                data = _parse(text, format, context)
+        except (ValueError, expat.ExpatError) as error:
             fault = f"message is not valid {format.upper()}: {error}"
             raise NodeError(fault, code=f"invalid_{format}") from None
     picked = _picked(data, fields)
@@ -113,11 +127,9 @@ def message_to_data(
 
 def _parse(text: str, format: str, context: Context) -> Json:
     if not text.strip():
-        return [] if format == "csv" else None
+        return None
     if format == "yaml":
         return plain_yaml.loads(text, max_bytes=context.run.max_bytes)
-    if format == "csv":
-        return _from_csv(text, context)
     return _from_xml(text) if format == "xml" else loads(text)
 
 
@@ -131,20 +143,6 @@ def _picked(data: Json, fields: list[str]) -> dict[str, Json]:
     return {
         n: cells if isinstance(data, list) else cells[0] for n, cells in columns.items() if cells
     }
-
-
-def _from_csv(text: str, context: Context) -> list[dict[str, str | None]]:
-    """An object for each row, keyed by the first row."""
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
-    header, *rows = filter(None, reader)
-    if len(set(header)) < len(header):
-        raise ValueError("two columns have the same name")
-    must_fit(context, len(rows) * len(dumps(header)))
-    for number, row in enumerate(rows, 2):
-        if len(row) > len(header):
-            raise ValueError(f"row {number} has {len(row)} cells, and the header {len(header)}")
-    blank: dict[str, str | None] = dict.fromkeys(header)
-    return [blank | dict(zip(header, row, strict=False)) for row in rows]
 
 
 def _from_xml(text: str) -> Json:
@@ -173,9 +171,13 @@ def _from_xml(text: str) -> Json:
     def refuse_default(element: str, name: str, *_: object) -> NoReturn:
         raise ValueError(f"it declares the attribute {name}, and declarations are not applied")
 
+    def refuse_unknown(name: str, *_: object) -> NoReturn:
+        raise ValueError(f"it uses the entity {name}, and entities are not expanded")
+
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda piece: unclosed[-1][1].append(piece)
     parser.EntityDeclHandler, parser.AttlistDeclHandler = refuse_entity, refuse_default
+    parser.SkippedEntityHandler = refuse_unknown  # else dropped, if it names an outside DTD
     parser.Parse(text.lstrip(), True)
     return next(iter(document.values()))

@@ -1,0 +1,135 @@
+"""CSV as spreadsheets and people write it, for `message_to_data`.
+
+What could be read in two ways raises `ValueError`, which names the setting that decides it.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+
+from flowdrop_temporal.limits import MAX_STORED_BYTES
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_SAMPLE_CHARS = 1_000_000
+
+_QUOTED = r'"(?:[^"]++|"")*+"'
+_QUOTED_CELL = re.compile(rf"(?<![^,;\t|\r\n]) *+{_QUOTED}")
+_EXCELS_HINT = re.compile(r'(?i)"?sep=([^\w"\r\n])"?[,;\t ]*+(?![^\r\n])')
+_TITLE_OR_NOTE = re.compile(r"\s*+(?:# |.++\n *+\n.++\n.)")
+_IF_A_TITLE = "If it is a title, set header_line to the header's line; if not, set delimiter"
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)?")
+
+# The module has one limit for the whole process, of 131,072 characters at first.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_STORED_BYTES))
+
+_Rows = Iterator[tuple[int, list[str]]]
+
+
+def read_csv(
+    text: str, delimiter: str, header_line: int, must_fit: Callable[[int], None]
+) -> list[dict[str, str | None]]:
+    """An object for each row. `must_fit` is told their least size, before they are built."""
+    text, skipped = _from_line(text, header_line), max(header_line - 1, 0)
+    if hint := _EXCELS_HINT.match(text):
+        text, delimiter = text[hint.end() :], delimiter or hint[1]
+    delimiter = delimiter or _delimiter_of(text, has_header=header_line > 0)
+    rows = _rows(text, delimiter, skipped)
+    if header_line:
+        line, header = next(rows, (0, []))
+    else:
+        width = max((_width(row) for _, row in _rows(text, delimiter, skipped)), default=0)
+        line, header = 0, [str(number + 1) for number in range(width)]
+    columns = _columns(header, line)
+    named, row_size = set(columns.values()), sum(len(name) + 5 for name in columns)
+    records: list[dict[str, str | None]] = []
+    for number, row in rows:
+        must_fit((len(records) + 1) * row_size)
+        for at, cell in enumerate(row):
+            if cell and at and at not in named:
+                raise ValueError(_unnamed(number, at, line, header))
+        if row[0] and 0 not in named:  # pandas and R give the column of row labels no name
+            columns, named = {"": 0, **columns}, {0, *named}
+            records = [{"": "", **record} for record in records]
+        records.append({name: row[at] if at < len(row) else None for name, at in columns.items()})
+    return records
+
+
+def _from_line(text: str, line: int) -> str:
+    for number, found in enumerate(_LINE.finditer(text), 1):
+        if number >= line and (found[0] or line <= 1):
+            return text[found.start() :]
+    raise ValueError(f"it ends before line {line}, which header_line names")
+
+
+def _delimiter_of(text: str, *, has_header: bool) -> str:
+    """The one that parts the header, and the most rows into as many cells."""
+    lines = re.split(r"\r\n?|\n", _QUOTED_CELL.sub("x", text[:_SAMPLE_CHARS]))
+    header, *rows = [line for line in lines if line.strip(",;\t| ")] or [""]
+    even = {
+        each: sum(row.count(each) == header.count(each) for row in rows)
+        for each in _DELIMITERS
+        if each in header
+    }
+    best = [each for each in even if even[each] == max(even.values())] or [","]
+    if len(best) > 1:
+        kinds = " or ".join(_DELIMITERS[each] for each in best)
+        raise ValueError(f"its cells could be separated by {kinds}: set delimiter")
+    # Under a title, or in a single column of lists, the rows have one that the first line lacks.
+    parted = {each: sum(each in row for row in rows) for each in _DELIMITERS}
+    for each in sorted(_DELIMITERS.keys() - even.keys()):
+        if parted[each] > max(parted[best[0]], 1) and 2 * parted[each] >= len(rows):
+            fault = f"its rows have {_DELIMITERS[each]}, and its first line has none"
+            raise ValueError(f"{fault}. {_IF_A_TITLE}")
+    if not even and has_header and _TITLE_OR_NOTE.match("\n".join(lines)):
+        raise ValueError(f"it has one column, and its first line stands apart. {_IF_A_TITLE}")
+    return best[0]
+
+
+def _rows(text: str, delimiter: str, skipped: int) -> _Rows:
+    """The rows that have a value, each with the line that it begins on."""
+    lines = io.StringIO(_unpadded(text, delimiter), newline="")
+    reader, line = csv.reader(lines, delimiter=delimiter, strict=True), skipped + 1
+    try:
+        for row in reader:
+            if any(row):
+                yield line, row
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        advice = 'A cell that begins with " ends with one, and has "" for each " within it'
+        raise ValueError(f"line {line}: {error}. {advice}") from None
+
+
+def _unpadded(text: str, delimiter: str) -> str:
+    """Without the blanks around cells. The reader cannot tell them from those inside quotes."""
+    within, blank = rf"[^{re.escape(delimiter)}\r\n]", "[{}]".format(" \t".replace(delimiter, ""))
+    quoted = rf"(?<!{within}){blank}*+({_QUOTED}){blank}*+"
+    padding = rf"(?<!{within}){blank}++|(?<!{blank}){blank}++(?!{within})"
+    return re.sub(f"{quoted}|{padding}", lambda found: found[1] or "", text)
+
+
+def _width(row: list[str]) -> int:
+    return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
+
+
+def _columns(header: list[str], line: int) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for at, name in enumerate(header):
+        if "\0" in name:
+            raise ValueError("it has NUL characters, as a workbook or UTF-16 read as UTF-8 has")
+        if name in columns:
+            raise ValueError(
+                f"columns {columns[name] + 1} and {at + 1} have the same name, {name!r:.100}, in"
+                f" line {line}. Rename one, or set header_line to 0 to have columns by number"
+            )
+        if name:
+            columns[name] = at
+    return columns
+
+
+def _unnamed(line: int, at: int, header_line: int, header: list[str]) -> str:
+    fault = f"line {line} has a value in column {at + 1}, which has no name in line {header_line}"
+    advice = "set header_line to the line with the columns' names, or to 0 if there is none"
+    if at >= len(header):
+        return f"{fault}. Put quotes around a cell that holds the delimiter, or {advice}"
+    return f"{fault}. Name the column, or {advice}"
