@@ -9,7 +9,7 @@ from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend, calls_back
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json
-from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch
+from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
 from flowdrop_temporal.client.rpc import new_id
 from flowdrop_temporal.durable.messages import Launch
 from flowdrop_temporal.errors import InputError, NotFoundError
@@ -100,7 +100,7 @@ async def rerun(source_id: str, id: str | None, nodes: list[str] | None, how: At
     """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
     async with connected(options.nodes_of(nodes)) as flowdrop:
         source = flowdrop.run(source_id)
-        launch = flowdrop.relaunch(source_id, await source.launch())
+        launch = relaunch(source_id, await source.launch(), flowdrop.public_url)
         plan, flowdrop.task_queue = launch.plan, (await source.summary()).task_queue
         new = id if id is not None else new_id(plan.workflow_id)
         if existing := await _launch_of(flowdrop, new):

@@ -26,6 +26,7 @@ from flowdrop_temporal.durable.messages import (
     MAILBOX_PREFIX,
     MEMO_KEY,
     RUN_WORKFLOW,
+    WATCHDOG_PREFIX,
     WEBHOOKS_PREFIX,
     Answer,
     Delivery,
@@ -49,7 +50,7 @@ from flowdrop_temporal.keys import launch_key
 from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import Json, equal
 
-_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WEBHOOKS_PREFIX)
+_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
 _TEMPORAL_STATUSES: dict[RunStatus, str] = {
     "pending": "'Running'",
     "running": "'Running'",
@@ -126,21 +127,7 @@ class FlowDrop:
     async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11)."""
         source = await self.run(run_id).launch()
-        return await self._start(self.relaunch(run_id, source), id)
-
-    def relaunch(self, run_id: str, source: Launch) -> Launch:
-        """The argument of a rerun. It has no parent, even if its source had one."""
-        given = source.state or source
-        return dataclasses.replace(
-            source,
-            version=FORMAT_VERSION,
-            inputs=given.inputs,
-            message=given.message,
-            callback_base=self.public_url or source.callback_base,
-            parent=None,
-            rerun_of=run_id,
-            state=None,
-        )
+        return await self._start(relaunch(run_id, source, self.public_url), id)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
@@ -291,6 +278,19 @@ class FlowDrop:
         answer = Answer(id or str(uuid.uuid4()), now, value, by)
         delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
         await self._interrupts.deliver(key, delivery, self.task_queue)
+
+
+def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
+    """The argument of a rerun. It has no parent, even if its source had one."""
+    given = source.state or source
+    return dataclasses.replace(
+        source.detached(),
+        version=FORMAT_VERSION,
+        inputs=given.inputs,
+        message=given.message,
+        callback_base=public_url or source.callback_base,
+        rerun_of=run_id,
+    )
 
 
 def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:

@@ -1,11 +1,14 @@
 """The activities in which nodes run."""
 
 import asyncio
+import math
 from collections.abc import Awaitable
 from typing import TypeVar
 
 from temporalio import activity
+from temporalio.client import WorkflowQueryFailedError
 from temporalio.common import RawValue
+from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.durable.messages import (
     BURST_ACTIVITY,
@@ -15,14 +18,24 @@ from flowdrop_temporal.durable.messages import (
     BurstRequest,
     JobReply,
     JobRequest,
+    RoomRequest,
 )
+from flowdrop_temporal.durable.orphans import is_orphan
 from flowdrop_temporal.durable.pure_work import PureWork
-from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.durable.room import with_codec
+from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.graph.jobs import Failed
 from flowdrop_temporal.nodes.runner import JobRunner
 
 T = TypeVar("T")
 
 HEARTBEAT_EVERY = 1
+
+_PASSING = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+)
 
 
 class Activities:
@@ -32,7 +45,7 @@ class Activities:
     @activity.defn(name=JOB_ACTIVITY)
     async def job(self, raw: RawValue) -> RawValue:
         request = unpack(raw, JobRequest)
-        return pack(JobReply(await _to_its_end(self._runner.run(request.run, request.task))))
+        return await _to_its_end(self._run(request))
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
@@ -43,6 +56,35 @@ class Activities:
     async def burst(self, raw: RawValue) -> RawValue:
         work = self._pure_work.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
         return pack(BurstReply(await _to_its_end(work)))
+
+    async def _run(self, request: JobRequest) -> RawValue:
+        if await is_orphan(request.run.ancestors):
+            message = "it did not start, as a run above it was terminated"
+            return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
+        reply = pack(JobReply(await self._runner.run(request.run, request.task)))
+        if size(reply) <= (request.ask_above or math.inf) or await _has_room(request, size(reply)):
+            return reply
+        message = f"the run's history has no room for its output of {size(reply):,} bytes"
+        return pack(JobReply(Failed(f"{message}: set FLOWDROP_BLOB_STORE", "value_too_large")))
+
+
+async def _has_room(request: JobRequest, count: int) -> bool:
+    """Ask the run. A query sees every signal from before it, and so it sees the answer."""
+    client, job_id = activity.client(), request.task.job_id
+    run = client.get_workflow_handle(request.run.run_id, run_id=activity.info().workflow_run_id)
+    asked = RoomRequest(job_id, with_codec(count) if client.data_converter.payload_codec else count)
+    is_asked = False
+    while True:
+        try:
+            if not is_asked:
+                await run.signal("ask_room_for_job", pack(asked))
+                is_asked = True
+            answer = await run.query("room_for_job", pack(job_id), result_type=RawValue)
+            return unpack(answer, bool)
+        except (RPCError, WorkflowQueryFailedError) as error:
+            if not is_asked and getattr(error, "status", None) not in _PASSING:
+                return False  # the run has ended, or takes no more signals
+            await asyncio.sleep(1)  # the work is done, so its result is worth waiting with
 
 
 async def _to_its_end(work: Awaitable[T]) -> T:

@@ -70,4 +70,5 @@ def run_info(launch: Launch) -> RunInfo:
         launch_key=launch.key,
         mask_key=launch.mask_key,
         tracestate=launch.tracestate,
+        ancestors=launch.ancestors,
     )

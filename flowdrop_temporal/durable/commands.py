@@ -45,22 +45,30 @@ TASK_BUDGET = 2_500_000
 
 
 class Commands:
-    def __init__(self, run: RunInfo, is_ending: Callable[[], object] = lambda: False) -> None:
-        self.run, self._is_ending = run, is_ending
+    def __init__(
+        self,
+        run: RunInfo,
+        is_ending: Callable[[], object] = lambda: False,
+        when_orphaned: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.run, self._is_ending, self._when_orphaned = run, is_ending, when_orphaned
         self.history = History()
         self._task, self._spent = 0, 0
         self._turn = asyncio.Lock()
 
-    async def execute(self, task: Task) -> Outcome:
+    async def execute(self, task: Task, ask_above: int | None = None) -> Outcome:
         """Run a task as an activity. Nothing ever cancels it (INT-5)."""
-        step, request = task.step, pack(JobRequest(self.run, task))
+        step, request = task.step, pack(JobRequest(self.run, task, ask_above))
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
             return Failed(message, "value_too_large")
         patience = FIRST_PATIENCE
         while True:
             try:
-                return unpack(await self._schedule(task, request, patience), JobReply).outcome
+                reply = unpack(await self._schedule(task, request, patience), JobReply)
+                if reply.is_orphan:
+                    self._when_orphaned()
+                return reply.outcome
             except ActivityError as error:
                 kind = getattr(error.cause, "type", None)
                 if kind in _UNREAD:

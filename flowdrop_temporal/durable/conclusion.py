@@ -1,4 +1,4 @@
-"""How a run that has ended leaves Temporal: its compensation, its parent, and its own result."""
+"""How a run that has ended leaves Temporal: its compensation, and its own result."""
 
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
@@ -7,9 +7,10 @@ from flowdrop_temporal import markers
 from flowdrop_temporal.durable import views
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import RUN_WORKFLOW, Launch, Memo
-from flowdrop_temporal.durable.signals import is_cancelled, tell
+from flowdrop_temporal.durable.room import SMALL_BYTES
+from flowdrop_temporal.durable.signals import is_cancelled
 from flowdrop_temporal.durable.wire import pack, size
-from flowdrop_temporal.engine.report import RunResult, to_parent
+from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.jobs import RunInfo
 from flowdrop_temporal.graph.plan import Plan
@@ -18,16 +19,9 @@ from flowdrop_temporal.keys import key_under
 _FAILURES = ("failed", "max_iterations_exceeded")
 
 
-async def conclude(result: RunResult, state: State, launch: Launch, commands: Commands) -> RawValue:
-    """`result` holds markers, as a parent and a compensation have nodes that need the secrets."""
-    limit = commands.run.max_bytes
-    if found := compensation(result, launch.plan, commands.run):
-        await _compensate(*found, result, state, launch, commands)
-    if launch.parent:
-        message = pack(to_parent(result, limit))
-        await commands.make_room(size(message), is_foreign=True)
-        await tell(launch.parent, "report", message)
-
+async def own_result(result: RunResult, launch: Launch, commands: Commands) -> RawValue:
+    """A child's result is also in its parent's history, unasked, so a client replays for more."""
+    limit = SMALL_BYTES if launch.is_paced else launch.max_bytes
     answer = pack(views.fitted(markers.shown(result, launch.mask_key), limit), complete=True)
     await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
@@ -48,9 +42,10 @@ def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, str]
     return None
 
 
-async def _compensate(
-    workflow_id: str, id: str, result: RunResult, state: State, launch: Launch, commands: Commands
-) -> None:
+async def compensate(result: RunResult, state: State, launch: Launch, commands: Commands) -> None:
+    if not (found := compensation(result, launch.plan, commands.run)):
+        return
+    workflow_id, id = found
     child = launch.of_child(
         workflow_id,
         inputs={},

@@ -8,10 +8,17 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.durable.commands import TASK_BUDGET, Commands
-from flowdrop_temporal.durable.messages import MAP_WORKFLOW, RUN_WORKFLOW, Mapping, Memo
+from flowdrop_temporal.durable.messages import (
+    MAP_WORKFLOW,
+    RUN_WORKFLOW,
+    Mapping,
+    Memo,
+    RoomRequest,
+)
+from flowdrop_temporal.durable.orphans import Watchdog
+from flowdrop_temporal.durable.room import Reporter, Room
 from flowdrop_temporal.durable.signals import (
     CHECK_EVERY,
-    Listener,
     despite_cancel,
     is_cancelled,
     signal,
@@ -27,15 +34,32 @@ from flowdrop_temporal.limits import too_large
 
 
 @workflow.defn(name=MAP_WORKFLOW, sandboxed=False)
-class MapWorkflow(Listener):
+class MapWorkflow(Reporter):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._map = unpack(raw, Mapping)
         self._id, self._commands = workflow.info().workflow_id, Commands(self._map.run)
         self._next_look = workflow.time() + CHECK_EVERY
+        self._watchdog = Watchdog()
+        self._room = Room(
+            self._commands.history,
+            self._map.room_requests,
+            count_awaited=lambda: len(self._map.active),
+            is_awaited=self._map.active.__contains__,
+            is_ending=lambda: self._wanted() == "cancel",
+        )
+
+    @signal()
+    def parent_terminated(self) -> None:
+        self._map.asked = "cancel"
+
+    @signal(RoomRequest)
+    def ask_room(self, request: RoomRequest) -> None:
+        self._room.requests[request.id] = request.bytes
 
     @signal(Signal)
     def control(self, asked: Signal) -> None:
+        self.is_unwanted |= asked.action == "cancel"
         if self._map.asked != "cancel":
             self._map.asked = asked.action
 
@@ -49,6 +73,9 @@ class MapWorkflow(Listener):
 
     async def _run_all(self) -> RawValue:
         state = self._map
+        self._answering = asyncio.create_task(self._room.answer_requests())
+        if state.launch.ancestors:
+            self._watchdog.start(lambda: state.active)
         while state.active or (state.fan.launches and self._wanted() != "cancel"):
             if self._wanted() != state.forwarded:
                 await self._forward(self._wanted())
@@ -58,9 +85,9 @@ class MapWorkflow(Listener):
                 await self._start_some()
             else:
                 await self._rest()
-        report = pack(self._report())
-        await self._commands.make_room(size(report), is_foreign=True)
-        await tell(state.run.run_id, "report", report)
+        run_id, is_paced = state.run.run_id, state.launch.is_paced
+        await self.send_report(run_id, self._report(), self._commands, is_paced=is_paced)
+        await self._watchdog.dismiss()
         return pack(None)
 
     def _wanted(self) -> SignalKind:
@@ -84,7 +111,12 @@ class MapWorkflow(Listener):
             inputs, message = state.fan.launches.pop()
             key = state.launch.key and key_under(state.launch.key, str(index))
             launch = dataclasses.replace(
-                state.launch, inputs=inputs, message=message, parent=self._id, key=key
+                state.launch,
+                inputs=inputs,
+                message=message,
+                parent=self._id,
+                key=key,
+                ancestors=state.launch.ancestors and [*state.launch.ancestors, self._id],
             )
             starts.append(self._start(id, argument := pack(launch)))
             room -= self._commands.stored_size(size(argument))

@@ -17,25 +17,26 @@ from flowdrop_temporal.durable.messages import (
     Ruling,
     Ticket,
 )
+from flowdrop_temporal.durable.room import SMALL_BYTES, Reporter
 from flowdrop_temporal.durable.signals import (
-    Listener,
     despite_cancel,
     is_cancelled,
     signal,
     tell,
     until,
 )
-from flowdrop_temporal.durable.wire import pack, unpack
+from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.graph.jobs import InterruptStatus, Verdict
 
 BACKSTOP = 60
 """Seconds past its deadline at which an interrupt expires by itself, if its run has not said so."""
 
 
-class Arbiter(Listener):
+class Arbiter(Reporter):
     def __init__(self, ticket: RawValue) -> None:
         unpacked = unpack(ticket, Ticket)
         self.interrupt, self.run_info = unpacked.interrupt, unpacked.run
+        self._is_paced = unpacked.is_paced
         self.ruling: Ruling | None = None
         self._extension: Extension | None = None  # of which the run has yet to hear
 
@@ -53,6 +54,7 @@ class Arbiter(Listener):
 
     @signal()
     def cancel(self) -> None:
+        self.is_unwanted = True
         self.close("cancelled")
 
     @signal(Extension)
@@ -77,14 +79,25 @@ class Arbiter(Listener):
     async def decide(self) -> RawValue:
         await self.wait()
         assert self.ruling
+        run_id, verdict = self.run_info.run_id, pack(self.ruling.verdict)
+        has_room = await self._has_room(verdict)
         # The winner learns from our result that it won, so the run must have the answer first.
-        if not await tell(self.run_info.run_id, "verdict", pack(self.ruling.verdict)):
-            await self.orphaned()
-            return pack(Ruling(Verdict(self.interrupt.id, "cancelled", workflow.time())))
-        return pack(self.ruling)
+        if has_room and await self.report_to(run_id, "verdict", verdict):
+            return pack(self.ruling)
+        await self.orphaned()
+        cancelled = Verdict(self.interrupt.id, "cancelled", workflow.time())
+        if not has_room:
+            await self.report_to(run_id, "verdict", pack(cancelled))
+        return pack(Ruling(cancelled))
+
+    async def _has_room(self, verdict: RawValue) -> bool:
+        """The run's history gets an answer twice: as our signal, and as our result."""
+        if self._is_paced and size(verdict) > SMALL_BYTES and workflow.patched("ask-for-room"):
+            return await self.has_room_in(self.run_info.run_id, verdict, copies=2)
+        return True
 
     async def orphaned(self) -> None:
-        """The run was terminated, and will never hear the verdict."""
+        """The run was terminated or is ending, and will never hear the verdict."""
 
     def resolve(self, answer: Answer) -> None:
         verdict = Verdict(

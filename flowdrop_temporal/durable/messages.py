@@ -30,6 +30,7 @@ BRIDGE_WORKFLOW = "FlowDropBridge"
 MAILBOX_WORKFLOW = "FlowDropMailbox"
 MAP_WORKFLOW = "FlowDropMap"
 WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
+WATCHDOG_WORKFLOW = "FlowDropWatchdog"
 
 INTERRUPT_WORKFLOWS = {
     "external_call": CALLBACK_WORKFLOW,
@@ -42,11 +43,13 @@ INTERRUPT_WORKFLOWS = {
 INTERRUPT_PREFIX = "flowdrop-interrupt-"
 MAILBOX_PREFIX = "flowdrop-mailbox-"
 WEBHOOKS_PREFIX = "flowdrop-webhooks-"
+WATCHDOG_PREFIX = "flowdrop-watchdog-"
 MEMO_KEY = "flowdrop"
 
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
 BURST_ACTIVITY = "flowdrop.burst"
+ORPHANS_ACTIVITY = "flowdrop.orphans"
 LAUNCH_ACTIVITY = "flowdrop.launch"
 WEBHOOK_ACTIVITY = "flowdrop.webhook"
 
@@ -81,9 +84,18 @@ class Launch(ReadByOlderClients):
     # Random, and in each marker that stands for a secret, so that outside text cannot forge one.
     mask_key: str | None = field(default=None, metadata=ADDED)
     tracestate: str | None = field(default=None, metadata=ADDED)  # it goes with `traceparent`
+    # The workflows above this one, topmost first. It stops if one of them is terminated.
+    ancestors: list[str] = field(default_factory=list, metadata=ADDED)
+    is_paced: bool = field(default=False, metadata=ADDED)  # by the `Room` of whoever started it
+    room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)  # with `state`
+
+    def detached(self) -> "Launch":
+        """Without its state, and without its ties to the run that started it."""
+        ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
+        return replace(self, rerun_of=None, state=None, room_requests={}, **ties)
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
-        fresh = replace(self, webhooks=False, parent=None, rerun_of=None, state=None, key=None)
+        fresh = replace(self.detached(), webhooks=False)
         return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
 
 
@@ -134,6 +146,17 @@ class OpenWork(ReadByOlderClients):
     interrupts: list[Interrupt]
 
 
+@dataclass(frozen=True)
+class RoomRequest:
+    id: str = field(metadata=ADDED)  # of a job, or of a workflow
+    bytes: int
+
+
+@dataclass(frozen=True)
+class RoomAnswer:
+    is_granted: bool = field(metadata=ADDED)
+
+
 # The job activities.
 
 
@@ -141,11 +164,13 @@ class OpenWork(ReadByOlderClients):
 class JobRequest:
     run: RunInfo
     task: Task
+    ask_above: int | None = field(default=None, metadata=ADDED)  # a larger reply asks for room
 
 
 @dataclass(frozen=True)
 class JobReply:
     outcome: Outcome
+    is_orphan: bool = field(default=False, metadata=ADDED)  # so the job did not start
 
 
 @dataclass(frozen=True)
@@ -174,6 +199,8 @@ class Ticket:
     interrupt: Interrupt
     run: RunInfo
     reserved: int = 0  # bytes: the answer goes on to its node in one message with the job's inputs
+    # Not `ADDED`, since older clients read a ticket. An older worker sends without asking.
+    is_paced: bool = False  # by the run's `Room`
 
 
 @dataclass(frozen=True)
@@ -228,6 +255,16 @@ class Mapping:
     asked: SignalKind = "resume"  # by its parent
     forwarded: SignalKind = "resume"  # to the active runs
     next_start: float = 0
+    room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A watchdog's argument."""
+
+    parent: str
+    execution: str  # the parent's
+    earlier_children: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from flowdrop_temporal.durable.fan import MapWorkflow
 from flowdrop_temporal.durable.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.durable.launches import Launcher
 from flowdrop_temporal.durable.mailbox import EventWaitWorkflow, MailboxWorkflow
+from flowdrop_temporal.durable.orphans import WatchdogWorkflow, find_orphans
 from flowdrop_temporal.durable.queries import QueryGuard
 from flowdrop_temporal.durable.run import RunWorkflow
 from flowdrop_temporal.durable.webhooks import Poster, WebhooksWorkflow
@@ -47,6 +48,7 @@ WORKFLOWS: dict[str, type] = {
     messages.MAILBOX_WORKFLOW: MailboxWorkflow,
     messages.BRIDGE_WORKFLOW: BridgeWorkflow,
     messages.MAP_WORKFLOW: MapWorkflow,
+    messages.WATCHDOG_WORKFLOW: WatchdogWorkflow,
     messages.WEBHOOKS_WORKFLOW: WebhooksWorkflow,
 }
 
@@ -79,7 +81,14 @@ class FlowDropPlugin(SimplePlugin):
         super().__init__(
             "flowdrop-temporal",
             workflows=list(WORKFLOWS.values()),
-            activities=[jobs.job, jobs.call, jobs.burst, launcher.launch, self._poster.post],
+            activities=[
+                jobs.job,
+                jobs.call,
+                jobs.burst,
+                launcher.launch,
+                find_orphans,
+                self._poster.post,
+            ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             workflow_runner=_passing_us_through,
         )

@@ -24,6 +24,7 @@ from flowdrop_temporal.durable import (
 )
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.history import Reading
+from flowdrop_temporal.durable.job_room import JobRoom
 from flowdrop_temporal.durable.measures import measure
 from flowdrop_temporal.durable.messages import (
     MEMO_KEY,
@@ -33,25 +34,29 @@ from flowdrop_temporal.durable.messages import (
     Judgement,
     Launch,
     Memo,
+    RoomRequest,
 )
-from flowdrop_temporal.durable.signals import Listener, despite_cancel, is_cancelled, signal, until
+from flowdrop_temporal.durable.room import Reporter, Room
+from flowdrop_temporal.durable.signals import despite_cancel, is_cancelled, signal, until
 from flowdrop_temporal.durable.waits import Waits
 from flowdrop_temporal.durable.wire import pack, size, unpack
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
-from flowdrop_temporal.engine.report import RunResult, result
+from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.state import Ending, Job, Signal
 from flowdrop_temporal.graph.jobs import ChildReport, Task, Verdict, Waiting
 from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.values import dumps
 
-TEMPORALS_CANCEL = "temporal-cancel"
+TEMPORALS_CANCEL, ORPHANED = "temporal-cancel", "parent-terminated"
+"""The ids of the cancels that no person sent."""
 
 ROLL_OVER_AT_EVENTS = 10_000
 """Of our own, which bursts make many of. Otherwise, a run rolls over when Temporal suggests it."""
 
 
 @workflow.defn(name=RUN_WORKFLOW, sandboxed=False)
-class RunWorkflow(Listener):
+class RunWorkflow(Reporter):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         launch = beginning.read_launch(raw)
@@ -60,9 +65,18 @@ class RunWorkflow(Listener):
         state, self._run = beginning.first_state(launch), beginning.run_info(launch)
         self._memo = _current_memo(launch)
         self.engine = Engine(topology, state, workflow.time)
-        self._commands = Commands(self._run, lambda: state.ending)
+        self._commands = Commands(self._run, lambda: state.ending, self.parent_terminated)
         self._bursts = bursts.Bursts(self.engine, self._commands)
         self._waits = Waits(self.engine, self._commands, launch)
+        self._room = Room(
+            self._commands.history,
+            launch.room_requests,
+            count_awaited=lambda: len(state.interrupts),
+            is_awaited=self._waits.is_awaited,
+            is_ending=lambda: state.ending,
+        )
+        self._job_room = JobRoom(self._room, self._commands)
+        self._keeps_room = Change.HISTORY_ROOM in launch.changes
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._published = 0  # entries of the journal
         self._bytes_in_flight = 0  # of the inputs of jobs that have been handed out
@@ -72,8 +86,9 @@ class RunWorkflow(Listener):
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
         engine, state = self.engine, self.engine.state
-        for interrupt in state.interrupts.values():  # from before a continue-as-new
-            self._spawn(self._waits.watch(interrupt))
+        self._spawn(self._room.answer_requests())
+        for watching in self._waits.carried_over():
+            self._spawn(watching)
         for job in state.jobs.values():
             if job.not_before is not None:
                 self._spawn(self._back_off(job))
@@ -85,26 +100,26 @@ class RunWorkflow(Listener):
             # INT-5: the engine hands out no task while a cancel or a pause is pending.
             while not self._is_draining() and (task := engine.next_task()):
                 self._start(task)
-            engine.settle()
+            if not self._waits.is_stopping_children():
+                engine.settle()
             seen = engine.revision
             await self._publish()
             if state.finished is not None:
-                ending = conclusion.conclude(
-                    self._stored_result(), state, self._launch, self._commands
-                )
-                return await despite_cancel(ending)
+                return await despite_cancel(self._conclude())
             await self._next_fact(seen)
 
     def _start(self, task: Task) -> None:
         weight = self._commands.stored_size(len(dumps(task.inputs)))
         self._bytes_in_flight += weight
-        self._spawn(self._work(task, weight))
+        ask_above = self._job_room.promise(task) if self._keeps_room else None
+        self._spawn(self._work(task, weight, ask_above))
 
-    async def _work(self, task: Task, weight: int) -> None:
+    async def _work(self, task: Task, weight: int, ask_above: int | None) -> None:
+        promised_to = task.job_id  # a burst may end with another job
         if self._launch.fast_path and bursts.can_run(task):
             task, outcome = await self._bursts.run(task)
         else:
-            outcome = await self._commands.execute(task)
+            outcome = await self._commands.execute(task, ask_above)
         if isinstance(outcome, Waiting) and outcome.type == "temporal_activity":
             outcome = await estate.call_activity(outcome.context, task.step.label, self._commands)
         self._bytes_in_flight -= weight
@@ -112,6 +127,7 @@ class RunWorkflow(Listener):
         if interrupt := self.engine.finish(job.id, outcome):
             await self._waits.open(interrupt)
             self._spawn(self._waits.watch(interrupt))
+        self._job_room.release(promised_to)
         if job.not_before is not None:
             await self._back_off(job)
 
@@ -156,6 +172,16 @@ class RunWorkflow(Listener):
         if self._launch.webhooks:
             await despite_cancel(webhooks.hand_over(news, self._commands))
 
+    async def _conclude(self) -> RawValue:
+        """A parent and a compensation get the markers of secrets, as their nodes need those."""
+        result, launch, commands = self._stored_result(), self._launch, self._commands
+        await conclusion.compensate(result, self.engine.state, launch, commands)
+        if launch.parent:
+            report = to_parent(result, launch.max_bytes)
+            await self.send_report(launch.parent, report, commands, is_paced=launch.is_paced)
+        await self._waits.watchdog.dismiss()
+        return await conclusion.own_result(result, launch, commands)
+
     # Continue-as-new.
 
     def _may_roll_over(self) -> bool:
@@ -166,8 +192,10 @@ class RunWorkflow(Listener):
         return history.is_full() or (is_due and history != self._too_large_at)
 
     def _is_draining(self) -> bool:
-        """If no quiet moment comes before the history is full, new jobs wait for one."""
+        """New jobs wait for room in the history or, if it is full, for a quiet moment."""
         history = self._commands.history.now()
+        if self._keeps_room and self._job_room.is_short():
+            return bool(self.engine.running) or history.is_full()
         return bool(self.engine.running) and history.is_full(self._bytes_in_flight)
 
     def _roll_over(self) -> None:
@@ -212,7 +240,28 @@ class RunWorkflow(Listener):
     @signal(Signal)
     def control(self, request: Signal) -> None:
         """Cancel, pause or resume."""
+        self.is_unwanted |= request.action == "cancel"
         self.engine.request(request)
+
+    @signal()
+    def parent_terminated(self) -> None:
+        """From a watchdog, which cannot tell the children that are fire-and-forget."""
+        if self._launch.ancestors:
+            reason = "a run above it was terminated"
+            self.control(Signal(ORPHANED, "cancel", reason, force=True))
+
+    @signal(RoomRequest)
+    def ask_room(self, request: RoomRequest) -> None:
+        """From an interrupt or a sub-workflow of this run."""
+        self._room.requests[request.id] = request.bytes
+
+    @signal(RoomRequest)
+    def ask_room_for_job(self, request: RoomRequest) -> None:
+        self._job_room.ask(request)
+
+    @workflow.query
+    def room_for_job(self, raw: RawValue) -> RawValue:
+        return pack(self._job_room.is_granted(unpack(raw, str)))
 
     @signal(Verdict)
     def verdict(self, verdict: Verdict) -> None:

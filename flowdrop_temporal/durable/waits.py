@@ -6,7 +6,7 @@ Each wait is in two parts. `open` belongs to the job in flight, and no signal in
 
 import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterator
 
 from temporalio import workflow
 from temporalio.common import RawValue
@@ -22,8 +22,10 @@ from flowdrop_temporal.durable.messages import (
     Memo,
     Ticket,
 )
+from flowdrop_temporal.durable.orphans import Watchdog
 from flowdrop_temporal.durable.signals import CHECK_EVERY, tell, until, when_ended
 from flowdrop_temporal.durable.wire import pack, size
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.graph.jobs import Child, ChildReport, Failed, InterruptStatus, Verdict
@@ -36,6 +38,7 @@ class Waits:
     def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
         self._engine, self._commands, self._launch = engine, commands, launch
         self._started: set[str] = set()  # interrupts whose workflow's end Temporal will tell us of
+        self._changes, self.watchdog = launch.changes, Watchdog()
         self.forwarding = 0  # signals on their way to children, which a continue-as-new would drop
 
     async def open(self, interrupt: Interrupt) -> None:
@@ -48,6 +51,22 @@ class Waits:
             await self._create(interrupt)
         self._engine.opened(interrupt)
 
+    def carried_over(self) -> Iterator[Coroutine[None, None, None]]:
+        """What a new execution has to go on watching, after a continue-as-new."""
+        state = self._engine.state
+        waits = state.interrupts.values()
+        if self._open_tracked() or any(each.waiting.child or _is_bridged(each) for each in waits):
+            self._start_watchdog()
+        yield from map(self.watch, waits)
+        yield from map(self._stop_tracked, self._open_tracked())
+
+    def is_awaited(self, workflow_id: str) -> bool:
+        return workflow_id in self._partners()
+
+    def is_stopping_children(self) -> bool:
+        """A run that is cancelled or fails does not end before those of `job_async` have."""
+        return self._must_stop_tracked() and bool(self._open_tracked())
+
     async def watch(self, interrupt: Interrupt) -> None:
         """Return once the interrupt has its verdict."""
         waiting = interrupt.waiting
@@ -59,6 +78,8 @@ class Waits:
             await self._until(interrupt, deadline=waiting.until or interrupt.expires_at)
             is_due: InterruptStatus = "expired" if waiting.child else "resolved"
             self._decide(interrupt, "cancelled" if self._engine.state.ending else is_due)
+            if waiting.child and waiting.child.mode == "track":
+                await self._stop_tracked(waiting.child.run_id)
         else:
             while not interrupt.verdict:  # once more after each extension
                 await self._await_answer(interrupt, interrupt.expires_at)
@@ -84,8 +105,11 @@ class Waits:
 
     async def _create(self, interrupt: Interrupt) -> None:
         type, id = INTERRUPT_WORKFLOWS[interrupt.waiting.type], INTERRUPT_PREFIX + interrupt.id
+        run = without_additions(self._commands.run)
         reserved = size(pack((self._engine.task(interrupt.job_id), interrupt.waiting)))
-        ticket = pack(Ticket(interrupt, without_additions(self._commands.run), reserved))
+        ticket = pack(Ticket(interrupt, run, reserved, Change.HISTORY_ROOM in self._changes))
+        if _is_bridged(interrupt):
+            self._start_watchdog()
         label = self._label(interrupt)
         self._observe(interrupt, await self._commands.start(type, id, ticket, label))
 
@@ -126,6 +150,7 @@ class Waits:
         contract = self._engine.topology.steps[interrupt.node].child
         assert contract
         run, task = self._commands.run, self._engine.task(interrupt.job_id)
+        is_tied = child.mode != "forget" and Change.STOP_CHILDREN in self._changes
         launch = self._launch.of_child(
             contract.workflow_id,
             inputs=child.inputs,
@@ -133,6 +158,8 @@ class Waits:
             traceparent=interrupt.waiting.traceparent or run.traceparent,
             parent=None if child.mode == "forget" else run.run_id,
             key=run.launch_key and key_under(job_key(run.launch_key, task), str(task.attempt)),
+            ancestors=[*run.ancestors, run.run_id] if is_tied else [],
+            is_paced=Change.HISTORY_ROOM in self._changes,
         )
         type, argument = RUN_WORKFLOW, pack(launch)
         if fan := child.fan:
@@ -143,6 +170,8 @@ class Waits:
             self._engine.reported(report := ChildReport(child.run_id, "failed", error=error))
             self._decide(interrupt, "resolved", report)
             return
+        if is_tied:
+            self._start_watchdog()
         name, memo = launch.plan.name, Memo(contract.workflow_id)
         handle = await self._commands.start(type, child.run_id, argument, name, memo)
         if not (handle or await tell(child.run_id, "ping")):
@@ -167,8 +196,7 @@ class Waits:
         while not interrupt.verdict:
             if wanted() != interrupt.forwarded:
                 interrupt.forwarded = wanted()
-                reason = f"passed on by {self._commands.run.run_id}"
-                signal = Signal(str(workflow.uuid4()), interrupt.forwarded, reason, force=True)
+                signal = self._passed_on(interrupt.forwarded)
                 self.forwarding += 1
                 if not await tell(child.run_id, "control", pack(signal)):
                     self._lost(interrupt)
@@ -179,7 +207,39 @@ class Waits:
                 deadline=None if interrupt.forwarded == "cancel" else deadline,
             )
 
+    async def _stop_tracked(self, run_id: str) -> None:
+        """Cancel a child of `job_async` if this run is cancelled or fails, and see it end."""
+        tracked = self._engine.state.tracked
+        await until(lambda: tracked[run_id] or self._must_stop_tracked())
+        pause = 60
+        while not tracked[run_id]:
+            if not await tell(run_id, "control", pack(self._passed_on("cancel"))):
+                self._engine.reported(ChildReport(run_id, "failed", error="it was terminated"))
+            await until(lambda: tracked[run_id], deadline=workflow.time() + pause)
+            pause = min(2 * pause, CHECK_EVERY)
+
+    def _must_stop_tracked(self) -> bool:
+        ending = self._engine.state.ending
+        is_early = ending is not None and ending.outcome != "completed"
+        return is_early and Change.STOP_CHILDREN in self._changes
+
+    def _open_tracked(self) -> list[str]:
+        return [id for id, report in self._engine.state.tracked.items() if not report]
+
+    def _passed_on(self, action: SignalKind) -> Signal:
+        reason = f"passed on by {self._commands.run.run_id}"
+        return Signal(str(workflow.uuid4()), action, reason, force=True)
+
+    def _start_watchdog(self) -> None:
+        if Change.STOP_CHILDREN in self._changes:
+            self.watchdog.start(self._partners)
+
     # All waits.
+
+    def _partners(self) -> list[str]:
+        """The workflows that have yet to report to this run."""
+        undecided = (each for each in self._engine.state.interrupts.values() if not each.verdict)
+        return [*filter(None, map(_partner, undecided)), *self._open_tracked()]
 
     async def _until(
         self,
@@ -225,6 +285,10 @@ class Waits:
 
     def _label(self, interrupt: Interrupt) -> str:
         return self._engine.topology.steps[interrupt.node].label
+
+
+def _is_bridged(interrupt: Interrupt) -> bool:
+    return interrupt.waiting.type == "temporal_workflow"
 
 
 def _partner(interrupt: Interrupt) -> str | None:

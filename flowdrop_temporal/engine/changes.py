@@ -15,6 +15,8 @@ from flowdrop_temporal.graph.plan import Plan
 
 class Change(StrEnum):
     USED_OUTPUTS = "used-outputs"  # a task names the outputs that are wired or exported
+    HISTORY_ROOM = "history-room"  # large replies and reports ask before they come
+    STOP_CHILDREN = "stop-children"  # also those of a terminated run, and those of `job_async`
     SECRET_MARKERS = "secret-markers"  # a masked secret is filled in again for the next node
     EVERY_ITEM = "every-item"  # a `foreach` goes on after a round that does not come back
     DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote

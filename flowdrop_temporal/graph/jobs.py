@@ -173,3 +173,4 @@ class RunInfo:
     launch_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.key`
     mask_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.mask_key`
     tracestate: str | None = field(default=None, metadata=ADDED)
+    ancestors: list[str] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`

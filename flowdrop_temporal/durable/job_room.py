@@ -1,0 +1,65 @@
+"""How a run shares the room in its history among its jobs. `room` says why it has to."""
+
+from flowdrop_temporal.durable.commands import Commands
+from flowdrop_temporal.durable.messages import RoomRequest
+from flowdrop_temporal.durable.room import BUDGET, SMALL_BYTES, Room, with_codec
+from flowdrop_temporal.graph.jobs import Task
+from flowdrop_temporal.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
+from flowdrop_temporal.values import dumps
+
+TEAM_ACTIVITY = "flowdrop_temporal:temporal_activity"
+
+NO_JOB_STARTS_ABOVE = BUDGET - 10_000_000
+"""Bytes taken. The difference is the most that one job can be promised."""
+
+JOBS_ASK_ABOVE = 8_000_000
+"""Bytes taken. Below this, a job is promised room for the largest reply, and need not ask."""
+
+
+class JobRoom:
+    def __init__(self, room: Room, commands: Commands) -> None:
+        self._room, self._commands = room, commands
+        self._answers: dict[str, bool] = {}  # by job id
+
+    def is_short(self) -> bool:
+        return self._room.taken() > NO_JOB_STARTS_ABOVE
+
+    def promise(self, task: Task) -> int | None:
+        """Keep room for all that a task may add. Returns the size above which its reply must ask.
+
+        With a blob store, no reply is large. Without one, promising each job the largest reply
+        would let only 15 run at once.
+        """
+        step, weight = task.step, len(dumps(task))
+        request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
+        ask_above = None
+        if (
+            step.executor == TEAM_ACTIVITY
+        ):  # its arguments and its result pass no blob store of ours
+            more = request + min(weight, MAX_INLINE_BYTES) + TEMPORALS_LIMIT_BYTES
+        elif step.pure:  # a burst's request and reply, and a wait that it may open
+            more = 3 * largest
+        else:  # a call-and-wait sends its inputs again
+            is_plenty = largest < MAX_INLINE_BYTES or self._room.taken() < JOBS_ASK_ABOVE
+            ask_above = None if is_plenty else SMALL_BYTES
+            more = 2 * request + (ask_above or largest)
+        self._room.for_jobs[task.job_id] = request + more
+        return ask_above
+
+    def release(self, job_id: str) -> None:
+        self._room.for_jobs.pop(job_id, None)
+        self._answers.pop(job_id, None)
+
+    def ask(self, request: RoomRequest) -> None:
+        """The job holds its worker until it knows, so it is answered at once."""
+        if request.id in self._room.for_jobs:
+            self._answers[request.id] = self._room.taken() + request.bytes <= BUDGET
+            if self._answers[request.id]:
+                self._room.for_jobs[request.id] += request.bytes
+
+    def is_granted(self, job_id: str) -> bool:
+        return self._answers.get(job_id, False)
+
+    def _stored(self, count: int) -> int:
+        count = min(count, self._commands.run.max_bytes)
+        return self._commands.stored_size(with_codec(count))
