@@ -56,7 +56,7 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
                 yield Problem("R6_CONFIG_UNKNOWN", lack + did_you_mean(key, schemas), at)
             else:
                 yield Problem("W_CONFIG_UNKNOWN", f"{lack}, so execution ignores it", at)
-        elif fault := _value_fault(schemas[key], value, has_secret="secrets." in written):
+        elif fault := _value_fault(schemas[key], value, is_filled_in="${{" in written):
             if not (instance.is_lenient and key in RESERVED_CONFIG and value in ("", None)):
                 yield Problem("R6_CONFIG_INVALID", f"{key} {fault}", at)
         elif is_by_hand and key in _NAMED and isinstance(value, list) and named(value) != value:
@@ -69,10 +69,10 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
             yield Problem("R11_EXPRESSION_INVALID", fault, f"{place}.{key}")
 
 
-def _value_fault(schema: dict[str, Json], value: Json, *, has_secret: bool) -> str | None:
-    """What a secret stands for is known only when the job runs, and is checked then."""
+def _value_fault(schema: dict[str, Json], value: Json, *, is_filled_in: bool) -> str | None:
+    """A secret or a variable is known only when the job runs, and is checked then."""
     found = violations(schema, as_meant(value, schema))
-    found = [each for each in found if not has_secret or each.keyword == "type"]
+    found = [each for each in found if not is_filled_in or each.keyword == "type"]
     found.sort(key=lambda each: (*_ORDER, each.keyword).index(each.keyword))
     return found[0].message if found else None
 

@@ -99,3 +99,11 @@ async def test_a_variable_is_filled_in_shown_and_names_no_secret(monkeypatch):
 async def test_a_variable_that_is_not_set_fails_the_job():
     said = await using(str, token="${{ vars.UNSET }}").error()
     assert said == "missing_var: vars.UNSET is not set: give the workers FLOWDROP_VAR_UNSET"
+
+
+async def test_a_variable_is_checked_against_its_settings_choices_when_the_job_runs(monkeypatch):
+    job = Job("text_processor", operation="${{ vars.CASE }}")
+    monkeypatch.setenv("FLOWDROP_VAR_CASE", "uppercase")
+    assert await job.outputs(text="a") == {"text": "A"}
+    monkeypatch.setenv("FLOWDROP_VAR_CASE", "louder")
+    assert (await job.error(text="a")).startswith("validation: operation")
