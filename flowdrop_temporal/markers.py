@@ -9,10 +9,9 @@ A run that began on the first release has no key, and stores `MASK` itself.
 """
 
 import dataclasses
+import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar
-
-from flowdrop_temporal.values import dumps
 
 T = TypeVar("T")
 
@@ -34,7 +33,8 @@ def marker(key: str, body: str) -> str:
 
 
 def are_in(value: object, key: str) -> bool:
-    return opening(key).encode() in dumps(value)
+    """Every job asks this. A pickle holds each text whole, and is quicker to write than JSON."""
+    return opening(key).encode() in pickle.dumps(value)
 
 
 def replaced(text: str, key: str, meaning: Callable[[str], str]) -> str:

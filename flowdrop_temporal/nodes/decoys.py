@@ -1,18 +1,20 @@
 """Finds what a built-in node has made from a secret: escaped it, cut it up, computed with it.
 
-No list of spellings can cover a template language. But these nodes are pure, so the job runs once
-more with a decoy in place of each secret. The words in which the two outcomes differ came from one.
+No list of spellings can cover a template language. But these nodes have no effect, so the job runs
+again with a decoy in place of each secret. The words in which the outcomes differ came from one.
 """
 
 import dataclasses
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
 
 from flowdrop_temporal import markers
 from flowdrop_temporal.graph.jobs import Completed, Failed, Iterating, Outcome, Waiting
 from flowdrop_temporal.markers import MASK
 from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.nodes.spellings import is_decimal
 from flowdrop_temporal.values import Json
@@ -22,22 +24,34 @@ _TELLING = 3
 """A shorter word may be among a job's inputs by chance, and yet be a piece of a secret."""
 
 
+def takes_decoys(node: Node[..., Any]) -> bool:
+    """An author steers these with expressions. What a team's own node returns, its code decides."""
+    package, _, module = node.function.__module__.rpartition(".")
+    # The markup nodes have no effect either, and are only too slow to count as pure.
+    return package == f"{__package__}.builtin" and (node.type.pure or module == "markup")
+
+
 async def find_derived(
     outcome: Outcome, context: Context, attempt: Callable[[Context], Awaitable[Outcome]]
-) -> None:
+) -> Outcome:
     """Have `context.secrets` mask each word of `outcome` that depends on a secret."""
     task, key = context.task, context.run.mask_key
     on_record = set(_leaves(markers.shown([task.inputs, task.step.settings], key)))
     if not (real := _words(outcome, context.secrets, on_record)):
-        return
-    suspects = set(real)
+        return outcome
+    suspects, fails_anyway = set(real), False
     for trial in _trials(context):
-        decoy = _words(await attempt(trial), trial.secrets, on_record)
+        decoy = _words(other := await attempt(trial), trial.secrets, on_record)
+        fails_anyway |= isinstance(other, Failed)
         if not (suspects := {word for word in suspects if real[word] != decoy[word]}):
-            return
+            return outcome
+    if isinstance(outcome, Failed) and not fails_anyway:  # then every word would be masked
+        message = f"it fails on the value of the secret {' or '.join(context.secrets.values)}"
+        return dataclasses.replace(outcome, message=message, details=None)
     known = {word for leaf in on_record for word in _WORD.findall(leaf) if len(word) >= _TELLING}
     for word in sorted(suspects - known):
         context.secrets.derive(word)
+    return outcome
 
 
 def _trials(context: Context) -> Iterator[Context]:

@@ -5,6 +5,7 @@ Their names come from the workflow or from code, so they stay even if a secret i
 """
 
 import dataclasses
+import re
 from collections.abc import Collection
 
 from flowdrop_temporal import markers
@@ -19,6 +20,7 @@ SHOWN = ("message", "schema", "options", "default", "context")
 """The fields of a wait that people see."""
 
 _STATE_PARTS = ("messages", "data", "metadata", "iterationCount")
+_CHILD_ID = re.compile(r"-[0-9a-f]{20}-[0-9]+$")  # a retriever may be given any other text
 _NOTES = ("title", "description", "default", "examples")  # no answer has to match these
 
 
@@ -115,7 +117,7 @@ def _child(child: Child, context: Context) -> Child:
     )
     return dataclasses.replace(
         child,
-        run_id=secrets.scrub(child.run_id) if child.mode == "collect" else child.run_id,
+        run_id=child.run_id if _CHILD_ID.search(child.run_id) else secrets.scrub(child.run_id),
         inputs=_members(child.inputs, names, secrets),
         message=secrets.mask(child.message),
         fan=fan,

@@ -34,7 +34,7 @@ from flowdrop_temporal.graph.jobs import (
 from flowdrop_temporal.graph.plan import STUB, Step
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
 from flowdrop_temporal.nodes.contract import Node
-from flowdrop_temporal.nodes.decoys import find_derived
+from flowdrop_temporal.nodes.decoys import find_derived, takes_decoys
 from flowdrop_temporal.nodes.gate import require_consent
 from flowdrop_temporal.nodes.masking import restored
 from flowdrop_temporal.nodes.outcomes import as_json, by_port, exposed, made_safe, not_json, spread
@@ -82,9 +82,10 @@ class JobRunner:
         context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
         with telemetry.job_span(run, task) as span:
             node, outcome = self._nodes.get(task.step.executor), await self._attempt(context)
-            if context.secrets.are_known and node and _is_ours_and_pure(node):
+            if context.secrets.are_known and node and takes_decoys(node):
                 try:
-                    await find_derived(outcome, context, partial(self._attempt, is_logged=False))
+                    trial = partial(self._attempt, is_logged=False)
+                    outcome = await find_derived(outcome, context, trial)
                 except NodeError as error:
                     outcome = _failed(error)
                 except ValueError as error:  # a number too long to write out
@@ -153,11 +154,6 @@ class JobRunner:
         if isinstance(returned, Iterating):
             return returned
         return Completed(exposed(by_port(node, returned), step))
-
-
-def _is_ours_and_pure(node: Node[..., Any]) -> bool:
-    """An author steers these with expressions. What a team's own node returns, its code decides."""
-    return node.type.pure and node.function.__module__.startswith(f"{__package__}.builtin.")
 
 
 def _new_threads() -> ThreadPoolExecutor:

@@ -22,6 +22,11 @@ def _json(text: str, *, ascii: bool = True) -> str:
     return json.dumps(text, ensure_ascii=ascii)[1:-1]
 
 
+def _json_for_pages(text: str, unsafe: str, digits: str) -> str:
+    """Go and .NET escape more than JSON asks for, so that it is safe in a page."""
+    return "".join(f"\\u{ord(c):04{digits}}" if c in unsafe else _json(c) for c in text)
+
+
 def _number(text: str) -> str:
     """As JSON writes it: `0420` is 420, and `1.50` is 1.5."""
     if not is_decimal(text):
@@ -38,10 +43,13 @@ SPELLINGS: dict[str, Callable[[str], str]] = {
     "json-utf8": lambda text: _json(text, ascii=False),
     "php": lambda text: _json(text).replace("/", r"\/"),
     "php-utf8": lambda text: _json(text, ascii=False).replace("/", r"\/"),
+    "go": lambda text: _json_for_pages(text, "<>&", "x"),
+    "dotnet": lambda text: _json_for_pages(text, "<>&+'\"`", "X"),
     "json-twice": lambda text: _json(_json(text)),
     "python": lambda text: repr(text)[1:-1],
     "python-bytes": lambda text: repr(_bytes(text))[2:-1],
     "url": lambda text: quote(_bytes(text), safe=""),
+    "url-lower": lambda text: re.sub("%..", lambda m: m[0].lower(), quote(_bytes(text), safe="")),
     "url-path": lambda text: quote(_bytes(text)),
     "url-form": lambda text: quote_plus(_bytes(text)),
     "url-mended": lambda text: quote(_bytes(text), safe="!$&'()*+,/:;=?@[]%"),  # by a client

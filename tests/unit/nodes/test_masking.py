@@ -220,3 +220,32 @@ async def test_a_prompt_that_no_masked_answer_could_fit_is_refused():
     assert (await run(form, schema={"title": "admin"})).schema["title"] == "<secret>"
     choice = Job("choice_input", message="?")
     assert (await run(choice, options=["admin", TOKEN])).code == "validation"
+
+
+async def test_markup_that_splits_a_secret_masks_its_pieces(monkeypatch):
+    monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "k7Qw*2Zr9*xBm4")
+    outputs = (await run(Job("markdown_to_html"), text="key k7Qw*2Zr9*xBm4")).outputs
+    assert [each for each in ("k7Qw", "2Zr9", "xBm4") if each in repr(outputs)] == []
+    assert "key k7Qw<em>2Zr9</em>xBm4" in next_node_gets(outputs)["html"]
+
+
+async def test_a_secret_that_breaks_a_template_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "k7Qw'2Zr9")
+    failed = await run(template("{{ '${{ secrets.TOKEN }}' }}"))
+    assert (failed.code, failed.message) == (
+        "expression_error",
+        "it fails on the value of the secret TOKEN",
+    )
+
+
+@cases("echo", [r"k7Qw\u002B2Zr9/x\u0026", r"k7Qw+2Zr9/x\u0026", "k7Qw%2b2Zr9%2fx%26"])
+def test_other_platforms_spellings_are_masked(monkeypatch, echo):
+    monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "k7Qw+2Zr9/x&")
+    assert shown(stored(echo)) == "<secret>"
+
+
+async def test_a_childs_id_that_holds_a_secret_by_chance_is_still_collected():
+    id = f"admin-sync-{'0' * 20}-1"
+    retriever = Job("workflow_results_retriever")
+    assert (await run(retriever, session_id=id)).child.run_id == id
+    assert (await run(retriever, session_id=TOKEN)).child.run_id == "<secret>"
