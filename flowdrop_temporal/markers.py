@@ -13,6 +13,8 @@ import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from flowdrop_temporal.values import dumps
+
 T = TypeVar("T")
 
 MASK = "<secret>"
@@ -63,7 +65,7 @@ def shown(value: T, key: str | None) -> T:
 
 def escaped(value: T, key: str | None) -> T:
     """For text from outside, which must reach the next node as it is."""
-    if not (key and are_in(value, key)):
+    if not (key and opening(key).encode() in dumps(value)):  # not all that a node returns pickles
         return value
     return with_texts(value, lambda text: text.replace(opening(key), marker(key, ESCAPE)))
 
