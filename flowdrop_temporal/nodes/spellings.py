@@ -27,6 +27,14 @@ def _json_for_pages(text: str, unsafe: str, digits: str) -> str:
     return "".join(f"\\u{ord(c):04{digits}}" if c in unsafe else _json(c) for c in text)
 
 
+def _within_base64(text: str, offset: int) -> str:
+    """The characters that it alone decides, as part of a file. A few would match by chance."""
+    if len(data := _bytes(text)) < 8:
+        return ""
+    whole = base64.b64encode(bytes(offset) + data).decode()
+    return whole[(8 * offset + 5) // 6 : 8 * (offset + len(data)) // 6]
+
+
 def _number(text: str) -> str:
     """As JSON writes it: `0420` is 420, and `1.50` is 1.5."""
     if not is_decimal(text):
@@ -56,5 +64,8 @@ SPELLINGS: dict[str, Callable[[str], str]] = {
     "html": html.escape,
     "base64": lambda text: base64.b64encode(_bytes(text)).decode().rstrip("="),
     "base64-url": lambda text: base64.urlsafe_b64encode(_bytes(text)).decode().rstrip("="),
+    "base64-at-0": lambda text: _within_base64(text, 0),
+    "base64-at-1": lambda text: _within_base64(text, 1),
+    "base64-at-2": lambda text: _within_base64(text, 2),
     "number": _number,
 }

@@ -1,5 +1,6 @@
 """Masking changes what is stored and shown, and never what the next node gets."""
 
+import base64
 import json
 from typing import Any
 
@@ -249,3 +250,10 @@ async def test_a_childs_id_that_holds_a_secret_by_chance_is_still_collected():
     retriever = Job("workflow_results_retriever")
     assert (await run(retriever, session_id=id)).child.run_id == id
     assert (await run(retriever, session_id=TOKEN)).child.run_id == "<secret>"
+
+
+@cases("before", ["", "a", "ab"])
+def test_a_secret_within_a_file_in_base64_is_masked(before):
+    content = base64.b64encode(f"{before}{TOKEN} and more".encode()).decode()
+    assert len(shown(stored(content)).replace("<secret>", "")) <= len(content) - len(TOKEN)
+    assert next_node_gets(stored(content)) == content
