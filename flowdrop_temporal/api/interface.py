@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.lanes import PIN, lane_of
-from flowdrop_temporal.graph.contract import annotations, fragment
+from flowdrop_temporal.graph.contract import annotations, constraints, fragment
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.workflow import Side, Workflow
@@ -76,7 +76,11 @@ def interface_of(workflow: Workflow, instances: Instances) -> dict[str, Json] | 
                 [{"nodeId": entry["node_id"], "portId": entry["port"]}] if "port" in entry else []
             )
             made = {"id": entry["name"], "dataType": _lane(schema), "bindings": bound}
-            made |= {"schema": structure} if (structure := fragment(schema)) else {}
+            structure = fragment(schema)
+            # The editor saves what it has read, so it must read all that a launch checks.
+            if side == "input" and (asked := constraints(workflow, entry)) != fragment(asked):
+                structure |= asked
+            made |= {"schema": structure} if structure else {}
             if side == "input":
                 notes = annotations(saved if isinstance(saved, dict) else {}, entry)
                 made |= {key: notes[own] for key, own in _METADATA.items() if own in notes}

@@ -23,7 +23,7 @@ def check(
     stubs: list[str] | None,
     json: bool,
 ) -> int:
-    stubbed = [stub.partition("=")[0] for stub in stubs or ()]
+    stubbed = options.stubs_of([stub if "=" in stub else f"{stub}={{}}" for stub in stubs or ()])
     reports = [
         found for path in paths for found in _reports(path, nodes, node_types, workflows, stubbed)
     ]
@@ -56,7 +56,7 @@ def _reports(
     nodes: list[str] | None,
     node_types: Path | None,
     workflows: Path | None,
-    stubs: list[str],
+    stubs: dict[str, dict[str, Json]],
 ) -> Iterator[tuple[str, Report]]:
     home = workflows or path if path.is_dir() else options.folder_of(path, workflows)
     catalogue = catalogue_of(options.nodes_of(nodes), node_types or home, Settings.load())

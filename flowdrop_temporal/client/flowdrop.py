@@ -1,5 +1,6 @@
 """The client: where a program starts runs, finds them, and answers their interrupts."""
 
+import asyncio
 import dataclasses
 import time
 import uuid
@@ -115,6 +116,10 @@ class FlowDrop:
         `message` goes to every `chat_input` node. To start many runs, `compile` once.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
+        if any(each.constraints for each in plan.contract.inputs):  # a pattern may take seconds
+            return await self._start(
+                await asyncio.to_thread(self.launch, plan, inputs, message), id
+            )
         return await self._start(self.launch(plan, inputs, message), id)
 
     def launch(

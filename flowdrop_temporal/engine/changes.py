@@ -10,6 +10,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from flowdrop_temporal.engine import migrations
+from flowdrop_temporal.graph.outcome_ports import with_unread_outcomes
 from flowdrop_temporal.graph.plan import Plan
 
 
@@ -20,11 +21,13 @@ class Change(StrEnum):
     SECRET_MARKERS = "secret-markers"  # a masked secret is filled in again for the next node
     EVERY_ITEM = "every-item"  # a `foreach` goes on after a round that does not come back
     DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote
+    UNREAD_OUTCOMES = "unread-outcomes"  # a child's failure that nothing reads fails its job
 
 
 MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {
     Change.EVERY_ITEM: migrations.for_every_item,
     Change.DEFAULT_BUDGET_FAILS: migrations.with_default_budgets,
+    Change.UNREAD_OUTCOMES: with_unread_outcomes,
 }
 """For the changes that the compiler writes into a plan: how an older plan gets them."""
 

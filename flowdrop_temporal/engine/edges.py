@@ -2,17 +2,17 @@
 
 from flowdrop_temporal.engine.state import Execution
 from flowdrop_temporal.engine.topology import ERROR, TRIGGER
-from flowdrop_temporal.graph.plan import Link, Step
+from flowdrop_temporal.graph.plan import Link, Step, branch_key
 from flowdrop_temporal.values import Json
 
 
 def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> bool:
     """BR-1 to BR-3: a decision closes the branch ports that it does not name, and no others."""
     decision = outputs.get("active_branches")
-    if decision is None or not port or _plain(port) not in map(_plain, branches):
+    if decision is None or not port or branch_key(port) not in map(branch_key, branches):
         return True
     names = decision if isinstance(decision, list) else [decision]
-    return _plain(port) in (_plain(name) for name in names if isinstance(name, str))
+    return branch_key(port) in (branch_key(name) for name in names if isinstance(name, str))
 
 
 def is_followed(link: Link, step: Step, execution: Execution) -> bool:
@@ -32,7 +32,3 @@ def delivery(link: Link, step: Step, execution: Execution) -> dict[str, Json]:
         ports = (port for port in outputs if port != TRIGGER and not port.startswith("_"))
         return {link.target_port: {port: outputs[port] for port in ports}}
     return {}
-
-
-def _plain(name: str) -> str:
-    return name.strip().lower()

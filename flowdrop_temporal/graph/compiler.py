@@ -1,6 +1,6 @@
 """Compiles a workflow, with all its sub-workflows, to the plan that a run carries (CMP)."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -10,8 +10,10 @@ from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.manifest import bindings
+from flowdrop_temporal.graph.outcome_ports import with_unread_outcomes
 from flowdrop_temporal.graph.plan import STUB, Loop, Plan, Step
 from flowdrop_temporal.graph.spelling import did_you_mean
+from flowdrop_temporal.graph.stubs import Stubbed
 from flowdrop_temporal.graph.validation import Checked, Validator, strategy_of
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json
@@ -30,6 +32,13 @@ def compile_workflow(
 
     `stubs` replaces the nodes with these ids, in the sub-workflows too, by fixed outputs.
     """
+    return compile_with_stubs(workflow, catalogue, workflows, stubs)[0]
+
+
+def compile_with_stubs(
+    workflow: Workflow, catalogue: Catalogue, workflows: Mapping[str, Workflow], stubs: Stubs
+) -> tuple[Plan, dict[str, Stubbed]]:
+    """Also gives what each stub stands for, to check outputs that are only known later."""
     validator = Validator(catalogue, workflows, stubs)
     checked = validator.check(workflow)
     family = (workflow, *(workflows[id] for id in validator.children))
@@ -46,31 +55,10 @@ def compile_workflow(
     for id, child in validator.children.items():
         children[id] = _plan(workflows[id], child, children, stubs)
     plan = replace(_plan(workflow, checked, children, stubs), children=children)
-    faults = (
-        undecided(id, branch, stubs[id]) for id, branch in wired_branches(plan, stubs).items()
-    )
-    if problems := [Problem("STUB_NO_BRANCH", fault, "stub") for fault in faults if fault]:
+    nodes_of_stubs = validator.stubbed(workflow, checked)
+    if problems := [p for id in stubs for p in nodes_of_stubs[id].problems(stubs[id])]:
         raise InvalidWorkflowError(workflow.source, problems)
-    return plan
-
-
-def wired_branches(plan: Plan, ids: Collection[str]) -> dict[str, str]:
-    """By node, one of its branches that an edge leaves. Sub-workflows count."""
-    return {
-        step.id: link.source_port
-        for each in (plan, *plan.children.values())
-        for step in each.steps
-        if step.id in ids
-        for link in each.links
-        if link.source == step.id and link.source_port in step.branches
-    }
-
-
-def undecided(id: str, branch: str, outputs: Mapping[str, Json]) -> str | None:
-    """With no decision, a stub would take all its branches at once (BR-1)."""
-    if outputs.get("active_branches") is not None:
-        return None
-    return f'the stub of {id} must choose its branch, as in "active_branches": ["{branch}"]'
+    return plan, nodes_of_stubs
 
 
 def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], stubs: Stubs) -> Plan:
@@ -81,7 +69,7 @@ def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], st
         if step.executor == STUB:
             step = replace(step, settings={"outputs": stubs[id]})
         steps.append(replace(step, child=children[child].contract) if child else step)
-    return Plan(
+    plan = Plan(
         workflow.id,
         workflow.name,
         contract_of(workflow, instances),
@@ -94,6 +82,7 @@ def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], st
         on_cancel=workflow.settings.get("on_cancel"),
         on_failure=workflow.settings.get("on_failure"),
     )
+    return with_unread_outcomes(plan)
 
 
 def _loop(workflow: Workflow, head: Instance, body: list[str]) -> Loop:

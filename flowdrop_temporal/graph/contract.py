@@ -1,45 +1,109 @@
 """Builds a workflow's contract from its manifest and the ports that it binds (MAN-5 to MAN-8)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from flowdrop_temporal.allowance import Allowance
+from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.plan import Contract
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.schemas import repaired, schema_fault, violations
 from flowdrop_temporal.values import Json
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
-BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "pattern")
-KEYWORDS = _STRUCTURE + BOUNDS
+KEYWORDS = (*_STRUCTURE, "minimum", "maximum", "minLength", "maxLength", "pattern")
 _ANNOTATIONS = ("title", "description", "examples")
+_ANY_TYPE = ("mixed", "any", "json", "")
 
 
 def contract_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Contract:
     schemas = input_schemas(workflow, instances)
+    asked = {e["name"]: constraints(workflow, e) for e in filter(is_well_formed, workflow.inputs)}
     return Contract(
         workflow.id,
-        [replace(each, schema=fragment(schemas[each.name])) for each in declared_inputs(workflow)],
+        [
+            replace(each, schema=fragment(schemas[each.name]), constraints=asked[each.name])
+            for each in declared_inputs(workflow)
+        ],
         [id for id, instance in instances.items() if instance.type.role == "chat_input"],
     )
 
 
 def input_schemas(workflow: Workflow, instances: Mapping[str, Instance]) -> dict[str, Json]:
     """With their annotations. The entry's own, else the one that was saved, else the port's."""
-    saved = workflow.document.get("parameter_schema")
-    saved = saved.get("properties") if isinstance(saved, dict) else None
     schemas = {}
     for entry in filter(is_well_formed, workflow.inputs):
         instance = instances.get(entry.get("node_id", ""))
         port = instance and instance.parameters.get(entry["port"])
-        candidates = (
-            entry.get("schema"),
-            saved.get(entry["name"]) if isinstance(saved, dict) else None,
-            dict(port.schema) if port else {},
-        )
-        schema = next(each for each in candidates if isinstance(each, dict))
+        if (schema := _written(workflow, entry)) is None:
+            schema = dict(port.schema) if port else {}
         schemas[entry["name"]] = fragment(schema) | annotations(schema, entry)
     return schemas
+
+
+def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json]:
+    """What the workflow's own file asks of an input, as plain JSON Schema."""
+    return dict(repaired(_constraining(_written(workflow, entry) or {})))
+
+
+def check_schemas(workflow: Workflow) -> Iterator[Problem]:
+    """A launch must be able to apply each input's schema."""
+    allowance = Allowance()
+    for index, entry in enumerate(workflow.inputs):
+        if not (is_well_formed(entry) and (schema := constraints(workflow, entry))):
+            continue
+        at, name = f"schema.input.{index}", entry["name"]
+        if allowance.is_spent():
+            yield Problem("R4_SCHEMA_INVALID", "the inputs' schemas take too long to check", at)
+            return
+        if fault := schema_fault(schema):
+            yield Problem("R4_SCHEMA_INVALID", f"the schema of {name} is invalid: {fault}", at)
+            continue
+        for each in violations(schema, None)[:1]:  # a trial finds references that go round
+            if each.message.startswith("cannot be checked"):
+                yield Problem("R4_SCHEMA_INVALID", f"{name} {each.message}", at)
+
+
+def _written(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json] | None:
+    if isinstance(own := entry.get("schema"), dict):
+        return own
+    saved = workflow.document.get("parameter_schema")
+    properties = saved.get("properties") if isinstance(saved, dict) else None
+    schema = properties.get(entry["name"]) if isinstance(properties, dict) else None
+    if not isinstance(schema, dict):
+        return None
+    assert isinstance(saved, dict)
+    return {key: saved[key] for key in ("$defs", "definitions") if key in saved} | schema
+
+
+def _constraining(schema: Json) -> Json:
+    """Without notes, or FlowDrop's own words such as `type: mixed` or `required: true`."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {
+        key: value
+        for key, value in schema.items()
+        if not (
+            key in (*_ANNOTATIONS, "default")
+            or key.startswith("x-")
+            or (value is None and key != "const")
+            or (key == "type" and value in _ANY_TYPE)
+            or (key == "enum" and value == {})
+            or (key == "required" and isinstance(value, bool))
+        )
+    }
+    if isinstance(properties := kept.get("properties"), dict):
+        kept["properties"] = {name: _constraining(each) for name, each in properties.items()}
+        members = ((name, each) for name, each in properties.items() if isinstance(each, dict))
+        if needed := [name for name, each in members if each.get("required") is True]:
+            listed = kept.get("required") or []
+            if isinstance(listed, list):
+                kept["required"] = listed + [name for name in needed if name not in listed]
+    if "items" in kept:
+        kept["items"] = _constraining(kept["items"])
+    return kept
 
 
 def fragment(schema: Json) -> dict[str, Json]:

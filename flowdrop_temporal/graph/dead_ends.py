@@ -7,7 +7,7 @@ and its error edge. Another choice leads back to the head, and this one leads to
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from flowdrop_temporal.graph.plan import Link
+from flowdrop_temporal.graph.plan import Link, branch_key
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class _Body:
         branches: Mapping[str, Sequence[str]],
     ) -> None:
         self._head, self._body = head, body
-        self._branches = {node: set(map(_plain, branches.get(node, ()))) for node in body}
+        self._branches = {node: set(map(branch_key, branches.get(node, ()))) for node in body}
         self.outgoing: dict[str, list[Link]] = {node: [] for node in body}
         self._incoming: dict[str, list[Link]] = {}
         for link in links:
@@ -67,7 +67,7 @@ class _Body:
         wired: dict[str, list[Link]] = {}
         for link in self.outgoing[node]:
             if self._is_branch(link):
-                wired.setdefault(_plain(link.source_port), []).append(link)
+                wired.setdefault(branch_key(link.source_port), []).append(link)
             elif link.source_port != "error" and not self._branches[node]:
                 wired.setdefault("", []).append(link)
         return list(wired.values())
@@ -109,8 +109,4 @@ class _Body:
         return any(link.source in self.outgoing and is_followed(link) for link in back)
 
     def _is_branch(self, link: Link) -> bool:
-        return _plain(link.source_port) in self._branches[link.source]
-
-
-def _plain(name: str) -> str:
-    return name.strip().lower()  # BR-3
+        return branch_key(link.source_port) in self._branches[link.source]

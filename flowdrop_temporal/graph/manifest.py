@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from flowdrop_temporal.allowance import Allowance
 from flowdrop_temporal.errors import InputError
 from flowdrop_temporal.graph.plan import Binding, Contract, Input
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.schemas import as_meant, violations
 from flowdrop_temporal.values import Json, dumps, equal, type_name
 
 
@@ -59,13 +61,23 @@ def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
     missing = (name for name in declared if declared[name].required and name not in inputs)
     if faults := {name: f"{name} is required" for name in missing}:
         raise RefusedInputs("missing", faults, contract)
-    checked = {name: _fault(declared[name].schema, value) for name, value in inputs.items()}
-    if faults := {name: f"{name} {fault}" for name, fault in checked.items() if fault}:
+    allowance = Allowance()  # each check has a limit of its own, but there may be many
+    for name, value in inputs.items():
+        schema = declared[name].constraints
+        if schema and allowance.is_spent():
+            faults[name] = f"{name} cannot be checked, as the inputs before it took too long"
+            break
+        allowance.extend(len(dumps(value)) if schema else 0)
+        if fault := _fault(declared[name].schema, value):
+            faults[name] = f"{name} {fault}"
+        elif found := violations(schema, as_meant(value, schema)):
+            faults[name] = "; ".join(f"{name} {each.message}" for each in found[:3])
+    if faults:
         raise RefusedInputs("value", faults, contract)
 
 
 def _fault(schema: Mapping[str, Json], value: Json) -> str | None:
-    """MAN-16: `type` and `enum`, and nothing more."""
+    """MAN-16: `type` and `enum`. Whatever else a port asks for, its node's job checks."""
     wanted, actual = schema.get("type"), type_name(value)
     if wanted in ("array", "object"):
         fits = isinstance(value, list | dict)

@@ -8,6 +8,7 @@ from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.references import unfilled
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.schemas import as_meant, repaired, schema_fault, violations
 from flowdrop_temporal.values import Json, dumps
@@ -28,7 +29,7 @@ MAX_PORTS = 500
 _RESERVED_PORTS = ("trigger", "error", "loop_back", "tool", "input", "output", *DEFINITIONS)
 _NAMED = ("branches", "dynamicInputs", "dynamicOutputs")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-_LACKS_ITS_DOLLAR = re.compile(r"(?<!\$)\{\{\s*secrets\.")
+_CALLERS = (":http_request", ":call_and_wait")
 _ORDER = ("type", "enum", "minimum", "maximum", "minLength", "maxLength", "pattern")  # R6.d
 
 
@@ -48,6 +49,8 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
         if is_needed and parameter.default is ABSENT and name not in instance.config:
             yield Problem("R6_CONFIG_REQUIRED", f"{name} must be set", f"{place}.{name}")
 
+    given = instance.config.get("variables")
+    variables = {*instance.parameters, *(given if isinstance(given, dict) else ())}
     for key, value in instance.config.items():
         at, written = f"{place}.{key}", dumps(value).decode()
         if key not in schemas:
@@ -61,8 +64,10 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
                 yield Problem("R6_CONFIG_INVALID", f"{key} {fault}", at)
         elif is_by_hand and key in _NAMED and isinstance(value, list) and named(value) != value:
             yield Problem("R6_CONFIG_INVALID", f"each of {key} needs a name, as text", at)
-        if _LACKS_ITS_DOLLAR.search(written):
-            yield Problem("W_SECRET_SYNTAX", "a secret is written ${{ secrets.NAME }}", at)
+        is_used = key in settable and instance.type.role != "annotation"
+        is_sent = key in ("url", "headers") and instance.type.executor.endswith(_CALLERS)
+        if is_used and (slip := unfilled(value, variables, is_sent=is_sent)):
+            yield Problem("R6_REFERENCE_INVALID", slip, at)  # R6.l
 
     if check := instance.type.check_expressions:
         for key, fault in check(instance.settings):

@@ -18,6 +18,11 @@ SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
 """The executor of a workflow used as a node. Its parameters are the workflow's inputs."""
 
 
+def branch_key(name: str) -> str:
+    """BR-3: names of branches are equal whatever their case, and the spaces around them."""
+    return name.strip().lower()
+
+
 @dataclass(frozen=True)
 class Input:
     """A declared input of a workflow. An unbound one has no node and no port (MAN-2)."""
@@ -26,7 +31,9 @@ class Input:
     node: str | None = None
     port: str | None = None
     required: bool = False
-    schema: dict[str, Json] = field(default_factory=dict)
+    schema: dict[str, Json] = field(default_factory=dict)  # its structure (MAN-5)
+    # All that the author asks of a value. It is empty if the schema is only that of the port.
+    constraints: dict[str, Json] = field(default_factory=dict, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class Step:
     hold: bool = False  # a failure that would fail the run waits for `retry` instead
     task_queue: str | None = None
     child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
+    # Nothing reads how its sub-workflow ended, so the job fails unless that ended well.
+    is_outcome_unread: bool = field(default=False, metadata=ADDED)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from flowdrop_temporal.errors import MalformedError
-from flowdrop_temporal.graph.contract import KEYWORDS
 from flowdrop_temporal.graph.shapes import Ports, collection, text
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
@@ -24,7 +23,14 @@ _SETTINGS = ("max_iterations", "on_cancel", "on_failure")
 _KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", *_SETTINGS)
 _ANNOTATIONS = ("required", "title", "description", "examples")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
-_SCHEMA = tuple(key for key in KEYWORDS if key not in ("default", "required"))
+_SCHEMA = (
+    *("type", "enum", "const", "format", "pattern", "minLength", "maxLength"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"),
+    *("properties", "additionalProperties", "patternProperties", "propertyNames"),
+    *("minProperties", "maxProperties", "dependentRequired"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "$ref", "$defs"),
+)
 
 
 def is_short(document: dict[str, Json]) -> bool:
@@ -70,6 +76,8 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
                 raise MalformedError(f"{side}s.{name}.{key} must name one port, as `node.port`")
             made["node_id"], made["port"] = port(text(details.pop(key)), side)
         made |= {each: details.pop(each) for each in _ANNOTATIONS if each in details}
+        if isinstance(made.get("required"), list) and details.get("type") == "object":
+            details["required"] = made.pop("required")  # its members, as in JSON Schema
         if not isinstance(made.get("required", False), bool):
             raise MalformedError(f"{side}s.{name}.required must be true or false")
         if details and (fault := _schema_slip(details)):
@@ -101,7 +109,6 @@ def _refuse_others(keys: Iterable[str], known: Sequence[str], place: str) -> Non
 
 
 def _schema_slip(schema: dict[str, Json]) -> str | None:
-    """MAN-16 would take a type that it does not know for "any value"."""
     if isinstance(type := schema.get("type"), str) and type not in _TYPES:
         hint = did_you_mean(type, _TYPES) or f". There are {', '.join(_TYPES)}"
         return f"{type!r} is no type{hint}"

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.instances import Instance
-from flowdrop_temporal.graph.plan import Link
+from flowdrop_temporal.graph.plan import Link, branch_key
 from flowdrop_temporal.graph.workflow import Edge, Workflow
 
 
@@ -27,6 +27,26 @@ def link_of(edge: Edge, instances: Mapping[str, Instance]) -> Link:
     return Link(edge.source, edge.source_port, edge.target, edge.target_port)
 
 
+def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
+    """Whether it should bring a value, but leaves a port that does not exist.
+
+    A run leaves such an edge out. Otherwise its target would count as ready with no value.
+    """
+    source, target = instances.get(edge.source), instances.get(edge.target)
+    if not (source and target and edge.source_port):
+        return False
+    source, port = source.real or source, edge.target_port
+    if (
+        source.is_exposed("output", edge.source_port) is not None
+        or source.takes_any("output")
+        or branch_key(edge.source_port) in map(branch_key, source.branches)
+    ):
+        return False
+    if port in ("", "trigger", "tool", "loop_back") or link_of(edge, instances).breaks:
+        return port == "loop_back" and target.is_foreach  # SG-5
+    return target.takes_any("input") or target.is_exposed("input", port) is not None
+
+
 def cycle_in(edges: Iterable[Link]) -> list[str]:
     """CMP-5: the nodes of a cycle that no loopback or tool edge closes, if there is one."""
     graph = TopologicalSorter[str]()
@@ -42,7 +62,7 @@ def cycle_in(edges: Iterable[Link]) -> list[str]:
 
 def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Structure:
     """For a graph with no such cycle."""
-    links = [link_of(edge, instances) for edge in workflow.edges]
+    links = [link_of(edge, instances) for edge in workflow.edges if not is_stale(edge, instances)]
     tool_only = {link.source for link in links if link.target_port == "tool"}  # EDGE-7
     tool_only -= {link.source for link in links if link.target_port != "tool"}
     nodes = [

@@ -9,10 +9,12 @@ from itertools import islice
 
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
+from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import Instance, instances_of
 from flowdrop_temporal.graph.node_checks import check_node
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, structure_of
+from flowdrop_temporal.graph.stubs import Stubbed, stubbed
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.values import Json
@@ -55,7 +57,13 @@ def validate(
     workflows: Mapping[str, Workflow] = {},
     stubs: Collection[str] = (),
 ) -> Report:
-    return Validator(catalogue, workflows, stubs).check(workflow)
+    """`stubs` are the ids of nodes, or a map from them to their outputs."""
+    validator = Validator(catalogue, workflows, stubs)
+    checked = validator.check(workflow)
+    if isinstance(stubs, Mapping) and not checked.errors:
+        for id, node in validator.stubbed(workflow, checked).items():
+            checked.errors += node.unknown_ports(stubs[id])
+    return checked
 
 
 def strategy_of(workflow: Workflow) -> str | None:
@@ -89,6 +97,13 @@ class Validator:
         checked.missing_executors = sorted(set(checked.missing_executors))
         return checked
 
+    def stubbed(self, workflow: Workflow, checked: Checked) -> dict[str, Stubbed]:
+        """What each stub stands for, in a valid workflow and its sub-workflows."""
+        family = [(self._workflows[id], each.instances) for id, each in self.children.items()]
+        family.append((workflow, checked.instances))
+        used = (id for id in self._stubs if any(id in instances for _, instances in family))
+        return {id: stubbed(id, family) for id in used}
+
     def _problems(self, workflow: Workflow, checked: Checked) -> Iterator[Problem]:
         if over := list(_limits(workflow)):
             yield from over
@@ -113,6 +128,7 @@ class Validator:
                 yield from self._child(workflow.settings[key], key, checked)
         yield from check_edges(workflow, checked.instances)
         yield from check_manifest(workflow, checked.instances)
+        yield from check_schemas(workflow)
 
     def _lacking(self, workflow: Workflow, id: str, lack: Lacking, checked: Checked) -> Problem:
         type = next(node.type or "" for node in workflow.nodes if node.id == id)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flowdrop_temporal.errors import Problem
-from flowdrop_temporal.graph.contract import BOUNDS
 from flowdrop_temporal.graph.dead_ends import dead_ends
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.plan import STUB
 from flowdrop_temporal.graph.spelling import did_you_mean
-from flowdrop_temporal.graph.structure import Structure, cycle_in, link_of
+from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, link_of
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
 from flowdrop_temporal.values import Json
 
@@ -23,6 +22,7 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
     nodes = [node.id for node in workflow.nodes if node.id]
     known, ids = set(nodes), set()
     firsts: dict[tuple[str, ...], Edge] = {}
+    live = {(e.target, e.target_port) for e in workflow.edges if not is_stale(e, instances)}
     for edge in workflow.edges:
         at = edge.locator
         if not edge.id:
@@ -39,6 +39,10 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
             if node not in known:
                 message = f"{edge}: there is no node {node!r}{did_you_mean(node, nodes)}"
                 yield Problem(f"R8_EDGE_{_ENDS[side]}_MISSING", message, at)
+            elif side == "output" and (edge.target, edge.target_port) not in live:
+                lack = _no_such_port(instances[node].real or instances[node], side, port)
+                message = f"{edge}: nothing else fills {edge.target_port}, and {lack}"
+                yield Problem("R7_EDGE_PORT_UNKNOWN", message, at)
             elif port and node in instances:
                 yield from _check_end(workflow, edge, instances[node], side, port)
 
@@ -130,8 +134,6 @@ def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Ite
                 if name in names:
                     yield Problem("R4_NAME_DUPLICATE", f"two {side}s are named {name!r}", at)
                 names.add(name)
-            if side == "input" and workflow.origin == "short_form":
-                yield from _unchecked(entry, at)
             if not entry.keys() & {"node_id", "port"}:
                 continue
 
@@ -148,13 +150,6 @@ def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Ite
                 elif not exposed:
                     message = f"{name} is bound to {port}, which is not exposed on {node}"
                     yield Problem("R10_EXPOSURE_HIDDEN_PORT", message, at)
-
-
-def _unchecked(entry: dict[str, Json], at: str) -> Iterator[Problem]:
-    """Whoever writes `maximum: 500` expects it to hold, and MAN-16 does not look at it."""
-    if bounds := [key for key in BOUNDS if key in entry.get("schema", ())]:
-        message = f"{entry['name']}: {bounds[0]} is for forms. A launch checks type and enum alone"
-        yield Problem("W_INPUT_UNCHECKED", message, at)
 
 
 def _no_such_port(instance: Instance, side: Side, port: str) -> str:

@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 
 from flowdrop_temporal import markers
 from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.graph.references import REFERENCE
 from flowdrop_temporal.markers import ESCAPE, MASK, NUMBER
 from flowdrop_temporal.nodes.spellings import SPELLINGS
 from flowdrop_temporal.values import Json
@@ -26,7 +27,6 @@ MAX_DERIVED = 1000
 SHORT = 4
 """A shorter text is masked only as a whole word, unless it is a secret itself."""
 
-_REFERENCE = re.compile(r"\$\{\{\s*(secrets|vars)\.([\w.-]+)\s*\}\}")
 _PREFIX = "FLOWDROP_SECRET_"
 
 
@@ -74,7 +74,7 @@ class Secrets:
         def meaning(found: re.Match[str]) -> str:
             return self.get(found[2]) if found[1] == "secrets" else _variable(found[2])
 
-        return markers.with_texts(setting, lambda text: _REFERENCE.sub(meaning, text))
+        return markers.with_texts(setting, lambda text: REFERENCE.sub(meaning, text))
 
     # On the way out.
 

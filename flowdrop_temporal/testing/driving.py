@@ -18,6 +18,7 @@ from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX, INTERRUPT_WORKF
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.graph.compiler import compile_with_stubs
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.jobs import Verdict
 from flowdrop_temporal.graph.plan import Plan
@@ -41,7 +42,9 @@ class Harness:
 
     def compile(self, workflow: Workflow | str | PathLike[str]) -> Plan:
         workflow = workflow if isinstance(workflow, Workflow) else load_workflow(workflow)
-        return self._stand_ins.put_into(self.flowdrop.compile(workflow, self._stand_ins.outputs))
+        known = self.flowdrop.plugin.catalogue, self.flowdrop.workflows
+        plan, stubbed = compile_with_stubs(workflow, *known, self._stand_ins.outputs)
+        return self._stand_ins.put_into(plan, stubbed)
 
     async def start(
         self,

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 from flowdrop_temporal.errors import InputError
-from flowdrop_temporal.graph.compiler import undecided, wired_branches
 from flowdrop_temporal.graph.plan import Plan, Step
+from flowdrop_temporal.graph.stubs import Stubbed
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import Node, node
+from flowdrop_temporal.nodes.outcomes import spread
 from flowdrop_temporal.values import Json
 
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
@@ -24,21 +25,21 @@ class StandIns:
 
     def __init__(self, stubs: Mapping[str, Stub], calls: Iterable[str]) -> None:
         self.outputs = {id: _LATER if callable(stub) else stub for id, stub in stubs.items()}
-        self._branches: dict[str, str] = {}
+        self._stubbed: dict[str, Stubbed] = {}
         self.payloads: dict[str, list[Json]] = {id: [] for id in calls}
         self._functions = {
-            id: _function(id, stub, self._branches) for id, stub in stubs.items() if callable(stub)
+            id: _function(id, stub, self._stubbed) for id, stub in stubs.items() if callable(stub)
         }
         self._call = _silent_call(self.payloads)
         self.nodes = [*self._functions.values(), self._call]
 
-    def put_into(self, plan: Plan) -> Plan:
+    def put_into(self, plan: Plan, stubbed: Mapping[str, Stubbed]) -> Plan:
         """`plan` was compiled with `outputs` as its stubs."""
         steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
         calls = {step.id for step in steps if step.executor == call_and_wait.executor}
         if strays := sorted(self.payloads.keys() - calls):
             raise InputError(f"calls: {plan.workflow_id} has no call_and_wait node {strays[0]!r}")
-        self._branches.update(wired_branches(plan, self._functions))
+        self._stubbed.update(stubbed)
         return self._changed(plan)
 
     def _changed(self, plan: Plan) -> Plan:
@@ -60,13 +61,13 @@ class StandIns:
 
 
 def _function(
-    id: str, function: Callable[[dict[str, Json]], Any], branches: Mapping[str, str]
+    id: str, function: Callable[[dict[str, Json]], Any], stubbed: Mapping[str, Stubbed]
 ) -> Node[..., Any]:
     async def stub(context: Context) -> dict[str, Json]:
         outputs = function(context.task.inputs)
         outputs = (await outputs if inspect.isawaitable(outputs) else outputs) or {}
-        if id in branches and (fault := undecided(id, branches[id], outputs)):
-            raise ValueError(fault)
+        for problem in stubbed[id].problems(spread(outputs)):
+            raise ValueError(problem.message)
         return cast(dict[str, Json], outputs)
 
     return node(id=f"stub:{id}", executor=f"stub:{id}")(stub)

@@ -105,3 +105,13 @@ async def test_documents_that_differ_have_different_tags_though_no_version_chang
         (api.folder / "flow.yml").write_text(text)
         seen += await tags()
     assert len(set(seen)) == 4
+
+
+@rule("MAN-16")
+async def test_what_a_launch_checks_survives_being_read_and_saved_again(api):
+    schema = {"type": "array", "items": {"multipleOf": 2}, "minItems": 1}
+    made = await api("POST /workflows", counting(port("even", schema=schema)), 201)
+    await api("PUT /workflows/flow", {"name": "Again", "interface": made["interface"]})
+    for wrong in ([], [3]):
+        refusal = await api.refusal("POST /workflows/flow/execute", {"inputs": {"even": wrong}})
+        assert refusal == (400, "INVALID_INPUT")

@@ -88,3 +88,10 @@ async def test_a_terminated_prompt_does_not_leave_its_run_waiting(test):
     id = (await test.waiting(run, "ask"))["id"]
     await test.flowdrop.client.get_workflow_handle(f"flowdrop-interrupt-{id}").terminate()
     await ends(run, "cancelled")
+
+
+async def test_a_prompt_gives_its_id_where_that_is_wired(test):
+    run = await test.start(flow("{outputs: {id: ask.interrupt_id}, nodes: {ask: confirmation}}"))
+    asked = await test.waiting(run, "ask")
+    await test.answer(run, "ask", True)
+    assert (await ends(run)).outputs == {"id": asked["id"]}

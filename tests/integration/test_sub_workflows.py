@@ -32,6 +32,9 @@ CHILDREN = [
     ),
     flow("{inputs: {n: it.number}, outputs: {r: it.result}, nodes: {it: invert}}", "invert"),
     flow("nodes: {ask: confirmation}", "asking"),
+    flow("nodes: {ask: {type: confirmation, expires_in: 0.1}}", "expiring"),
+    flow("nodes: {sub: 'workflow:expiring'}", "middle"),
+    flow("{inputs: {n: {type: array, items: {maximum: 5}}}, nodes: {one: step}}", "bounded"),
     flow("{inputs: {results: undo.value}, nodes: {undo: step}}", "undo"),
 ]
 PARENT = flow("{outputs: {r: sub.result}, nodes: {sub: {type: 'workflow:child', value: 7}}}")
@@ -39,6 +42,10 @@ PARENT = flow("{outputs: {r: sub.result}, nodes: {sub: {type: 'workflow:child', 
 
 def executing(child, more):
     return f"{{type: workflow_executor, workflow_id: {child}, {more}}}"
+
+
+def asking_for(port, sub):
+    return flow(f"{{outputs: {{read: sub.{port}}}, nodes: {{sub: {sub}}}}}")
 
 
 def mapping(child, items, more=""):
@@ -99,17 +106,49 @@ async def _has_signal(handle, action):
 
 
 @rule("ORC-15")
-async def test_a_cancelled_child_gives_its_caller_no_outputs(test):
-    run = await test.start(flow(f"nodes: {{sub: {executing('asking', '')}}}"))
+async def test_a_cancelled_child_gives_a_caller_that_asks_its_status_and_no_outputs(test):
+    run = await test.start(asking_for("success", executing("asking", "")))
     await (await child_of(test, run)).cancel()
     outputs = (await ends(run)).results["sub"]
     assert (outputs["status"], outputs["outputs"], outputs["success"]) == ("cancelled", {}, False)
 
 
 async def test_a_child_that_takes_too_long_is_cancelled(test):
-    run = await test.start(flow(f"nodes: {{sub: {executing('asking', 'timeout: 0.3')}}}"))
+    run = await test.start(asking_for("status", executing("asking", "timeout: 0.3")))
     assert (await ends(run)).results["sub"]["status"] == "timeout"
     await leaves_nothing_open(test.flowdrop)
+
+
+@rule("ORC-15")
+@pytest.mark.parametrize(
+    ("sub", "code"),
+    [
+        ("'workflow:expiring'", "sub_workflow_cancelled"),
+        ("'workflow:middle'", "sub_workflow_cancelled"),
+        (executing("expiring", ""), "sub_workflow_cancelled"),
+        (executing("invert", "input_data: 0"), "sub_workflow_failed"),
+        (executing("asking", "timeout: 0.1"), "timeout"),
+        ("{type: map, workflow_id: expiring, items: [1]}", "map_failed"),
+        ("{type: 'workflow:bounded', n: [6]}", "validation"),
+        ("{type: map, workflow_id: bounded, items: [[5], [6]]}", "validation"),
+    ],
+)
+async def test_nothing_follows_a_child_that_did_not_do_its_work(test, sub, code):
+    run = await test.start(flow(f"{{nodes: {{sub: {sub}, pay: step}}, edges: [sub -> pay]}}"))
+    result = await ends(run, "failed")
+    assert (result.metadata["error"]["code"], result.results) == (code, {})
+
+
+async def test_nor_does_anything_follow_its_retriever(test):
+    text = f"""
+    nodes:
+      sub: {executing("expiring", "execution_mode: job_async")}
+      get: workflow_results_retriever
+      why: step
+    edges: [sub.session_id -> get.session_id, get.error -> why.value]
+    """
+    result = await ends(await test.start(flow(text)))
+    assert result.results["why"]["result"]["code"] == "sub_workflow_cancelled"
 
 
 async def test_a_terminated_child_does_not_leave_its_parent_waiting(test):

@@ -120,3 +120,9 @@ async def test_a_function_must_choose_among_branches_that_are_wired(flowdrop_tes
         unchosen = await (await test.start(asking)).result()
     assert (chosen.replies, unchosen.replies) == (["Paid."], [])
     assert "active_branches" in unchosen.metadata["error"]["message"]
+
+
+async def test_a_function_that_gives_a_port_that_its_node_lacks_fails_the_run(flowdrop_test, call):
+    async with flowdrop_test(stubs={"offer": lambda _: {"respnse": 1}}) as test:
+        result = await (await test.start(call)).result()
+    assert "no output respnse. Did you mean response?" in result.metadata["error"]["message"]

@@ -1,10 +1,10 @@
 """Random plans. Their loops are found and merged by the code that does so for real workflows."""
 
-from types import SimpleNamespace
-
+from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.node_type import NodeType
 from flowdrop_temporal.graph.plan import Binding, Contract, Input, Loop, Plan, Step
 from flowdrop_temporal.graph.structure import structure_of
-from flowdrop_temporal.graph.workflow import Edge, Workflow
+from flowdrop_temporal.graph.workflow import Edge, GraphNode, Workflow
 
 KINDS = ["work"] * 5 + ["gateway"] * 2 + ["foreach"] * 2 + ["wait"] * 2
 SOURCE_PORTS = {
@@ -44,10 +44,12 @@ def random_plan(dice):
 
 
 def structure_among(kinds, edges):
-    roles = {id: "iterator" if kind == "foreach" else None for id, kind in kinds.items()}
     instances = {
-        id: SimpleNamespace(type=SimpleNamespace(role=role), is_foreach=bool(role))
-        for id, role in roles.items()
+        id: Instance(
+            GraphNode(id, 0, kind, None, id, {}),
+            NodeType(id=kind, executor=kind, role="iterator" if kind == "foreach" else None),
+        )
+        for id, kind in kinds.items()
     }
     return structure_of(Workflow("random", "Random", edges=edges, origin="short_form"), instances)
 

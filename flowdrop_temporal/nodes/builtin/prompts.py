@@ -9,7 +9,7 @@ from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.jobs import Answered
 from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
-from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.schemas import repaired, schema_fault
@@ -23,10 +23,14 @@ ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
 class Stamp(TypedDict):
     response_time: int
     user_id: str | None
+    interrupt_id: Hidden[str]
 
 
 def _stamp(answered: Answered) -> Stamp:
-    return Stamp(response_time=int(answered.verdict.at), user_id=answered.verdict.by)
+    verdict = answered.verdict
+    return Stamp(
+        response_time=int(verdict.at), user_id=verdict.by, interrupt_id=verdict.interrupt_id
+    )
 
 
 class Confirmed(Stamp):

@@ -24,6 +24,9 @@ Timeout = Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]]
 
 _MODULE = "flowdrop_workflow_executor"
 _MODES: dict[Mode, Any] = {"job": "await", "job_async": "track", "job_fire_forget": "forget"}
+_SUCCESSES = ("completed", "running")
+_CANCELLED_BELOW = re.compile(r"(the run \S+ failed: )*the run \S+ was cancelled")
+"""The error of a child whose own child was cancelled. A report has a message, but no code."""
 
 
 @node(executor=SUB_WORKFLOW, category="workflows", pure=True)
@@ -35,10 +38,8 @@ def sub_workflow(
         child = Child(_MODES[mode], _run_id(context), *_launch(context, context.dynamic))
         raise Interrupt("workflow", child=child)
     report = _report(context.answered)
-    if report.status == "failed":
-        message = f"the run {report.run_id} failed: {report.error}"
-        raise NodeError(message, code="sub_workflow_failed", details={"run_id": report.run_id})
-    return {"replies": report.replies, **report.outputs}  # ORC-15: nothing, if it was cancelled
+    _require_success(report)
+    return {"replies": report.replies, **report.outputs}
 
 
 class Outcome(TypedDict):
@@ -71,7 +72,7 @@ def workflow_executor(
         raise Interrupt("workflow", child=child, expires_in=patience, on_expiry="resume")
     report = _report(answered)
     return Executed(
-        **_outcome(report),
+        **_outcome(context, report),
         replies=report.replies,
         session_id=report.run_id,
         job_id=report.run_id,
@@ -99,7 +100,7 @@ def workflow_results_retriever(
     if (report := _report(answered)).status == "unknown":
         message = f"this run did not start {session_id!r} in the mode job_async"
         raise NodeError(message, code="validation")
-    return Retrieved(**_outcome(report), wait_time_ms=_milliseconds(answered))
+    return Retrieved(**_outcome(context, report), wait_time_ms=_milliseconds(answered))
 
 
 class Mapped(TypedDict):
@@ -173,8 +174,25 @@ def _report(answered: Answered) -> ChildReport:
     return ChildReport(**answered.verdict.value)
 
 
-def _outcome(report: ChildReport) -> Outcome:
-    success = report.status in ("completed", "running")
+def _require_success(report: ChildReport) -> None:
+    if report.status in _SUCCESSES:
+        return
+    code, ending = "sub_workflow_failed", f"failed: {report.error}"
+    if report.status == "cancelled":
+        code, ending = "sub_workflow_cancelled", "was cancelled"
+    elif report.status == "timeout":
+        code = "timeout"
+    elif _CANCELLED_BELOW.fullmatch(report.error or ""):
+        code = "sub_workflow_cancelled"
+    raise NodeError(
+        f"the run {report.run_id} {ending}", code=code, details={"run_id": report.run_id}
+    )
+
+
+def _outcome(context: Context, report: ChildReport) -> Outcome:
+    if context.task.step.is_outcome_unread:
+        _require_success(report)
+    success = report.status in _SUCCESSES
     return Outcome(
         success=success, status=report.status, outputs=report.outputs, error_message=report.error
     )

@@ -1,4 +1,4 @@
-"""A plan of the first release takes on the changes to loops."""
+"""A plan of the first release takes on the later changes."""
 
 from dataclasses import replace
 
@@ -51,3 +51,11 @@ def test_a_budget_of_100_is_the_default():
     edges = ("a -> b", "b -> a.loop_back", "c -> d", "d -> c.loop_back")
     plan = upgraded(*edges, loops=[Loop("a", ["a", "b"]), Loop("c", ["c", "d"], 5)])
     assert {k.head: k.is_default_budget for k in plan.loops} == {"a": True, "c": False}
+
+
+def test_a_caller_learns_whether_anything_reads_how_its_child_ended():
+    plan = plan_of("read.success -> a.v", "unread.success -> a", "unread.outputs -> a.v")
+    executor = "flowdrop_workflow_executor:workflow_executor"
+    steps = [k if k.id == "a" else replace(k, executor=executor) for k in plan.steps]
+    plan = migrated(replace(plan, steps=steps), Change.UNREAD_OUTCOMES)
+    assert [step.id for step in plan.steps if step.is_outcome_unread] == ["unread"]

@@ -1,5 +1,7 @@
 """From a valid workflow to a plan: edges, membership, order, loops, strategies and stubs."""
 
+import re
+
 import pytest
 
 from flowdrop_temporal import parse_workflow
@@ -55,7 +57,7 @@ def test_the_handle_alone_names_the_port(target, handle, port):
 @pytest.mark.parametrize(("port", "handled"), [("error", True), ("error-output-x", False)])
 def test_the_end_of_its_source_handle_makes_an_error_edge(port, handled):
     run = Bench(
-        plan(document([node("a", ports=shown("outputs", "error")), "b"], f"a.{port} -> b.in"))
+        plan(document([node("a", ports=shown("outputs", "error")), "b"], f"a.{port} -> b.trigger"))
     )
     run.finish("a", Failed("no", "bad"))
     assert ("b" in run.started) is handled
@@ -224,3 +226,38 @@ def test_a_plan_carries_every_workflow_that_it_may_start():
     assert root.children.keys() == {"middle", "leaf", "undo"}
     assert root.descendant("middle").children.keys() == {"leaf", "undo"}
     assert root.descendant("leaf").children == {}
+
+
+@rule("R7.d")
+def test_a_stale_wire_does_not_make_its_target_ready_before_the_live_one():
+    run = Bench(plan(document("abc", "a.removed -> c.in", "b.out -> c.in")))
+    run.finish("a", out="not this")
+    run.finish("b", out="this")
+    assert run.tasks["c"].inputs == {"in": "this"}
+
+
+@pytest.mark.parametrize(
+    ("type", "outputs", "fault"),
+    [
+        ("http_request", {"bdoy": "x"}, "a has no output bdoy. Did you mean body?"),
+        ("http_request", {"body": "x", "other": 1}, "a has no output other. It has trigger"),
+        ("if_else", {"active_branches": ["Yes"]}, "a has no branch 'Yes', only True, False"),
+        ("unheard_of", {"bdoy": "x"}, "a has no output bdoy. Did you mean body?"),
+    ],
+)
+def test_a_stub_may_give_only_what_its_node_has(type, outputs, fault):
+    edge = "a.trigger -> b.trigger" if type == "if_else" else "a.body -> b.in"
+    given = document([node("a", type), "b"], edge)
+    with pytest.raises(InvalidWorkflowError, match=re.escape(fault)):
+        plan(given, stubs={"a": outputs})
+    assert problems(given, stubs={"a": outputs}) == ["STUB_PORT_UNKNOWN stub"]
+
+
+def test_a_stub_of_an_unknown_type_may_give_more_than_is_wired():
+    given = document([node("a", "unheard_of"), "b"], "a.body -> b.in")
+    assert plan(given, stubs={"a": {"body": 1, "bodies": 2}}).steps[0].executor == STUB
+
+
+def test_a_stub_does_not_hide_a_wire_from_a_port_that_its_node_lacks():
+    given = document([node("a", "http_request"), "b"], "a.bdoy -> b.in")
+    assert problems(given, stubs=["a"]) == ["R7_EDGE_PORT_UNKNOWN edge.0"]

@@ -11,7 +11,7 @@ from flowdrop_temporal.graph.manifest import (
     declared_inputs,
     initial_data,
 )
-from tests.unit.graph.documents import document, node, plan
+from tests.unit.graph.documents import document, node, plan, problems
 
 rule = pytest.mark.rule
 TEXT = {"name": "text", "node_id": "a", "port": "in"}
@@ -125,15 +125,37 @@ def test_the_first_stage_that_fails_gives_the_one_answer(inputs, stage, named):
 @pytest.mark.parametrize(
     ("schema", "good", "bad"),
     [
-        ({"type": "number", "minimum": 5}, 1, "1"),
+        ({"type": "number", "minimum": 5}, 5, "5"),
+        ({"type": "number", "exclusiveMaximum": 5, "title": None}, 4.9, 5),
+        ({"pattern": "^INV-[0-9]+$"}, "INV-7", "../7"),
+        ({"format": "date"}, "2027-02-28", "2027-02-30"),
+        ({"items": {"type": "integer"}, "minItems": 1}, [1], [1, "2"]),
+        ({"type": "array", "items": [], "enum": {}}, {}, {"a": 1}),
+        ({"properties": {"a": {"type": "mixed", "required": True}}}, {"a": 1}, {"b": 1}),
+        ({"$ref": "#/$defs/n", "$defs": {"n": {"maximum": 1}}}, 1, 2),
         ({"type": "integer"}, 2.0, 2.5),
         ({"type": "integer"}, 1, True),
-        ({"type": "object", "required": ["a"]}, [], "{}"),
+        ({"type": "object", "required": ["a"]}, {"a": 1}, []),
         ({"type": "mixed", "enum": [None, 1]}, None, True),
-        ({"type": ["string", "null"], "enum": [1]}, 1, "1"),
+        ({"type": ["string", "null"], "maxLength": 1}, None, 1),
     ],
 )
-def test_only_type_and_enum_are_enforced_and_nothing_is_coerced(schema, good, bad):
+def test_all_that_the_author_wrote_is_enforced_and_nothing_is_coerced(schema, good, bad):
     declared = contract({"name": "x", "schema": schema})
     check_inputs(declared, {"x": good})
     assert refusal(declared, {"x": bad}).stage == "value"
+
+
+def test_so_is_the_saved_contract_with_its_definitions():
+    saved = {"properties": {"x": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"maximum": 1}}}
+    declared = contract({"name": "x"}, parameter_schema=saved)
+    assert str(refusal(declared, {"x": 2})).startswith("x must be at most 1.")
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"maximum": "5"}, {"pattern": "("}, {"pattern": "((a{1000}){1000}){1000}"}, {"$ref": "#"}],
+)
+def test_a_schema_that_a_launch_could_not_apply_is_invalid(schema):
+    given = document("a", input_ports=[{"name": "x", "schema": schema}])
+    assert problems(given) == ["R4_SCHEMA_INVALID schema.input.0"]

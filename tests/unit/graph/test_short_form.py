@@ -8,7 +8,7 @@ from flowdrop_temporal.graph.plan import Binding, Input, Link
 from flowdrop_temporal.nodes.parameters import wired
 from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
-from tests.unit.graph.documents import plan, problems
+from tests.unit.graph.documents import plan
 
 WHOLE = """
 name: Whole
@@ -34,7 +34,7 @@ def test_every_part_of_the_form_reaches_the_plan():
     assert (compiled.name, compiled.max_iterations, pick.label) == ("Whole", 5, "Pick")
     assert compiled.contract.inputs == [
         Input("text", "parse.1", "json"),
-        Input("size", required=True, schema={"type": "integer"}),
+        Input("size", required=True, schema={"type": "integer"}, constraints={"type": "integer"}),
     ]
     assert compiled.outputs == [Binding("ok", "parse.1", "success")]
     assert compiled.links == [
@@ -104,10 +104,11 @@ def test_a_slip_is_refused_with_its_cause(members, fault):
         plan({"id": "x", "nodes": {"a": "text_input", "b": "text_output"}, **members})
 
 
-def test_a_bound_that_a_launch_does_not_check_is_warned_of():
-    inputs = {"n": {"type": "number", "maximum": 500}, "m": {"enum": [1]}}
-    given = {"id": "x", "nodes": {"a": "text_input"}, "inputs": inputs}
-    assert problems(given) == ["W_INPUT_UNCHECKED schema.input.0"]
+def test_an_input_takes_the_keywords_of_json_schema():
+    schema = {"type": "object", "required": ["id"], "additionalProperties": {"minItems": 1}}
+    given = {"id": "x", "nodes": {"a": "text_input"}, "inputs": {"order": schema}}
+    [order] = plan(given).contract.inputs
+    assert (order.required, order.constraints) == (False, schema)
 
 
 def test_what_is_not_json_is_refused():

@@ -123,7 +123,7 @@ CONFIG = [
     case(
         rule("R6.l"),
         alone("step", **{"in": {"deep": ["{{ secrets.KEY }}"]}}),
-        "W_SECRET_SYNTAX node.a.config.in",
+        "R6_REFERENCE_INVALID node.a.config.in",
     ),
     case(rule("R6.l"), alone("strict", word="${{ secrets.KEY }}")),
     *(
@@ -146,7 +146,15 @@ EDGES = [
     case(rule("R7.a"), document("ab", "a.out -> b.shy"), "R7_EDGE_TARGET_NOT_EXPOSED edge.0"),
     case(rule("R7.b"), document("ab", "a.shy -> b.in"), "R7_EDGE_SOURCE_NOT_EXPOSED edge.0"),
     case(rule("R7.c"), document([node("a", ports=shown("outputs", "shy")), "b"], "a.shy -> b.in")),
-    case(rule("R7.d"), document("ab", "a.removed -> b.in"), "W_EDGE_PORT_UNKNOWN edge.0"),
+    case(rule("R7.d"), document("ab", "a.removed -> b.in"), "R7_EDGE_PORT_UNKNOWN edge.0"),
+    *(
+        case(rule("R7.d"), document("ab", *edges), "W_EDGE_PORT_UNKNOWN edge.0")
+        for edges in (
+            ["a.removed -> b.in", "a.out -> b.in"],
+            ["a.removed -> b.trigger"],
+            ["a.out -> b.removed"],
+        )
+    ),
     case(
         rule("R7.e/f", "R8.a"),
         document("b", "a.out -> b.shy"),

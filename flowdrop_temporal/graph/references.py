@@ -1,0 +1,76 @@
+"""Finds text in a node's config that was meant as a secret or a variable, and that nothing fills.
+
+Templates have braces too, and a dollar before them is a price. So outside an address or a header,
+only what names `secrets`, `vars`, `env` or the like is taken for a slip.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from flowdrop_temporal.values import Json
+
+REFERENCE = re.compile(r"\$\{\{\s*(secrets|vars)\.([\w.-]+)\s*\}\}")
+"""What a worker fills in."""
+
+_SLIP = re.compile(
+    r"""(?P<opening>\$\{\{?|\$\(|\{\{?|\$(?=secrets\.))[-~]?\s*
+    (?P<root>secrets?|vars?|env)(?P<joint>[.:]|\[['"])(?P<name>[a-z_][\w.-]*)
+    (?:[^{}\n]{0,40}\}\}?)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PLACEHOLDER = re.compile(
+    r"\$?\{\{\s*[A-Za-z_][^{}]*\}\}|\$\{\s*[A-Za-z_][\w.:-]*\s*\}|(?<!\S)\$[A-Z][A-Z0-9_]+(?!\S)"
+)
+_QUOTED = re.compile(
+    r"\{%[-~]?\s*verbatim\b.*?(?:(\bendverbatim\b)|\Z)|\{#.*?(?:(#\})|\Z)", flags=re.DOTALL
+)
+_BOUND = re.compile(r"\{%[-~]?\s*(?:set|for)\s+(\w+)(?:\s*,\s*(\w+))?|\b(\w+)\s*=>")
+
+
+def unfilled(setting: Json, variables: Collection[str], *, is_sent: bool) -> str | None:
+    """The first slip in a setting, with what to write instead.
+
+    `variables` are those that its templates have. A setting that `is_sent` is never a template.
+    """
+    for text in _texts(setting):
+        text = REFERENCE.sub("\0", text)
+        if is_sent:
+            found = _SLIP.search(text) or _PLACEHOLDER.search(text)
+        else:
+            unquoted = _QUOTED.sub(lambda part: "\0" if any(part.groups()) else part[0], text)
+            found = next(_slips(unquoted, variables), None)
+        if found:
+            return f"nothing fills {found[0][:100]!r}: write {_advice(found)}"
+    return None
+
+
+def _slips(text: str, variables: Collection[str]) -> Iterator[re.Match[str]]:
+    if not _SLIP.search(text):
+        return
+    own = {*variables, *(name for names in _BOUND.findall(text) for name in names)}
+    for found in _SLIP.finditer(text):
+        opening, root = found["opening"], found["root"]
+        # `{{ env.name }}` may well read a template's own data, and `${env.name}` be JavaScript.
+        is_telling = root.lower() == "secrets" or found["name"].isupper()
+        is_telling &= opening[0] == "$" or found["joint"] == "."
+        if (opening == "${{" or is_telling) and root not in own:
+            yield found
+
+
+def _advice(found: re.Match[str]) -> str:
+    parts = found.groupdict()
+    name = parts.get("name", "NAME")[:100]
+    secret, variable = "${{ secrets." + name + " }}", "${{ vars." + name + " }}"
+    if parts.get("root", "").lower().startswith("secret"):
+        return secret
+    if parts.get("root", "").lower().startswith("var"):
+        return variable
+    return f"{secret} for a secret, or {variable} for any other setting of the workers"
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for member in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _texts(member)
