@@ -16,6 +16,10 @@ BASE_TOKENS = 400_000
 CHARS_PER_TOKEN = 3
 """A token takes about 400 bytes. A table's cell is three, even one that its row leaves out."""
 
+TOKENS_PER_CHAR = 3
+SPARE_TOKENS = 20_000
+"""For a short document. Only cells that rows leave out make more tokens than this."""
+
 MAX_NESTING = 100
 """The library drops, in silence, the blocks that are this deep."""
 
@@ -26,7 +30,8 @@ class Parser(MarkdownIt):
     def __init__(self, text: str) -> None:
         super().__init__("js-default", {"maxNesting": MAX_NESTING})
         self._text, self._allowance = text, Allowance(len(text))
-        self._room = self._most = max(BASE_TOKENS, len(text) // CHARS_PER_TOKEN)
+        if_long = max(BASE_TOKENS, len(text) // CHARS_PER_TOKEN)
+        self._room = self._most = min(if_long, SPARE_TOKENS + TOKENS_PER_CHAR * len(text))
         self.core.ruler.before("block", "count_blocks", self._count_blocks)
         self.core.ruler.before("inline", "count_spans", self._count_spans)
         self.block.ruler.before("table", "limits", self._on_block, {"alt": ["reference"]})

@@ -134,6 +134,11 @@ async def test_markdown_past_a_limit_is_refused(monkeypatch, kind, text, cause):
     assert cause in await Job(kind).error(text=text)
 
 
+async def test_a_short_document_cannot_fill_in_many_cells():
+    table = "a|" * 256 + "\n" + "-|" * 256 + "\n" + "a\n" * 256
+    assert "more than 24,614 parts" in await Job("markdown_to_html").error(text=table)
+
+
 async def test_markdown_that_takes_too_long_is_given_up(monkeypatch):
     monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
     assert "of CPU time" in await Job("markdown_to_html").error(text="a")
