@@ -3,13 +3,16 @@
 import asyncio
 import math
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import TypeVar
 
 from temporalio import activity
+from temporalio.api.workflowservice.v1 import RecordActivityTaskHeartbeatRequest
 from temporalio.client import WorkflowQueryFailedError
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
+from flowdrop_temporal.durable.commands import HEARTBEAT_TIMEOUT
 from flowdrop_temporal.durable.messages import (
     BURST_ACTIVITY,
     CALL_ACTIVITY,
@@ -29,7 +32,9 @@ from flowdrop_temporal.nodes.runner import JobRunner
 
 T = TypeVar("T")
 
-HEARTBEAT_EVERY = 1
+HEARTBEAT_EVERY = 2
+
+_on_their_way: set[asyncio.Task[None]] = set()  # the event loop keeps no task alive
 
 _PASSING = (
     RPCStatusCode.UNAVAILABLE,
@@ -87,6 +92,29 @@ async def _has_room(request: JobRequest, count: int) -> bool:
             await asyncio.sleep(1)  # the work is done, so its result is worth waiting with
 
 
+def _heartbeat() -> None:
+    """The SDK holds heartbeats back for 0.8 of their timeout, which leaves 2 s for any stall.
+
+    Its option for that would change the team's activities too, so ours also go straight to the
+    server. It is still by the SDK's that we learn of an attempt that the server has given up.
+    """
+    activity.heartbeat()
+    if not activity.info().is_local:
+        _on_their_way.add(sending := asyncio.create_task(_tell_the_server()))
+        sending.add_done_callback(_on_their_way.discard)
+
+
+async def _tell_the_server() -> None:
+    client, token = activity.client(), activity.info().task_token
+    request = RecordActivityTaskHeartbeatRequest(
+        namespace=client.namespace, task_token=token, identity=client.identity
+    )
+    with suppress(RPCError):
+        await client.workflow_service.record_activity_task_heartbeat(
+            request, timeout=HEARTBEAT_TIMEOUT
+        )
+
+
 async def _to_its_end(work: Awaitable[T]) -> T:
     """Heartbeat until `work` is done, also through the worker's shutdown, which waits for us.
 
@@ -97,7 +125,7 @@ async def _to_its_end(work: Awaitable[T]) -> T:
         try:
             if (await asyncio.wait([task], timeout=HEARTBEAT_EVERY))[0]:
                 return task.result()
-            activity.heartbeat()
+            _heartbeat()
         except asyncio.CancelledError:
             why = activity.cancellation_details()
             if task.cancelled() or not (why and why.worker_shutdown):
