@@ -25,6 +25,8 @@ LOCAL_SECONDS = 0.025
 LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
+HAS_NO_CACHE = "flowdrop_has_no_cache"
+"""The name of a function by which a worker tells workflow code that it caches no workflows."""
 
 
 def can_run(task: Task) -> bool:
@@ -39,6 +41,7 @@ class Bursts:
         self._plan = dataclasses.replace(engine.topology.plan, children={})
         self._last_local: dict[bool, int] = {}  # the workflow task that had one, by `is_check`
         self._in_flight = 0
+        self._may_be_local, self._number = True, 0
 
     async def run(self, task: Task) -> tuple[Task, Outcome]:
         """Run `task` and what follows it. Tell the engine of all but the last, and return that."""
@@ -59,7 +62,8 @@ class Bursts:
     async def _outcomes(self, task: Task) -> list[Outcome]:
         workflow_task = self._commands.history.now().length
         is_check = task.step.pure_around_call and not task.answered  # a wait is all that follows
-        is_local = workflow_task != self._last_local.get(is_check)
+        is_first = workflow_task != self._last_local.get(is_check)
+        is_local = is_first and self._suits_local()
         self._last_local[is_check] = workflow_task
         request = BurstRequest(self._commands.run, task)
         # Another burst would end first, and what this one had previewed would run a second time.
@@ -78,6 +82,18 @@ class Bursts:
             except FailureError:
                 pass  # a lost worker, or a slow job: on its own it has its retries and its timeout
         return [await self._commands.execute(task)]
+
+    def _suits_local(self) -> bool:
+        """A worker with no cache evicts a run during a local activity, and drops the result.
+
+        The first such worker leaves a marker, after which this execution has no local bursts.
+        The marker has the burst's number, since `patched` never changes its answer for a name.
+        """
+        self._number += 1
+        has_no_cache = workflow.extern_functions().get(HAS_NO_CACHE, lambda: False)
+        if self._may_be_local and (workflow.unsafe.is_replaying() or has_no_cache()):
+            self._may_be_local = not workflow.patched(f"no-local-bursts-from-{self._number}")
+        return self._may_be_local
 
     async def _locally(self, task: Task, argument: RawValue) -> RawValue:
         with self._commands.history.over_local_activity():
