@@ -28,8 +28,6 @@ async def main() -> None:
         client,
         task_queue=plugin.settings.task_queue,
         max_concurrent_activities=500,
-        max_concurrent_workflow_tasks=10,
-        max_cached_workflows=200,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         graceful_shutdown_timeout=timedelta(days=1),
     ):

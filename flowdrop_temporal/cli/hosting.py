@@ -40,15 +40,10 @@ def new_worker(flowdrop: FlowDrop) -> Worker:
         flowdrop.client,
         task_queue=flowdrop.task_queue,
         max_concurrent_activities=500,  # most of a job's time is spent waiting for a remote
-        # They share one GIL, and the deadlock detector gives each 2 s by the clock.
-        max_concurrent_workflow_tasks=10,
-        # A full garbage collection walks every cached run, and counts towards those 2 s.
-        max_cached_workflows=200,
         # When a worker dies, others take over its runs after this long.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         # Or a shutdown would cancel a job whose input is still with the codec.
         graceful_shutdown_timeout=timedelta(days=1),
-        max_heartbeat_throttle_interval=timedelta(seconds=3),
     )
 
 

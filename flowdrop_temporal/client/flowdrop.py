@@ -144,6 +144,7 @@ class FlowDrop:
             )
         key = launch_key(self.client.namespace, id, *_identity(launch).values())
         launch = dataclasses.replace(launch, key=key)
+        is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
         with telemetry.run_span(plan, id):
             argument = packed(launch)
             try:
@@ -156,7 +157,7 @@ class FlowDrop:
                         id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                         memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
                         static_summary=summary(plan.name),
-                        request_eager_start=True,
+                        request_eager_start=is_eager,
                         rpc_timeout=rpc.TIMEOUT,
                     )
             except WorkflowAlreadyStartedError:

@@ -20,15 +20,16 @@ from flowdrop_temporal.durable import messages, wire
 from flowdrop_temporal.durable.activities import Activities
 from flowdrop_temporal.durable.blobs import blob_storage
 from flowdrop_temporal.durable.census import count_open_waits
+from flowdrop_temporal.durable.eager_start import EagerStart
 from flowdrop_temporal.durable.estate import BridgeWorkflow
 from flowdrop_temporal.durable.fan import MapWorkflow
 from flowdrop_temporal.durable.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.durable.launches import Launcher
 from flowdrop_temporal.durable.mailbox import EventWaitWorkflow, MailboxWorkflow
 from flowdrop_temporal.durable.orphans import WatchdogWorkflow, find_orphans
-from flowdrop_temporal.durable.queries import QueryGuard
 from flowdrop_temporal.durable.run import RunWorkflow
 from flowdrop_temporal.durable.webhooks import Poster, WebhooksWorkflow
+from flowdrop_temporal.durable.worker_options import make_safe
 from flowdrop_temporal.errors import NotFoundError
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
@@ -58,7 +59,7 @@ class FlowDropPlugin(SimplePlugin):
 
     `nodes` are the team's `@node` functions, and `node_types` is a folder of Drupal node type
     files. `workflows`, or a folder of them, can be named as sub-workflows and by `run_child`.
-    The team's converter, codec, interceptors and worker options stay as they are.
+    The team's converter, codec, interceptors and the worker options that they set are kept.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class FlowDropPlugin(SimplePlugin):
         self._runner = JobRunner(executors_of(self.nodes), self.settings)
         self._poster = Poster(self.settings)
         self._workers = 0
+        self.eager_start = EagerStart()
         jobs, launcher = Activities(self._runner), Launcher(cache(self._plan), self.settings)
         super().__init__(
             "flowdrop-temporal",
@@ -99,8 +101,10 @@ class FlowDropPlugin(SimplePlugin):
 
     def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
         config = super().configure_worker(config)
-        runner = config["unsandboxed_workflow_runner"]
-        config["unsandboxed_workflow_runner"] = QueryGuard(runner, WORKFLOWS)
+        plugins = [*config["client"].config()["plugins"], *config["plugins"]]
+        has_theirs = any(each not in WORKFLOWS.values() for each in config["workflows"])
+        # A plugin that comes after this one may yet add workflows.
+        make_safe(config, WORKFLOWS, is_shared=has_theirs or plugins[-1] is not self)
         if (deployment := config.get("deployment_config")) and deployment.use_worker_versioning:
             upgrading = {each: _auto_upgrading(name) for name, each in WORKFLOWS.items()}
             config["workflows"] = [upgrading.get(each, each) for each in config["workflows"]]
@@ -109,11 +113,13 @@ class FlowDropPlugin(SimplePlugin):
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
         wire.prepare(*filter(dataclasses.is_dataclass, vars(messages).values()))
         census = asyncio.create_task(count_open_waits(worker.client, worker.task_queue))
+        routing = asyncio.create_task(self.eager_start.watch(worker))
         self._workers += 1
         try:
             await super().run_worker(worker, next)
         finally:
             census.cancel()
+            routing.cancel()
             self._workers -= 1
             if not self._workers:
                 await self._runner.aclose()

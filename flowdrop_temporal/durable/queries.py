@@ -10,33 +10,14 @@ Workflow code cannot ask to be evicted, but a failed activation is. So such a qu
 writes nothing to the history, and the client asks again.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from temporalio.bridge.proto.workflow_activation import WorkflowActivation
 from temporalio.bridge.proto.workflow_completion import WorkflowActivationCompletion
-from temporalio.worker import WorkflowInstance, WorkflowInstanceDetails, WorkflowRunner
+from temporalio.worker import WorkflowInstance
 
 
-@dataclass(frozen=True)
-class QueryGuard(WorkflowRunner):
-    """Workflows of other `types` are the team's, and are left as their `runner` makes them."""
-
-    runner: WorkflowRunner
-    types: Collection[str]
-
-    def prepare_workflow(self, defn: Any) -> None:
-        self.runner.prepare_workflow(defn)
-
-    def create_instance(self, det: WorkflowInstanceDetails) -> WorkflowInstance:
-        instance = self.runner.create_instance(det)
-        if det.info.workflow_type not in self.types:
-            return instance
-        return cast(WorkflowInstance, _Guarded(instance))
-
-
-class _Guarded:
+class QueryGuard:
     def __init__(self, instance: WorkflowInstance) -> None:
         self._instance = instance
         self._task: tuple[int, int] | None = None  # its time and history size, which tasks advance
