@@ -1,5 +1,7 @@
 """How much CPU time one piece of work may take, so that a small input never costs much."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic, thread_time
 
 BASE_SECONDS = 4
@@ -15,12 +17,21 @@ class Allowance:
 
     def __init__(self, size: int = 0) -> None:
         self._began, self._seconds = thread_time(), float(BASE_SECONDS)
-        self._next_look = 0.0
+        self._next_look, self._stopped = 0.0, self._began
         self.extend(size)
 
     def extend(self, size: int) -> None:
         """Allow for this many more bytes of input."""
         self._seconds += SECONDS_PER_MEGABYTE * size / 1e6
+
+    @contextmanager
+    def resumed(self) -> Iterator["Allowance"]:
+        """For work that comes in pieces: the time since the last piece does not count."""
+        self._began += thread_time() - self._stopped
+        try:
+            yield self
+        finally:
+            self._stopped = thread_time()
 
     def is_spent(self) -> bool:
         # The thread's clock is slow to read, and runs no faster than the wall's.

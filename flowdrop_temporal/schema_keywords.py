@@ -34,10 +34,10 @@ T = TypeVar("T")
 class _Check:
     """What one check of a value has spent, and what it has found out so far."""
 
-    def __init__(self, value: Json, *, remembers: bool) -> None:
+    def __init__(self, value: Json, allowance: Allowance, *, remembers: bool) -> None:
         self.verdicts: dict[tuple[str, int, int], bool] = {}
         self._unmeasured, self._remembers = [value], remembers
-        self._allowance = Allowance()
+        self._allowance = allowance
 
     def tick(self) -> None:
         if self._allowance.is_spent():
@@ -64,9 +64,11 @@ class Checker:
         # What a dynamic reference leads to depends on the way by which it was reached.
         self._remembers = b'"$dynamicAnchor":"' not in dumps(schema)
 
-    def errors(self, value: Json, most: int, tell: Callable[[Json], T]) -> list[T]:
+    def errors(
+        self, value: Json, most: int, tell: Callable[[Json], T], allowance: Allowance
+    ) -> list[T]:
         """Each error goes through `tell` and is dropped, as it holds the value written out."""
-        token = _check.set(_Check(value, remembers=self._remembers))
+        token = _check.set(_Check(value, allowance, remembers=self._remembers))
         try:
             return list(map(tell, islice(self._validator.iter_errors(value), most)))
         finally:

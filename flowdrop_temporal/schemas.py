@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -32,6 +34,8 @@ _BOUNDS = {
 }
 _DIALECT = "https://json-schema.org/draft/2020-12/"
 
+_shared: ContextVar[Allowance | None] = ContextVar("allowance for schemas", default=None)
+
 
 @dataclass(frozen=True)
 class Violation:
@@ -46,7 +50,8 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     if not schema or _asks_only_for_type_of(value, schema):
         return []
     try:
-        found = _checker(dumps(schema)).errors(value, MAX_VIOLATIONS, _violation)
+        with _allowance() as allowance:
+            found = _checker(dumps(schema)).errors(value, MAX_VIOLATIONS, _violation, allowance)
     except (Unresolvable, RecursionError):
         return [Violation("$ref", "cannot be checked, as a $ref in its schema leads nowhere")]
     except TimeoutError:
@@ -75,6 +80,16 @@ def schema_fault(schema: Json) -> str | None:
         return f"checking it {error}"
 
 
+@contextmanager
+def one_allowance() -> Iterator[None]:
+    """The checks within share their CPU time, as a workflow can have thousands of schemas."""
+    token = _shared.set(_shared.get() or Allowance())
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
 def repaired(schema: Json) -> Json:
     """With each empty collection as the kind that it has to be, which PHP does not keep."""
     if schema == []:
@@ -99,6 +114,10 @@ def as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
     return setting
 
 
+def _allowance() -> AbstractContextManager[Allowance]:
+    return (_shared.get() or Allowance()).resumed()
+
+
 def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
     """Most parameters' schemas do, and the library would take longer than most nodes."""
     names = (type_name(value), "integer" if type(value) is int else None)
@@ -107,11 +126,11 @@ def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
 
 @lru_cache(maxsize=64)
 def _schema_fault(encoded: bytes) -> str | None:
-    schema, allowance = json.loads(encoded), Allowance(len(encoded))
-    for wrong in _metaschema().errors(schema, 1, _schema_error):
-        return wrong
-    schema = json.loads(encoded, object_hook=_without_dialect)
-    return next(_faults(schema, resolver_of(schema), allowance), None)
+    with _allowance() as allowance:
+        for wrong in _metaschema().errors(json.loads(encoded), 1, _schema_error, allowance):
+            return wrong
+        schema = json.loads(encoded, object_hook=_without_dialect)
+        return next(_faults(schema, resolver_of(schema), allowance), None)
 
 
 @cache

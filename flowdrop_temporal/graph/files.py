@@ -9,6 +9,7 @@ from flowdrop_temporal.errors import MalformedError
 from flowdrop_temporal.graph import shapes, short_form
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import Origin, Workflow
+from flowdrop_temporal.schemas import one_allowance
 from flowdrop_temporal.values import Json
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
@@ -36,6 +37,7 @@ def load_workflow(path: str | PathLike[str]) -> Workflow:
     return _workflow(read_document(Path(path)), Path(path))
 
 
+@one_allowance()
 def parse_workflow(document: Json, source: str = "workflow", *, repair: bool = True) -> Workflow:
     """Read a workflow from JSON values. Without `repair`, it is validated exactly as given."""
     origin: Origin = "file" if repair else "request"

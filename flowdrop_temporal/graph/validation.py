@@ -17,6 +17,7 @@ from flowdrop_temporal.graph.structure import Structure, structure_of
 from flowdrop_temporal.graph.stubs import Stubbed, stubbed
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.schemas import one_allowance
 from flowdrop_temporal.values import Json
 
 MAX_NODES, MAX_EDGES, MAX_NESTING = 500, 1000, 5
@@ -80,6 +81,7 @@ class Validator:
         self._path: list[str] = []
         self.children: dict[str, Checked] = {}  # each after its own children
 
+    @one_allowance()
     def check(self, workflow: Workflow) -> Checked:
         checked = Checked()
         self._path.append(workflow.id)

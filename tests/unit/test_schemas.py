@@ -1,6 +1,6 @@
 import pytest
 
-from flowdrop_temporal.schemas import schema_fault, violations
+from flowdrop_temporal.schemas import one_allowance, schema_fault, violations
 
 cases = pytest.mark.parametrize
 
@@ -97,6 +97,14 @@ def test_a_pattern_that_repeats_to_a_great_size_is_refused(schema, value):
 def test_a_keyword_tells_values_apart(schema, fitting, unfitting):
     assert told(schema, fitting) == ""
     assert told(schema, unfitting).startswith("must satisfy")
+
+
+def test_checks_can_share_one_allowance(monkeypatch):
+    with one_allowance():
+        assert not violations({"minimum": 1}, 1)
+        monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+        assert not violations({"minimum": 1}, 1)
+    assert "CPU time" in violations({"minimum": 1}, 1)[0].message
 
 
 def test_a_reference_to_something_malformed_is_told():
