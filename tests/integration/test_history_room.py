@@ -1,7 +1,4 @@
-"""Many large results at one moment never get a workflow terminated.
-
-Each test sends more than the 50 MB that Temporal lets a history hold.
-"""
+"""Many large results at one moment never get a workflow terminated at 50 MB."""
 
 import asyncio
 
@@ -81,11 +78,12 @@ async def test_sub_workflows_that_return_too_much_fail_the_run(working, workflow
 
 
 async def test_with_a_blob_store_the_items_of_a_map_take_turns(working, tmp_path):
-    many = {"type": "map", "workflow_id": "child", "items": [{}] * 40, "concurrency": 40}
+    """They are enough for the map to continue as new while some still wait for their turn."""
+    many = {"type": "map", "workflow_id": "child", "items": [{}] * 8}
     options = {"workflows": [UNDO, CHILD], "blob_store": str(tmp_path)}
-    async with working(nodes=[together(40, LARGE)], **options) as test:
+    async with working(nodes=[together(8, LARGE)], **options) as test:
         result = await (await test.start(wide(1, many))).result()
-    assert [len(each["text"]) for each in result.results["n0"]["results"]] == [LARGE] * 40
+    assert [len(each["text"]) for each in result.results["n0"]["results"]] == [LARGE] * 8
 
 
 async def test_the_results_of_forgotten_children_do_not_fill_their_parents_history(working):

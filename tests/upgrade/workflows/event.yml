@@ -1,0 +1,3 @@
+inputs: {key: wait.key}
+outputs: {got: wait.value}
+nodes: {wait: wait_for_event}

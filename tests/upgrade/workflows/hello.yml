@@ -1,0 +1,1 @@
+nodes: {say: {type: chat_output, message: Hello}}
