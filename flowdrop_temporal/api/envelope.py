@@ -21,6 +21,9 @@ from flowdrop_temporal.values import Json, dumps
 
 logger = logging.getLogger(__name__)
 
+RETRY_AFTER = 30
+"""Seconds after which a request that got 503 is worth sending again."""
+
 
 class UnauthenticatedError(FlowDropError):
     code = "UNAUTHENTICATED"
@@ -52,6 +55,8 @@ def reply(body: dict[str, Json], status: int = 200) -> Response:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    if status == 503:
+        headers["Retry-After"] = str(RETRY_AFTER)
     return Response(dumps(body), status, headers, media_type="application/json")
 
 
@@ -69,7 +74,7 @@ def refuse_in_envelopes(app: FastAPI) -> None:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
         more = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
         message = str(error)
-        if type(error) is UnavailableError:  # META-3: the cause may name our hosts and paths
+        if error.code == UnavailableError.code:  # META-3: the cause may name our hosts and paths
             logger.warning("A request failed: %s", error.__cause__ or error)
             message = message.partition(":")[0].rstrip(".") + ". The server's log has the cause."
         return refusal(status, error.code, message, **more)

@@ -10,6 +10,8 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from temporalio.client import WorkflowFailureError
+
 from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
@@ -20,6 +22,7 @@ from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
+    INLINE_MAILBOX_WORKFLOW,
     INTERRUPT_WORKFLOWS,
     MAILBOX_WORKFLOW,
     PROMPT_WORKFLOW,
@@ -99,6 +102,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
     """Until the run and all that it started are over, since only our worker can end them."""
     prompter = Prompter(flowdrop, answers, progress)
     interrupts: list[str] = []
+    waits_for_events: list[str] = []
 
     async def follow(run: Run) -> None:
         prompts: dict[str, asyncio.Task[None]] = {}
@@ -122,6 +126,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
                 if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
                     prompts[id] = group.create_task(prompter.attend(id))
                 elif kind == "event":
+                    waits_for_events.append(id)
                     await _tell_if_kept_elsewhere(flowdrop, id)
         for prompt in prompts.values():
             prompt.cancel()
@@ -140,6 +145,8 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         raise errors.exceptions[0] from None
     for id in interrupts[-20:]:
         await flowdrop.interrupt(id)  # waits for one that is about to close
+    if waits_for_events:
+        await _let_mailboxes_close(flowdrop)
     if flowdrop.settings.webhook_url:
         await _let_webhooks_go_out(flowdrop)
 
@@ -149,10 +156,23 @@ async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None
     with suppress(NotFoundError):
         key = (await flowdrop.interrupt(interrupt_id))["context"]["key"]
         handle = rpc.handle(flowdrop.client, mailbox_id(key))
-        mailbox = await rpc.describe(handle, (MAILBOX_WORKFLOW,), "no mailbox")
+        mailbox = await rpc.describe(
+            handle, (MAILBOX_WORKFLOW, INLINE_MAILBOX_WORKFLOW), "no mailbox"
+        )
         if not mailbox.close_time and mailbox.task_queue != flowdrop.task_queue:
             worker = worker_command(mailbox.task_queue)
             say(f"This key's events are on another task queue. If it has no worker: {worker}")
+
+
+async def _let_mailboxes_close(flowdrop: FlowDrop) -> None:
+    """One that stayed open on a task queue of our own would hold up its key's next waiter."""
+    query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{MAILBOX_WORKFLOW}'"
+    if not flowdrop.task_queue.startswith(OWN_QUEUE):
+        return
+    with suppress(TimeoutError, WorkflowFailureError):  # it has more events, or other waiters
+        async with asyncio.timeout(3):
+            async for each in flowdrop.client.list_workflows(query):
+                await flowdrop.client.get_workflow_handle(each.id).result()
 
 
 async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:

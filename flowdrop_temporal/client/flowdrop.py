@@ -274,16 +274,17 @@ class FlowDrop:
         return await self._interrupts.extend(id, until.timestamp())
 
     async def deliver(
-        self, key: str, value: Json, *, id: str | None = None, by: str | None = None
+        self, key: str, value: Json, *, id: str | int | None = None, by: str | None = None
     ) -> None:
         """Give an event to the job that waits for `key`, or keep it for `FLOWDROP_EVENT_TTL`.
 
-        With the vendor's own `id` for the event, a repeat of one that is still kept is dropped.
+        With the vendor's own `id` for the event, a repeat within that time is dropped.
+        Raises `UnavailableError` if the key has too many events already.
         """
-        now = time.time()
-        answer = Answer(id or str(uuid.uuid4()), now, value, by)
+        now, has_own_id = time.time(), id not in (None, "")
+        answer = Answer(str(id if has_own_id else uuid.uuid4()), now, value, by)
         delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
-        await self._interrupts.deliver(key, delivery, self.task_queue)
+        await self._interrupts.deliver(key, delivery, self.task_queue, has_own_id=has_own_id)
 
 
 def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:

@@ -11,20 +11,19 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.mailboxes import Mailboxes
+from flowdrop_temporal.client.once import signalling_once
 from flowdrop_temporal.durable.launches import message_limit
-from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
     INTERRUPT_WORKFLOWS,
-    MAILBOX_WORKFLOW,
     MEMO_KEY,
     PROMPT_WORKFLOW,
     RUN_WORKFLOW,
     Answer,
     Delivery,
     Extension,
-    Mail,
     Ruling,
     Ticket,
 )
@@ -42,7 +41,7 @@ ROOM_FOR_THE_JOB = 20_000
 
 class Interrupts:
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self._mailboxes = client, Mailboxes(client)
 
     async def read(self, id: str) -> dict[str, Json]:
         ticket, verdict = await self._load(id)
@@ -90,7 +89,8 @@ class Interrupts:
 
         ids = {"run_id": ticket.run.run_id, "interrupt_id": id}
         with telemetry.span("answer", ids, linked_to=interrupt.waiting.traceparent):
-            await self._signal(id, "answer", pack(_traced(answer)))
+            # The first answer in time wins, so the server need store no other.
+            await self._signal(id, "answer", pack(_traced(answer)), once=True)
             if not (ruling := await self._ruling(id)):
                 return False
         if ruling.winner != answer.id:
@@ -119,22 +119,15 @@ class Interrupts:
             await asyncio.sleep(0.05)
         return False
 
-    async def deliver(self, key: str, delivery: Delivery, task_queue: str) -> None:
+    async def deliver(
+        self, key: str, delivery: Delivery, task_queue: str, *, has_own_id: bool
+    ) -> None:
         if not (isinstance(key, str) and 0 < len(key) <= 1000 and len(delivery.answer.id) <= 255):
             raise InputError("An event's key has 1 to 1,000 characters, and its id up to 255.")
         _fitting(delivery.answer, message_limit(self._client))
         with telemetry.span("deliver", {}), rpc.translated():
-            await self._client.start_workflow(
-                MAILBOX_WORKFLOW,
-                pack(Mail()),
-                id=mailbox_id(key),
-                task_queue=task_queue,
-                start_signal="deliver",
-                start_signal_args=[
-                    pack(dataclasses.replace(delivery, answer=_traced(delivery.answer)))
-                ],
-                rpc_timeout=rpc.TIMEOUT,
-            )
+            traced = dataclasses.replace(delivery, answer=_traced(delivery.answer))
+            await self._mailboxes.deliver(key, traced, task_queue, has_own_id=has_own_id)
 
     async def _load(self, id: str) -> tuple[Ticket, Verdict | None]:
         ticket, is_pending = await self._ticket(id)
@@ -153,7 +146,8 @@ class Interrupts:
         if not description.close_time:
             if await self._is_open(ticket.run.run_id):
                 return ticket, True
-            await self._signal(id, "cancel")  # it is about to close, or its run was terminated
+            # It is about to close, or its run was terminated.
+            await self._signal(id, "cancel", once=True)
         return ticket, False
 
     async def _is_open(self, run_id: str) -> bool:
@@ -163,9 +157,11 @@ class Interrupts:
             return False
         return run.close_time is None
 
-    async def _signal(self, id: str, name: str, *message: object) -> None:
+    async def _signal(self, id: str, name: str, *message: object, once: bool = False) -> None:
+        client = signalling_once(self._client) if once else self._client
+        handle = rpc.handle(client, INTERRUPT_PREFIX + id)
         with suppress(NotFoundError), rpc.translated("closed meanwhile, as its ruling will show"):
-            await self._handle(id).signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
+            await handle.signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
 
     async def _ruling(self, id: str) -> Ruling | None:
         """None if no worker gives one soon."""
@@ -187,6 +183,8 @@ def _traced(answer: Answer) -> Answer:
 
 
 def _fitting(answer: Answer, limit: int, reserved: int = 0) -> None:
+    if not isinstance(answer.by, str | None):
+        raise InputError("`by` must be text.")
     try:
         check(answer.value)
     except NotJsonError as error:

@@ -1,37 +1,44 @@
 """`wait_for_event`: an event and its waiter meet in a mailbox, one small workflow for each key.
 
 Whichever comes first starts it, and it ends when it is empty. Each event goes to one waiter,
-oldest first. A waiter does not give up before the mailbox has let it go, so an event that was
-delivered while all workers were down still reaches it.
+oldest first. An event's value is in a parcel, and the mailbox holds only names. So it can always
+continue as new, and senders cannot fill its history while all workers are down.
+
+A parcel is named after the key and the event's id, and sleeps until the event expires. That makes
+Temporal's uniqueness of workflow ids the check for repeats.
 """
 
-from contextlib import suppress
+import asyncio
+from datetime import timedelta
+from itertools import islice, takewhile
 
 from temporalio import workflow
-from temporalio.common import RawValue
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.common import RawValue, RetryPolicy
 
-from flowdrop_temporal.durable.interrupt import BACKSTOP, Arbiter
+from flowdrop_temporal.durable import parcels
+from flowdrop_temporal.durable.history import History
 from flowdrop_temporal.durable.messages import (
-    EVENT_WAIT_WORKFLOW,
     MAILBOX_PREFIX,
     MAILBOX_WORKFLOW,
+    MATCH_ACTIVITY,
+    MEMO_KEY,
+    STORE_ACTIVITY,
     Delivery,
-    Mail,
+    Mailbox,
+    Match,
+    Notice,
+    Pair,
 )
-from flowdrop_temporal.durable.signals import (
-    CHECK_EVERY,
-    Listener,
-    despite_cancel,
-    signal,
-    tell,
-    until,
-)
+from flowdrop_temporal.durable.signals import CHECK_EVERY, Listener, signal, tell, until
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.keys import event_digest
 from flowdrop_temporal.limits import MAX_INLINE_BYTES
 
-REMEMBERED_EVENTS = 1000
+MAX_KEPT_EVENTS = 10_000
+"""For one key. Senders are refused from here on, but up to as many again may be on their way."""
+
+BATCH = 100
+"""Of signals in one workflow task."""
 
 
 def mailbox_id(key: str) -> str:
@@ -39,114 +46,139 @@ def mailbox_id(key: str) -> str:
     return MAILBOX_PREFIX + event_digest(key)
 
 
+def parcel_name(mailbox: str, event_id: str) -> str:
+    return event_digest(mailbox + event_id)[:32]
+
+
+def put_back(box: Mailbox, delivery: Delivery) -> Mailbox:
+    """The event is next again. Its first parcel is used, so it gets another."""
+    name = workflow.uuid4().hex
+    box.events, box.loose[name] = {name: delivery.kept_until} | box.events, delivery
+    return box
+
+
 @workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
 class MailboxWorkflow(Listener):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
-        self._mail = unpack(raw, Mail)
-        self._leaving: list[str] = []
+        self._box, self._history = unpack(raw, Mailbox), History()
+        memo = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
+        self._says_full = bool(memo and unpack(memo, bool))
+
+    @signal(Notice)
+    def notice(self, notice: Notice) -> None:
+        if notice.parcel not in self._box.used:
+            self._box.events[notice.parcel] = notice.kept_until
 
     @signal(Delivery)
     def deliver(self, delivery: Delivery) -> None:
-        mail = self._mail
-        if delivery.answer.id not in mail.seen:
-            mail.seen = [*mail.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
-            mail.events.append(delivery)
+        """From a client of format 1, which makes no parcel."""
+        box, name = self._box, parcel_name(workflow.info().workflow_id, delivery.answer.id)
+        if name not in box.events and name not in box.used:
+            box.events[name], box.loose[name] = delivery.kept_until, delivery
 
     @signal(Delivery)
     def take_back(self, delivery: Delivery) -> None:
-        self._mail.events.insert(0, delivery)
+        put_back(self._box, delivery)
 
     @signal(str)
     def join(self, waiter: str) -> None:
-        self._mail.waiters.append(waiter)
+        self._box.waiters.append(waiter)
 
     @signal(str)
     def leave(self, waiter: str) -> None:
-        self._leaving.append(waiter)
+        self._box.leaving.append(waiter)
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
-        mail = self._mail
-        while mail.events or mail.waiters or self._leaving:
-            if mail.events and mail.waiters:
-                if await tell(mail.waiters.pop(0), "receive", pack(event := mail.events[0])):
-                    mail.events.remove(event)
-            elif self._leaving:
-                waiter = self._leaving.pop(0)
-                mail.waiters = [each for each in mail.waiters if each != waiter]
-                await tell(waiter, "release")
-            elif workflow.info().is_continue_as_new_suggested() and self._fits():
-                workflow.continue_as_new(pack(mail))
+        box = self._box
+        while box.events or box.waiters or box.leaving:
+            if self._says_full != self._is_full():
+                self._says_full = self._is_full()
+                workflow.upsert_memo({MEMO_KEY: pack(self._says_full)})  # where senders look
+            if box.loose:
+                with self._history.over_local_activity():
+                    await store_some(box.loose)
+            elif self._is_due():
+                await self._roll_over()
+            elif box.events and box.waiters:
+                await self._pair(next(iter(box.events)), box.waiters[0])
+            elif box.leaving:
+                await self._release(box.leaving[:BATCH])
+            elif expired := list(takewhile(self._has_expired, islice(box.events, BATCH))):
+                box.events = dict(islice(box.events.items(), len(expired), None))
+                await asyncio.gather(*map(parcels.mark_used, expired))
             else:
                 await self._rest()
         return pack(None)
 
-    def _fits(self) -> bool:
-        return size(pack(self._mail)) <= MAX_INLINE_BYTES
+    async def _pair(self, name: str, waiter: str) -> None:
+        box = self._box
+        reply = await workflow.execute_activity(
+            MATCH_ACTIVITY,
+            pack(Pair(name, waiter)),
+            result_type=RawValue,
+            start_to_close_timeout=timedelta(seconds=30),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
+        )
+        found = unpack(reply, Match)
+        if not found.is_waiting:
+            box.waiters.remove(waiter)
+            await tell(waiter, "cancel")
+        elif not found.parcel:
+            del box.events[name]
+            await parcels.mark_used(name)
+        else:
+            box.waiters.remove(waiter)
+            if await tell(waiter, "receive", pack(found.parcel.content)):
+                await (parcels.mark_used if found.parcel.is_remembered else parcels.discard)(name)
+                del box.events[name]
+
+    async def _release(self, waiters: list[str]) -> None:
+        box, gone = self._box, set(waiters)
+        del box.leaving[: len(waiters)]
+        box.waiters = [each for each in box.waiters if each not in gone]
+        await asyncio.gather(*(tell(each, "release") for each in waiters))
+
+    async def _roll_over(self) -> None:
+        """If some 25,000 wait, the state is too large, and the newest have to join again later."""
+        box = self._box
+        if size(state := pack(box)) <= MAX_INLINE_BYTES or len(box.waiters) <= BATCH:
+            workflow.continue_as_new(state, memo={MEMO_KEY: pack(self._says_full)})
+        box.waiters, newest = box.waiters[:-BATCH], box.waiters[-BATCH:]
+        await asyncio.gather(*(tell(each, "come_back") for each in newest))
 
     async def _rest(self) -> None:
-        mail = self._mail
-        held = len(mail.events), len(mail.waiters)
-        due = min((each.kept_until for each in mail.events), default=workflow.time() + CHECK_EVERY)
-        await until(
-            lambda: self._leaving or held != (len(mail.events), len(mail.waiters)), deadline=due
-        )
-        if held != (len(mail.events), len(mail.waiters)) or self._leaving:
-            return
-        mail.events = [each for each in mail.events if each.kept_until > due]
-        for waiter in mail.waiters[:]:
-            if not await tell(waiter, "ping"):  # it was terminated
-                mail.waiters.remove(waiter)
+        box = self._box
+
+        def has_work() -> object:
+            is_outdated = self._says_full != self._is_full() or self._is_due()
+            return (box.events and box.waiters) or box.loose or box.leaving or is_outdated
+
+        expiry = next(iter(box.events.values()), workflow.time() + CHECK_EVERY)
+        await until(has_work, deadline=expiry)
+        if not has_work():
+            for waiter in box.waiters[:BATCH]:
+                if not await tell(waiter, "ping"):  # it was terminated
+                    box.waiters.remove(waiter)
+
+    def _has_expired(self, name: str) -> bool:
+        return self._box.events[name] <= workflow.time()
+
+    def _is_full(self) -> bool:
+        return len(self._box.events) >= MAX_KEPT_EVENTS
+
+    def _is_due(self) -> bool:
+        history = self._history.now()
+        return history.suggests_rollover or history.is_full()
 
 
-@workflow.defn(name=EVENT_WAIT_WORKFLOW, sandboxed=False)
-class EventWaitWorkflow(Arbiter):
-    @workflow.init
-    def __init__(self, raw: RawValue) -> None:
-        super().__init__(raw)
-        self._is_released = False
-        self._delivery: Delivery | None = None
-        waiting = self.interrupt.waiting
-        self._mailbox = MAILBOX_PREFIX + (
-            waiting.key_digest or event_digest(waiting.context["key"])
-        )
-
-    @workflow.run
-    async def run(self, raw: RawValue) -> RawValue:
-        return await despite_cancel(self.decide())
-
-    @signal(Delivery)
-    def receive(self, delivery: Delivery) -> None:
-        """The mailbox has given the event up, so it counts even if we were about to close."""
-        if not self._is_released:
-            self._is_released, self._delivery = True, delivery
-            self.resolve(delivery.answer)
-
-    @signal()
-    def release(self) -> None:
-        self._is_released = True
-
-    async def wait(self) -> None:
-        me = workflow.info().workflow_id
-        await self._post("join", pack(me), Mail(waiters=[me]))
-        await super().wait()
-        if not self._is_released and await tell(self._mailbox, "leave", pack(me)):
-            await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)
-
-    async def orphaned(self) -> None:
-        """The event is for the next waiter, such as that of a rerun."""
-        if self._delivery:
-            await self._post("take_back", pack(self._delivery), Mail(events=[self._delivery]))
-
-    async def _post(self, name: str, message: RawValue, or_start_with: Mail) -> None:
-        while not await tell(self._mailbox, name, message):
-            with suppress(WorkflowAlreadyStartedError):
-                await workflow.start_child_workflow(
-                    MAILBOX_WORKFLOW,
-                    pack(or_start_with),
-                    id=self._mailbox,
-                    result_type=RawValue,
-                    parent_close_policy=workflow.ParentClosePolicy.ABANDON,
-                )
-                return
+async def store_some(loose: dict[str, Delivery]) -> dict[str, Delivery]:
+    """Move a few events from `loose` into parcels. A local activity's input is not in history."""
+    some = dict(islice(loose.items(), 10))
+    await workflow.execute_local_activity(
+        STORE_ACTIVITY, pack(some), start_to_close_timeout=timedelta(minutes=2)
+    )
+    for name in some:
+        del loose[name]
+    return some

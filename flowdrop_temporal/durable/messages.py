@@ -27,7 +27,9 @@ CALLBACK_WORKFLOW = "FlowDropCallback"
 PROMPT_WORKFLOW = "FlowDropPrompt"
 EVENT_WAIT_WORKFLOW = "FlowDropEventWait"
 BRIDGE_WORKFLOW = "FlowDropBridge"
-MAILBOX_WORKFLOW = "FlowDropMailbox"
+MAILBOX_WORKFLOW = "FlowDropEventMailbox"
+INLINE_MAILBOX_WORKFLOW = "FlowDropMailbox"
+PARCEL_WORKFLOW = "FlowDropParcel"
 MAP_WORKFLOW = "FlowDropMap"
 WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
 WATCHDOG_WORKFLOW = "FlowDropWatchdog"
@@ -42,6 +44,7 @@ INTERRUPT_WORKFLOWS = {
 
 INTERRUPT_PREFIX = "flowdrop-interrupt-"
 MAILBOX_PREFIX = "flowdrop-mailbox-"
+PARCEL_PREFIX = "flowdrop-parcel-"
 WEBHOOKS_PREFIX = "flowdrop-webhooks-"
 WATCHDOG_PREFIX = "flowdrop-watchdog-"
 MEMO_KEY = "flowdrop"
@@ -52,6 +55,9 @@ BURST_ACTIVITY = "flowdrop.burst"
 ORPHANS_ACTIVITY = "flowdrop.orphans"
 LAUNCH_ACTIVITY = "flowdrop.launch"
 WEBHOOK_ACTIVITY = "flowdrop.webhook"
+STORE_ACTIVITY = "flowdrop.store"
+FETCH_ACTIVITY = "flowdrop.fetch"
+MATCH_ACTIVITY = "flowdrop.match"
 
 
 # The run workflow.
@@ -236,8 +242,46 @@ class Delivery:
     kept_until: float
 
 
+@dataclass(frozen=True)
+class Parcel:
+    owner: str  # the workflow that knows its name
+    content: Delivery | list[Entry]
+    is_remembered: bool = False  # it stays open after use, so that a repeat finds its name taken
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Tells a mailbox of an event."""
+
+    parcel: str
+    kept_until: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    parcel: str
+    waiter: str
+
+
+@dataclass(frozen=True)
+class Match:
+    is_waiting: bool
+    parcel: Parcel | None = None  # None if the event is used or expired
+
+
+@dataclass
+class Mailbox:
+    events: dict[str, float] = field(default_factory=dict)  # when each expires, by its parcel
+    waiters: list[str] = field(default_factory=list)  # workflow ids
+    leaving: list[str] = field(default_factory=list)
+    loose: dict[str, Delivery] = field(default_factory=dict)  # events whose parcel is yet to start
+    used: list[str] = field(default_factory=list)  # events that an inline mailbox gave out
+
+
 @dataclass
 class Mail:
+    """The state of an inline mailbox."""
+
     events: list[Delivery] = field(default_factory=list)
     waiters: list[str] = field(default_factory=list)  # workflow ids
     seen: list[str] = field(default_factory=list)  # the ids of recent events
@@ -268,6 +312,20 @@ class Family:
 
 
 @dataclass(frozen=True)
+class Backoff:
+    """Of a webhook that the listener has not taken."""
+
+    pause: float = 0  # seconds, before the next attempt
+    waited: float = 0  # the sum of all pauses
+    not_before: float = 0
+
+
+@dataclass
 class Outbox:
+    """The oldest events are in `sending`, the next in `parcels`, and the newest in `events`."""
+
     run: RunInfo
     events: list[Entry]
+    sending: list[Entry] = field(default_factory=list, metadata=ADDED)
+    parcels: list[str] = field(default_factory=list, metadata=ADDED)
+    backoff: Backoff | None = field(default=None, metadata=ADDED)

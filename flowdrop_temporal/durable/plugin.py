@@ -16,19 +16,22 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from flowdrop_temporal.durable import messages, wire
+from flowdrop_temporal.durable import kept_events, messages, parcels, wire
 from flowdrop_temporal.durable.activities import Activities
 from flowdrop_temporal.durable.blobs import blob_storage
 from flowdrop_temporal.durable.census import count_open_waits
 from flowdrop_temporal.durable.eager_start import EagerStart
 from flowdrop_temporal.durable.estate import BridgeWorkflow
+from flowdrop_temporal.durable.event_wait import EventWaitWorkflow
 from flowdrop_temporal.durable.fan import MapWorkflow
+from flowdrop_temporal.durable.inline_mailbox import InlineMailboxWorkflow
 from flowdrop_temporal.durable.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.durable.launches import Launcher
-from flowdrop_temporal.durable.mailbox import EventWaitWorkflow, MailboxWorkflow
+from flowdrop_temporal.durable.mailbox import MailboxWorkflow
 from flowdrop_temporal.durable.orphans import WatchdogWorkflow, find_orphans
 from flowdrop_temporal.durable.run import RunWorkflow
-from flowdrop_temporal.durable.webhooks import Poster, WebhooksWorkflow
+from flowdrop_temporal.durable.webhook_poster import Poster
+from flowdrop_temporal.durable.webhooks import WebhooksWorkflow
 from flowdrop_temporal.durable.worker_options import make_safe
 from flowdrop_temporal.errors import NotFoundError
 from flowdrop_temporal.graph.catalogue import Catalogue
@@ -47,6 +50,8 @@ WORKFLOWS: dict[str, type] = {
     messages.PROMPT_WORKFLOW: PromptWorkflow,
     messages.EVENT_WAIT_WORKFLOW: EventWaitWorkflow,
     messages.MAILBOX_WORKFLOW: MailboxWorkflow,
+    messages.INLINE_MAILBOX_WORKFLOW: InlineMailboxWorkflow,
+    messages.PARCEL_WORKFLOW: parcels.ParcelWorkflow,
     messages.BRIDGE_WORKFLOW: BridgeWorkflow,
     messages.MAP_WORKFLOW: MapWorkflow,
     messages.WATCHDOG_WORKFLOW: WatchdogWorkflow,
@@ -90,6 +95,9 @@ class FlowDropPlugin(SimplePlugin):
                 launcher.launch,
                 find_orphans,
                 self._poster.post,
+                kept_events.store,
+                kept_events.match,
+                parcels.fetch,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             workflow_runner=_passing_us_through,

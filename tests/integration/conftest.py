@@ -20,6 +20,19 @@ def restless_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def cramped_server(tmp_path_factory):
+    """Its limits on one execution are low enough for a test to reach."""
+    limits = (
+        "history.maximumSignalsPerExecution=30",
+        "limit.historyCount.suggestContinueAsNew=30",
+        "limit.historySize.suggestContinueAsNew=1000000",
+        "limit.historySize.error=3000000",
+    )
+    with DevServer(tmp_path_factory.mktemp("cramped"), *limits) as server:
+        yield server
+
+
 @pytest.fixture
 def working(temporal_server, steps, remote):
     """A harness that has the node `step`, and may call the fake remote."""

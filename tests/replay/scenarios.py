@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from flowdrop_temporal import node
 from tests.support import estate as theirs
+from tests.support.events import deliver_as_format_1
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 
@@ -283,6 +284,19 @@ async def mailbox(test, steps, remote):
     await test.waiting(other, "it")
     await other.cancel()
     await other.result()
+
+
+@scenario(RESTLESS)
+async def inline_mailbox(test, steps, remote):
+    """Events from a client of format 1, for a terminated run's waiter and then for a live one."""
+    waiter = flow("{outputs: {got: it.value}, nodes: {it: {type: wait_for_event, key: inline}}}")
+    await deliver_as_format_1(test.flowdrop, "inline", 0, "first", kept_for=8)
+    await (await test.start(waiter)).result()
+    dead = await test.start(waiter)
+    await test.waiting(dead, "it")
+    await test.flowdrop.client.get_workflow_handle(dead.id).terminate()
+    await deliver_as_format_1(test.flowdrop, "inline", 1, "second", kept_for=8)
+    await (await test.start(waiter)).result()
 
 
 @scenario(RESTLESS)

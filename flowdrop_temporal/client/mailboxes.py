@@ -1,0 +1,113 @@
+"""Delivering an event: first its parcel is started, and then its mailbox is told.
+
+Neither step needs a worker. An event that the mailbox has no room for is refused.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.common import RawValue
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.durable.history import FULL_AT_BYTES, FULL_AT_EVENTS
+from flowdrop_temporal.durable.kept_events import described_if_open, keep, unless_ended
+from flowdrop_temporal.durable.mailbox import MAX_KEPT_EVENTS, mailbox_id, parcel_name
+from flowdrop_temporal.durable.messages import (
+    INLINE_MAILBOX_WORKFLOW,
+    INTERRUPT_PREFIX,
+    MAILBOX_WORKFLOW,
+    MEMO_KEY,
+    Delivery,
+    Mailbox,
+    Notice,
+    Parcel,
+)
+from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.errors import UnavailableError
+
+_BEHIND = "This key has too many events that no worker has seen yet."
+
+
+class Mailboxes:
+    def __init__(self, client: Client) -> None:
+        self._client, self._inline_turn = client, asyncio.Lock()
+
+    async def deliver(
+        self, key: str, event: Delivery, task_queue: str, *, has_own_id: bool
+    ) -> None:
+        """It begins again if the mailbox starts, ends or continues as new meanwhile."""
+        id, notice = mailbox_id(key), None
+        name, parcel = parcel_name(id, event.answer.id), Parcel(id, event, has_own_id)
+        while True:
+            mailbox = await self._with_room(id)
+            if mailbox and mailbox.workflow_type == INLINE_MAILBOX_WORKFLOW:
+                if await self._deliver_inline(id, event):
+                    return
+                continue
+            if not (notice := notice or await keep(self._client, name, parcel, task_queue)):
+                return  # a repeat of an event that is used
+            if mailbox:
+                if await self._signal(mailbox, "notice", pack(notice)):
+                    return
+            elif await self._start(id, notice, task_queue):
+                return
+
+    async def _with_room(self, id: str) -> WorkflowExecutionDescription | None:
+        """The open mailbox, if there is one."""
+        if not (mailbox := await described_if_open(self._client, id)) or mailbox.close_time:
+            return None
+        with rpc.decoding():
+            memo = await mailbox.memo_value(MEMO_KEY, None, type_hint=RawValue)
+        if memo and rpc.decoded(memo, bool):
+            raise _refusal(f"This key has {MAX_KEPT_EVENTS:,} events that no job has taken yet.")
+        if mailbox.history_length >= FULL_AT_EVENTS and mailbox.workflow_type == MAILBOX_WORKFLOW:
+            raise _refusal(_BEHIND)
+        return mailbox
+
+    async def _start(self, id: str, notice: Notice, task_queue: str) -> bool:
+        """Signal-with-start could reach an inline mailbox, whose old worker would drop a notice."""
+        with suppress(WorkflowAlreadyStartedError):
+            await self._client.start_workflow(
+                MAILBOX_WORKFLOW,
+                pack(Mailbox({notice.parcel: notice.kept_until})),
+                id=id,
+                task_queue=task_queue,
+                rpc_timeout=rpc.TIMEOUT,
+            )
+            return True
+        return False
+
+    async def _deliver_inline(self, id: str, event: Delivery) -> bool:
+        """These go into the mailbox's own history, so each has to see what the last has added."""
+        async with self._inline_turn:
+            mailbox = await described_if_open(self._client, id)
+            if not mailbox or mailbox.workflow_type != INLINE_MAILBOX_WORKFLOW:
+                return False
+            size = mailbox.raw_info.history_size_bytes
+            if size < FULL_AT_BYTES and mailbox.history_length < FULL_AT_EVENTS:
+                return await self._signal(mailbox, "deliver", pack(event))
+        # Any waiter that leaves wakes the mailbox, so that a newer worker makes room in it.
+        if not mailbox.raw_description.HasField("pending_workflow_task"):
+            await self._signal(mailbox, "leave", pack(INTERRUPT_PREFIX + "none"))
+        raise _refusal(_BEHIND)
+
+    async def _signal(
+        self, mailbox: WorkflowExecutionDescription, name: str, message: RawValue
+    ) -> bool:
+        handle = rpc.handle(self._client, mailbox.id, mailbox.run_id)
+        try:
+            with unless_ended():
+                await handle.signal(name, message, rpc_timeout=rpc.TIMEOUT)
+                return True
+        except RPCError as error:
+            if "limit for signal events" in error.message:
+                raise _refusal(_BEHIND) from None
+            raise
+        return False
+
+
+def _refusal(why: str) -> UnavailableError:
+    return UnavailableError(f"{why} Send this one again later.", code="TOO_MANY_EVENTS")

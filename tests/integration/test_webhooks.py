@@ -1,0 +1,121 @@
+"""A run's own events, posted to a listener."""
+
+import base64
+import time
+from datetime import timedelta
+from email.utils import formatdate
+
+import pytest
+from standardwebhooks import Webhook
+
+from flowdrop_temporal.durable import webhooks
+from tests.support.flows import flow
+from tests.support.runs import ends, eventually, leaves_nothing_open, open_workflows, reaches
+
+SECRET = "whsec_" + base64.b64encode(b"a key of twenty-four bytes").decode()
+
+
+@pytest.fixture
+def listened_to(working, remote):
+    return lambda *server: working(*server, webhook_url=f"{remote.url}/hook", webhook_secret=SECRET)
+
+
+async def test_webhooks_are_signed_and_in_order_and_a_failed_one_is_sent_again(listened_to, remote):
+    remote.hold("/hook")
+    async with listened_to() as test:
+        run = await test.start(flow("nodes: {ask: confirmation}"))
+        await reaches(run, "run.interrupted")
+        await run.cancel("no longer needed")
+        await ends(run, "cancelled")  # while the listener has yet to answer at all
+
+        for nth, status in enumerate((500, 200, 200, 200, 200), 1):
+            (await remote.call("/hook", nth)).reply(status)
+        await leaves_nothing_open(test.flowdrop)
+
+    events = [Webhook(SECRET).verify(call.body, call.headers) for call in remote.calls]
+    assert [event["type"] for event in events] == [
+        *("run.started", "run.started", "run.interrupted", "run.cancelled", "run.completed")
+    ]
+    assert (events[-2]["run_id"], events[-2]["data"]["reason"]) == (run.id, "no longer needed")
+    assert len({call.headers["webhook-id"] for call in remote.calls}) == 4
+    assert all(event["timestamp"] == event["time"] for event in events)
+
+
+async def test_none_is_lost_however_many_pile_up(listened_to, remote, cramped_server, monkeypatch):
+    """More than the signal limit of this server, and than several parcels hold."""
+    monkeypatch.setattr(webhooks, "PARCEL_BYTES", 3000)
+    monkeypatch.setattr(webhooks, "LONGEST_BACKOFF", 1)
+    taken = []
+
+    async def refuse(call):
+        call.reply(503)
+
+    async def take(call):
+        taken.append(Webhook(SECRET).verify(call.body, call.headers))
+
+    remote.on("/hook", refuse)
+    async with listened_to(cramped_server) as test:
+        run = await test.start(flow("nodes: {ask: confirmation}"))
+        await reaches(run, "run.interrupted")
+        for _ in range(24):
+            await run.pause("r" * 1000)
+            await run.resume()
+        await test.answer(run, "ask", True)
+        await ends(run)
+        assert "FlowDropParcel" in await open_workflows(test.flowdrop)
+
+        remote.on("/hook", take)
+        await eventually(lambda: taken and taken[-1]["type"] == "run.completed")
+        await leaves_nothing_open(test.flowdrop)
+        made = [(each.seq, each.type) async for each in run.events() if "run." in each.type]
+    assert [(each["seq"], each["type"]) for each in taken] == made
+
+
+@pytest.mark.parametrize("is_a_date", [False, True])
+async def test_retry_after_is_obeyed(listened_to, remote, is_a_date):
+    async def later(call):
+        asked = formatdate(time.time() + 1800, usegmt=True) if is_a_date else "1800"
+        call.reply(429, headers={"Retry-After": asked})
+
+    async def pauses():
+        listed = test.flowdrop.client.list_workflows(
+            f"TaskQueue = '{test.flowdrop.task_queue}' AND WorkflowType = 'FlowDropWebhooks'"
+        )
+        events = [event async for each in listed.map_histories() for event in each.events]
+        timers = [e.timer_started_event_attributes.start_to_fire_timeout.seconds for e in events]
+        return [each for each in timers if 0 < each < 80_000]
+
+    remote.on("/hook", later)
+    async with listened_to() as test:
+        await ends(await test.start(flow("nodes: {only: step}")))
+        [pause] = await eventually(pauses)
+    assert (1700 < pause <= 1800, len(remote.calls)) == (True, 1)
+
+
+async def test_410_ends_a_runs_webhooks_but_not_the_run(listened_to, remote):
+    async def gone(call):
+        call.reply(410)
+
+    remote.on("/hook", gone)
+    async with listened_to() as test:
+        run = await test.start(flow("nodes: {ask: confirmation}"))
+        await remote.call("/hook")
+        await test.answer(run, "ask", True)
+        await ends(run)
+        await leaves_nothing_open(test.flowdrop)
+    assert len(remote.calls) == 1
+
+
+async def test_an_event_that_is_never_taken_makes_way_for_the_next(
+    listened_to, remote, monkeypatch
+):
+    monkeypatch.setattr(webhooks, "GIVE_UP_AFTER", timedelta(seconds=1))
+
+    async def all_but_the_start(call):
+        call.reply(400 if call.json["type"] == "run.started" else 200)
+
+    remote.on("/hook", all_but_the_start)
+    async with listened_to() as test:
+        await ends(await test.start(flow("nodes: {only: step}")))
+        await remote.call("/hook", 3)
+    assert [call.json["type"] for call in remote.calls] == [*["run.started"] * 2, "run.completed"]
