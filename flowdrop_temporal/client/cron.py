@@ -167,7 +167,11 @@ def _day_rule(part: str) -> DayRule:
         return lambda when: when.day == _nearest_workday(when, _last_day(when))
     if part.endswith("W"):
         day = _DAY.value(part[:-1])
-        return lambda when: day <= _last_day(when) and when.day == _nearest_workday(when, day)
+        return lambda when: (
+            abs(when.day - day) <= 2
+            and day <= _last_day(when)
+            and when.day == _nearest_workday(when, day)
+        )
     days = _DAY.values(part)
     return lambda when: when.day in days
 
