@@ -64,7 +64,8 @@ def _from_line(text: str, line: int) -> str:
 
 def _delimiter_of(text: str, *, has_header: bool) -> str:
     """The one that parts the header, and the most rows into as many cells."""
-    lines = re.split(r"\r\n?|\n", _QUOTED_CELL.sub("x", text[:_SAMPLE_CHARS]))
+    sample = _QUOTED_CELL.sub(lambda cell: "x" if cell[0].strip(' "') else "", text[:_SAMPLE_CHARS])
+    lines = re.split(r"\r\n?|\n", sample)
     header, *rows = [line for line in lines if line.strip(",;\t| ")] or [""]
     even = {
         each: sum(row.count(each) == header.count(each) for row in rows)

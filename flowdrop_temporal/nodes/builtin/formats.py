@@ -10,6 +10,9 @@ from xml.parsers import expat
 from pydantic import Field
 
 from flowdrop_temporal import plain_yaml
+from flowdrop_temporal.content.files import File, is_file
+from flowdrop_temporal.content.media import MediaType, codec_of
+from flowdrop_temporal.content.text import as_text
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
@@ -50,13 +53,15 @@ def json_to_data(
 
     Bad JSON fails the job, unless the node exposes `success` and so can report it there.
     """
-    if not isinstance(json, str):
+    if not isinstance(json, str) and not is_file(json):
         return Decoded(data=json, success=True, parse_source="direct")
+    text = ""
     try:
-        return Decoded(data=loads(json.removeprefix("\ufeff")), success=True, parse_source="direct")
-    except NotJsonError as error:
+        text = _text_of(json, "json")
+        return Decoded(data=loads(text), success=True, parse_source="direct")
+    except ValueError as error:
         fault = f"json is not valid JSON: {error}"
-    if parse_mode == "tolerant" and (found := _find_json(json)):
+    if parse_mode == "tolerant" and (found := _find_json(text)):
         return found
     if "success" in context.task.step.hidden:
         raise NodeError(fault, code="invalid_json")
@@ -102,15 +107,17 @@ def message_to_data(
     fields: Annotated[list[str], setting("extractFields")] = [],
     delimiter: Setting[Literal["auto", ",", ";", "tab", "|"]] = "auto",
     header_line: Setting[Annotated[int, Field(ge=0)]] = 1,
+    encoding: Setting[str] = "",
 ) -> Parsed:
     """Parses JSON, CSV, XML or YAML, and picks out the keys that `extractFields` names.
 
-    `delimiter` and `header_line` are for a CSV file that could be read in two ways.
+    `delimiter` and `header_line` are for a CSV file that could be read in two ways. `encoding`
+    is for a file that is not UTF-8, and does not say what it is.
     """
     data = message
-    if not isinstance(message, list | dict):
-        text = to_text(message).lstrip("\ufeff")
+    if is_file(message) or not isinstance(message, list | dict):
         try:
+            text = _text_of(message, format, encoding)
             if text.lstrip().startswith("```"):
                 raise ValueError(IN_A_FENCE)
             if format == "csv":
@@ -123,6 +130,25 @@ def message_to_data(
             raise NodeError(fault, code=f"invalid_{format}") from None
     picked = _picked(data, fields)
     return Parsed(data=data, extracted_fields=picked, format=format, original_message=message)
+
+
+def _text_of(message: Json, format: str, encoding: str = "") -> str:
+    """A file's own type is passed over: Windows calls a CSV file `application/vnd.ms-excel`."""
+    if not is_file(message):
+        return to_text(message).lstrip("\ufeff")
+    file = File.of(message)
+    charset = "utf-8" if message.get("text") else MediaType(file.content_type).charset
+    is_declared = format == "xml" and not charset
+    media = "text/xml" if is_declared else f"text/plain; charset={charset or 'utf-8'}"
+    text = as_text(file.content, MediaType(media))
+    if text is not None:
+        return text
+    if not (codec := codec_of(encoding)):
+        raise ValueError(
+            "the file is not UTF-8 text. Save it as that, or set message_to_data's encoding to a"
+            " character set, such as windows-1252"
+        )
+    return file.content.decode(codec)
 
 
 def _parse(text: str, format: str, context: Context) -> Json:

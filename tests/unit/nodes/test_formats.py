@@ -2,6 +2,7 @@
 
 import pytest
 
+from flowdrop_temporal.content.files import File
 from tests.support.jobs import Job
 
 cases = pytest.mark.parametrize
@@ -113,3 +114,31 @@ async def test_a_bad_message_fails_with_its_cause(format, message, cause):
     error = await Job("message_to_data", format=format).error(message=message)
     assert error.startswith(f"invalid_{format}: ")
     assert cause in error
+
+
+@cases(
+    ("format", "file", "data"),
+    [
+        ("csv", File("a\né".encode("utf-8-sig"), "application/vnd.ms-excel"), [{"a": "é"}]),
+        ("csv", File("a\tb\r\né\t1".encode("utf-16")), [{"a": "é", "b": "1"}]),
+        ("csv", File(b"a\n\xe9", "text/csv; charset=windows-1251"), [{"a": "й"}]),
+        ("xml", File(b'<?xml version="1.0" encoding="ISO-8859-1"?><a>\xe9</a>'), "é"),
+        ("yaml", File("a: é".encode("utf-16")), {"a": "é"}),
+        ("json", File('["é"]'.encode("utf-16")), ["é"]),
+    ],
+)
+async def test_a_file_is_read_in_the_encoding_that_it_states(format, file, data):
+    job = Job("message_to_data", format=format)
+    assert (await job.outputs(message=file.as_value(readable=True)))["data"] == data
+
+
+async def test_a_file_that_states_no_encoding_needs_the_setting():
+    file = File(b"a\n\x80").as_value()
+    assert "not UTF-8" in await Job("message_to_data", format="csv").error(message=file)
+    job = Job("message_to_data", format="csv", encoding="windows-1252")
+    assert (await job.outputs(message=file))["data"] == [{"a": "€"}]
+
+
+async def test_json_is_read_from_a_file():
+    assert (await Job("json_to_data").outputs(json=File(b"[1]").as_value()))["data"] == [1]
+    assert "not UTF-8" in await Job("json_to_data").error(json=File(b'"\xe9"').as_value())

@@ -67,6 +67,7 @@ async def test_what_is_in_a_cell_is_kept(text, data):
         ("May,\n,\na,b\n1,2", "line 3 has a value", {"header_line": 3}, [{"a": "1", "b": "2"}]),
         ("May, 2027\r\na;b\r\n1;2", "is a title", {"header_line": 2}, [{"a": "1", "b": "2"}]),
         ("May\r\n\r\na\r\n1", "stands apart", {"header_line": 3}, [{"a": "1"}]),
+        ('May\n""\na\n1', "stands apart", {"header_line": 3}, [{"a": "1"}]),
         ("# May\na\n1", "stands apart", {"header_line": 2}, [{"a": "1"}]),
         ("a,a,\n1", "same name", {"header_line": 0}, [{"1": "a", "2": "a"}, {"1": "1", "2": None}]),
     ],
