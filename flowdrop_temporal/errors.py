@@ -1,7 +1,7 @@
 """Everything that flowdrop-temporal raises on purpose. Each error has a stable `code`.
 
 FlowDropError
-├── SettingsError         a setting is malformed, or an extra is not installed
+├── SettingsError         a setting is malformed, Temporal refuses it, or an extra is missing
 ├── MalformedError        a file or a request body cannot be read
 ├── InvalidWorkflowError  a workflow breaks the validation rules; lists every problem
 ├── InputError            a launch input or an answer is not what was asked for

@@ -50,6 +50,9 @@ _STATUSES: dict[type[FlowDropError], int] = {
     UnavailableError: 503,
 }
 
+_FOR_THE_LOG = (UnavailableError.code, "TEMPORAL_DENIED", "NO_NAMESPACE", "UNSUPPORTED")
+"""META-3: the cause of these may name our hosts and paths."""
+
 
 def reply(body: dict[str, Json], status: int = 200) -> Response:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -74,7 +77,7 @@ def refuse_in_envelopes(app: FastAPI) -> None:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
         more = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
         message = str(error)
-        if error.code == UnavailableError.code:  # META-3: the cause may name our hosts and paths
+        if error.code in _FOR_THE_LOG:
             logger.warning("A request failed: %s", error.__cause__ or error)
             message = message.partition(":")[0].rstrip(".") + ". The server's log has the cause."
         return refusal(status, error.code, message, **more)

@@ -19,7 +19,7 @@ from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.links import ui_link
-from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
     INLINE_MAILBOX_WORKFLOW,
@@ -140,7 +140,9 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
 
     try:
         async with asyncio.TaskGroup() as group:
-            group.create_task(follow(root))
+            telling = group.create_task(_tell_of_temporals_pause(root))
+            await follow(root)
+            telling.cancel()
     except* FlowDropError as errors:
         raise errors.exceptions[0] from None
     for id in interrupts[-20:]:
@@ -149,6 +151,17 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         await _let_mailboxes_close(flowdrop)
     if flowdrop.settings.webhook_url:
         await _let_webhooks_go_out(flowdrop)
+
+
+async def _tell_of_temporals_pause(run: Run) -> None:
+    """The run has no event for it, and would seem to hang."""
+    was_paused = False
+    while True:
+        await asyncio.sleep(2)
+        is_paused = (await run.summary()).paused_by == "temporal"
+        if is_paused and not was_paused:
+            say(paused_in_temporal(run.id), "yellow")
+        was_paused = is_paused
 
 
 async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None:
@@ -181,8 +194,9 @@ async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
         return
     try:
         async with asyncio.timeout(20):
-            async for each in flowdrop.client.list_workflows(query):
-                await flowdrop.client.get_workflow_handle(each.id).result()
+            with rpc.translated():
+                async for each in flowdrop.client.list_workflows(query):
+                    await rpc.result(rpc.handle(flowdrop.client, each.id))
     except TimeoutError:
         again = worker_command(flowdrop.task_queue)
         say(f"warning: webhooks are still undelivered. To go on trying: {again}", "yellow")

@@ -22,8 +22,9 @@ from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show, show_json, show_table
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.durable.messages import IS_OPEN
 from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.errors import UnavailableError
+from flowdrop_temporal.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import exporter
 from flowdrop_temporal.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
 
@@ -48,7 +49,9 @@ async def doctor(as_json: bool) -> int:
     try:
         async with connected() as flowdrop:
             checks = [Check(name, *await probe(flowdrop)) for name, probe in probes.items()]
-    except UnavailableError as error:
+    except (UnavailableError, SettingsError) as error:
+        if error.code == SettingsError.code:
+            raise
         checks = [Check("server", "failed", str(error))]
     if as_json:
         show_json(checks)
@@ -128,7 +131,7 @@ async def replay(limit: int | None, as_json: bool) -> int:
             data_converter=client.data_converter,
             interceptors=[i for i in client.config()["interceptors"] if isinstance(i, Interceptor)],
         )
-        query = f"WorkflowType IN ({types}) AND ExecutionStatus = 'Running'"
+        query = f"WorkflowType IN ({types}) AND {IS_OPEN}"
         with rpc.translated():
             histories = client.list_workflows(query, limit=limit).map_histories()
             async with replayer.workflow_replay_iterator(histories) as results:

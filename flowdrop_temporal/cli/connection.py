@@ -15,7 +15,7 @@ from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from flowdrop_temporal.cli.options import imported
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.client.rpc import is_from_the_blob_store
+from flowdrop_temporal.client.rpc import DENIED, is_denied_connection, is_from_the_blob_store
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import export_telemetry
@@ -33,7 +33,6 @@ _CAUSES = {
     "NotValidForName": "its certificate is for another name. Check TEMPORAL_TLS_SERVER_NAME",
     "InvalidCertificate": "its certificate is not trusted. Check TEMPORAL_TLS_SERVER_CA_CERT_PATH",
     "InvalidMessage": "it does not speak TLS. Set TEMPORAL_TLS=false",
-    "Unauthenticated|PermissionDenied": "access is denied. Check TEMPORAL_API_KEY",
     "call error after connection": (
         "it hung up. It may want TEMPORAL_TLS=true, or TEMPORAL_TLS_CLIENT_CERT_PATH"
     ),
@@ -117,9 +116,12 @@ async def _connect(config: ClientConnectConfig, plugin: FlowDropPlugin) -> Clien
             return await Client.connect(**{**config, "plugins": [plugin]})  # type: ignore[arg-type]
     except (RuntimeError, ValueError, TimeoutError) as error:
         logger.debug("The connection failed: %r", error)
+        address = config["target_host"]
+        if is_denied_connection(error):
+            message = f"Temporal at {address} denies access. Check TEMPORAL_API_KEY."
+            raise SettingsError(message, code=DENIED) from None
         known = (cause for sign, cause in _CAUSES.items() if re.search(sign, str(error)))
         cause = next(known, f"{str(error) or 'no reply'}. {_ADDRESS}")
-        address = config["target_host"]
         raise UnavailableError(f"cannot reach Temporal at {address}: {cause}.") from None
 
 

@@ -12,6 +12,7 @@ from flowdrop_temporal.cli.output import say, show, show_json, show_result, show
 from flowdrop_temporal.cli.prompts import typed_answer
 from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
+from flowdrop_temporal.client.run import paused_in_temporal
 from flowdrop_temporal.errors import InputError, NoWorkerError
 from flowdrop_temporal.values import Json
 
@@ -60,6 +61,8 @@ async def status(id: str, as_json: bool) -> None:
         show(link)
     for wait in waits or filter(None, [interrupt]):
         show(_waiting_for(wait, id))
+    if summary.paused_by == "temporal":
+        show(paused_in_temporal(id))
     if summary.pending_signal == "cancel":
         show("A cancel is pending. It takes effect once what is in flight has ended.")
     if jobs:
@@ -147,6 +150,8 @@ async def deliver(key: str, value: Json, as_json: bool) -> None:
 
 
 def how_to_get_a_worker(run: RunSummary) -> str:
+    if run.paused_by == "temporal":
+        return paused_in_temporal(run.id)
     if run.task_queue.startswith(OWN_QUEUE):
         return f"Start one with: flowdrop-temporal run FILE --id {shlex.quote(run.id)}"
     return f"Start one with: {worker_command(run.task_queue)}"

@@ -11,6 +11,7 @@ from flowdrop_temporal.cli.operations import how_to_get_a_worker, user
 from flowdrop_temporal.cli.output import REFUSED, say, show, show_json, show_table, stderr
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunStatus
+from flowdrop_temporal.client.rpc import TOO_MANY_SIGNALS
 from flowdrop_temporal.engine.state import SignalKind
 from flowdrop_temporal.errors import FlowDropError, InputError, UnavailableError
 
@@ -89,7 +90,8 @@ async def _signal_all(
                 receipt = await getattr(flowdrop.run(id), action)(reason, by=user())
                 outcomes[id] = "accepted" if receipt.confirmed else "stored"
             except UnavailableError as error:
-                outcomes[id] = f"unknown ({error.code})"  # the signal may have arrived
+                may_have_arrived = error.code != TOO_MANY_SIGNALS
+                outcomes[id] = f"{'unknown' if may_have_arrived else 'refused'} ({error.code})"
                 say(f"{id}: {error}", "red")
                 is_down = is_down or not await _answers(flowdrop)
             except InputError:
@@ -106,6 +108,6 @@ async def _signal_all(
 async def _answers(flowdrop: FlowDrop) -> bool:
     try:
         await flowdrop.check_health()
-    except UnavailableError:
+    except FlowDropError:
         return False
     return True

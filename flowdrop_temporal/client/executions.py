@@ -2,17 +2,26 @@
 
 An open execution is queried, which takes a worker. A closed one is replayed here from its
 history, which takes none. So a run stores nothing twice, and can be read after its worker is gone.
+One that is paused in Temporal takes no queries, so it is replayed too.
 """
 
 import asyncio
 import logging
 from collections import OrderedDict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowQueryFailedError
+from temporalio.api.enums.v1 import EventType
+from temporalio.client import (
+    Client,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowHistory,
+    WorkflowQueryFailedError,
+    WorkflowQueryRejectedError,
+)
 from temporalio.common import RawValue
 from temporalio.service import RPCError
 from temporalio.worker import (
@@ -38,7 +47,7 @@ from flowdrop_temporal.durable.messages import (
 from flowdrop_temporal.durable.run import RunWorkflow
 from flowdrop_temporal.durable.wire import pack, unpack_known
 from flowdrop_temporal.engine.report import RunResult
-from flowdrop_temporal.errors import NoWorkerError
+from flowdrop_temporal.errors import NoWorkerError, SettingsError, TooLargeError
 from flowdrop_temporal.limits import MAX_STORED_BYTES
 
 T = TypeVar("T")
@@ -52,6 +61,7 @@ QUERY_RETRIES = 3
 class Execution:
     description: WorkflowExecutionDescription
     memo: Memo
+    was_paused_at_once: bool = False  # before any worker had begun it
 
     @property
     def id(self) -> str:
@@ -62,8 +72,19 @@ class Execution:
         return self.description.close_time is not None
 
     @property
+    def is_paused(self) -> bool:
+        """By Temporal's own pause, during which no workflow task runs."""
+        return self.description.status == WorkflowExecutionStatus.PAUSED
+
+    @property
+    def stands_still(self) -> bool:
+        return self.is_closed or self.is_paused
+
+    @property
     def has_begun(self) -> bool:
         """Whether there may be anything to read: the start, a task and a terminate are not."""
+        if self.was_paused_at_once:
+            return False
         return self.description.history_length > (3 if self.is_closed else 2) or (
             bool(self.memo.previous) and not self.is_closed
         )
@@ -81,14 +102,23 @@ class Execution:
 class Executions:
     def __init__(self, client: Client) -> None:
         self.client = client
-        self._replays: OrderedDict[str, RunWorkflow | None] = OrderedDict()
+        self._replays: OrderedDict[tuple[str, int], RunWorkflow | None] = OrderedDict()
         self._one_replay = asyncio.Lock()
 
     async def find(self, run_id: str, execution_id: str | None = None) -> Execution:
         """By default, the run's current one."""
         handle = rpc.handle(self.client, run_id, execution_id)
         description = await rpc.describe(handle, (RUN_WORKFLOW,), f"There is no run {run_id!r}.")
-        return Execution(description, await memo_of(description))
+        execution = Execution(description, await memo_of(description))
+        if execution.is_paused and not execution.memo.previous:
+            with rpc.translated():
+                async for event in handle.fetch_history_events(
+                    page_size=10, rpc_timeout=rpc.TIMEOUT
+                ):
+                    if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+                        return execution
+            return replace(execution, was_paused_at_once=True)
+        return execution
 
     async def launch(self, execution: Execution) -> Launch:
         return await rpc.argument(self.client, self._handle(execution), Launch)
@@ -120,14 +150,20 @@ class Executions:
     async def _read(
         self, execution: Execution, kind: type[T], query: str, *arguments: RawValue
     ) -> T | RunWorkflow:
-        if execution.is_closed and (replayed := await self._replay(execution)):
+        if execution.stands_still and (replayed := await self._replay(execution)):
             return replayed
         try:
             reply = await self._query(execution, query, arguments)
-        except (RPCError, WorkflowQueryFailedError) as error:
+        except (RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError) as error:
+            ours = rpc.in_our_terms(error) if isinstance(error, RPCError) else None
+            if isinstance(ours, SettingsError | TooLargeError):
+                raise ours from error
             now = await self.find(execution.description.id, execution.id)  # is the server there?
-            if now.is_closed and (replayed := await self._replay(now)):
+            if now.stands_still and (replayed := await self._replay(now)):
                 return replayed
+            if now.is_paused:
+                message = "Only a worker can tell this, and the run is paused in Temporal."
+                raise NoWorkerError(message) from error
             queue = execution.description.task_queue
             raise NoWorkerError(
                 f"Only a worker can tell this, and none answered on the task queue {queue!r}."
@@ -159,11 +195,13 @@ class Executions:
 
     async def _replay_in_turn(self, execution: Execution) -> RunWorkflow | None:
         async with self._one_replay:
-            if execution.id not in self._replays:
+            if (key := execution.progress) not in self._replays:
                 with rpc.translated(
                     f"{execution.description.id} is past the namespace's retention"
                 ):
                     history = await self._handle(execution).fetch_history(rpc_timeout=rpc.TIMEOUT)
+                if execution.is_paused and not (history := _as_far_as_seen(history)).events:
+                    return None
                 capture = _Capture()
                 replayer = Replayer(
                     workflows=[RunWorkflow],
@@ -175,14 +213,25 @@ class Executions:
                 outcome = await replayer.replay_workflow(history, raise_on_replay_failure=False)
                 if outcome.replay_failure:
                     logger.info("Run %r does not replay here", execution.description.id)
-                self._replays[execution.id] = None if outcome.replay_failure else capture.run
+                self._replays[key] = None if outcome.replay_failure else capture.run
                 if len(self._replays) > REPLAYS_KEPT:
                     self._replays.popitem(last=False)
-            self._replays.move_to_end(execution.id)
-            return self._replays[execution.id]
+            self._replays.move_to_end(key)
+            return self._replays[key]
 
     def _handle(self, execution: Execution) -> rpc.Handle:
         return rpc.handle(self.client, execution.description.id, execution.id)
+
+
+def _as_far_as_seen(history: WorkflowHistory) -> WorkflowHistory:
+    """Up to the commands of its last workflow task. A replay would act on later events early."""
+    end = 0
+    for count, event in enumerate(history.events, 1):
+        attributes = getattr(event, event.WhichOneof("attributes") or "", None)
+        is_command = getattr(attributes, "workflow_task_completed_event_id", 0) and count == end + 1
+        if is_command or event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+            end = count
+    return WorkflowHistory(history.workflow_id, history.events[:end])
 
 
 class _Capture(Interceptor):

@@ -24,6 +24,7 @@ from flowdrop_temporal.durable.commands import summary
 from flowdrop_temporal.durable.launches import new_launch, packed
 from flowdrop_temporal.durable.messages import (
     INTERRUPT_PREFIX,
+    IS_OPEN,
     MAILBOX_PREFIX,
     MEMO_KEY,
     RUN_WORKFLOW,
@@ -52,13 +53,14 @@ from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import Json, equal
 
 _OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
-_TEMPORAL_STATUSES: dict[RunStatus, str] = {
-    "pending": "'Running'",
-    "running": "'Running'",
-    "paused": "'Running'",
-    "completed": "'Completed'",
-    "cancelled": "'Completed', 'Canceled'",
-    "failed": "'Failed', 'Terminated', 'TimedOut'",
+_BY_STATUS: dict[RunStatus | None, str] = {
+    None: "ExecutionStatus != 'ContinuedAsNew'",
+    "pending": "ExecutionStatus = 'Running'",
+    "running": "ExecutionStatus = 'Running'",
+    "paused": IS_OPEN,
+    "completed": "ExecutionStatus = 'Completed'",
+    "cancelled": "ExecutionStatus IN ('Completed', 'Canceled')",
+    "failed": "ExecutionStatus IN ('Failed', 'Terminated', 'TimedOut')",
 }
 
 
@@ -179,9 +181,8 @@ class FlowDrop:
         only_open: bool = False,
     ) -> AsyncIterator[RunSummary]:
         """Open runs, then the newest, from Temporal's visibility, which may lag by a moment."""
-        statuses = f"IN ({_TEMPORAL_STATUSES[status]})" if status else "!= 'ContinuedAsNew'"
-        query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus {statuses}"
-        query += " AND ExecutionStatus = 'Running'" * only_open
+        query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[status]}"
+        query += f" AND {IS_OPEN}" * only_open
         with rpc.translated():
             async for each in self.client.list_workflows(
                 query, page_size=200, rpc_timeout=rpc.TIMEOUT
@@ -194,7 +195,7 @@ class FlowDrop:
 
     async def count_runs(self) -> int:
         """How many `runs` would list, with no filter."""
-        query = f"WorkflowType = '{RUN_WORKFLOW}' AND ExecutionStatus != 'ContinuedAsNew'"
+        query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[None]}"
         with rpc.translated():
             return (await self.client.count_workflows(query, rpc_timeout=rpc.TIMEOUT)).count
 
@@ -227,7 +228,7 @@ class FlowDrop:
         )
 
     async def check_health(self) -> None:
-        """Raises `UnavailableError` unless Temporal answers and has the namespace."""
+        """Raises `UnavailableError` if Temporal is down, and `SettingsError` if it refuses us."""
         request = DescribeNamespaceRequest(namespace=self.client.namespace)
         with rpc.translated():
             await self.client.workflow_service.describe_namespace(

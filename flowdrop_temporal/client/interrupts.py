@@ -18,6 +18,7 @@ from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
     INTERRUPT_WORKFLOWS,
+    IS_OPEN,
     MEMO_KEY,
     PROMPT_WORKFLOW,
     RUN_WORKFLOW,
@@ -50,7 +51,7 @@ class Interrupts:
 
     async def inbox(self, limit: int) -> list[dict[str, Json]]:
         """INT-20.7: calls are of another workflow type, so they cannot appear here."""
-        query = f"WorkflowType = '{PROMPT_WORKFLOW}' AND ExecutionStatus = 'Running'"
+        query = f"WorkflowType = '{PROMPT_WORKFLOW}' AND {IS_OPEN}"
         with rpc.translated():
             listed = self._client.list_workflows(query, limit=limit, rpc_timeout=rpc.TIMEOUT)
             ids = [each.id.removeprefix(INTERRUPT_PREFIX) async for each in listed]
@@ -168,7 +169,7 @@ class Interrupts:
         try:
             async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
                 with rpc.translated():
-                    return unpack_known(await self._handle(id).result(), Ruling)
+                    return unpack_known(await rpc.result(self._handle(id)), Ruling)
         except TimeoutError:
             return None
         except WorkflowFailureError:  # terminated

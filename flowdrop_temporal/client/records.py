@@ -15,7 +15,7 @@ from flowdrop_temporal.graph.plan import Step
 from flowdrop_temporal.values import Json
 
 RunStatus: TypeAlias = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
-PausedBy: TypeAlias = Literal["signal", "interrupt", "hold"]
+PausedBy: TypeAlias = Literal["signal", "interrupt", "hold", "temporal"]
 
 _CLOSED: dict[Temporal | None, RunStatus] = {
     Temporal.COMPLETED: "completed",
@@ -49,6 +49,8 @@ class RunSummary:
         paused_by: PausedBy | None = None
         if status == "completed" and memo.status == "cancelled":
             status = "cancelled"
+        elif execution.status == Temporal.PAUSED:
+            status, paused_by = "paused", "temporal"
         elif not status and memo.status in ("paused", "interrupted"):
             is_held = memo.interrupt is not None and memo.interrupt.waiting.type == "hold"
             status, paused_by = "paused", "hold" if is_held else "interrupt"

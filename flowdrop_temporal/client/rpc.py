@@ -1,5 +1,6 @@
 """Calls to the Temporal server, with its errors told in our terms."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -10,13 +11,26 @@ from functools import cache
 from typing import TypeVar
 
 from temporalio.api.common.v1 import Payload
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowHandle
+from temporalio.client import (
+    Client,
+    WorkflowContinuedAsNewError,
+    WorkflowExecutionDescription,
+    WorkflowHandle,
+)
 from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.durable.wire import unpack_known
-from flowdrop_temporal.errors import NotFoundError, SettingsError, UnavailableError
+from flowdrop_temporal.errors import (
+    ConflictError,
+    FlowDropError,
+    InputError,
+    NotFoundError,
+    SettingsError,
+    TooLargeError,
+    UnavailableError,
+)
 
 T = TypeVar("T")
 Handle = WorkflowHandle[object, RawValue]
@@ -27,6 +41,15 @@ WORKER_PATIENCE = timedelta(seconds=5)
 
 MAX_ID_LENGTH = 255
 
+TOO_MANY_SIGNALS = "TOO_MANY_SIGNALS"
+DENIED = "TEMPORAL_DENIED"
+
+_TOO_LARGE = re.compile(
+    "size exceeds|exceeds size limit|exceeded the error limit"
+    "|larger than max|message length too large"
+)
+"""The server, the SDK and gRPC each have their own words for it, under several statuses."""
+
 
 @contextmanager
 def translated(missing: str | None = None) -> Iterator[None]:
@@ -34,14 +57,48 @@ def translated(missing: str | None = None) -> Iterator[None]:
     try:
         yield
     except RPCError as error:
-        is_namespace = error.message.startswith("Namespace ")
-        if missing and error.status == RPCStatusCode.NOT_FOUND and not is_namespace:
-            raise NotFoundError(missing) from None
-        raise UnavailableError(f"Temporal did not take the request: {error.message}") from error
+        raise in_our_terms(error, missing) from error
     except RuntimeError as error:  # how a lazy client says that it could not connect
         if not str(error).startswith("Failed client connect"):
             raise
+        if is_denied_connection(error):
+            raise SettingsError(f"Temporal denies access: {error}", code=DENIED) from error
         raise UnavailableError(f"Temporal cannot be reached: {error}") from error
+
+
+def in_our_terms(error: RPCError, missing: str | None = None) -> FlowDropError:
+    """Only an `UnavailableError` is worth another try. Temporal's own words follow the colon."""
+    said, status = error.message.rstrip("."), error.status
+    kinds = {each.TypeName().rpartition(".")[2] for each in error.grpc_status.details}
+    if status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED):
+        advice = "Check TEMPORAL_API_KEY or the client certificate, and its rights."
+        return SettingsError(f"Temporal denies access: {said}. {advice}", code=DENIED)
+    is_unknown = status == RPCStatusCode.NOT_FOUND and said.startswith("Namespace ")
+    if is_unknown or "NamespaceInvalidStateFailure" in kinds:
+        message = f"Temporal has no such namespace in use: {said}. Check TEMPORAL_NAMESPACE."
+        return SettingsError(message, code="NO_NAMESPACE")
+    if status == RPCStatusCode.UNIMPLEMENTED:
+        return SettingsError(f"This Temporal server cannot do that: {said}.", code="UNSUPPORTED")
+    if status == RPCStatusCode.NOT_FOUND:
+        return NotFoundError(missing or f"Temporal did not find it: {said}.")
+    if "limit for signal events" in said:
+        message = "It has reached Temporal's limit on signals, so this was not stored."
+        advice = "Try again when a worker has continued it as new."
+        return UnavailableError(f"{message} {advice}", code=TOO_MANY_SIGNALS)
+    if _TOO_LARGE.search(said) and status != RPCStatusCode.UNAVAILABLE:
+        return TooLargeError(f"It is too large for this Temporal server: {said}.")
+    if status == RPCStatusCode.INVALID_ARGUMENT:
+        return InputError(f"Temporal refuses the request: {said}.")
+    is_passing = kinds & {"NamespaceNotActiveFailure", "WorkflowNotReadyFailure"}
+    is_conflict = status in (RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.ALREADY_EXISTS)
+    if is_conflict and not is_passing:
+        return ConflictError(f"Temporal is in no state to take the request: {said}.")
+    return UnavailableError(f"Temporal did not take the request: {said}")
+
+
+def is_denied_connection(error: Exception) -> bool:
+    """The SDK's error for a connection is a dump of Rust values."""
+    return bool(re.search("Unauthenticated|PermissionDenied", str(error)))
 
 
 def new_id(workflow_id: str) -> str:
@@ -71,6 +128,20 @@ async def describe(
     if description.workflow_type not in types:
         raise NotFoundError(missing)
     return description
+
+
+async def result(workflow: Handle) -> RawValue:
+    """Wait for the end. Temporal does not let us wait on a paused workflow, so we ask again."""
+    while True:
+        try:
+            # The SDK would follow a continue-as-new by itself, but then spin on a pause.
+            return await workflow.result(follow_runs=False)
+        except WorkflowContinuedAsNewError:
+            pass
+        except RuntimeError as error:
+            if str(error) != "No completion event found":
+                raise
+            await asyncio.sleep(1)
 
 
 async def argument(client: Client, workflow: Handle, kind: type[T]) -> T:

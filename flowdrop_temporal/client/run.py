@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import math
+import shlex
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -17,10 +18,18 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
 from flowdrop_temporal.durable.messages import JournalRequest, Launch, OpenWork
+from flowdrop_temporal.durable.run import TEMPORALS_CANCEL
 from flowdrop_temporal.durable.wire import pack, unpack_known
 from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import Entry, Refusal, Signal, SignalKind
-from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, NoWorkerError
+from flowdrop_temporal.errors import (
+    ConflictError,
+    InputError,
+    NotFoundError,
+    NoWorkerError,
+    SettingsError,
+    UnavailableError,
+)
 from flowdrop_temporal.graph.jobs import Verdict
 from flowdrop_temporal.values import Json
 
@@ -76,17 +85,28 @@ class Run:
             raise self._refused("PIPELINE_TERMINAL")
         refusal = signal.refusal(execution.memo.signal)
         if refusal and await self._memo_is_current(execution):
+            if refusal == "NO_ACTIVE_PAUSE" and execution.is_paused:
+                raise ConflictError(paused_in_temporal(self.id), code="PAUSED_IN_TEMPORAL")
             raise self._refused(refusal)
 
+        handle = rpc.handle(self._client, self.id)
         try:
             with rpc.translated("ended"):
-                handle = rpc.handle(self._client, self.id)
                 await handle.signal("control", pack(signal), rpc_timeout=rpc.TIMEOUT)
         except NotFoundError:
             raise self._refused("PIPELINE_TERMINAL") from None
+        except UnavailableError as error:
+            if error.code != rpc.TOO_MANY_SIGNALS or action != "cancel":
+                raise
+            if refusal:
+                raise self._refused(refusal) from None
+            # Temporal's own cancel request is no signal, and means the same to a run.
+            signal = dataclasses.replace(signal, id=TEMPORALS_CANCEL)
+            with rpc.translated():
+                await handle.cancel(reason=reason or "", rpc_timeout=rpc.TIMEOUT)
         try:
             judgement = await self._executions.judgement(await self._current(), signal.id)
-        except NoWorkerError:
+        except (NoWorkerError, SettingsError):  # whatever keeps us from reading, it is stored
             return SignalReceipt(signal.id, confirmed=False)
         if judgement.refusal:
             raise self._refused(judgement.refusal)
@@ -95,7 +115,7 @@ class Run:
     async def _memo_is_current(self, execution: Execution) -> bool:
         """Whether no signal is stored that the run has yet to see."""
         raw = execution.description.raw_description
-        if not raw.HasField("pending_workflow_task"):
+        if not (raw.HasField("pending_workflow_task") or execution.is_paused):
             return True
         if raw.pending_workflow_task.HasField("started_time"):
             return False
@@ -133,7 +153,7 @@ class Run:
         if not self._is_known:
             await self._current()
         with rpc.translated(f"There is no run {self.id!r}."), suppress(WorkflowFailureError):
-            raw: RawValue = await rpc.handle(self._client, self.id).result()
+            raw: RawValue = await rpc.result(rpc.handle(self._client, self.id))
             if "omitted" not in (result := unpack_known(raw, RunResult)).metadata:
                 return result
         return await self.result_so_far()
@@ -147,7 +167,7 @@ class Run:
             result = await self._executions.result(execution)
         if summary.is_over and "execution_time" not in result.metadata:
             return _ended_from_outside(result, execution)
-        return result
+        return dataclasses.replace(result, status="paused") if execution.is_paused else result
 
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
         """The events numbered above `after`: up to the run's last or, without `follow`, up to now.
@@ -245,6 +265,12 @@ class Run:
                     after = entry.seq
                     yield entry
                 more = page.more and after + 1 < end
+
+
+def paused_in_temporal(id: str) -> str:
+    """That pause is up to whoever runs Temporal, so `resume` does not lift it."""
+    unpause = shlex.join(["temporal", "workflow", "unpause", "--workflow-id", id])
+    return f"The run is paused in Temporal. It goes on after: {unpause}"
 
 
 def _ended_from_outside(result: RunResult, execution: Execution) -> RunResult:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from temporalio import activity
 from temporalio.api.workflowservice.v1 import RecordActivityTaskHeartbeatRequest
-from temporalio.client import WorkflowQueryFailedError
+from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedError
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -86,7 +86,7 @@ async def _has_room(request: JobRequest, count: int) -> bool:
                 is_asked = True
             answer = await run.query("room_for_job", pack(job_id), result_type=RawValue)
             return unpack(answer, bool)
-        except (RPCError, WorkflowQueryFailedError) as error:
+        except (RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError) as error:
             if not is_asked and getattr(error, "status", None) not in _PASSING:
                 return False  # the run has ended, or takes no more signals
             await asyncio.sleep(1)  # the work is done, so its result is worth waiting with

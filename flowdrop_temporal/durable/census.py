@@ -11,6 +11,7 @@ from flowdrop_temporal import metrics
 from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
     EVENT_WAIT_WORKFLOW,
+    IS_OPEN,
     PROMPT_WORKFLOW,
 )
 
@@ -22,7 +23,7 @@ async def count_open_waits(client: Client, task_queue: str) -> None:
     """Does nothing unless metrics are collected."""
     while True:
         for kind, type in _KINDS.items() if metrics.are_collected() else ():
-            query = f"WorkflowType = '{type}' AND ExecutionStatus = 'Running'"
+            query = f"WorkflowType = '{type}' AND {IS_OPEN}"
             with suppress(RPCError):
                 found = await client.count_workflows(
                     f"{query} AND TaskQueue = {json.dumps(task_queue, ensure_ascii=False)}"

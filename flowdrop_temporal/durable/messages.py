@@ -49,6 +49,12 @@ WEBHOOKS_PREFIX = "flowdrop-webhooks-"
 WATCHDOG_PREFIX = "flowdrop-watchdog-"
 MEMO_KEY = "flowdrop"
 
+IS_OPEN = (
+    "ExecutionStatus NOT IN"
+    " ('Completed', 'Failed', 'Canceled', 'Terminated', 'ContinuedAsNew', 'TimedOut')"
+)
+"""For a list's query: running or paused. A server that cannot pause refuses the word 'Paused'."""
+
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
 BURST_ACTIVITY = "flowdrop.burst"
