@@ -1,9 +1,10 @@
 """Makes a value of a body in a vendor's own format: JSON, a form, other text, or a file."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl
+from urllib.parse import unquote, unquote_to_bytes
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
@@ -17,6 +18,7 @@ from flowdrop_temporal.values import Json, NotJsonError, loads
 MAX_FIELDS = 10_000
 
 _JSON_OBJECT = re.compile(r'\s*(\[\s*)?\{\s*"')
+_WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 _FIRST_FIELD = re.compile(rb"\s*+(?![<{[])[^=]*+=")
 
 
@@ -56,22 +58,24 @@ def _text_or_file(body: bytes, media: MediaType) -> Json:
 
 
 def _form(body: bytes, media: MediaType) -> dict[str, Json]:
-    # Latin-1 keeps each byte as it is, until the form has said what its character set is.
-    source = body.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n").decode("latin-1")
-    _refuse_past_limit(source.count("&") + 1)
-    pairs = parse_qsl(source, keep_blank_values=True, encoding="latin-1")
-    own = dict(pairs)
+    source = body.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
+    _refuse_past_limit(source.count(b"&") + 1)
+    fields = (each.partition(b"=") for each in source.split(b"&") if each)
+    pairs = [(_unescaped(name), _unescaped(text)) for name, _, text in fields]
+    own = {name: text.decode("latin-1") for name, text in pairs if name.strip(b"_") == b"charset"}
     # HTML's forms name it in `_charset_`, and PayPal's in `charset`, which elsewhere is just data.
-    named = media.charset or codec_of(own.get("_charset_"))
-    for charset in [named] if named else ["utf-8", codec_of(own.get("charset")) or "utf-8"]:
+    named = media.charset or codec_of(own.get(b"_charset_"))
+    for charset in [named] if named else ["utf-8", codec_of(own.get(b"charset")) or "utf-8"]:
         try:
-            return _gathered(
-                (name.encode("latin-1").decode(charset), text.encode("latin-1").decode(charset))
-                for name, text in pairs
-            )
+            return _gathered((name.decode(charset), text.decode(charset)) for name, text in pairs)
         except UnicodeError:
             continue
     raise MalformedError(f"The form is not in {charset}: name its charset in Content-Type.")
+
+
+def _unescaped(text: bytes) -> bytes:
+    """Piece by piece, since Python 3.11 needs 80 times the memory of what it is given."""
+    return b"".join(map(unquote_to_bytes, _WHOLE_ESCAPES.findall(text.replace(b"+", b" "))))
 
 
 @dataclass
@@ -83,14 +87,20 @@ class _Part:
         lines = (line.partition(":") for line in self.head.decode(errors="replace").split("\n"))
         headers = {name.lower(): text.strip() for name, _, text in lines}
         disposition, content = headers.get("content-disposition", ""), bytes(self.content)
-        if (name := parameter(disposition, "name")) is None:
+        if (name := _form_name(disposition, "name")) is None:
             raise MalformedError("A part of the form has no name in its Content-Disposition.")
         media = MediaType(headers.get("content-type", ""))
-        if (filename := parameter(disposition, "filename")) is not None:
+        if (filename := _form_name(disposition, "filename")) is not None:
             return name, File(content, media.header, filename).as_value(readable=True)
         if media.is_json:
             return name, value_of(content, media.header)
         return name, _text_or_file(content, media if media.name else MediaType("text/plain"))
+
+
+def _form_name(disposition: str, key: str) -> str | None:
+    """Browsers and curl escape a quote and a line break in a name, and nothing else."""
+    name = parameter(disposition, key)
+    return name and re.sub("%22|%0D|%0A", lambda escape: unquote(escape[0]), name)
 
 
 def _multipart(body: bytes, media: MediaType) -> dict[str, Json]:

@@ -9,7 +9,7 @@ from email.utils import collapse_rfc2231_value
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 
-_MAX_HEADER = 2000  # The standard library takes quadratic time over a header's parameters.
+_MAX_PARAMETERS = 32  # The standard library takes quadratic time over a header's semicolons.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
 
 
@@ -52,7 +52,7 @@ class MediaType:
 def parameter(header: str, name: str) -> str | None:
     """If it is there twice, RFC 6266 prefers the form `name*=`, which the parser puts last."""
     message = Message()
-    message["header"] = header[:_MAX_HEADER]
+    message["header"] = ";".join(header.split(";")[: _MAX_PARAMETERS + 1])
     try:
         found = [v for key, v in message.get_params([], "header")[1:] if key.lower() == name]
         return collapse_rfc2231_value(found[-1]) if found else None

@@ -1,6 +1,7 @@
 """What vendors really post to `/events/{key}`, and remotes to a callback address."""
 
 import gzip
+import tracemalloc
 import uuid
 import zlib
 
@@ -85,6 +86,16 @@ def test_each_format_becomes_a_value(content_type, body, value):
 def test_a_body_that_is_not_what_it_says_is_refused_with_the_cause(content_type, body, cause):
     with pytest.raises(MalformedError, match=cause):
         value_of(body, content_type)
+
+
+def test_a_long_field_is_read_whole_in_little_memory():
+    body = b"a=" + b"%C3%BC" * 200_000
+    tracemalloc.start()
+    try:
+        assert value_of(body, FORM) == {"a": "ü" * 200_000}
+        assert tracemalloc.get_traced_memory()[1] < 15 * len(body)
+    finally:
+        tracemalloc.stop()
 
 
 async def test_a_form_with_a_file_reaches_the_job_and_can_be_sent_on(api, remote):

@@ -110,7 +110,11 @@ async def test_a_refusal_follows_the_error_edge_or_fails_the_run(flowdrop_test, 
 
 
 @pytest.mark.parametrize("type", ["http_request", "call_and_wait"])
-async def test_a_launch_cannot_choose_another_internal_address(flowdrop_test, remote, type):
+async def test_a_launch_cannot_choose_another_internal_address(
+    flowdrop_test, remote, type, monkeypatch
+):
+    monkeypatch.setenv("FLOWDROP_VAR_SHOP", remote.url)
+
     def calling(setting):
         node = f"{{type: {type}, allow_internal_requests: true, {setting}}}"
         return flow(f"{{inputs: {{url: it.url}}, nodes: {{it: {node}}}}}")
@@ -120,7 +124,7 @@ async def test_a_launch_cannot_choose_another_internal_address(flowdrop_test, re
             run = await test.start(calling(setting), {"url": remote.url})
             error = (await ends(run, "failed")).metadata["error"]
             assert (error["code"], remote.connections) == ("address_refused", 0)
-        await test.start(calling(f"url: '{remote.url}'"), {"url": f"{remote.url}/orders/7"})
+        await test.start(calling("url: '${{ vars.SHOP }}'"), {"url": f"{remote.url}/orders/7"})
         assert await remote.call("/orders/7")
 
 

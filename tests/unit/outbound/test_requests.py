@@ -62,7 +62,7 @@ def test_without_a_content_type_the_value_decides(value, content, content_type):
 
 
 def test_a_multipart_form_is_the_same_each_time_and_reads_back():
-    table = File(b"a,b\r\n", "text/csv", "t.csv").as_value(readable=True)
+    table = File(b"a,b\r\n", "text/csv", '5" 100%25.csv').as_value(readable=True)
     form = {"title": "Grüße\r\n--", "files": [PDF, table]}
     body = encoded(form, MULTIPART)
     assert (value_of(body.content, body.content_type), body) == (form, encoded(form, MULTIPART))
