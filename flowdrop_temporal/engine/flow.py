@@ -255,7 +255,7 @@ class Flow:
         return not any(
             order > state.rounds[loop.head].began
             and graph.drives(loop, node)
-            and not (node in state.iterations and loop in graph.loops[node][-1:])
+            and not (node in state.iterations and node in graph.heads[loop.head])
             for node, order in state.visited.items()
         )
 

@@ -18,7 +18,7 @@ def for_every_item(plan: Plan) -> Plan:
     innermost = {node: index for index, loop in enumerate(loops) for node in loop.body}
     for head in heads:
         loop = loops[innermost[head]]
-        exits = [k for end in dead_ends(head, loop.body, plan.links, branches) for k in end.links]
+        exits = [k for end in dead_ends(head, loop.body, plan.links, branches) for k in end]
         loops[innermost[head]] = replace(loop, exits=loop.exits + exits)
     return replace(plan, loops=loops)
 

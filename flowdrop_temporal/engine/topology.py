@@ -46,6 +46,12 @@ class Topology:
                     self.drivers[node].append(loop)
                     self.reach[loop.head] |= self.bit[node]
 
+        # The nodes at which a loop is entered again: its head, and those of loops merged into it.
+        self.heads: dict[str, list[str]] = {loop.head: [] for loop in plan.loops}
+        for node, loops in self.loops.items():
+            if loops and (node in self._closed or node == loops[-1].head):
+                self.heads[loops[-1].head].append(node)
+
         # Were a loop's head a `foreach`: the nodes that its items reach, by its head.
         self.per_item = {loop.head: self._per_item(loop) for loop in plan.loops}
 

@@ -83,9 +83,9 @@ class Wires:
             return []
         return [
             node
-            for node, foreach in state.iterations.items()
-            if not foreach.done
-            and loop in self._graph.loops[node][-1:]
+            for node in self._graph.heads[loop.head]
+            if node in state.iterations
+            and not state.iterations[node].done
             and not self._is_stale(node, state.latest[node].order)
         ]
 

@@ -5,15 +5,9 @@ and its error edge. Another choice leads back to the head, and this one leads to
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from itertools import chain
 
 from flowdrop_temporal.graph.plan import Link, branch_key
-
-
-@dataclass(frozen=True)
-class DeadEnd:
-    head: str
-    links: list[Link]  # those that the choice follows, all from one node
 
 
 def dead_ends(
@@ -22,23 +16,21 @@ def dead_ends(
     links: Sequence[Link],
     branches: Mapping[str, Sequence[str]],
     terminals: Collection[str] = (),
-) -> Iterator[DeadEnd]:
-    """`body` is in topological order. `terminals` end the run, which leaves no doubt either."""
+) -> Iterator[list[Link]]:
+    """The first edges of each such path.
+
+    `body` is in topological order. `terminals` end the run, which leaves no doubt either.
+    """
     loop = _Body(head, body, links, branches)
     returning, finishing = loop.leading_back(()), loop.leading_back(terminals)
+    harmless = {head, *loop.returning_anyway()}
     for node in body:
-        if node == head or loop.follows_the_end(node):
+        if node in harmless or loop.follows_the_end(node):
             continue
         choices = loop.choices(node)
         errors = [link for link in loop.outgoing[node] if link.source_port == "error"]
-        for chosen in choices:
-            others = errors + [link for each in choices if each is not chosen for link in each]
-            if (
-                any(map(returning, others))
-                and not any(map(finishing, chosen))
-                and not loop.returns_anyway(node)
-            ):
-                yield DeadEnd(head, chosen)
+        if any(map(returning, chain(errors, *choices))):
+            yield from (chosen for chosen in choices if not any(map(finishing, chosen)))
 
 
 class _Body:
@@ -88,25 +80,26 @@ class _Body:
                     unread.append(link.source)
         return leads_back
 
-    def returns_anyway(self, chooser: str) -> bool:
-        """Whether a round in which `chooser` succeeds comes back by edges that are no branches."""
-        running = {self._head, chooser}
+    def returning_anyway(self) -> set[str]:
+        """The nodes after whose success the round comes back by edges that are no branches."""
+        everyone = set(self._body)
+        runs_after: dict[str, set[str]] = {}  # for each node, those whose success makes it run
 
-        def is_followed(link: Link) -> bool:
-            if link.source not in self.outgoing:
-                return True
+        def followed_after(link: Link) -> set[str]:
+            if link.source not in everyone:
+                return everyone
             is_plain = link.source_port != "error" and not self._is_branch(link)
-            return is_plain and link.source in running
+            return runs_after[link.source] if is_plain else set()
 
         for node in self._body:
-            ports: dict[str, bool] = {}
+            ports: dict[str, set[str]] = {}
             for link in self._incoming.get(node, ()):
                 if link.target_port != "loop_back":
-                    ports[link.target_port] = ports.get(link.target_port) or is_followed(link)
-            if ports.get("trigger", all(ports.values())):
-                running.add(node)
-        back = (link for link in self._incoming[self._head] if link.target_port == "loop_back")
-        return any(link.source in self.outgoing and is_followed(link) for link in back)
+                    ports.setdefault(link.target_port, set()).update(followed_after(link))
+            ready = ports.get("trigger", everyone.intersection(*ports.values()))
+            runs_after[node] = everyone if node == self._head else ready | {node}
+        back = (k for k in self._incoming.get(self._head, ()) if k.target_port == "loop_back")
+        return set().union(*(followed_after(link) for link in back if link.source in everyone))
 
     def _is_branch(self, link: Link) -> bool:
         return branch_key(link.source_port) in self._branches[link.source]

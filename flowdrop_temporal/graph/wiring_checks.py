@@ -82,7 +82,7 @@ def check_loops(
                 message = f"{edges[link]}: only a node that {head} leads to can leave its loop"
                 yield Problem("CMP_BREAK_OUTSIDE_LOOP", message, edges[link].locator)
         for found in dead_ends(head, bodies[head], structure.links, branches, terminals):
-            if (edge := edges[found.links[0]]) not in reported:
+            if (edge := edges[found[0]]) not in reported:
                 reported.add(edge)
                 start = f"{edge.source}.{edge.source_port}"
                 message = (

@@ -232,6 +232,21 @@ async def loops(test, steps, remote):
         await (await test.start(flow(text))).result()
 
 
+@scenario(RESTLESS)
+async def passed_over(test, steps, remote):
+    """A `foreach` whose rounds do not all come back, across executions, up to a `break`."""
+    text = """
+    outputs: {all: each.collected_results}
+    nodes:
+      each: {type: foreach, items: [a, skip, b, skip, c, stop, d]}
+      pick: {type: switch_gateway, branches: [skip, stop, other], default_branch: other}
+      body: step
+    edges: [each.current_item -> pick.expression, each.current_item -> body.value,
+            pick.other -> body, pick.stop -> each.break, body.result -> each.loop_back]
+    """
+    assert (await ends(await test.start(flow(text)))).outputs == {"all": ["a", "b", "c"]}
+
+
 @scenario(fast_path=False)
 async def retries(test, steps, remote):
     """Retries that run out onto an error edge, and a cancel during a hold and a backoff."""

@@ -149,7 +149,9 @@ class Promises:
 
     def _fed_no_node(self, head):
         """With its last item. The others would feed none either."""
-        fed = {k.target for k in self._plan.links if k.source == head} - {head}
+        fed = {
+            k.target for k in self._plan.links if k.source == head and k.target_port != "loop_back"
+        }
         for entry in reversed(self._events[:-1]):
             if entry.job and entry.job.node == head:
                 return True

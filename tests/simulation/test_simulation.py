@@ -69,7 +69,7 @@ BUGS = {
     ),
     "a rollover forgets which nodes have jobs": (
         *(Flow, "__init__", "for job in state.jobs.values()", "for job in ()"),
-        "rollovers and bursts change nothing|a node has one job at a time",
+        "rollovers and bursts change nothing|a node has one job at a time|the preview went",
     ),
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
