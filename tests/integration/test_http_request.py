@@ -191,6 +191,24 @@ async def test_json_that_is_used_and_cannot_be_read_fails_the_job(
         assert (await ends(run)).results["it"]["json"] == json
 
 
+@pytest.mark.parametrize("secret", [SECRET, "4711"])
+async def test_a_secret_in_a_file_is_sent_on_but_not_stored(test, remote, monkeypatch, secret):
+    monkeypatch.setenv("FLOWDROP_SECRET_KEY", secret)
+    image = b"".join(b"\xff" * gap + secret.encode() for gap in (1, 2, 3, 4))
+    remote.on("/a", replying(body=image, headers={"content-type": "image/png"}))
+    workflow = flow(f"""
+        nodes:
+          get: {{type: http_request, url: "{remote.url}/a", query: {{k: "${{{{ secrets.KEY }}}}"}}}}
+          put: {{type: http_request, url: "{remote.url}/b", method: PUT}}
+        edges: [get.body -> put.body]
+    """)
+    shown = (await ends(await test.start(workflow))).results["get"]
+    assert (shown["body"]["base64"].count("<secret>"), shown["url"][-10:]) == (4, "k=<secret>")
+    assert remote.calls[1].body == image
+    [history] = await histories(test.flowdrop)
+    assert all(b64encode(image) not in each.SerializeToString() for each in history.events)
+
+
 async def test_a_body_with_a_secret_follows_no_redirect_elsewhere(working, remote, monkeypatch):
     monkeypatch.setenv("FLOWDROP_SECRET_KEY", SECRET)
     async with Remote() as other, working() as test:

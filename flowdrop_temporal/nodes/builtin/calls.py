@@ -1,6 +1,7 @@
 """Nodes that call out. Both go through the guarded client."""
 
 import asyncio
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from flowdrop_temporal.limits import MAX_WAIT
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Internal, Reply, login_of
 from flowdrop_temporal.outbound.requests import encoded, with_query
 from flowdrop_temporal.values import Json, NotJsonError, loads
@@ -144,7 +146,7 @@ async def http_request(
     return Response(
         status_code=reply.status,
         headers=reply.headers,
-        body=await asyncio.to_thread(_body, reply),
+        body=await asyncio.to_thread(_body, reply, context.secrets),
         json=await asyncio.to_thread(_json, reply, context.task.used_outputs),
         url=reply.url,
         method=method,
@@ -170,8 +172,15 @@ def _has_secret(context: Context, value: Json) -> bool:
     return bool(context.secrets.scrub(value) != value)
 
 
-def _body(reply: Reply) -> Json:
-    return reply.file.as_value() if reply.text is None else reply.text
+def _body(reply: Reply, secrets: Secrets) -> Json:
+    if reply.text is not None:
+        return reply.text
+    file = reply.file.as_value()
+    # `Secrets` finds only a long secret in base64. One under 4 bytes is in any file by chance.
+    for secret in [each.encode(errors="replace") for each in secrets.values.values()]:
+        for found in re.finditer(re.escape(secret), reply.body) if 4 <= len(secret) < 8 else ():
+            secrets.derive(file["base64"][found.start() // 3 * 4 : (found.end() + 2) // 3 * 4])
+    return file
 
 
 def _json(reply: Reply, used: list[str]) -> Json:
