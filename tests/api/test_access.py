@@ -62,7 +62,7 @@ async def test_every_route_with_every_role(api):
         } == allowed
         for role in (*ROLES, None, "stranger"):
             # A body that any handler would refuse: access is decided first, and nothing changes.
-            reply = await api.send(request, b"{", role=role)
+            reply = await api.send(request, b'{"', role=role)
             if role in allowed or not allowed:
                 assert reply.status_code in (200, 400, 404), (route, role)
             else:
