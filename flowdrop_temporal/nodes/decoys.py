@@ -34,14 +34,19 @@ def takes_decoys(node: Node[..., Any]) -> bool:
 async def find_derived(
     outcome: Outcome, context: Context, attempt: Callable[[Context], Awaitable[Outcome]]
 ) -> Outcome:
-    """Have `context.secrets` mask each word of `outcome` that depends on a secret."""
+    """Have `context.secrets` mask each word of `outcome` that depends on a secret.
+
+    If the decoys turn up just where the secrets did, no text equalled a secret by chance.
+    """
     task, key = context.task, context.run.mask_key
     on_record = set(_leaves(markers.shown([task.inputs, task.step.settings], key)))
-    if not (real := _words(outcome, context.secrets, on_record)):
-        return outcome
+    real = _words(masked := context.secrets.scrub(_data(outcome)), on_record)
     suspects, fails_anyway = set(real), False
     for trial in _trials(context):
-        decoy = _words(other := await attempt(trial), trial.secrets, on_record)
+        other = await attempt(trial)
+        decoy = _words(masked_decoys := trial.secrets.scrub(_data(other)), on_record)
+        if trial.task.step.settings == task.step.settings:
+            context.secrets.are_authors = masked_decoys == masked
         fails_anyway |= isinstance(other, Failed)
         if not (suspects := {word for word in suspects if real[word] != decoy[word]}):
             return outcome
@@ -85,10 +90,9 @@ def _decoy(secret: str) -> str:
     return "".join(letter.upper() if each.isupper() else letter for each in secret)
 
 
-def _words(outcome: Outcome, secrets: Secrets, on_record: set[str]) -> Counter[str]:
+def _words(masked: Json, on_record: set[str]) -> Counter[str]:
     """Without what is masked already, and without the values that the job only passes on."""
-    masked = _leaves(secrets.scrub(_data(outcome)))
-    made = (leaf.replace(MASK, " ") for leaf in masked if leaf not in on_record)
+    made = (leaf.replace(MASK, " ") for leaf in _leaves(masked) if leaf not in on_record)
     return Counter(word for leaf in made for word in _WORD.findall(leaf))
 
 

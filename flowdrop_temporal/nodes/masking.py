@@ -12,6 +12,7 @@ from flowdrop_temporal import markers
 from flowdrop_temporal.graph.jobs import Child, Completed, Failed, Iterating, Outcome, Task, Waiting
 from flowdrop_temporal.keys import event_digest
 from flowdrop_temporal.nodes.context import Context
+from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.values import Json
 
@@ -59,6 +60,12 @@ def _outputs(
 ) -> dict[str, Json]:
     task, secrets = context.task, context.secrets
     stored = _members(outputs, {*CONTROL_OUTPUTS, *declared_ports, *task.used_outputs}, secrets)
+
+    # A request gives its own address back. A compensation gets that, also after a rotation.
+    is_request = "url" in stored and task.step.executor.endswith(":http_request")
+    has_own_url = is_request and "url" not in wired(task.step, task.inputs)
+    if has_own_url and outputs["url"] == secrets.fill(task.step.settings.get("url")):
+        stored["url"] = secrets.mask(outputs["url"], is_authors=True)
 
     taken, branches = outputs.get("active_branches"), set(map(_plain, task.step.branches))
     names = taken if isinstance(taken, list) else [taken]

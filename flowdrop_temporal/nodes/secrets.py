@@ -1,9 +1,12 @@
 """`${{ secrets.NAME }}`: filled in on the worker, and taken out again of all that leaves it.
 
-A job's outcome holds `markers` in their place, which the next job restores. The body of one is
-`NAME:spelling` for a secret, and `NAME+NAME:spelling:sealed` for a text that was made from secrets.
+A job's outcome holds `markers` in their place, which the next job restores. The body of one is:
+- `NAME:spelling` where an author put the secret. It stands for whatever value the secret has now.
+- `NAME@check:spelling` for any other text that equalled the secret, such as a word of a reply.
+- `NAME+NAME:spelling:sealed` for a text that was made from secrets.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -28,6 +31,7 @@ SHORT = 4
 """A shorter text is masked only as a whole word, unless it is a secret itself."""
 
 _PREFIX = "FLOWDROP_SECRET_"
+_CHECK = re.compile("@[0-9a-f]+")
 
 
 class Secrets:
@@ -37,6 +41,8 @@ class Secrets:
         """With a `disguise`, the job gets what that makes of each secret."""
         self._key, self._disguise = mask_key, disguise
         self.values: dict[str, str] = {}  # by the end of their variable's name
+        self.are_authors = False  # whether each one in the outcome is where an author put it
+        self._was_given_data = False  # whether a wire brought a marker with a check
         self._derived: set[str] = set()
         self._restored: dict[str, str] = {}  # by the body of the marker
         self._bodies: dict[str, str | None] = {}  # by the spelt text. None gets the plain mask
@@ -53,7 +59,8 @@ class Secrets:
             raise NodeError(message, code="missing_secret")
         if suffix not in self.values:
             self.values[suffix] = value
-            self._learn(self._disguise(value), lambda spelling: f"{quote(suffix)}:{spelling}")
+            checked = quote(suffix) + _check(value)
+            self._learn(self._disguise(value), lambda spelling: f"{checked}:{spelling}")
         return self._disguise(value)
 
     def protect(self, value: str) -> None:
@@ -84,16 +91,19 @@ class Secrets:
             return value
         return self._masked(value, partial(self._pattern().sub, MASK), lambda _: MASK)
 
-    def mask(self, value: Json) -> Json:
+    def mask(self, value: Json, *, is_authors: bool = False) -> Json:
         """The form that is stored, from which `restore` gives `value` again."""
         if not (key := self._key):
             return self.scrub(value)
         if not self._bodies:
             return markers.escaped(value, key)
 
+        follows_rotation = is_authors or (self.are_authors and not self._was_given_data)
+
         def marker(found: re.Match[str]) -> str:
-            body = self._bodies[found[0]]
-            return markers.marker(key, body) if body else MASK
+            if not (body := self._bodies[found[0]]):
+                return MASK
+            return markers.marker(key, _CHECK.sub("", body) if follows_rotation else body)
 
         def text(plain: str) -> str:
             pieces = plain.split(markers.opening(key))
@@ -177,9 +187,13 @@ class Secrets:
 
     def _meaning(self, body: str) -> str:
         if body not in self._restored:
-            listed, spelling, *sealed = body.split(":")
+            listed, spelling, *sealed = _CHECK.sub("", body).split(":")
             names = [unquote(name) for name in listed.split("+") if name]
             values = [self.get(name) for name in names]
+            if check := _CHECK.search(body):
+                self._was_given_data = True
+                if check[0] != _check(self.values[names[0]]):
+                    raise _changed(names)
             text = self._unsealed(sealed[0], names) if sealed else values[0]
             self._restored[body] = SPELLINGS[spelling](text)
         return self._restored[body]
@@ -197,6 +211,11 @@ def _suffix(name: str) -> str:
     return re.sub(r"[.-]", "_", name).upper()
 
 
+def _check(value: str) -> str:
+    """Tells that a secret has changed. It is short, so that many values have the same one."""
+    return "@" + hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:5]
+
+
 def _variable(name: str) -> str:
     variable = f"FLOWDROP_VAR_{_suffix(name)}"
     if not (value := os.environ.get(variable)):
@@ -206,5 +225,5 @@ def _variable(name: str) -> str:
 
 def _changed(names: list[str]) -> NodeError:
     variables = " or ".join(_PREFIX + name for name in names)
-    message = f"an input was made from a secret, and {variables} has had another value since"
+    message = f"an input was masked as a secret, and {variables} has had another value since"
     return NodeError(f"{message}: put it back, or rerun", code="secret_changed")

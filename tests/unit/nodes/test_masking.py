@@ -162,12 +162,34 @@ async def test_too_many_values_made_from_a_secret_fail_the_job():
 
 
 async def test_a_changed_secret_is_followed_but_what_was_made_from_it_is_refused(monkeypatch):
-    whole = stored(f"Bearer {TOKEN}")
+    built = (await run(template("Bearer ${{ secrets.TOKEN }}"))).outputs["prompt"]
+    whole = (await Job("text_input").run({"data": built}, mask_key=KEY)).outputs["text"]
     part = (await run(template("{{ t|slice(0, 9) }}"), variables={"t": TOKEN})).outputs
     monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "new")
     assert next_node_gets(whole) == "Bearer new"
     with pytest.raises(NodeError, match="FLOWDROP_SECRET_TOKEN has had another value"):
         next_node_gets(part)
+
+
+@cases(
+    ("source", "variables"),
+    [
+        ("{{ role }}", stored),
+        ("{{ role }} of ${{ secrets.USER }}", dict),
+        ("admin of ${{ secrets.USER }}", dict),
+        ("{{ title|lower }} of ${{ secrets.USER }}", dict),
+        ("{% if role == '${{ secrets.USER }}' %}{{ role }}{% endif %}", dict),
+    ],
+)
+async def test_text_that_only_equalled_a_secret_never_becomes_its_next_value(
+    monkeypatch, source, variables
+):
+    inputs = {"variables": variables({"role": "admin", "title": "Admin"})}
+    prompt = (await template(source).run(inputs, mask_key=KEY)).outputs["prompt"]
+    assert next_node_gets(prompt).startswith("admin")
+    monkeypatch.setenv("FLOWDROP_SECRET_USER", "root")
+    with pytest.raises(NodeError, match="FLOWDROP_SECRET_USER has had another value"):
+        next_node_gets(prompt)
 
 
 async def test_a_worker_that_lacks_a_wired_secret_says_which(monkeypatch):
