@@ -14,6 +14,7 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.once import signalling_once
 from flowdrop_temporal.durable.launches import message_limit
+from flowdrop_temporal.durable.mailbox import mailbox_id
 from flowdrop_temporal.durable.messages import (
     CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
@@ -128,7 +129,9 @@ class Interrupts:
         _fitting(delivery.answer, message_limit(self._client))
         with telemetry.span("deliver", {}), rpc.translated():
             traced = dataclasses.replace(delivery, answer=_traced(delivery.answer))
-            await self._mailboxes.deliver(key, traced, task_queue, has_own_id=has_own_id)
+            await self._mailboxes.deliver(
+                mailbox_id(key), traced, task_queue, has_own_id=has_own_id
+            )
 
     async def _load(self, id: str) -> tuple[Ticket, Verdict | None]:
         ticket, is_pending = await self._ticket(id)

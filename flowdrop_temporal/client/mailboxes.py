@@ -14,7 +14,7 @@ from temporalio.service import RPCError
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.durable.history import FULL_AT_BYTES, FULL_AT_EVENTS
 from flowdrop_temporal.durable.kept_events import described_if_open, keep, unless_ended
-from flowdrop_temporal.durable.mailbox import MAX_KEPT_EVENTS, mailbox_id, parcel_name
+from flowdrop_temporal.durable.mailbox import MAX_KEPT_EVENTS, parcel_name
 from flowdrop_temporal.durable.messages import (
     INLINE_MAILBOX_WORKFLOW,
     INTERRUPT_PREFIX,
@@ -35,11 +35,9 @@ class Mailboxes:
     def __init__(self, client: Client) -> None:
         self._client, self._inline_turn = client, asyncio.Lock()
 
-    async def deliver(
-        self, key: str, event: Delivery, task_queue: str, *, has_own_id: bool
-    ) -> None:
-        """It begins again if the mailbox starts, ends or continues as new meanwhile."""
-        id, notice = mailbox_id(key), None
+    async def deliver(self, id: str, event: Delivery, task_queue: str, *, has_own_id: bool) -> None:
+        """It begins again if the mailbox `id` starts, ends or continues as new meanwhile."""
+        notice = None
         name, parcel = parcel_name(id, event.answer.id), Parcel(id, event, has_own_id)
         while True:
             mailbox = await self._with_room(id)

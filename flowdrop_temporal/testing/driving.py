@@ -13,8 +13,16 @@ from temporalio.worker import Worker
 
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.run import Run
-from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS
+from flowdrop_temporal.durable.messages import (
+    INTERRUPT_PREFIX,
+    INTERRUPT_WORKFLOWS,
+    MAILBOX_PREFIX,
+    Answer,
+    Delivery,
+    Ticket,
+)
 from flowdrop_temporal.durable.plugin import FlowDropPlugin
 from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.report import RunResult
@@ -71,7 +79,7 @@ class Harness:
         """Answer a prompt, a call-and-wait or a `wait_for_event`."""
         interrupt = await self.waiting(run, node_id)
         if interrupt["type"] == "event":
-            await self.flowdrop.deliver(interrupt["context"]["key"], value)
+            await self._deliver(interrupt, value)
         elif interrupt["type"] == "external_call":
             await self.flowdrop.callback(interrupt["id"], value)
         elif interrupt["type"] in INTERRUPT_WORKFLOWS:
@@ -109,6 +117,20 @@ class Harness:
             raise AssertionError(f"the run started no compensation: {result}")
         async with self._patiently(undoing := self.flowdrop.run(id), f"{id} has not ended"):
             return await undoing.result()
+
+    async def _deliver(self, interrupt: dict[str, Json], value: Json) -> None:
+        """A key that holds a secret is shown masked, so its digest has to name the mailbox."""
+        flowdrop, now = self.flowdrop, time.time()
+        handle = rpc.handle(flowdrop.client, INTERRUPT_PREFIX + interrupt["id"])
+        ticket = await rpc.argument(flowdrop.client, handle, Ticket)
+        if not (digest := ticket.interrupt.waiting.key_digest):
+            await flowdrop.deliver(interrupt["context"]["key"], value)
+            return
+        answer = Answer(str(uuid.uuid4()), now, value, None)
+        event = Delivery(answer, kept_until=now + flowdrop.settings.event_ttl)
+        await Mailboxes(flowdrop.client).deliver(
+            MAILBOX_PREFIX + digest, event, flowdrop.task_queue, has_own_id=False
+        )
 
     async def _until_closed(self, run: Run, id: str) -> None:
         async with self._patiently(run, f"the interrupt {id} is still open"):

@@ -109,6 +109,46 @@ async def test_as_the_key_of_an_event_and_past_an_open_prompt(test, remote, send
     assert await is_on_no_record(test, run)
 
 
+async def test_a_rotation_reaches_the_authors_text_and_fails_a_reply(
+    working, remote, send, monkeypatch
+):
+    async def reply(call):
+        call.reply(body=b'{"role": "admin"}')
+
+    monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "admin")
+    remote.on("/admin", reply)
+    post = f"type: http_request, method: POST, url: '{remote.url}/"
+    workflow = flow(f"""
+        nodes:
+          {BUILD}
+          get: {{{post}${{{{ secrets.TOKEN }}}}'}}
+          ask: confirmation
+          {send}
+          address: {{{post}'}}
+          data: {{{post}'}}
+        edges: [get -> ask, ask.True -> send, send -> address, address -> data,
+                build.prompt -> send.body, get.url -> address.body, get.json -> data.body]
+    """)
+    async with working() as test:
+        await test.waiting(run := await test.start(workflow), "ask")
+        monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "root")
+        await test.answer(run, "ask", True)
+        result = await ends(run, "failed")
+
+    assert [call.body.decode() for call in remote.calls[1:]] == [
+        "Bearer root",
+        f"{remote.url}/root",
+    ]
+    assert "FLOWDROP_SECRET_TOKEN has had another value" in result.metadata["error"]["message"]
+
+
+async def test_the_harness_answers_a_wait_whose_key_holds_a_secret(test):
+    wait = "{type: wait_for_event, key: 'paid-${{ secrets.TOKEN }}'}"
+    run = await test.start(flow(f"{{outputs: {{got: it.value}}, nodes: {{it: {wait}}}}}"))
+    await test.answer(run, "it", 7)
+    assert (await ends(run)).outputs == {"got": 7}
+
+
 async def marker_in(test, run):
     history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
     written = b"".join(event.SerializeToString() for event in history.events)
