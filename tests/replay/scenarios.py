@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from pytest import MonkeyPatch
+
 from flowdrop_temporal import node
 from tests.support import estate as theirs
 from tests.support.events import deliver_as_format_1
@@ -384,3 +386,34 @@ async def other_launches(test, steps, remote):
         id="outer",
         task_queue="theirs",
     )
+
+
+@scenario(RESTLESS)
+async def secrets(test, steps, remote):
+    """Markers of each kind: in a loop, a child, an event's key, a prompt and a compensation."""
+    text = """
+        on_cancel: undo
+        outputs: {all: each.collected_results, cut: cut.prompt, doubled: child.r}
+        nodes:
+          build: {type: prompt_template, template: "Bearer ${{ secrets.PIN }}"}
+          cut: {type: prompt_template, template: "{{ '${{ secrets.PIN }}'|slice(1, 6) }}"}
+          list: {type: json_to_data, json: "[${{ secrets.PIN }}, 1, 2]"}
+          each: foreach
+          body: step
+          number: {type: json_to_data, json: "${{ secrets.PIN }}"}
+          child: "workflow:doubling"
+          event: wait_for_event
+          ask: confirmation
+        edges: [list.data -> each.items, each.current_item -> body.value,
+                body.result -> each.loop_back, number.data -> child.n, build.prompt -> event.key,
+                build.prompt -> ask.message, event.received -> ask]
+    """
+    with MonkeyPatch.context() as patch:
+        patch.setenv("FLOWDROP_SECRET_PIN", "481516234")
+        run = await test.start(flow(text))
+        await reaches(run, "run.interrupted")
+        await test.answer(run, "event", 1)
+        await test.waiting(run, "ask")
+        await run.cancel()
+        await ends(run, "cancelled")
+        await test.compensation(run)
