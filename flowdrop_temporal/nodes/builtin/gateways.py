@@ -10,7 +10,7 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import search, to_text
-from flowdrop_temporal.expressions.php import is_word_for
+from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.values import Json, NotJsonError, dumps, equal, loads
@@ -19,6 +19,7 @@ Branches = Setting[list[Json]]
 TRUE_FALSE = [{"name": "True", "value": True}, {"name": "False", "value": False}]
 
 _WORD = re.compile("(?i)true|false")
+_DECIMAL = re.compile(r"\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?\s*")  # "0420" is a code, and no number
 _TESTS: dict[str, Callable[[str, str], bool]] = {
     "contains": str.__contains__,
     "starts_with": str.startswith,
@@ -110,7 +111,7 @@ def decide(branches: list[Json], outcome: Json, default: str | None = None) -> D
     ]
     chosen = [name for name, value in named if equal(value, outcome)]
     # A branch's value is often typed into a text field, and an outcome may come from a form.
-    chosen += [name for name, value in named if is_word_for(value, outcome)]
+    chosen += [name for name, value in named if _is_typed_for(value, outcome)]
     if default and not chosen:
         # LANG-27 has the default branch's name here, and real files have its value.
         chosen = [name for name, _ in named if name.casefold() == default.casefold()]
@@ -126,6 +127,14 @@ def decide(branches: list[Json], outcome: Json, default: str | None = None) -> D
     if default:
         advice += f", and default_branch ({default}) names no branch"
     raise NodeError(f"no branch has the value {shown}: {advice}", code="no_matching_branch")
+
+
+def _is_typed_for(left: Json, right: Json) -> bool:
+    """Whether one is a boolean or a number, and the other is what a person would type for it."""
+    text, other = (left, right) if isinstance(left, str) else (right, left)
+    if isinstance(text, str) and type(other) in (int, float) and _DECIMAL.fullmatch(text):
+        return bool(numeric(text) == other)
+    return is_word_for(left, right)
 
 
 def _short(value: Json) -> str:

@@ -31,8 +31,19 @@ async def test_an_outcome_that_matches_no_branch_is_an_error(value):
 
 @rule("BR-4")
 async def test_a_near_miss_is_pointed_out():
-    error = await Job("switch_gateway", branches={"Fine": "200"}).error(expression=200)
-    assert 'the branch Fine has "200", which is of another type' in error
+    error = await Job("switch_gateway", branches={"None": "null"}).error(expression=None)
+    assert 'the branch None has "null", which is of another type' in error
+
+
+@cases(
+    ("expression", "branch"),
+    [(200, "Ok"), (200.0, "Ok"), (19.9, "Price"), ("404", "Gone"), (1, "Exact")]
+    + [(other, "Rest") for other in (420, "19.9", "0404", "404e0", True)],
+)
+async def test_a_switch_takes_a_number_for_the_text_that_spells_it(expression, branch):
+    branches = {"Ok": "200", "Price": "19.90", "Gone": 404, "Text": "1", "Exact": 1}
+    branches |= {"Code": "0420", "Rest": "default"}
+    assert await taken(Job("switch_gateway", branches=branches), expression=expression) == branch
 
 
 @cases(("word", "branch"), [("true", "True"), (" FALSE\n", "False"), ("No", "False")])
