@@ -1,6 +1,7 @@
 """Routes that read interrupts, and those by which a person or a remote answers one."""
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
@@ -13,6 +14,8 @@ from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Delivered, Interrupt, Receipt, Rows, Success
+from flowdrop_temporal.expressions import ExpressionError
+from flowdrop_temporal.expressions.dates import read_date
 from flowdrop_temporal.graph.jobs import InterruptStatus
 from flowdrop_temporal.values import Json
 
@@ -26,8 +29,16 @@ class Answer(BaseModel):
     value: Json
 
 
+def _time_with_zone(value: Json) -> datetime:
+    unstated = timezone(timedelta(), "unstated")
+    with suppress(ExpressionError):
+        if (moment := read_date(value, unstated)).tzinfo is not unstated:
+            return moment
+    raise ValueError("give a day, a time and a zone, such as 2031-01-31T12:00:00Z")
+
+
 class Extension(BaseModel):
-    until: Annotated[AwareDatetime, BeforeValidator(lambda text: datetime.fromisoformat(str(text)))]
+    until: Annotated[AwareDatetime, BeforeValidator(_time_with_zone)]
 
 
 class VendorEvent(RootModel[Json]):

@@ -14,6 +14,8 @@ from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
 from flowdrop_temporal.client.run import paused_in_temporal
 from flowdrop_temporal.errors import InputError, NoWorkerError
+from flowdrop_temporal.expressions import ExpressionError, parse_date
+from flowdrop_temporal.expressions.dates import is_relative
 from flowdrop_temporal.values import Json
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -134,11 +136,14 @@ async def extend(id: str, until: str, as_json: bool) -> None:
 def _deadline(text: str, current: datetime) -> datetime:
     if length := re.fullmatch(r"\+?(\d{1,6})([smhd])", text):
         return current + timedelta(seconds=int(length[1]) * _UNITS[length[2]])
+    advice = "Give a time such as 2031-01-31T12:00Z, or a length such as 12h."
+    if is_relative(text):
+        raise InputError(f"{text!r} could count from now or from the deadline. {advice}")
     try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise InputError(f"{text!r} is neither an ISO 8601 time nor a length such as 12h") from None
+        return parse_date(text, UTC)
+    except ExpressionError as error:
+        cause = str(error).partition(": use ")[0]  # without its advice, which is to use a shift
+        raise InputError(f"{cause}. {advice}") from None
 
 
 async def deliver(key: str, value: Json, as_json: bool) -> None:

@@ -100,6 +100,11 @@ def read_date(value: Json, zone: tzinfo, shown_in: tzinfo | None = None) -> date
         ) from None
 
 
+def is_relative(text: str) -> bool:
+    """Whether it is blank or has a shift, and so may count from now."""
+    return not text.strip() or bool(_SHIFT.search(text))
+
+
 def shift_date(moment: datetime, shifts: str) -> datetime:
     if len(shifts) > MAX_DATE_CHARS or _SHIFT.sub("", shifts).strip():
         raise ExpressionError(f'{quote(shifts)} is not a shift: use a form like "+2 days"')
@@ -108,11 +113,15 @@ def shift_date(moment: datetime, shifts: str) -> datetime:
 
 def zone_named(name: str) -> tzinfo | None:
     """The zone of a name such as `Europe/Paris`, or of an offset such as `+01:00`."""
-    if name.upper() in ("Z", "UT", "UTC"):
+    if name.upper() in ("UT", "UTC"):
         return UTC
+    if name.upper() == "Z":
+        return timezone(timedelta(), "Z")
     if len(name) <= MAX_DATE_CHARS and (offset := _OFFSET.fullmatch(name)):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return None if size.days else timezone(-size if offset[1] == "-" else size)
+        sign = offset[1] if size else "+"
+        spelled = f"{sign}{offset[2]:0>2}:{offset[3] or '00'}"
+        return None if size.days else timezone(-size if sign == "-" else size, spelled)
     return ZoneInfo(name) if name in _zone_names() else None
 
 
@@ -126,7 +135,7 @@ def _start(text: str, zone: tzinfo) -> datetime:
     if text.lower() in ("", "now"):
         return datetime.now(zone)
     if text.startswith("@") and (seconds := numeric(text[1:])) is not None:
-        return datetime.fromtimestamp(seconds, UTC)
+        return datetime.fromtimestamp(seconds, zone_named("+00:00"))
     if compact := _COMPACT.match(text):
         text = f"{compact[1]}T{text[8:]}" if compact[2] else text
     elif (number := numeric(text)) is not None:
@@ -193,9 +202,9 @@ def _clock(text: str, half: str | None) -> time:
 def _stated_zone(name: str, has_month_name: bool) -> tzinfo:
     """An abbreviation counts only where RFC 2822 defines it: elsewhere `CST` is also China's."""
     if has_month_name and name.upper() in _RFC_822_ZONES:
-        return timezone(timedelta(hours=_RFC_822_ZONES[name.upper()]))
+        return timezone(timedelta(hours=_RFC_822_ZONES[name.upper()]), name.upper())
     if name.upper() == "GMT":
-        return UTC
+        return timezone(timedelta(), "GMT")
     if re.fullmatch("(?!UTC)[A-Z]{3,5}", name):
         advice = "write an offset such as +01:00, or a name such as Europe/Paris"
         raise _UnclearError(f"has the abbreviation {name}, and zones share those: {advice}")

@@ -135,9 +135,10 @@ async def test_a_deadline_moves_on_and_stays_finite(api, remote):
     wait = await api.resting(run := await api.launch(calling(remote)))
     extend = f"POST /interrupts/{wait['id']}/extend"
     later = (datetime.now(UTC) + timedelta(days=3)).isoformat(timespec="milliseconds")
-    for until in ("0001-01-01T00:00:00+23:00", wait["createdAt"], "9999-01-01T00:00:00Z"):
+    for until in ("0001-01-02T00:00:00+23:00", wait["createdAt"], "9999-01-01T00:00:00Z"):
         assert await api.refusal(extend, {"until": until}) == (400, "INVALID_INPUT")
-    for until in (None, "never", later.removesuffix("+00:00"), 2**31):
+    unclear = (f"{later[:10]}-05:00Z", f"{later[:10]}T10.5Z", "+2 days")
+    for until in (None, "never", later.removesuffix("+00:00"), 2**31, *unclear):
         assert await api.refusal(extend, {"until": until}) == (400, "MALFORMED")
 
     assert (await api(extend, {"until": later}, role="operator"))["expiresAt"] == later

@@ -117,6 +117,11 @@ async def test_a_deadline_moves_on_and_never_back(cli, test):
         *(cli.refuses("extend", id, until) for until in ("2001-01-01", "999999d", "soon"))
     )
     assert "must be after" in back and "10 years" in far and "such as 12h" in vague
+    day = later + timedelta(days=9)
+    for unclear in (f"{day:%Y-%m-%d}-05:00", "+2 days"):
+        assert "such as 12h" in await cli.refuses("extend", id, unclear)
+    moved = (await cli("extend", id, f"{day:%Y%m%d}", "--json")).json["expiresAt"]
+    assert moved == f"{day:%Y-%m-%d}T00:00:00+00:00"
 
 
 async def test_an_event_is_kept_for_the_job_that_comes_to_wait_for_it(cli, test, queue):
