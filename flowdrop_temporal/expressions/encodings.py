@@ -22,7 +22,8 @@ JSON_FLAGS = {
 _CHUNK_CHARS = 2**16
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 _JS_ESCAPES = {"\\": "\\", "/": "/", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
-_ZERO_FRACTION = re.compile(r'("(?:[^"\\]++|\\.)*+")|\.0(?![0-9])')
+_ZERO_FRACTION = re.compile(r'("(?:[^"\\]++|\\.)*+")|\.0(?![0-9e])')
+_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++)e([-+][0-9]+)')
 
 
 def by_chunks(convert: Callable[[str], str], text: str) -> str:
@@ -131,9 +132,20 @@ def json_encode(value: Json, options: Json = 0) -> str:
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         if ascii_only and not text.isascii():
             text = by_chunks(_ascii, text)
+    if re.search("[0-9]e[-+]", text):
+        text = _EXPONENT.sub(_php_exponent, text)
     if "JSON_PRESERVE_ZERO_FRACTION" not in flags and re.search(r"\.0(?:[,\]}\n]|$)", text):
         text = "".join(filter(None, _ZERO_FRACTION.split(text)))
     return text if "JSON_UNESCAPED_SLASHES" in flags else text.replace("/", r"\/")
+
+
+def _php_exponent(found: re.Match[str]) -> str:
+    """PHP writes `1.0e-5` for `1e-05`, and begins to use an exponent at 1e17. A string stays."""
+    if not (digits := found[1]):
+        return found[0]
+    if int(found[2]) == 16:
+        return f"{digits.replace('.', ''):0<17}.0"
+    return f"{digits}{'' if '.' in digits else '.0'}e{int(found[2]):+}"
 
 
 def _ascii(text: str) -> str:

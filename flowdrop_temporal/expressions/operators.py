@@ -13,7 +13,6 @@ from flowdrop_temporal.expressions.php import (
     identical,
     integer,
     number,
-    numeric,
     text,
     truthy,
 )
@@ -65,7 +64,7 @@ def concatenate(*values: Json) -> str:
 
 def span(low: Json, high: Json, step: Json = 1) -> list[Json]:
     """PHP's `range`: it includes both ends, and counts down if it must."""
-    if all(isinstance(end, str) and len(end) == 1 and numeric(end) is None for end in (low, high)):
+    if all(isinstance(end, str) and len(end) == 1 for end in (low, high)) and number(step) % 1 == 0:
         return [chr(code) for code in span(ord(low), ord(high), integer(step))]
     start, end, stride = number(low), number(high), abs(number(step))
     if not stride:

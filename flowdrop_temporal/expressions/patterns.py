@@ -17,7 +17,9 @@ from flowdrop_temporal.patterns import (
 )
 
 # Brackets are delimiters in PHP too, but `(a)` and `[a]` are far likelier to be bare patterns.
-_DELIMITED = regex.compile(r"(?s)([/#~%@!])((?:\\.|(?!\1)[^\\])*+)\1([imsxuADS]*)")
+_DELIMITED = regex.compile(
+    r"(?s)([/#~%@!])((?:\\.|(?!\1)[^\\])*+)\1([imsxuADS]*|[imsxuADSgnJUX]{,3})"
+)
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE}
 
 
@@ -26,6 +28,9 @@ def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
     body, letters = pattern, ""
     if len(pattern) <= MAX_PATTERN_CHARS and (delimited := _DELIMITED.fullmatch(pattern)):
         body, letters = delimited[2], delimited[3]
+    if unknown := sorted(set(letters) & set("gnJUX")):
+        advice = "remove it or, if this is no flag, put a backslash first"
+        raise Fault(f"the flag {unknown[0]} of {quote(pattern)} is not supported: {advice}")
     compiled = compile_with(body, letters + "i" * ignore_case)
     return found(compiled, text, "match" if "A" in letters else "search")
 

@@ -167,9 +167,7 @@ def _convert(value: Json, letter: str, precision: int | None) -> str:
             return str(int(php.cast(value)))
         case "b" | "o" | "x" | "X":
             return format(int(php.cast(value)) % 2**64, letter)
-        case "f" | "F":
-            return f"{_rounded(value, places):f}"
-        case "e" | "E":
+        case "e" | "E" | "f" | "F":
             spelled = f"{php.cast(value):.{min(places, MAX_DECIMALS)}{letter}}"
             return re.sub(r"(?<=[eE][+-])0", "", spelled)
     raise Fault(f"format does not know {quote('%' + letter)}; write %% for a percent sign")

@@ -40,6 +40,8 @@ def _cycle(values: Json, position: Json) -> Json:
     members = php.members(values)
     if not members:
         raise Fault("cycle needs a list that is not empty")
+    if php.integer(position) < 0:
+        raise Fault("cycle needs a position that is not negative")
     return members[php.integer(position) % len(members)]
 
 

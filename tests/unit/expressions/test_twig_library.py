@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.expressions import evaluate
+from flowdrop_temporal.expressions import ExpressionError, evaluate
 
 VARIABLES = {"rows": [{"id": 1, "n": "b"}, {"id": 2, "n": "a"}], "day": "2024-03-01T15:04:05Z"}
 
@@ -20,7 +20,7 @@ CASES = {
     "'<p>a <b>b</b><!-- c --> 1 < 2'|striptags": "a b 1 < 2",
     "'<p>a <B>b</B></p>'|striptags('<b>')": "a <B>b</B>",
     "' <a> <b> c </b> '|spaceless": "<a><b> c </b>",
-    "'%s %03d %.2f %-3s| %x %%'|format('a', 7, 1.005, 'b', 255)": "a 007 1.01 b  | ff %",
+    "'%s %03d %.2f %-3s| %x %%'|format('a', 7, 1.005, 'b', 255)": "a 007 1.00 b  | ff %",
     '"%2$s %1$\'*4s %3$+d %3$.1e"|format(1, 2, 30)': "2 ***1 +30 3.0e+1",
     "2.5|round ~ ' ' ~ 1.005|round(2) ~ ' ' ~ 1.19|round(1, 'floor')": "3 1.01 1.1",
     "(-0.2)|round ~ ' ' ~ 1250|round(-2) ~ ' ' ~ (-3)|abs": "0 1300 3",
@@ -54,6 +54,12 @@ CASES = {
         '[[0,2,4],["c","b","a"],"0 0.5 1"]'
     ),
     "[min(2, 1), max({a: 2, b: 3}), cycle([4, 5], 3), attribute(rows.0, 'id')]": "[1,3,5,1]",
+    "[0.00001, 1.5e16, 1e17, '1e-05']|json_encode": '[1.0e-5,15000000000000000,1.0e+17,"1e-05"]',
+    "[range('1', '3'), range('9', '10')]": '[["1","2","3"],[9,10]]',
+    "day|date('e T p', '+02:00') ~ day|date(' e T p', false)": "+02:00 GMT+0200 +02:00 Z Z Z",
+    "'1 Mar 2024 10:00 EST'|date('e T p', false)": "EST EST -05:00",
+    "day|date('T p', 'Europe/London')": "GMT +00:00",
+    "['/a/users' matches '/a/users', '/a/img' matches '\\\\/a/img']": "[true,true]",
     "[random(5, 5), random(['a']), random(3) in 0..3]": '[5,"a",true]',
 }
 
@@ -61,3 +67,11 @@ CASES = {
 @pytest.mark.parametrize(("expression", "text"), CASES.items(), ids=list(CASES))
 def test_filters_and_functions(expression, text):
     assert evaluate("twig", "{{ (" + expression + ")|raw }}", VARIABLES) == text
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"), [("cycle([1, 2], -1)", "negative"), ("'a' matches '/a/gi'", "flag g")]
+)
+def test_what_would_give_another_result_than_in_php_is_an_error(expression, cause):
+    with pytest.raises(ExpressionError, match=cause):
+        evaluate("twig", "{{ " + expression + " }}", {})
