@@ -5,7 +5,7 @@ import html
 import json
 import re
 from collections.abc import Callable
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote_plus
 
 _DECIMAL = re.compile(r"\s*[-+]?[0-9]{1,300}(\.[0-9]+)?\s*")
 
@@ -25,6 +25,10 @@ def _json(text: str, *, ascii: bool = True) -> str:
 def _json_for_pages(text: str, unsafe: str, digits: str) -> str:
     """Go and .NET escape more than JSON asks for, so that it is safe in a page."""
     return "".join(f"\\u{ord(c):04{digits}}" if c in unsafe else _json(c) for c in text)
+
+
+def _html(text: str, entities: dict[str, str]) -> str:
+    return "".join(entities.get(char) or html.escape(char) for char in text)
 
 
 def _within_base64(text: str, offset: int) -> str:
@@ -61,7 +65,12 @@ SPELLINGS: dict[str, Callable[[str], str]] = {
     "url-path": lambda text: quote(_bytes(text)),
     "url-form": lambda text: quote_plus(_bytes(text)),
     "url-mended": lambda text: quote(_bytes(text), safe="!$&'()*+,/:;=?@[]%"),  # by a client
+    "url-decoded": unquote_plus,  # by a server, if it was put into a query as it stands
+    "xml": lambda text: html.escape(text, quote=False),
     "html": html.escape,
+    "html-decimal": lambda text: _html(text, {"'": "&#39;"}),
+    "html-php": lambda text: _html(text, {"'": "&#039;"}),
+    "html-go": lambda text: _html(text, {"'": "&#39;", '"': "&#34;", "+": "&#43;"}),
     "base64": lambda text: base64.b64encode(_bytes(text)).decode().rstrip("="),
     "base64-url": lambda text: base64.urlsafe_b64encode(_bytes(text)).decode().rstrip("="),
     "base64-at-0": lambda text: _within_base64(text, 0),

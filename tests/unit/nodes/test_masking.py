@@ -267,6 +267,21 @@ def test_other_platforms_spellings_are_masked(monkeypatch, echo):
     assert shown(stored(echo)) == "<secret>"
 
 
+@cases(
+    "echo",
+    [
+        "k7Qw 2Zr9'x&",
+        "k7Qw+2Zr9'x&amp;",
+        "k7Qw+2Zr9&#039;x&amp;",
+        "k7Qw+2Zr9&#39;x&amp;",
+        "k7Qw&#43;2Zr9&#39;x&amp;",
+    ],
+)
+def test_an_echo_from_a_query_or_in_a_page_is_masked(monkeypatch, echo):
+    monkeypatch.setenv("FLOWDROP_SECRET_TOKEN", "k7Qw+2Zr9'x&")
+    assert (shown(stored(echo)), next_node_gets(stored(echo))) == ("<secret>", echo)
+
+
 async def test_a_childs_id_that_holds_a_secret_by_chance_is_still_collected():
     id = f"admin-sync-{'0' * 20}-1"
     retriever = Job("workflow_results_retriever")
