@@ -30,11 +30,13 @@ class Hop:
 def redirected(hop: Hop, status: int, target: httpx.URL, *, has_secret: bool) -> Hop:
     """`has_secret` says that the body holds a credential."""
     method, headers, body = hop.method, hop.headers, hop.body
-    if method == "POST" and status in (301, 302) and body and _is_respelling(hop.url, target):
+    has_moved = status == 301 or (status == 302 and _is_respelling(hop.url, target))
+    if method == "POST" and body and has_moved:
         # No handler has seen the body, so the GET's 200 would pass for work that was not done.
         raise NodeError(
-            f"the remote redirects with {status} to the same path at {_origin(target)}, and the "
-            "POST would lose its body: set url to the target (see redirects in CHANGELOG.md)",
+            f"the remote says with {status} that the address has moved, to one at "
+            f"{_origin(target)}, and the POST would lose its body: set url to the new address "
+            "(see redirects in CHANGELOG.md)",
             code="redirect_refused",
         )
     if (method == "POST" and status in (301, 302)) or (status == 303 and method != "HEAD"):

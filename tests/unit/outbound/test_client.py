@@ -137,7 +137,7 @@ async def test_five_redirects_are_followed_and_no_more(guarded, remote, internal
 
 
 @pytest.mark.rule("NET-3")
-@pytest.mark.parametrize("status", [301, 302, 303])
+@pytest.mark.parametrize("status", [302, 303])
 async def test_a_redirected_post_becomes_a_get_with_no_referrer(guarded, remote, status):
     redirect(remote, "/1", "/2", status)
     headers = {"Content-Type": "text/plain"}
@@ -169,6 +169,14 @@ async def test_a_post_does_not_lose_its_body_to_another_spelling_of_its_address(
         error = await failure(guarded("127.0.0.1").send("POST", remote.url + path, body=b"order"))
         assert error.code == "redirect_refused"
     assert [call.method for call in remote.calls] == ["POST", "POST"]
+
+
+async def test_a_post_follows_a_301_only_if_it_has_no_body_to_lose(guarded, remote):
+    redirect(remote, "/v1/orders", "/v2/orders", 301)
+    client, url = guarded(remote.host), f"{remote.url}/v1/orders"
+    assert (await failure(client.send("POST", url, body=b"order"))).code == "redirect_refused"
+    await client.send("POST", url)
+    assert [call.method for call in remote.calls] == ["POST", "POST", "GET"]
 
 
 @pytest.mark.rule("NET-3")
