@@ -3,15 +3,19 @@
 What could be read in two ways raises `ValueError`, which names the setting that decides it.
 """
 
-import csv
+import _csv
+import importlib.util
 import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
 
 from flowdrop_temporal.limits import MAX_STORED_BYTES
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _SAMPLE_CHARS = 1_000_000
+_SAMPLE_ROWS = 100
 
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _QUOTED_CELL = re.compile(rf"(?<![^,;\t|\r\n]) *+{_QUOTED}")
@@ -19,9 +23,14 @@ _EXCELS_HINT = re.compile(r'(?i)"?sep=([^\w"\r\n])"?[,;\t ]*+(?![^\r\n])')
 _TITLE_OR_NOTE = re.compile(r"\s*+(?:# |.++\n *+\n.++\n.)")
 _IF_A_TITLE = "If it is a title, set header_line to the header's line; if not, set delimiter"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)?")
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*+")  # or a date, or a time
 
-# The module has one limit for the whole process, of 131,072 characters at first.
-csv.field_size_limit(max(csv.field_size_limit(), MAX_STORED_BYTES))
+# A cell's limit, 131,072 characters at first, belongs to the module. The team's own code may run
+# in this process and rely on it, so we raise it in a copy of the module.
+assert _csv.__spec__ and _csv.__spec__.loader
+csv = importlib.util.module_from_spec(_csv.__spec__)
+_csv.__spec__.loader.exec_module(csv)
+csv.field_size_limit(MAX_STORED_BYTES)
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -33,9 +42,23 @@ def read_csv(
     text, skipped = _from_line(text, header_line), max(header_line - 1, 0)
     if hint := _EXCELS_HINT.match(text):
         text, delimiter = text[hint.end() :], delimiter or hint[1]
-    delimiter = delimiter or _delimiter_of(text, has_header=header_line > 0)
+    try:
+        return _records(text, delimiter, skipped, header_line > 0, must_fit)
+    except ValueError:
+        tried = [delimiter] if delimiter else _DELIMITERS
+        found = {each: line for each in tried if (line := _header_under_title(text, each))}
+        if header_line != 1 or len(found) != 1:
+            raise
+    [(delimiter, line)] = found.items()
+    return _records(_from_line(text, line), delimiter, line - 1, True, must_fit)
+
+
+def _records(
+    text: str, delimiter: str, skipped: int, has_header: bool, must_fit: Callable[[int], None]
+) -> list[dict[str, str | None]]:
+    delimiter = delimiter or _delimiter_of(text, has_header=has_header)
     rows = _rows(text, delimiter, skipped)
-    if header_line:
+    if has_header:
         line, header = next(rows, (0, []))
     else:
         width = max((_width(row) for _, row in _rows(text, delimiter, skipped)), default=0)
@@ -53,6 +76,30 @@ def read_csv(
             records = [{"": "", **record} for record in records]
         records.append({name: row[at] if at < len(row) else None for name, at in columns.items()})
     return records
+
+
+def _header_under_title(text: str, delimiter: str) -> int | None:
+    """The header's line, if the rows of one value above it can only be a title.
+
+    Their shape does not prove it: `name`, `Smith, Jo`, `Doe, Al` is one column, with its header.
+    """
+    sample: list[tuple[int, list[str]]] = []
+    with suppress(ValueError):  # the sample may end within quotes
+        sample += islice(_rows(text[:_SAMPLE_CHARS], delimiter, 0), _SAMPLE_ROWS)
+    titles = list(takewhile(lambda each: sum(map(bool, each[1])) == 1, sample))
+    if not 0 < len(titles) <= len(sample) - 2:
+        return None
+    (line, header), *rows = sample[len(titles) :]
+    names = header[: _width(header)]
+    if not all(names) or any(map(_NUMBER.fullmatch, names)):
+        return None
+    if any(len(row) < len(names) for _, row in rows):
+        return None
+    columns = ([row[at] for _, row in rows if row[at]] for at in range(len(names)))
+    has_numbers = any(cells and all(map(_NUMBER.fullmatch, cells)) for cells in columns)
+    is_set_apart, is_padded = line > titles[-1][0] + 1, len(titles[0][1]) == len(header)
+    signs = has_numbers + is_set_apart + (is_padded or len(names) > 2)
+    return line if signs >= 2 or (has_numbers and len(titles) == 1) else None
 
 
 def _from_line(text: str, line: int) -> str:
@@ -79,7 +126,7 @@ def _delimiter_of(text: str, *, has_header: bool) -> str:
     # Under a title, or in a single column of lists, the rows have one that the first line lacks.
     parted = {each: sum(each in row for row in rows) for each in _DELIMITERS}
     for each in sorted(_DELIMITERS.keys() - even.keys()):
-        if parted[each] > max(parted[best[0]], 1) and 2 * parted[each] >= len(rows):
+        if parted[each] > max(parted[best[0]] if even else 0, 1) and 2 * parted[each] >= len(rows):
             fault = f"its rows have {_DELIMITERS[each]}, and its first line has none"
             raise ValueError(f"{fault}. {_IF_A_TITLE}")
     if not even and has_header and _TITLE_OR_NOTE.match("\n".join(lines)):

@@ -33,6 +33,10 @@ async def rows(text, **settings):
         "sku;price;;\nbolt;3,50;;\nnut;8;;\n",
         ";;;\n;sku;;price\n;bolt;;3,50\n;nut;;8\n",
         '\n \nsku;price\r\r\nbolt;3,50\n;\n   \n"";""\nnut;8\n;\n\n',
+        "Stock\nsku;price\nbolt;3,50\nnut;8\n",
+        'Stock in May,\r\n,\r\nsku,price\r\nbolt,"3,50"\r\nnut,8\r\n',
+        "Stock, May 2027\nMade on Monday\n\nsku\tprice\nbolt\t3,50\nnut\t8\n",
+        "sep=;\nStock;\nsku;price\nbolt;3,50\nnut;8\n",
     ],
 )
 async def test_a_file_gives_what_a_clean_one_does(text):
@@ -49,10 +53,11 @@ async def test_a_file_gives_what_a_clean_one_does(text):
         ("a;b, c\nx;1\n", [{"a": "x", "b, c": "1"}]),
         ('a;"b,c"\nx;"1,2"\n', [{"a": "x", "b,c": "1,2"}]),
         (",a\n,x\n1,y", [{"": "", "a": "x"}, {"": "1", "a": "y"}]),
+        ("Staff\n\na,b,c\nx,y,z", [{"a": "x", "b": "y", "c": "z"}]),
         ("a;b\n", []),
         (" \n,,\n", []),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_what_is_in_a_cell_is_kept(text, data):
     assert await rows(text) == data
@@ -64,8 +69,11 @@ async def test_what_is_in_a_cell_is_kept(text, data):
         ("a;b,c\n1;2,3", "commas or semicolons", {"delimiter": ";"}, [{"a": "1", "b,c": "2,3"}]),
         ("a\tb|c\n1\t2|3", "tabs or bars", {"delimiter": "tab"}, [{"a": "1", "b|c": "2|3"}]),
         ("a\n1;2\n3;4", "rows have semicolons", {"delimiter": ","}, [{"a": "1;2"}, {"a": "3;4"}]),
-        ("May,\n,\na,b\n1,2", "line 3 has a value", {"header_line": 3}, [{"a": "1", "b": "2"}]),
-        ("May, 2027\r\na;b\r\n1;2", "is a title", {"header_line": 2}, [{"a": "1", "b": "2"}]),
+        ("a\nx, y\nz, w", "rows have commas", {"delimiter": ";"}, [{"a": "x, y"}, {"a": "z, w"}]),
+        ("a\n\n3,50\n4,20", "rows have commas", {"delimiter": ";"}, [{"a": "3,50"}, {"a": "4,20"}]),
+        ("a,,\nb,c,d\nx,y,z", "no name", {"header_line": 2}, [{"b": "x", "c": "y", "d": "z"}]),
+        ("May,\na,b\nx,y", "line 2 has a value", {"header_line": 2}, [{"a": "x", "b": "y"}]),
+        ("May, 2027\r\na;b\r\nx;y", "is a title", {"header_line": 2}, [{"a": "x", "b": "y"}]),
         ("May\r\n\r\na\r\n1", "stands apart", {"header_line": 3}, [{"a": "1"}]),
         ('May\n""\na\n1', "stands apart", {"header_line": 3}, [{"a": "1"}]),
         ("# May\na\n1", "stands apart", {"header_line": 2}, [{"a": "1"}]),
@@ -105,3 +113,8 @@ async def test_any_quoted_cells_are_read_back(delimiter):
     writer.writeheader()
     writer.writerows(table)
     assert await rows(file.getvalue()) == table
+
+
+async def test_the_limit_on_cells_stays_as_it_is_for_other_code_in_the_process():
+    assert await rows("a\n" + "x" * 140_000)
+    assert csv.field_size_limit() == 131_072
