@@ -1,8 +1,9 @@
 """Makes a value of a body in a vendor's own format: JSON, a form, other text, or a file."""
 
+import binascii
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -20,6 +21,10 @@ MAX_FIELDS = 10_000
 _JSON_OBJECT = re.compile(r'\s*(\[\s*)?\{\s*"')
 _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 _FIRST_FIELD = re.compile(rb"\s*+(?![<{[])[^=]*+=")
+_TRANSFER_ENCODINGS: dict[str, Callable[[bytearray], bytes]] = {
+    "base64": binascii.a2b_base64,
+    "quoted-printable": binascii.a2b_qp,
+}
 
 
 def value_of(body: bytes, content_type: str) -> Json:
@@ -83,10 +88,16 @@ class _Part:
     head: bytearray = field(default_factory=bytearray)
     content: bytearray = field(default_factory=bytearray)
 
-    def as_field(self) -> tuple[str, Json]:
-        lines = (line.partition(":") for line in self.head.decode(errors="replace").split("\n"))
+    def as_field(self, charset: str) -> tuple[str, Json]:
+        """`charset` is the form's. A name that is not in it keeps its bytes, as `\\xe9`."""
+        head = self.head.decode(charset, "backslashreplace")
+        lines = (line.partition(":") for line in head.split("\n"))
         headers = {name.lower(): text.strip() for name, _, text in lines}
-        disposition, content = headers.get("content-disposition", ""), bytes(self.content)
+        disposition = headers.get("content-disposition", "")
+        unpack = _TRANSFER_ENCODINGS.get(
+            headers.get("content-transfer-encoding", "").lower(), bytes
+        )
+        content = unpack(self.content)
         if (name := _form_name(disposition, "name")) is None:
             raise MalformedError("A part of the form has no name in its Content-Disposition.")
         media = MediaType(headers.get("content-type", ""))
@@ -94,7 +105,11 @@ class _Part:
             return name, File(content, media.header, filename).as_value(readable=True)
         if media.is_json:
             return name, value_of(content, media.header)
-        return name, _text_or_file(content, media if media.name else MediaType("text/plain"))
+        if not media.name:
+            media = MediaType(
+                "text/plain" if charset == "utf-8" else f"text/plain; charset={charset}"
+            )
+        return name, _text_or_file(content, media)
 
 
 def _form_name(disposition: str, key: str) -> str | None:
@@ -129,7 +144,12 @@ def _multipart(body: bytes, media: MediaType) -> dict[str, Json]:
         raise MalformedError(f"The request body is not a usable multipart form: {error}.") from None
     if not ends:
         raise MalformedError("The multipart form is cut off, or has another boundary than it says.")
-    return _gathered(part.as_field() for part in parts)
+    own = (part.content.decode("latin-1") for part in parts if b'name="_charset_"' in part.head)
+    charset = codec_of(next(own, None)) or "utf-8"
+    try:
+        return _gathered(part.as_field(charset) for part in parts)
+    except binascii.Error as error:
+        raise MalformedError(f"A part of the form is not valid base64: {error}.") from None
 
 
 def _gathered(fields: Iterable[tuple[str, Json]]) -> dict[str, Json]:

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from flowdrop_temporal.content.text import plain_text
+from flowdrop_temporal.content.media import MediaType
+from flowdrop_temporal.content.text import as_text, plain_text
 from flowdrop_temporal.values import Json
 
 ANY_BYTES = "application/octet-stream"
@@ -13,6 +14,13 @@ ANY_BYTES = "application/octet-stream"
 
 def is_file(value: Json) -> bool:
     return isinstance(value, dict) and value.get("$type") == "file"
+
+
+def text_in(value: dict[str, Json], read_as: str) -> str | None:
+    """The file's own type is passed over: Windows calls a CSV file `application/vnd.ms-excel`."""
+    file = File.of(value)
+    charset = "utf-8" if value.get("text") else MediaType(file.content_type).charset
+    return as_text(file.content, MediaType(f"{read_as}; charset={charset}" if charset else read_as))
 
 
 @dataclass(frozen=True)

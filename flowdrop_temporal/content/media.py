@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 
+from w3lib.encoding import resolve_encoding
+
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 
 _MAX_PARAMETERS = 32  # The standard library takes quadratic time over a header's semicolons.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
+_ONLY_IN_BROWSERS = ("replacement", "x-user-defined")
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,6 @@ def codec_of(charset: str | None) -> str | None:
     try:
         name = codecs.lookup(charset or "").name
         "".encode(name)  # raises for `hex` and the like
-    except (LookupError, ValueError):
-        return None
-    return None if name in _NOT_CHARSETS else name
+    except (LookupError, ValueError):  # Python lacks some of the web's names, such as windows-31j
+        name = resolve_encoding(charset or "") or "undefined"
+    return None if name in _NOT_CHARSETS + _ONLY_IN_BROWSERS else name

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib import encoding
 
 from flowdrop_temporal.content.media import MediaType
 
@@ -13,24 +13,26 @@ _NOT_TEXT = re.compile(r"\A%PDF-|[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 def as_text(body: bytes, media: MediaType) -> str | None:
-    """`None` for bytes that are no text, or that would not come through as text unharmed."""
+    """`None` for bytes that are no text in the character set that they name, or else in UTF-8."""
     if body and media.is_binary:
         return None
-    is_document = not media.name and body.startswith((b"<", *_UTF_16_BOMS))
+    is_untyped_document = not media.name and body.startswith((b"<", *_UTF_16_BOMS))
+    is_document = media.is_html or media.is_xml or is_untyped_document
     if not (media.is_text or media.charset or is_document):
         return plain_text(body)
 
-    utf_8 = _exactly(body, "utf-8")
-    if media.charset and not resolve_encoding(media.charset):  # cp437 or UTF-32: no browser has it
-        text = _exactly(body, media.charset)
-    elif utf_8 is not None and not (media.charset or media.is_html or media.is_xml or is_document):
-        text = utf_8  # a `<meta>` that JSON or plain text quotes declares nothing
+    named = encoding.http_content_type_encoding(media.header)
+    if media.charset == "ascii":  # some servers' default, whatever they send
+        named = "utf-8"
+    if media.charset and not named:  # no browser has it, as with cp437 or UTF-32
+        charset = media.charset
     else:
-        encoding, text = html_to_unicode(media.header, body)
-        # A page with a stray byte is still read, as a browser would. Other data is not altered.
-        if "\ufffd" in text and not media.is_html and _exactly(body, encoding) is None:
-            return None
-    if text is None or (utf_8 is None and _NOT_TEXT.search(text)):
+        # A `<meta>` that JSON or plain text quotes declares nothing.
+        declared = encoding.html_body_declared_encoding(body.lstrip()) if is_document else None
+        charset = encoding.read_bom(body)[0] or named or declared or "utf-8"
+    text = encoding.to_unicode(body, charset)
+    is_damaged = "\ufffd" in text and _exactly(body, charset) is None
+    if is_damaged or (_NOT_TEXT.search(text) and _exactly(body, "utf-8") is None):
         return None
     return text.removeprefix(_BOM)
 
@@ -41,8 +43,8 @@ def plain_text(body: bytes) -> str | None:
     return None if text is None or _NOT_TEXT.search(text) else text
 
 
-def _exactly(body: bytes, encoding: str) -> str | None:
+def _exactly(body: bytes, charset: str) -> str | None:
     try:
-        return body.decode(encoding)
+        return body.decode(charset)
     except (LookupError, ValueError):
         return None

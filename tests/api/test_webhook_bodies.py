@@ -20,6 +20,11 @@ FIELD = b'--B\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n'
 END = b"--B--\r\n"
 
 
+def part(content, header=b"X: y", name=b"a"):
+    head = b'--B\r\nContent-Disposition: form-data; name="%s"\r\n%s' % (name, header)
+    return head + b"\r\n\r\n" + content + b"\r\n"
+
+
 def file(content_type, size, filename="", **content):
     described = {"filename": filename, "content_type": content_type, "size": size}
     return {"$type": "file", **described, **content}
@@ -45,11 +50,25 @@ def file(content_type, size, filename="", **content):
         (FORM, b"a=%FC&charset=windows-1252", {"a": "ü", "charset": "windows-1252"}),
         (f"{FORM}; charset=iso-8859-1", b"%FC=1", {"ü": "1"}),
         (FORM, b'<a b="c"/>', '<a b="c"/>'),
+        (f"{FORM}; charset=Windows-31J", b"a=%87%40", {"a": "①"}),
         (FORM, b"disk full", "disk full"),
         ("text/plain", b"42", "42"),
         ("text/plain; charset=latin1", b"[warn] gr\xfcn", "[warn] grün"),
         ("application/x-ndjson", b'{"a":1}\n{"a":2}\n', '{"a":1}\n{"a":2}\n'),
         ("image/png", b"\x89PNG", file("image/png", 4, base64="iVBORw==")),
+        ("text/plain", b"\xcf\xf0", file("text/plain", 2, base64="z/A=")),
+        (MULTIPART, part(b"w7w=", b"Content-Transfer-Encoding: BASE64") + END, {"a": "ü"}),
+        (
+            MULTIPART,
+            part(b"=C3=BC", b"Content-Transfer-Encoding: quoted-printable") + END,
+            {"a": "ü"},
+        ),
+        (MULTIPART, part(b"1", name=b"\xe9") + END, {r"\xe9": "1"}),
+        (
+            MULTIPART,
+            part(b"\xe9", name=b"\xe8") + part(b"windows-1251", name=b"_charset_") + END,
+            {"и": "й", "_charset_": "windows-1251"},
+        ),
         (MULTIPART, b"a preamble\r\n" + FIELD * 2 + END, {"a": ["1", "1"]}),
         (
             MULTIPART,
@@ -77,6 +96,7 @@ def test_each_format_becomes_a_value(content_type, body, value):
         (FORM, b"a=1&" * MAX_FIELDS + b"a=1", "more than 10,000 fields"),
         (MULTIPART, FIELD * (MAX_FIELDS + 1) + END, "more than 10,000 fields"),
         (MULTIPART, FIELD, "cut off"),
+        (MULTIPART, part(b"w", b"Content-Transfer-Encoding: base64") + END, "not valid base64"),
         (MULTIPART, (FIELD + END).replace(b"--B", b"--C"), "boundary"),
         (MULTIPART, FIELD.replace(b"name", b"title") + END, "has no name"),
         ("multipart/form-data", FIELD + END, "names no boundary"),

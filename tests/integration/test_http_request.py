@@ -231,3 +231,16 @@ async def test_a_remote_that_drips_or_sends_a_bomb_fails_the_job(test, remote):
     for code, more in (("timeout", "timeout: 0.3"), ("reply_too_large", "")):
         run = await test.start(requesting(f"{remote.url}/{code}", more))
         assert (await ends(run, "failed")).metadata["error"]["code"] == code
+
+
+async def test_text_in_an_unnamed_character_set_is_a_file_until_encoding_names_it(test, remote):
+    body = '["日本語"]'.encode("shift_jis")
+    remote.on("/", replying(body=body, headers={"content-type": "text/plain"}))
+    outputs = (await ends(await test.start(requesting(remote.url)))).outputs
+    assert outputs["body"]["base64"] == b64encode(body).decode()
+
+    outputs = (await ends(await test.start(requesting(remote.url, "encoding: shift_jis")))).outputs
+    assert (outputs["body"], outputs["json"]) == ('["日本語"]', ["日本語"])
+
+    failed = await ends(await test.start(requesting(remote.url, "encoding: japanese")), "failed")
+    assert (failed.metadata["error"]["code"], len(remote.calls)) == ("validation", 2)

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from flowdrop_temporal import telemetry
 from flowdrop_temporal.callbacks import callback_token, callback_url
+from flowdrop_temporal.content.media import codec_of
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.keys import key_under
 from flowdrop_temporal.limits import MAX_WAIT
@@ -119,8 +120,14 @@ async def http_request(
     follow_redirects: Setting[bool] = True,
     fail_on_error_status: Setting[bool] = False,
     allow_internal_requests: Setting[bool] = False,
+    encoding: Setting[str] = "",
 ) -> Response:
-    """Sends an HTTP request. A 4xx or 5xx reply is an output, unless the node opts to fail."""
+    """Sends an HTTP request. A 4xx or 5xx reply is an output, unless the node opts to fail.
+
+    `encoding` is for a reply of text that is not UTF-8, and does not say what it is.
+    """
+    if not (codec := codec_of(encoding)) and encoding:
+        raise NodeError("encoding must be a character set, such as windows-1252", code="validation")
     sent, content = _headers(headers, context.idempotency_key), None
     if method not in ("GET", "HEAD") and body not in (None, ""):
         made = await asyncio.to_thread(encoded, body, sent.get("content-type", ""))
@@ -143,11 +150,12 @@ async def http_request(
     request_time = round((time.monotonic() - started) * 1000, 1)
     if fail_on_error_status and reply.status >= 400:
         raise _status_error(reply)
+    text = await asyncio.to_thread(_text, reply, codec)
     return Response(
         status_code=reply.status,
         headers=reply.headers,
-        body=await asyncio.to_thread(_body, reply, context.secrets),
-        json=await asyncio.to_thread(_json, reply, context.task.used_outputs),
+        body=await asyncio.to_thread(_file, reply, context.secrets) if text is None else text,
+        json=await asyncio.to_thread(_json, reply, text, context.task.used_outputs),
         url=reply.url,
         method=method,
         request_time=request_time,
@@ -172,9 +180,13 @@ def _has_secret(context: Context, value: Json) -> bool:
     return bool(context.secrets.scrub(value) != value)
 
 
-def _body(reply: Reply, secrets: Secrets) -> Json:
-    if reply.text is not None:
-        return reply.text
+def _text(reply: Reply, codec: str | None) -> str | None:
+    if reply.text is None and codec and not reply.media.is_binary:
+        return reply.body.decode(codec, "replace")
+    return reply.text
+
+
+def _file(reply: Reply, secrets: Secrets) -> Json:
     file = reply.file.as_value()
     # `Secrets` finds only a long secret in base64. One under 4 bytes is in any file by chance.
     for secret in [each.encode(errors="replace") for each in secrets.values.values()]:
@@ -183,17 +195,16 @@ def _body(reply: Reply, secrets: Secrets) -> Json:
     return file
 
 
-def _json(reply: Reply, used: list[str]) -> Json:
+def _json(reply: Reply, text: str | None, used: list[str]) -> Json:
     """`null` would pass for the remote's answer, so a job fails if the run goes on with that."""
-    media, text = reply.media, reply.text
+    media = reply.media
     if text is not None and not text.strip():
         return None
     looks_like_json = text is not None and text.lstrip().startswith(("{", "["))
     fault = f"its content type is {media.name or 'not given'}"
     if media.is_json or (looks_like_json and "json" in used):
         try:
-            # JSON is Unicode unless it says otherwise, so its character set is never guessed.
-            return loads(text if media.charset and text else reply.body)
+            return loads(text or reply.body)
         except NotJsonError as error:
             fault = str(error)
 

@@ -10,9 +10,8 @@ from xml.parsers import expat
 from pydantic import Field
 
 from flowdrop_temporal import plain_yaml
-from flowdrop_temporal.content.files import File, is_file
-from flowdrop_temporal.content.media import MediaType, codec_of
-from flowdrop_temporal.content.text import as_text
+from flowdrop_temporal.content.files import File, is_file, text_in
+from flowdrop_temporal.content.media import codec_of
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
@@ -22,6 +21,7 @@ from flowdrop_temporal.nodes.tables import read_csv
 from flowdrop_temporal.values import IN_A_FENCE, MAX_DEPTH, Json, NotJsonError, dumps, loads
 
 _FENCED = re.compile(r"(?s)```[\w-]*+(.*?)```")
+_XML_DECLARATION = re.compile(r"\A<\?xml\s[^>]*+>")
 _OPENING = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+(?:[][{"\d-]|true|false|null))')
 _STRING_OR_BRACKET = re.compile(r'(?s)"(?:[^"\\]|\\.)*+"?|([{[])|([]}])')
 
@@ -133,22 +133,16 @@ def message_to_data(
 
 
 def _text_of(message: Json, format: str, encoding: str = "") -> str:
-    """A file's own type is passed over: Windows calls a CSV file `application/vnd.ms-excel`."""
     if not is_file(message):
         return to_text(message).lstrip("\ufeff")
-    file = File.of(message)
-    charset = "utf-8" if message.get("text") else MediaType(file.content_type).charset
-    is_declared = format == "xml" and not charset
-    media = "text/xml" if is_declared else f"text/plain; charset={charset or 'utf-8'}"
-    text = as_text(file.content, MediaType(media))
-    if text is not None:
+    if (text := text_in(message, "text/xml" if format == "xml" else "text/plain")) is not None:
         return text
     if not (codec := codec_of(encoding)):
         raise ValueError(
             "the file is not UTF-8 text. Save it as that, or set message_to_data's encoding to a"
             " character set, such as windows-1252"
         )
-    return file.content.decode(codec)
+    return File.of(message).content.decode(codec)
 
 
 def _parse(text: str, format: str, context: Context) -> Json:
@@ -197,13 +191,13 @@ def _from_xml(text: str) -> Json:
     def refuse_default(element: str, name: str, *_: object) -> NoReturn:
         raise ValueError(f"it declares the attribute {name}, and declarations are not applied")
 
-    def refuse_unknown(name: str, *_: object) -> NoReturn:
-        raise ValueError(f"it uses the entity {name}, and entities are not expanded")
-
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda piece: unclosed[-1][1].append(piece)
     parser.EntityDeclHandler, parser.AttlistDeclHandler = refuse_entity, refuse_default
-    parser.SkippedEntityHandler = refuse_unknown  # else dropped, if it names an outside DTD
-    parser.Parse(text.lstrip(), True)
+    text = text.lstrip()
+    if "<!DOCTYPE" in text:
+        # Unless a document stands alone, expat drops an entity that an outside DTD might declare.
+        text = '<?xml version="1.0" standalone="yes"?>' + _XML_DECLARATION.sub("", text)
+    parser.Parse(text, True)
     return next(iter(document.values()))

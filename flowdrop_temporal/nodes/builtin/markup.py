@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from flowdrop_temporal import plain_yaml
+from flowdrop_temporal.content.files import is_file, text_in
 from flowdrop_temporal.errors import NodeError
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit
@@ -131,7 +132,18 @@ def _extra() -> Iterator[None]:
 
 
 def _document(port: str, value: Json) -> str:
-    if len(text := to_text(value)) > MAX_CHARS:
+    read_as = "text/html" if port == "html" else "text/plain"
+    try:
+        text = text_in(value, read_as) if is_file(value) else to_text(value)
+    except ValueError as error:
+        raise NodeError(f"{port}: {error}", code="validation") from None
+    if text is None:
+        raise NodeError(
+            f"{port} is a file that is not text in UTF-8, or in the character set that it names. "
+            "If it is a reply, set http_request's encoding (see `body` in CHANGELOG.md)",
+            code="validation",
+        )
+    if len(text) > MAX_CHARS:
         raise NodeError(f"{port} has more than {MAX_CHARS:,} characters", code="limit_exceeded")
     return text.removeprefix("\ufeff")
 

@@ -14,9 +14,10 @@ PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
         ("text/plain", GREETING, "utf-8"),
         ("text/plain", GREETING, "utf-8-sig"),
         ("text/plain", GREETING, "utf-16"),
-        ("text/csv", f"name;city\nJürgen;{GREETING}\n", "cp1252"),
         ('Text/Plain;Charset="ISO-8859-1"', "“5 €”", "cp1252"),
         ("text/plain; charset=iso-8859-1", GREETING, "utf-8-sig"),
+        ("text/plain; charset=US-ASCII", GREETING, "utf-8"),
+        ("text/xml", "\n" + XML.format("ISO-8859-15", "€"), "iso8859-15"),
         ("text/plain; charset=cp437", GREETING, "cp437"),
         ("text/plain; charset=utf-32", GREETING, "utf-32"),
         ("text/plain; charset=nonsense", GREETING, "utf-8"),
@@ -58,11 +59,12 @@ def test_text_is_read_by_its_mark_its_header_or_its_own_declaration(content_type
         ("application/x-protobuf", b"\x08\x01"),
         ("text/csv; charset=utf-8", b"caf\xe9"),
         ("", PNG),
+        ("text/csv", "日本語".encode("shift_jis")),
+        ("text/plain", "Привет".encode("cp1251")),
+        ("text/html", GREETING.encode("cp1252")),
+        ("application/xml", b"<a>\xe9</a>"),
+        ("text/html; charset=utf-8", b"<p>caf\xc3"),
     ],
 )
 def test_bytes_that_reading_would_harm_are_no_text(content_type, body):
     assert as_text(body, MediaType(content_type)) is None
-
-
-def test_a_page_with_a_stray_byte_is_still_read():
-    assert as_text(b"<p>caf\xc3", MediaType("text/html; charset=utf-8")) == "<p>caf\ufffd"

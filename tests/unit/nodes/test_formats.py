@@ -94,7 +94,12 @@ DOUBLING = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n
         ("xml", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', "declares the entity e"),
         ("xml", '<!DOCTYPE a [<!ENTITY e SYSTEM "e.txt">]><a>&e;</a>', "declares the entity e"),
         ("xml", '<!DOCTYPE a [<!ATTLIST a b CDATA "x">]><a/>', "declares the attribute b"),
-        ("xml", '<!DOCTYPE a SYSTEM "a.dtd"><a>&euro;</a>', "uses the entity euro"),
+        ("xml", '<!DOCTYPE a SYSTEM "a.dtd"><a>&euro;</a>', "undefined entity"),
+        (
+            "xml",
+            '<?xml version="1.0"?>\n<!DOCTYPE a SYSTEM "a.dtd"><a b="&euro;"/>',
+            "entity: line 2",
+        ),
         ("xml", "```xml\n<a/>\n```", "code fence"),
         ("csv", "```csv\na\n```", "code fence"),
         ("json", "// made today\n{}", "no comments"),
@@ -142,3 +147,9 @@ async def test_a_file_that_states_no_encoding_needs_the_setting():
 async def test_json_is_read_from_a_file():
     assert (await Job("json_to_data").outputs(json=File(b"[1]").as_value()))["data"] == [1]
     assert "not UTF-8" in await Job("json_to_data").error(json=File(b'"\xe9"').as_value())
+
+
+async def test_xml_that_names_an_outside_dtd_is_read():
+    xml = '<?xml version="1.0" standalone="no"?><!DOCTYPE a SYSTEM "a.dtd"><a b="&lt;&#233;"/>'
+    outputs = await Job("message_to_data", format="xml").outputs(message=xml)
+    assert outputs["data"] == {"@attributes": {"b": "<é"}}

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from flowdrop_temporal.content.files import File
 from flowdrop_temporal.nodes.builtin.markup import MAX_CHARS
 from tests.support.jobs import Job
 
@@ -153,3 +154,11 @@ async def test_each_list_numbers_its_own_items():
     html = "<ol start=9><li>a<ol><li>b<li>c</ol><li><li>d<br>e</ol>"
     outputs = await Job("html_to_markdown").outputs(html=html)
     assert outputs["markdown"] == "9. a\n   1. b\n   2. c\n11. d  \n    e"
+
+
+@cases("type", PORTS)
+async def test_a_file_is_read_as_its_text_or_refused(type):
+    job, port = Job(type), PORTS[type]
+    upload = File("café".encode()).as_value(readable=True)
+    assert await job.outputs(**{port: upload}) == await job.outputs(**{port: "café"})
+    assert "not text in UTF-8" in await job.error(**{port: File(b"caf\xe9").as_value()})
