@@ -9,7 +9,8 @@ The engine is told facts, each with its time, and is asked what to do:
                     an interrupt exists; its remote has been called; it has a verdict
     settle()        nothing more is known for now, so the run may rest or end
 
-`flow` decides which nodes get a job, from the `wires` and the `outlook`. `jobs`, `interrupts` and
-`machine` take jobs, their waits and the run through the tables in `state`, and announce that in
-the `ledger`. `report` shows the result. All that must survive is in `State`, as plain data.
+`flow` decides which nodes get a job, from the `wires`, the `outlook` and the loops' `rounds`.
+`jobs`, `interrupts` and `machine` take jobs, their waits and the run through the tables in `state`,
+and announce that in the `ledger`. `report` shows the result. All that must survive is in `State`,
+as plain data.
 """

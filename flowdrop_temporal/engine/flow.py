@@ -11,12 +11,12 @@ does not come back just leaves no result. An edge into `break` takes away the it
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from flowdrop_temporal.engine import edges, iteration
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.iteration import NO_RESULT
 from flowdrop_temporal.engine.outlook import Outlook
+from flowdrop_temporal.engine.rounds import Ready, Rounds
 from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
 from flowdrop_temporal.engine.wires import Ports, Wires
@@ -29,19 +29,11 @@ MAX_EARLIER_BYTES = 250_000
 """How much of its nodes' earlier results a run keeps, besides the latest of each."""
 
 
-@dataclass(frozen=True)
-class Ready:
-    """A node that gets a job. With `error`, the job fails without running (SG-7, SG-20)."""
-
-    node: str
-    reentry: dict[str, Json] | None = None
-    error: Failed | None = None
-
-
 class Flow:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
         self._wires = Wires(topology, state)
+        self._rounds = Rounds(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
         self._live = sum(topology.bit[job.node] for job in state.jobs.values())
         self._outlook: Outlook | None = None
@@ -122,6 +114,9 @@ class Flow:
         return ready + list(self._next_rounds())
 
     def _claim(self, ready: Ready) -> Ready:
+        if ready.reentry is None and self._rounds.would_lose_items(ready.node):
+            message = "it got a new list before its last item, as its loop overlaps another"
+            ready = Ready(ready.node, error=Failed(message, "loops_overlap", escaped=True))
         self._live, self._outlook = self._live | self._graph.bit[ready.node], None
         self._state.visited[ready.node] = self._state.tick()
         return ready
@@ -231,59 +226,23 @@ class Flow:
             if self._live & graph.reach[loop.head]:
                 continue
             unasked = [k for k in self._wires.unfinished(loop) if k not in current.reentries]
-            if not (current.reentries or unasked):
+            if not (current.reentries or unasked) or self._rounds.would_restart_a_foreach(loop):
                 continue
             waiting = (k.head for node in state.held for k in self._waits_in(node))
             if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
                 continue
             asked, current.reentries, self._outlook = current.reentries, {}, None
-            if not asked and self._ran_no_node(loop):
+            if not asked and self._rounds.ran_no_node(loop):
                 for node in unasked:  # no later round would run one either, and there may be many
                     state.iterations[node].remaining.clear()
             asked |= {node: {NO_RESULT: True} for node in unasked}
-            reentries = (self._reentry(loop, node, value) for node, value in asked.items())
+            reentries = (self._rounds.reentry(loop, node, value) for node, value in asked.items())
             if granted := [each for each in reentries if each]:
-                self._begin_round(loop)
+                self._rounds.begin(loop)
                 yield from map(self._claim, granted)
                 state.held = [
                     k for k in state.held if not graph.drives(loop, k) or any(self._waits_in(k))
                 ]
-
-    def _ran_no_node(self, loop: Loop) -> bool:
-        """In this round, besides the loop's own `foreach` heads."""
-        graph, state = self._graph, self._state
-        return not any(
-            order > state.rounds[loop.head].began
-            and graph.drives(loop, node)
-            and not (node in state.iterations and node in graph.heads[loop.head])
-            for node, order in state.visited.items()
-        )
-
-    def _reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
-        """SG-7: the head's job for the next round, if there is to be one."""
-        state, limit = self._state, loop.max_rounds
-        if foreach := state.iterations.get(head):
-            return None if foreach.done else Ready(head, value)
-        if (rounds := state.rounds[loop.head].number + 1) < limit:
-            return Ready(head, value)
-        if not loop.is_default_budget:
-            state.warn(f"the loop at {loop.head} stopped at its limit of {limit} rounds")
-            return None
-        message = (
-            f"the loop has not ended after {limit} rounds, its default budget."
-            f" To end it at a limit of your own, set maxIterations on {head}"
-        )
-        # An error edge that leads back into the loop has not handled this, and is followed once.
-        failure = Failed(message, "max_iterations_exceeded", escaped=rounds > limit)
-        return Ready(head, value, failure)
-
-    def _begin_round(self, loop: Loop) -> None:
-        state, graph = self._state, self._graph
-        began, number = state.tick(), state.rounds[loop.head].number + 1
-        for other in graph.plan.loops:  # SG-18: the loops inside it, and after it, start over
-            if graph.reach[other.head] & ~graph.reach[loop.head] == 0:
-                state.rounds[other.head] = Round(began=began)
-        state.rounds[loop.head].number = number
 
 
 def _overwritten(node: str, port: str) -> str:

@@ -2,8 +2,9 @@
 
 from flowdrop_temporal.engine import shared
 from flowdrop_temporal.engine.changes import Change
-from flowdrop_temporal.engine.flow import Flow, Ready
+from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.ledger import Ledger
+from flowdrop_temporal.engine.rounds import Ready
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.jobs import (

@@ -15,6 +15,7 @@ from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import Preview
+from flowdrop_temporal.engine.rounds import Rounds
 from flowdrop_temporal.engine.wires import Wires
 from flowdrop_temporal.graph.jobs import Completed, Iterating
 from flowdrop_temporal.graph.plan import Loop
@@ -80,7 +81,7 @@ BUGS = {
         "no item is dropped",
     ),
     "a foreach passes over the rest of its items": (
-        *(Flow, "_ran_no_node", "return not any(", "return True or any("),
+        *(Rounds, "ran_no_node", "return not any(", "return True or any("),
         "no item is dropped",
     ),
     "a burst uses what was left behind": (
@@ -96,7 +97,7 @@ BUGS = {
 
 @pytest.mark.rule("INT-5", "INT-16", "INT-17", "INT-18", "INT-20", "ORC-15", "SG-4")
 def test_every_promise_is_kept():
-    tally = simulate(SEEDS)
+    tally = simulate([*SEEDS, 8996, 21618])  # in those, a loop feeds a foreach of a merged loop
 
     reached = [
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),

@@ -1,0 +1,75 @@
+"""Whether a loop may begin another round, and what starts over when it does (SG-7, SG-18)."""
+
+from dataclasses import dataclass
+
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.state import Round, State
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.engine.wires import Wires
+from flowdrop_temporal.graph.jobs import Failed
+from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.values import Json
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A node that gets a job. With `error`, the job fails without running (SG-7, SG-20)."""
+
+    node: str
+    reentry: dict[str, Json] | None = None
+    error: Failed | None = None
+
+
+class Rounds:
+    def __init__(self, topology: Topology, state: State) -> None:
+        self._graph, self._state = topology, state
+        self._wires = Wires(topology, state)
+
+    def reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
+        """SG-7: the head's job for the next round, if there is to be one."""
+        state, limit = self._state, loop.max_rounds
+        if foreach := state.iterations.get(head):
+            return None if foreach.done else Ready(head, value)
+        if (rounds := state.rounds[loop.head].number + 1) < limit:
+            return Ready(head, value)
+        if not loop.is_default_budget:
+            state.warn(f"the loop at {loop.head} stopped at its limit of {limit} rounds")
+            return None
+        message = (
+            f"the loop has not ended after {limit} rounds, its default budget."
+            f" To end it at a limit of your own, set maxIterations on {head}"
+        )
+        # An error edge that leads back into the loop has not handled this, and is followed once.
+        failure = Failed(message, "max_iterations_exceeded", escaped=rounds > limit)
+        return Ready(head, value, failure)
+
+    def begin(self, loop: Loop) -> None:
+        state, graph = self._state, self._graph
+        began, number = state.tick(), state.rounds[loop.head].number + 1
+        for other in graph.plan.loops:  # SG-18: the loops inside it, and after it, start over
+            if graph.reach[other.head] & ~graph.reach[loop.head] == 0:
+                state.rounds[other.head] = Round(began=began)
+        state.rounds[loop.head].number = number
+
+    def ran_no_node(self, loop: Loop) -> bool:
+        """In this round, besides the loop's own `foreach` heads."""
+        graph, state = self._graph, self._state
+        return not any(
+            order > state.rounds[loop.head].began
+            and graph.drives(loop, node)
+            and not (node in state.iterations and node in graph.heads[loop.head])
+            for node, order in state.visited.items()
+        )
+
+    def would_restart_a_foreach(self, loop: Loop) -> bool:
+        """One in a merged loop may have items left, and wait for jobs beyond `loop`'s reach."""
+        graph = self._graph
+        others = (other for other in graph.plan.loops if not graph.drives(other, loop.head))
+        return any(graph.drives(loop, k) for other in others for k in self._wires.unfinished(other))
+
+    def would_lose_items(self, node: str) -> bool:
+        """Merging (SG-18) can put the loop that feeds a `foreach` inside that one's own rounds."""
+        foreach, loops = self._state.iterations.get(node), self._graph.loops[node]
+        if not (foreach and loops) or foreach.done or Change.EVERY_ITEM not in self._state.changes:
+            return False
+        return len(self._graph.heads[loops[-1].head]) > 1 and not loops[-1].exits
