@@ -15,21 +15,27 @@ from flowdrop_temporal.engine.changes import Change, migrated
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.jobs import RunInfo
 from flowdrop_temporal.stored import FORMAT_VERSION, NewerReleaseError
+from flowdrop_temporal.values import Json
 
 
 def read_launch(raw: RawValue) -> Launch:
     """Raises `NewerReleaseError`, or fails the run if its argument is no launch at all."""
     with suppress(ValueError, TypeError, KeyError):
-        if (version := json.loads(raw.payload.data)["version"]) > FORMAT_VERSION:
-            raise NewerReleaseError(f"a launch of format {version}")
+        _refuse_a_newer_launch(json.loads(raw.payload.data))
     try:
         launch = unpack(raw, Launch)
     except ValueError:
         message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
         raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
-    if unknown := sorted(set(launch.changes) - set(Change)):
-        raise NewerReleaseError(f"a launch with the change {unknown[0][:100]!a}")
     return _up_to_date(launch)
+
+
+def _refuse_a_newer_launch(launch: Json) -> None:
+    """Before it is parsed, since a change may bring values that this release takes for faults."""
+    if (version := launch["version"]) > FORMAT_VERSION:
+        raise NewerReleaseError(f"a launch of format {version}")
+    if unknown := sorted(set(launch["changes"]) - set(Change)):
+        raise NewerReleaseError(f"a launch with the change {unknown[0][:100]!a}")
 
 
 def _up_to_date(launch: Launch) -> Launch:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 from temporalio import workflow
@@ -19,6 +20,9 @@ CHECK_EVERY = 24 * 3600
 
 LONGEST_PAUSE = 3600
 """Seconds between two tries to reach a workflow that is in no state to hear us."""
+
+SIGNALS_AT_ONCE = 2000
+"""Temporal fails a workflow task that would have more on their way, and so each of its retries."""
 
 
 def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
@@ -37,17 +41,21 @@ class Listener:
     What a newer release has marked as its own is not wrong, and waits for a newer worker.
     """
 
+    @cached_property
+    def turn_to_send(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(SIGNALS_AT_ONCE)
+
     @workflow.signal(dynamic=True)
     def dispatch(self, name: str, arguments: Sequence[RawValue]) -> None:
         handler: Any = getattr(type(self), name, None)
         is_newer = any(format_of(each) > 1 for each in arguments)
-        if is_newer and not hasattr(handler, "message_kind"):
-            raise NewerReleaseError(f"the signal {name[:100]!a}")
         try:
             read = unpack if is_newer else unpack_known
             kinds = [handler.message_kind] if handler.message_kind else []
             messages = [read(*each) for each in zip(arguments, kinds, strict=True)]
         except (AttributeError, ValueError, RecursionError):
+            if is_newer:
+                raise NewerReleaseError(f"the signal {name[:100]!a}") from None
             workflow.logger.warning("Ignored an unknown or malformed signal")
         else:
             handler(self, *messages)
@@ -65,10 +73,11 @@ async def tell(
     An execution takes 10,000 signals. Past that, this tries again until the workflow has continued
     as new, or gives up once `unless` is true.
     """
-    pause = 1
+    pause, handle = 1, workflow.get_external_workflow_handle(workflow_id)
     while True:
         try:
-            await workflow.get_external_workflow_handle(workflow_id).signal(name, args=message)
+            async with workflow.instance().turn_to_send:
+                await handle.signal(name, args=message)
         except FailureError as error:
             is_at_limit = getattr(error, "type", None) == "SignalCountLimitExceeded"
             if not (is_at_limit and workflow.patched("wait-out-the-signal-limit")):

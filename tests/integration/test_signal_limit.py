@@ -7,7 +7,7 @@ from flowdrop_temporal.testing import DevServer
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, reaches
 
-LIMIT = 40
+LIMIT, AT_ONCE = 40, 3
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +16,7 @@ def strict_server(tmp_path_factory):
     config = (
         f"history.maximumSignalsPerExecution={LIMIT}",
         f"limit.historyCount.suggestContinueAsNew={LIMIT}",
+        f"limit.numPendingSignals.error={AT_ONCE}",
     )
     with DevServer(tmp_path_factory.mktemp("strict"), *config) as server:
         yield server
@@ -83,4 +84,20 @@ async def test_a_run_that_is_cancelled_at_the_limit_still_ends(working, strict_s
         steps.release("busy")
 
         await ends(run, "cancelled")
+        await leaves_nothing_open(test.flowdrop)
+
+
+@pytest.mark.parametrize("ending", ["cancel", "terminate"])
+async def test_more_children_are_stopped_than_can_be_signalled_at_once(
+    working, strict_server, monkeypatch, ending
+):
+    monkeypatch.setattr("flowdrop_temporal.durable.signals.SIGNALS_AT_ONCE", AT_ONCE)
+    child = {"type": "workflow:kid", "executionMode": "job_async"}
+    nodes = {f"n{n}": child for n in range(AT_ONCE + 1)} | {"stay": "confirmation"}
+    async with working(strict_server, workflows=[flow("nodes: {a: confirmation}", "kid")]) as test:
+        run = await test.start(flow(str({"nodes": nodes})))
+        await reaches(run, "run.interrupted")
+
+        await getattr(test.flowdrop.client.get_workflow_handle(run.id), ending)()
+
         await leaves_nothing_open(test.flowdrop)
