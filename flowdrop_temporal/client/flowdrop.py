@@ -27,6 +27,7 @@ from flowdrop_temporal.durable.messages import (
     IS_OPEN,
     MAILBOX_PREFIX,
     MEMO_KEY,
+    PARCEL_PREFIX,
     RUN_WORKFLOW,
     WATCHDOG_PREFIX,
     WEBHOOKS_PREFIX,
@@ -52,7 +53,7 @@ from flowdrop_temporal.keys import launch_key
 from flowdrop_temporal.stored import FORMAT_VERSION
 from flowdrop_temporal.values import Json, equal
 
-_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
+_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, PARCEL_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
 _BY_STATUS: dict[RunStatus | None, str] = {
     None: "ExecutionStatus != 'ContinuedAsNew'",
     "pending": "ExecutionStatus = 'Running'",

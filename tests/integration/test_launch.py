@@ -38,6 +38,8 @@ async def test_a_python_callers_slips_are_named(flowdrop_test):
                 await test.flowdrop.start(unread)
         with pytest.raises(InputError, match="printable characters"):
             await test.flowdrop.start(flow(ECHO), id=42)
+        with pytest.raises(InputError, match="does not begin with"):
+            await test.flowdrop.start(flow(ECHO), id="flowdrop-parcel-1")
 
 
 @rule("SG-15")
