@@ -40,6 +40,9 @@ from flowdrop_temporal.values import Json, NotJsonError, check
 ROOM_FOR_THE_JOB = 20_000
 """An answer goes on to its node in one message, with more than the job's inputs."""
 
+NO_EXTENSION_ABOVE_EVENTS = 40_000
+"""An extension adds about 12 to its interrupt's history, which Temporal terminates at 51,200."""
+
 
 class Interrupts:
     def __init__(self, client: Client) -> None:
@@ -111,6 +114,10 @@ class Interrupts:
             raise InputError(
                 f"The new deadline must be after {iso(deadline)}, and within 10 years."
             )
+        described = await rpc.describe(self._handle(id), tuple(INTERRUPT_WORKFLOWS.values()), id)
+        if described.history_length > NO_EXTENSION_ABOVE_EVENTS:
+            message = f"The deadline has been moved too often, and stays at {iso(deadline)}."
+            raise ConflictError(message, code="TOO_MANY_EXTENSIONS")
         await self._signal(id, "extend", pack(extension))
         while time.time() < extension.at + rpc.WORKER_PATIENCE.total_seconds():
             ticket, verdict = await self._load(id)

@@ -27,7 +27,7 @@ from flowdrop_temporal.durable.orphans import is_orphan
 from flowdrop_temporal.durable.pure_work import PureWork
 from flowdrop_temporal.durable.room import with_codec
 from flowdrop_temporal.durable.wire import pack, size, unpack
-from flowdrop_temporal.graph.jobs import Failed
+from flowdrop_temporal.graph.jobs import Failed, Waiting
 from flowdrop_temporal.nodes.runner import JobRunner
 
 T = TypeVar("T")
@@ -66,8 +66,10 @@ class Activities:
         if await is_orphan(request.run.ancestors):
             message = "it did not start, as a run above it was terminated"
             return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
-        reply = pack(JobReply(await self._runner.run(request.run, request.task)))
-        if size(reply) <= (request.ask_above or math.inf) or await _has_room(request, size(reply)):
+        outcome = await self._runner.run(request.run, request.task)
+        reply = pack(JobReply(outcome))
+        needed = size(reply) * (2 if isinstance(outcome, Waiting) else 1)  # a wait has a ticket
+        if needed <= (request.ask_above or math.inf) or await _has_room(request, needed):
             return reply
         message = f"the run's history has no room for its output of {size(reply):,} bytes"
         return pack(JobReply(Failed(f"{message}: set FLOWDROP_BLOB_STORE", "value_too_large")))

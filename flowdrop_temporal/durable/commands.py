@@ -18,6 +18,7 @@ from flowdrop_temporal.durable.messages import (
     JobRequest,
     Memo,
 )
+from flowdrop_temporal.durable.signals import until
 from flowdrop_temporal.durable.wire import pack, size, unpack
 from flowdrop_temporal.graph.jobs import Failed, Outcome, RunInfo, Task
 from flowdrop_temporal.limits import (
@@ -40,6 +41,9 @@ FIRST_PATIENCE, LONGEST_PATIENCE = timedelta(minutes=1), timedelta(hours=1)
 _UNREAD = (NewerReleaseError.__name__, "ValidationError")
 """How an older worker, and one of format 1, fails a job that it cannot read. Its node never ran."""
 
+LONGEST_PAUSE = 300
+"""Seconds before such a job is sent again."""
+
 TASK_BUDGET = 2_500_000
 """Bytes of payloads in one workflow task. At 4 MiB the server terminates the run."""
 
@@ -55,6 +59,8 @@ class Commands:
         self.history = History()
         self._task, self._spent = 0, 0
         self._turn = asyncio.Lock()
+        # Each repeat of a job stores its request again, and no continue-as-new can come between.
+        self.may_repeat: Callable[[], bool] = lambda: True
 
     async def execute(self, task: Task, ask_above: int | None = None) -> Outcome:
         """Run a task as an activity. Nothing ever cancels it (INT-5)."""
@@ -62,7 +68,7 @@ class Commands:
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
             return Failed(message, "value_too_large")
-        patience = FIRST_PATIENCE
+        patience, pause = FIRST_PATIENCE, 1
         while True:
             try:
                 reply = unpack(await self._schedule(task, request, patience), JobReply)
@@ -72,11 +78,12 @@ class Commands:
             except ActivityError as error:
                 kind = getattr(error.cause, "type", None)
                 if kind in _UNREAD:
-                    await workflow.sleep(1, summary="Wait for an upgraded worker")
+                    deadline, pause = workflow.time() + pause, min(2 * pause, LONGEST_PAUSE)
+                    await until(self._is_ending, deadline=deadline, summary="Wait for an upgrade")
                 elif kind is not TimeoutType.SCHEDULE_TO_START:
                     message = "its worker was lost, so it may or may not have had effect"
                     return Failed(f"{message}: {error.cause}", "worker_lost")
-            if self._is_ending():
+            if self._is_ending() or not self.may_repeat():
                 queue = step.task_queue or workflow.info().task_queue
                 return Failed(f"no worker took it from the queue {queue}", "no_worker")
             patience = min(2 * patience, LONGEST_PATIENCE)

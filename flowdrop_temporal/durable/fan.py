@@ -46,12 +46,14 @@ class MapWorkflow(Reporter):
             self._map.room_requests,
             count_awaited=lambda: len(self._map.active),
             is_awaited=self._map.active.__contains__,
-            is_ending=lambda: self._wanted() == "cancel",
+            is_urgent=lambda _: self._wanted() == "cancel",
         )
 
     @signal()
     def parent_terminated(self) -> None:
-        self._map.asked = "cancel"
+        """A worker of format 1 drops this signal, so a map that one may serve does too."""
+        if self._map.launch.ancestors:
+            self._map.asked = "cancel"
 
     @signal(RoomRequest)
     def ask_room(self, request: RoomRequest) -> None:

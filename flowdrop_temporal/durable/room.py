@@ -16,6 +16,7 @@ from flowdrop_temporal.durable.messages import RoomAnswer, RoomRequest
 from flowdrop_temporal.durable.signals import LONGEST_PAUSE, Listener, signal, tell, until
 from flowdrop_temporal.durable.wire import pack, size
 from flowdrop_temporal.graph.jobs import ChildReport
+from flowdrop_temporal.limits import TEMPORALS_LIMIT_BYTES
 
 SMALL_BYTES = 16_000
 """Anyone may send a message of this size without asking."""
@@ -40,13 +41,14 @@ class Room:
         *,
         count_awaited: Callable[[], int],
         is_awaited: Callable[[str], bool],
-        is_ending: Callable[[], object],
+        is_urgent: Callable[[str], object],
     ) -> None:
+        """A sender `is_urgent` if no continue-as-new can come before its message does."""
         self.requests = requests  # bytes by workflow id, oldest first
         self.for_jobs: dict[str, int] = {}  # bytes promised, by job id
         self._for_workflows: dict[str, int] = {}
         self._history, self._count_awaited = history, count_awaited
-        self._is_awaited, self._is_ending = is_awaited, is_ending
+        self._is_awaited, self._is_urgent = is_awaited, is_urgent
 
     def taken(self) -> int:
         """What the history holds, and the most that may yet come without a further request."""
@@ -58,20 +60,23 @@ class Room:
         """In turn, and for as long as this execution lasts."""
         while True:
             await until(lambda: self.requests and self._answer() is not None)
-            id, is_granted = next(iter(self.requests)), bool(self._answer())
+            id, is_granted = self._next(), bool(self._answer())
             if is_granted:
                 self._for_workflows[id] = self.requests[id]
             await tell(id, "room", pack(RoomAnswer(is_granted)))
             del self.requests[id]  # only now, or a continue-as-new could lose the answer
 
+    def _next(self) -> str:
+        return next(filter(self._is_urgent, self.requests), next(iter(self.requests)))
+
     def _answer(self) -> bool | None:
-        """None while the oldest request has to wait: for other messages, or a continue-as-new."""
-        needed, on_their_way = next(iter(self.requests.values())), self._on_their_way()
+        """None while the next request has to wait: for other messages, or a continue-as-new."""
+        needed, on_their_way = self.requests[id := self._next()], self._on_their_way()
         if on_their_way and on_their_way + needed > BYTES_ON_THEIR_WAY:
             return None
         if self.taken() + needed <= BUDGET:
             return True
-        if self._is_ending():
+        if self._is_urgent(id):
             return False
         has_nothing_to_wait_for = not (self.for_jobs or self._history.now().is_full())
         return True if has_nothing_to_wait_for else None
@@ -108,7 +113,8 @@ class Reporter(Listener):
         """Ask and wait, unless the message is small. False if the starter is ending without it."""
         if size(message) <= SMALL_BYTES:
             return True
-        request = RoomRequest(workflow.info().workflow_id, copies * with_codec(size(message)))
+        stored = min(with_codec(size(message)), TEMPORALS_LIMIT_BYTES)  # more becomes a blob
+        request = RoomRequest(workflow.info().workflow_id, copies * stored)
         pause = 60  # and then it asks again, to learn whether the starter was terminated
         while not self._room_answer and await self.report_to(starter, "ask_room", pack(request)):
             await until(lambda: self._room_answer, deadline=workflow.time() + pause)

@@ -73,10 +73,12 @@ class RunWorkflow(Reporter):
             launch.room_requests,
             count_awaited=lambda: len(state.interrupts),
             is_awaited=self._waits.is_awaited,
-            is_ending=lambda: state.ending,
+            is_urgent=lambda id: state.ending or id in self._waits.closing,
         )
         self._job_room = JobRoom(self._room, self._commands)
         self._keeps_room = Change.HISTORY_ROOM in launch.changes
+        if self._keeps_room:
+            self._commands.may_repeat = self._job_room.may_repeat
         self._tasks: dict[asyncio.Task[None], None] = {}
         self._published = 0  # entries of the journal
         self._bytes_in_flight = 0  # of the inputs of jobs that have been handed out

@@ -40,6 +40,7 @@ class Waits:
         self._started: set[str] = set()  # interrupts whose workflow's end Temporal will tell us of
         self._changes, self.watchdog = launch.changes, Watchdog()
         self.forwarding = 0  # signals on their way to children, which a continue-as-new would drop
+        self.closing: set[str] = set()  # interrupts' workflows that a job in flight waits for
 
     async def open(self, interrupt: Interrupt) -> None:
         if interrupt.waiting.type == "external_call":
@@ -99,7 +100,9 @@ class Waits:
             )
             outcome = await self._commands.execute(task)
             if isinstance(outcome, Failed):  # INT-20.3: cancel the interrupt, then fail the node
+                self.closing.add(id := INTERRUPT_PREFIX + interrupt.id)
                 await self._cancel(interrupt)
+                self.closing.remove(id)
                 failure = outcome
         self._engine.called(interrupt, failure)
 

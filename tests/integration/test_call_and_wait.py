@@ -140,6 +140,16 @@ async def test_a_deadline_can_be_moved_on_but_not_back_nor_to_never(test, remote
     await ends(run)
 
 
+async def test_extensions_are_refused_before_they_fill_the_history(test, remote, monkeypatch):
+    monkeypatch.setattr("flowdrop_temporal.client.interrupts.NO_EXTENSION_ABOVE_EVENTS", 30)
+    run, id = await waiting(test.flowdrop, remote)
+    with pytest.raises(ConflictError, match="too often"):
+        for days in range(1, 10):
+            await test.flowdrop.extend(id, datetime.now(UTC) + timedelta(days=days))
+    assert await test.flowdrop.callback(id, "still in time")
+    await ends(run)
+
+
 async def test_cancel_ends_a_wait_at_once(test, remote):
     run, id = await waiting(test.flowdrop, remote)
     await run.cancel()

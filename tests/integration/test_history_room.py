@@ -1,12 +1,14 @@
 """Many large results at one moment never get a workflow terminated at 50 MB."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from flowdrop_temporal import Context, node
+from flowdrop_temporal.durable import commands, room
 from tests.support.flows import flow
-from tests.support.runs import ends, eventually, leaves_nothing_open
+from tests.support.runs import ends, eventually, leaves_nothing_open, reaches
 
 LARGE = 1_400_000
 UNDO = flow("nodes: {undo: step}", "undo")
@@ -108,3 +110,70 @@ async def test_answers_that_are_too_much_together_fail_the_run(working, remote):
         )
         await asyncio.gather(*answers, return_exceptions=True)
         await fails_and_is_compensated(test, run)
+
+
+async def test_jobs_with_large_inputs_get_room_for_outputs_that_fit(working):
+    barrier = asyncio.Barrier(6)
+
+    @node
+    async def digest(context: Context, text: str) -> str:
+        await asyncio.wait_for(barrier.wait(), 60)
+        return text[:900_000]
+
+    nodes = {"source": "together", **{f"n{n}": "digest" for n in range(6)}}
+    edges = [f"source.result -> n{n}.text" for n in range(6)]
+    async with working(nodes=[together(1, LARGE), digest]) as test:
+        result = await ends(await test.start(flow(str({"nodes": nodes, "edges": edges}))))
+    assert len(result.results["n5"]["result"]) == 900_000
+
+
+async def test_a_job_that_no_worker_takes_fails_before_its_input_fills_the_history(
+    working, monkeypatch
+):
+    @node(task_queue="nobody")
+    async def remote_work(text: str) -> None: ...
+
+    for name in ("FIRST_PATIENCE", "LONGEST_PATIENCE"):
+        monkeypatch.setattr(commands, name, timedelta(seconds=1))
+    nodes = {"source": "together", **{f"n{n}": "remote_work" for n in range(7)}}
+    edges = [f"source.result -> n{n}.text" for n in range(7)]
+    async with working(nodes=[together(1, LARGE), remote_work], workflows=[UNDO]) as test:
+        run = await test.start(flow(str({"on_failure": "undo", "nodes": nodes, "edges": edges})))
+        await none_was_terminated(test)
+        assert (await run.result()).metadata["error"]["code"] == "no_worker"
+        assert (await test.compensation(run)).status == "completed"
+
+
+async def test_a_result_in_the_blob_store_does_not_wait_for_its_parents_jobs(
+    working, steps, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(room, "BUDGET", 6_000_000)
+    steps.hold("busy")
+    options = {"workflows": [CHILD], "blob_store": str(tmp_path)}
+    async with working(nodes=[together(1, 5_000_000)], **options) as test:
+        run = await test.start(flow("nodes: {busy: step, sub: 'workflow:child'}"))
+        await reaches(run, "interrupt.resolved")
+        steps.release("busy")
+        await ends(run)
+
+
+async def test_a_failed_call_does_not_wait_for_an_answer_that_has_no_room(
+    test, remote, monkeypatch
+):
+    """The answer would wait for a continue-as-new, and that for the job."""
+    monkeypatch.setattr(room, "BUDGET", 100_000)
+    remote.hold("/")
+    run = await test.start(flow(f"nodes: {{it: {{type: call_and_wait, url: '{remote.url}'}}}}"))
+    call = await remote.call("/")
+    answering = asyncio.create_task(test.flowdrop.callback(call.json["interrupt_id"], "x" * 99_000))
+
+    async def has_asked():
+        history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
+        signals = (each.workflow_execution_signaled_event_attributes for each in history.events)
+        return any(each.signal_name == "ask_room" for each in signals)
+
+    await eventually(has_asked)
+    call.reply(400)
+
+    assert "400" in (await ends(run, "failed")).metadata["error"]["message"]
+    await asyncio.gather(answering, return_exceptions=True)
