@@ -191,7 +191,13 @@ class RunWorkflow(Reporter):
         if engine.running or self._waits.forwarding or engine.state.ending or not engine.state.jobs:
             return False
         is_due = history.suggests_rollover or len(engine.journal) > ROLL_OVER_AT_EVENTS
-        return history.is_full() or (is_due and history != self._too_large_at)
+        is_due = history.is_full() or (is_due and history != self._too_large_at)
+        return is_due and not self._has_to_start_webhooks()
+
+    def _has_to_start_webhooks(self) -> bool:
+        """`run.started` starts their workflow, and a later execution no longer has that event."""
+        is_unpublished = self._launch.webhooks and not (self._launch.state or self._published)
+        return is_unpublished and workflow.patched("webhooks-before-rolling-over")
 
     def _is_draining(self) -> bool:
         """New jobs wait for room in the history or, if it is full, for a quiet moment."""

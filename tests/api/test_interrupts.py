@@ -11,6 +11,7 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from flowdrop_temporal import metrics
 from flowdrop_temporal.api import interrupts
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.durable import mailbox
 from flowdrop_temporal.testing import harness
 from tests.api.drafts import calling
 from tests.support.flows import flow
@@ -170,3 +171,18 @@ async def test_a_vendors_event_is_kept_for_its_wait_and_a_repeat_is_dropped(api)
     await deliver([2])
     assert (await ends(second)).results["wait"]["value"] == [2]
     assert await api.refusal("POST /events/", {}, role="callback") == (400, "INVALID_INPUT")
+
+
+async def test_an_event_for_a_full_key_is_refused_with_a_time_to_come_back(own_api, monkeypatch):
+    monkeypatch.setattr(mailbox, "MAX_KEPT_EVENTS", 1)
+    path = f"/events/{uuid.uuid4()}"
+
+    async def refused():
+        reply = await api.http.post(path, json={})
+        return reply.status_code != 202 and reply
+
+    async with own_api() as api:
+        reply = await eventually(refused)
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "30")
+    assert reply.json()["error_code"] == "TOO_MANY_EVENTS"
+    assert "Send this one again later" in reply.json()["error"]

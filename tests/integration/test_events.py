@@ -12,9 +12,11 @@ from temporalio.worker import Worker
 from flowdrop_temporal import ConflictError, FlowDrop, InputError, UnavailableError
 from flowdrop_temporal.durable import event_wait, mailbox
 from flowdrop_temporal.durable.messages import (
+    INLINE_MAILBOX_WORKFLOW,
     INTERRUPT_PREFIX,
     Answer,
     Delivery,
+    Mail,
 )
 from flowdrop_temporal.durable.wire import pack
 from tests.support.events import deliver_as_format_1
@@ -285,3 +287,16 @@ async def test_an_inline_mailbox_hands_on_more_than_its_history_could_send(
             await own.deliver(key, "a repeat", id="0")
             await deliver_as_format_1(own, key, values[7], "7")
             assert await taken(test, key, 7) == values[1:]
+
+
+async def test_what_an_inline_mailbox_gave_out_is_still_a_repeat(test, key):
+    kept = Delivery(Answer("kept", time.time(), 1), time.time() + 3600)
+    id, client = mailbox.mailbox_id(key), test.flowdrop.client
+    state = pack(Mail([kept], seen=["given out", "kept"]))
+    await client.start_workflow(
+        INLINE_MAILBOX_WORKFLOW, state, id=id, task_queue=test.flowdrop.task_queue
+    )
+    await eventually(lambda: has_in_history(test, id, "FlowDropEventMailbox"))
+    await test.flowdrop.deliver(key, "a repeat", id="given out")
+    await test.flowdrop.deliver(key, 2)
+    assert await taken(test, key, 2) == [1, 2]

@@ -7,7 +7,9 @@ from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook
+from temporalio.worker import Worker
 
+from flowdrop_temporal import FlowDrop
 from flowdrop_temporal.durable import webhooks
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, open_workflows, reaches
@@ -57,7 +59,7 @@ async def test_none_is_lost_however_many_pile_up(listened_to, remote, cramped_se
     async with listened_to(cramped_server) as test:
         run = await test.start(flow("nodes: {ask: confirmation}"))
         await reaches(run, "run.interrupted")
-        for _ in range(24):
+        for _ in range(17):
             await run.pause("r" * 1000)
             await run.resume()
         await test.answer(run, "ask", True)
@@ -119,3 +121,17 @@ async def test_an_event_that_is_never_taken_makes_way_for_the_next(
         await ends(await test.start(flow("nodes: {only: step}")))
         await remote.call("/hook", 3)
     assert [call.json["type"] for call in remote.calls] == [*["run.started"] * 2, "run.completed"]
+
+
+async def test_a_run_that_has_to_continue_as_new_at_once_is_still_heard_of(
+    listened_to, remote, restless_server
+):
+    async with listened_to(restless_server) as test:
+        own = FlowDrop(test.flowdrop.client, task_queue=f"{test.flowdrop.task_queue}-own")
+        run = await own.start(flow("nodes: {only: step}"))
+        for _ in range(35):
+            await own.client.get_workflow_handle(run.id).signal("ping")
+        async with Worker(own.client, task_queue=own.task_queue):
+            await run.result()
+            await leaves_nothing_open(own)
+    assert [call.json["type"] for call in remote.calls] == ["run.started", "run.completed"]

@@ -316,6 +316,15 @@ async def inline_mailbox(test, steps, remote):
     await (await test.start(waiter)).result()
 
 
+@scenario(RESTLESS, webhooks=True)
+async def failing_listener(test, steps, remote):
+    """It asks for a pause, takes the first event, and is then gone."""
+    remote.hold("/")
+    await (await test.start(flow("nodes: {only: step}"))).result()
+    for nth, status in enumerate((429, 200, 410), 1):
+        (await remote.call("/", nth)).reply(status, headers={"Retry-After": "2"})
+
+
 @scenario(RESTLESS)
 async def maps(test, steps, remote):
     """One that continues as new, one with too many failures, and one paused and cancelled."""
