@@ -65,9 +65,11 @@ def parameter(header: str, name: str) -> str | None:
 
 def codec_of(charset: str | None) -> str | None:
     """The sender names the codec. Some of Python's are no character sets, and one is very slow."""
+    if not charset or not charset.isascii():
+        return None
     try:
-        name = codecs.lookup(charset or "").name
+        name = codecs.lookup(charset).name
         "".encode(name)  # raises for `hex` and the like
     except (LookupError, ValueError):  # Python lacks some of the web's names, such as windows-31j
-        name = resolve_encoding(charset or "") or "undefined"
+        name = resolve_encoding(charset) or "undefined"
     return None if name in _NOT_CHARSETS + _ONLY_IN_BROWSERS else name

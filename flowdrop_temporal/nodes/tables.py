@@ -114,11 +114,8 @@ def _delimiter_of(text: str, *, has_header: bool) -> str:
     sample = _QUOTED_CELL.sub(lambda cell: "x" if cell[0].strip(' "') else "", text[:_SAMPLE_CHARS])
     lines = re.split(r"\r\n?|\n", sample)
     header, *rows = [line for line in lines if line.strip(",;\t| ")] or [""]
-    even = {
-        each: sum(row.count(each) == header.count(each) for row in rows)
-        for each in _DELIMITERS
-        if each in header
-    }
+    counts = {each: header.count(each) for each in _DELIMITERS if each in header}
+    even = {each: sum(row.count(each) == n for row in rows) for each, n in counts.items()}
     best = [each for each in even if even[each] == max(even.values())] or [","]
     if len(best) > 1:
         kinds = " or ".join(_DELIMITERS[each] for each in best)

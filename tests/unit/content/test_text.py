@@ -20,6 +20,7 @@ PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
         ("text/xml", "\n" + XML.format("ISO-8859-15", "€"), "iso8859-15"),
         ("text/plain; charset=cp437", GREETING, "cp437"),
         ("text/plain; charset=utf-32", GREETING, "utf-32"),
+        ("text/plain; charset=ü", GREETING, "utf-8"),
         ("text/plain; charset=nonsense", GREETING, "utf-8"),
         ("text/plain; charset=utf-8", "it came with a \ufffd", "utf-8"),
         ("text/html", '<meta charset="shift_jis"><p>日本語', "shift_jis"),
