@@ -62,7 +62,12 @@ class Poster:
             raise _not_delivered(str(error)) from None
         if reply.status == HTTPStatus.GONE:
             activity.logger.warning("The listener replied 410, so this run's webhooks end")
-            raise ApplicationError("the listener is gone", type=GONE, non_retryable=True)
+            raise ApplicationError(
+                "the listener is gone",
+                type=GONE,
+                non_retryable=True,
+                category=ApplicationErrorCategory.BENIGN,
+            )
         if not 200 <= reply.status < 300:
             cause = f"the listener replied with status {reply.status}"
             raise _not_delivered(cause, reply.retry_after)
