@@ -179,7 +179,7 @@ class RunWorkflow(Reporter):
         result, launch, commands = self._stored_result(), self._launch, self._commands
         await conclusion.compensate(result, self.engine.state, launch, commands)
         if launch.parent:
-            report = to_parent(result, launch.max_bytes)
+            report = to_parent(result, launch.max_bytes, tells_cause=launch.is_paced)
             await self.send_report(launch.parent, report, commands, is_paced=launch.is_paced)
         await self._waits.watchdog.dismiss()
         return await conclusion.own_result(result, launch, commands)

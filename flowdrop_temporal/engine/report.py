@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
 from flowdrop_temporal.engine.state import Interrupt, State
-from flowdrop_temporal.graph.jobs import ChildReport
+from flowdrop_temporal.graph.jobs import CANCELLED_BELOW, ChildReport
 from flowdrop_temporal.graph.manifest import collect_outputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.limits import too_large
@@ -66,13 +66,17 @@ def result(run_id: str, plan: Plan, state: State) -> RunResult:
     return RunResult(run_id, status, outputs, state.replies, results, metadata)
 
 
-def to_parent(ended: RunResult, limit: int) -> ChildReport:
+def to_parent(ended: RunResult, limit: int, *, tells_cause: bool = False) -> ChildReport:
+    """A parent of the first release would take the cause for one of the child's outputs."""
     status = ended.status if ended.status in ("completed", "cancelled") else "failed"
     error = ended.metadata.get("error", {}).get(
         "message", ended.status if status == "failed" else None
     )
     seconds = ended.metadata["execution_time"]
-    report = ChildReport(ended.execution_id, status, ended.outputs, ended.replies, error, seconds)
+    outputs = ended.outputs
+    if tells_cause and ended.metadata.get("error", {}).get("code") == "sub_workflow_cancelled":
+        outputs = outputs | {CANCELLED_BELOW: True}
+    report = ChildReport(ended.execution_id, status, outputs, ended.replies, error, seconds)
     if (size := len(dumps(report))) > limit:
         return ChildReport(ended.execution_id, "failed", error=too_large("its result", size, limit))
     return report

@@ -68,6 +68,13 @@ class Child:
     fan: Fan | None = None  # then `run_id` is that of the workflow that runs them all
 
 
+CANCELLED_BELOW = "__cancelled_below__"
+"""Among a report's outputs, if the child failed because a child of its own was cancelled.
+
+It is no field, since a report's fields are copied into a verdict, whose size a replay must keep.
+"""
+
+
 @dataclass(frozen=True)
 class ChildReport:
     run_id: str

@@ -20,7 +20,14 @@ def invert(number: int) -> float:
     return 1 / number
 
 
+@node
+def relay() -> None:
+    raise NodeError("the run 7 was cancelled")
+
+
 CHILDREN = [
+    flow("nodes: {it: relay}", "relaying"),
+    flow("nodes: {sub: 'workflow:middle'}", "upper"),
     flow(
         """
         inputs: {value: one.value}
@@ -55,7 +62,7 @@ def mapping(child, items, more=""):
 
 @pytest.fixture
 async def test(working):
-    async with working(nodes=[invert], workflows=CHILDREN) as harness:
+    async with working(nodes=[invert, relay], workflows=CHILDREN) as harness:
         yield harness
 
 
@@ -113,6 +120,12 @@ async def test_a_cancelled_child_gives_a_caller_that_asks_its_status_and_no_outp
     assert (outputs["status"], outputs["outputs"], outputs["success"]) == ("cancelled", {}, False)
 
 
+async def test_a_cancel_further_down_adds_nothing_to_a_childs_outputs(test):
+    run = await test.start(asking_for("success", executing("middle", "")))
+    outputs = (await ends(run)).results["sub"]
+    assert (outputs["status"], outputs["outputs"]) == ("failed", {})
+
+
 async def test_a_child_that_takes_too_long_is_cancelled(test):
     run = await test.start(asking_for("status", executing("asking", "timeout: 0.3")))
     assert (await ends(run)).results["sub"]["status"] == "timeout"
@@ -124,7 +137,8 @@ async def test_a_child_that_takes_too_long_is_cancelled(test):
     ("sub", "code"),
     [
         ("'workflow:expiring'", "sub_workflow_cancelled"),
-        ("'workflow:middle'", "sub_workflow_cancelled"),
+        ("'workflow:upper'", "sub_workflow_cancelled"),
+        ("'workflow:relaying'", "sub_workflow_failed"),
         (executing("expiring", ""), "sub_workflow_cancelled"),
         (executing("invert", "input_data: 0"), "sub_workflow_failed"),
         (executing("asking", "timeout: 0.1"), "timeout"),

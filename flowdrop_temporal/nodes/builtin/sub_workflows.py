@@ -7,7 +7,7 @@ from pydantic import Field
 
 from flowdrop_temporal.errors import InputError, NodeError
 from flowdrop_temporal.expressions import to_text
-from flowdrop_temporal.graph.jobs import Answered, Child, ChildReport, Fan
+from flowdrop_temporal.graph.jobs import CANCELLED_BELOW, Answered, Child, ChildReport, Fan
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
 from flowdrop_temporal.keys import job_key
@@ -25,8 +25,6 @@ Timeout = Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]]
 _MODULE = "flowdrop_workflow_executor"
 _MODES: dict[Mode, Any] = {"job": "await", "job_async": "track", "job_fire_forget": "forget"}
 _SUCCESSES = ("completed", "running")
-_CANCELLED_BELOW = re.compile(r"(the run \S+ failed: )*the run \S+ was cancelled")
-"""The error of a child whose own child was cancelled. A report has a message, but no code."""
 
 
 @node(executor=SUB_WORKFLOW, category="workflows", pure=True)
@@ -182,7 +180,7 @@ def _require_success(report: ChildReport) -> None:
         code, ending = "sub_workflow_cancelled", "was cancelled"
     elif report.status == "timeout":
         code = "timeout"
-    elif _CANCELLED_BELOW.fullmatch(report.error or ""):
+    elif CANCELLED_BELOW in report.outputs:
         code = "sub_workflow_cancelled"
     raise NodeError(
         f"the run {report.run_id} {ending}", code=code, details={"run_id": report.run_id}
@@ -193,8 +191,9 @@ def _outcome(context: Context, report: ChildReport) -> Outcome:
     if context.task.step.is_outcome_unread:
         _require_success(report)
     success = report.status in _SUCCESSES
+    outputs = {name: value for name, value in report.outputs.items() if name != CANCELLED_BELOW}
     return Outcome(
-        success=success, status=report.status, outputs=report.outputs, error_message=report.error
+        success=success, status=report.status, outputs=outputs, error_message=report.error
     )
 
 
