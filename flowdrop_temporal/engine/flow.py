@@ -96,8 +96,8 @@ class Flow:
                     reached[link.target] = None
                 elif not link.breaks:
                     self._ask_for_a_round(link, execution)
-                elif link.target in state.iterations:
-                    state.iterations[link.target].remaining.clear()
+                else:
+                    self._rounds.leave(link)
         if state.ending:
             return []
         candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)

@@ -7,7 +7,7 @@ from flowdrop_temporal.engine.state import Round, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.engine.wires import Wires
 from flowdrop_temporal.graph.jobs import Failed
-from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.graph.plan import Link, Loop
 from flowdrop_temporal.values import Json
 
 
@@ -50,6 +50,15 @@ class Rounds:
             if graph.reach[other.head] & ~graph.reach[loop.head] == 0:
                 state.rounds[other.head] = Round(began=began)
         state.rounds[loop.head].number = number
+
+    def leave(self, link: Link) -> None:
+        """An edge into `break` also ends each inner `foreach` that it comes out of."""
+        going, left = self._state.iterations, self._graph.loops[link.target][-1]
+        around = (loop.head for loop in self._wires.foreaches_under_way(link.source))
+        inner = (head for head in around if head != left.head and head in left.body)
+        for head in (link.target, *inner):
+            if head in going:
+                going[head].remaining.clear()
 
     def ran_no_node(self, loop: Loop) -> bool:
         """In this round, besides the loop's own `foreach` heads."""

@@ -9,6 +9,9 @@ from itertools import chain
 
 from flowdrop_temporal.graph.plan import Link, branch_key
 
+_AT_THE_LAST_ITEM = {"is_last": "true", "has_more": "false"}
+"""By output of the head, the branch that a `boolean_gateway` on it takes for the last item only."""
+
 
 def dead_ends(
     head: str,
@@ -19,10 +22,11 @@ def dead_ends(
 ) -> Iterator[list[Link]]:
     """The first edges of each such path.
 
-    `body` is in topological order. `terminals` end the run, which leaves no doubt either.
+    `body` is in topological order. `terminals` end the run, which leaves no doubt either. Nor does
+    the `break` of an outer loop, or a branch that is taken when no item is left.
     """
     loop = _Body(head, body, links, branches)
-    returning, finishing = loop.leading_back(()), loop.leading_back(terminals)
+    returning, finishing = loop.leading_back(), loop.leading_back(terminals, loop.outer_breaks())
     harmless = {head, *loop.returning_anyway()}
     for node in body:
         if node in harmless or loop.follows_the_end(node):
@@ -30,7 +34,8 @@ def dead_ends(
         choices = loop.choices(node)
         errors = [link for link in loop.outgoing[node] if link.source_port == "error"]
         if any(map(returning, chain(errors, *choices))):
-            yield from (chosen for chosen in choices if not any(map(finishing, chosen)))
+            in_doubt = (chosen for chosen in choices if not loop.is_for_the_last_item(chosen[0]))
+            yield from (chosen for chosen in in_doubt if not any(map(finishing, chosen)))
 
 
 class _Body:
@@ -54,6 +59,26 @@ class _Body:
         ends = ((link.source, link.source_port) for link in self._incoming.get(node, ()))
         return bool(self._branches[node]) and (self._head, "loop_active") in ends
 
+    def is_for_the_last_item(self, branch: Link) -> bool:
+        deciding = [k for k in self._incoming.get(branch.source, ()) if k.target_port == "value"]
+        return bool(deciding) and all(
+            link.source == self._head
+            and _AT_THE_LAST_ITEM.get(link.source_port) == branch_key(branch.source_port)
+            for link in deciding
+        )
+
+    def outer_breaks(self) -> set[Link]:
+        """The edges into `break` of the loops that lead to this one."""
+        above, unread = {self._head}, [self._head]
+        while unread:
+            for link in self._incoming.get(unread.pop(), ()):
+                if link.target_port != "loop_back" and link.source not in above:
+                    above.add(link.source)
+                    unread.append(link.source)
+        return {
+            k for node in above - {self._head} for k in self._incoming.get(node, ()) if k.breaks
+        }
+
     def choices(self, node: str) -> list[list[Link]]:
         """The edges of each wired branch. For a node with no branches, those of its success."""
         wired: dict[str, list[Link]] = {}
@@ -64,11 +89,16 @@ class _Body:
                 wired.setdefault("", []).append(link)
         return list(wired.values())
 
-    def leading_back(self, terminals: Collection[str]) -> Callable[[Link], bool]:
-        """Tells whether a link leads to the head, or to a terminal, with no failure on the way."""
-        found, unread = {self._head, *terminals}, [self._head, *terminals]
+    def leading_back(
+        self, terminals: Collection[str] = (), breaks: Collection[Link] = ()
+    ) -> Callable[[Link], bool]:
+        """Tells whether a link leads to the head, or to one of these ends, with no failure."""
+        found = {self._head, *terminals, *(k.source for k in breaks if k.source_port != "error")}
+        unread = list(found)
 
         def leads_back(link: Link) -> bool:
+            if link in breaks:
+                return True
             if link.target_port == "loop_back":  # that of an outer loop begins no round of this one
                 return link.target in found and link.target in self.outgoing
             return link.target in found and link.target != self._head

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from flowdrop_temporal.errors import Problem
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.plan import Link, branch_key
+from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Edge, Workflow
 
 
@@ -28,9 +29,10 @@ def link_of(edge: Edge, instances: Mapping[str, Instance]) -> Link:
 
 
 def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
-    """Whether it should bring a value, but leaves a port that does not exist.
+    """Whether it should bring a value or a decision, but leaves a port that does not exist.
 
-    A run leaves such an edge out. Otherwise its target would count as ready with no value.
+    A run leaves such an edge out. Otherwise its target would count as ready with no value, or
+    would run whichever branch is taken.
     """
     source, target = instances.get(edge.source), instances.get(edge.target)
     if not (source and target and edge.source_port):
@@ -43,6 +45,9 @@ def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
     ):
         return False
     if port in ("", "trigger", "tool", "loop_back") or link_of(edge, instances).breaks:
+        is_a_choice = source.branches or did_you_mean(edge.source_port.lower(), ["error"])
+        if is_a_choice and port != "tool":
+            return True
         return port == "loop_back" and target.is_foreach  # SG-5
     return target.takes_any("input") or target.is_exposed("input", port) is not None
 

@@ -41,7 +41,7 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
                 yield Problem(f"R8_EDGE_{_ENDS[side]}_MISSING", message, at)
             elif side == "output" and (edge.target, edge.target_port) not in live:
                 lack = _no_such_port(instances[node].real or instances[node], side, port)
-                message = f"{edge}: nothing else fills {edge.target_port}, and {lack}"
+                message = f"{edge}: nothing else fills {edge.target_port or 'trigger'}, and {lack}"
                 yield Problem("R7_EDGE_PORT_UNKNOWN", message, at)
             elif port and node in instances:
                 yield from _check_end(workflow, edge, instances[node], side, port)

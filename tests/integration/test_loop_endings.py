@@ -54,6 +54,25 @@ async def test_a_foreach_goes_on_until_a_break(flowdrop_test, more, collected, f
     assert (result.outputs, result.metadata.get("warnings")) == ({"all": collected}, None)
 
 
+@pytest.mark.parametrize("fast_path", [True, False])
+async def test_a_break_also_ends_the_inner_loop_that_it_comes_out_of(flowdrop_test, fast_path):
+    text = """
+    outputs: {all: rows.collected_results}
+    nodes:
+      rows: {type: foreach, items: [["1"], ["2", "{oops", "3"], ["4"]]}
+      cells: foreach
+      read: json_to_data
+    edges:
+      - rows.current_item -> cells.items
+      - cells.current_item -> read.json
+      - read.data -> cells.loop_back
+      - read.error -> rows.break
+      - cells.collected_results -> rows.loop_back
+    """
+    result = await result_of(flowdrop_test, text, fast_path=fast_path)
+    assert result.outputs == {"all": [[1], [2]]}
+
+
 @pytest.mark.parametrize("more", ["", ", each -> say"])
 async def test_a_foreach_with_no_loopback_still_gives_each_item(flowdrop_test, more):
     nodes = "{each: {type: foreach, items: [a, b]}, say: chat_output, end: chat_output}"

@@ -145,7 +145,16 @@ class Promises:
         execution = Execution(job.node, 0, 0, job.outputs, job.routed)
         for link in self._plan.links if job.outputs is not None else ():
             if link.breaks and link.source == job.node and is_followed(link, step, execution):
-                self._may_leave.add(link.target)
+                left = next(k for k in reversed(self._plan.loops) if link.target in k.body)
+                around = (k for k in self._items if job.node in self._below(k))
+                self._may_leave |= {link.target, *(k for k in around if k in left.body)}
+
+    def _below(self, node):
+        found = [node]
+        for source in found:
+            links = (k for k in self._plan.links if k.target_port != "loop_back")
+            found += {k.target for k in links if k.source == source}.difference(found)
+        return found
 
     def _fed_no_node(self, head):
         """With its last item. The others would feed none either."""

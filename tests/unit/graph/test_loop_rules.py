@@ -35,7 +35,7 @@ def test_a_branch_that_reaches_neither_port_is_refused_with_both_edges_to_choose
         ["each.current_item -> gate.data", "gate.False -> each.break", "gate.True -> note"],
         ["each.current_item -> work.message", "work.error -> each.loop_back", "work -> note"],
         [*NESTED, "gate.True -> note"],
-        [*NESTED, "gate.True -> each.break"],
+        [*NESTED, "gate.True -> note", "note.error -> each.break"],
         [*NESTED, "gate.True -> each.loop_back"],
     ],
 )
@@ -55,6 +55,8 @@ def test_so_is_any_other_path_that_could_mean_either(edges):
         [*GATE[:1], "gate.True -> note", "each -> work", "work -> each.loop_back"],
         ["each.loop_active -> gate.data", *GATE[1:], "gate.True -> note"],
         [*NESTED, "gate.True -> inner.break", "gate.True -> each.break"],
+        [*NESTED, "gate.True -> each.break"],
+        [*NESTED, "gate.True -> note", "note -> each.break"],
         [
             *("each -> work", "work -> gate", "gate.False -> work.loop_back"),
             "gate.True -> each.loop_back",
@@ -63,6 +65,29 @@ def test_so_is_any_other_path_that_could_mean_either(edges):
 )
 def test_a_path_whose_meaning_is_plain_is_valid(edges):
     assert refusals(edges) == []
+
+
+@pytest.mark.parametrize(
+    ("port", "last", "other"), [("is_last", "True", "False"), ("has_more", "False", "True")]
+)
+def test_a_branch_for_the_last_item_alone_is_in_no_doubt(port, last, other):
+    def codes(back, aside):
+        edges = [f"each.{port} -> gate.value", f"gate.{back} -> each.loop_back"]
+        nodes = "{each: foreach, gate: boolean_gateway, note: logger}"
+        return [each.code for each in refusals([*edges, f"gate.{aside} -> note"], nodes)]
+
+    assert (codes(other, last), codes(last, other)) == ([], ["CMP_LOOP_BRANCH_AMBIGUOUS"])
+
+
+@pytest.mark.rule("R7.d")
+def test_an_edge_from_a_branch_that_does_not_exist_never_fires():
+    def drawn(*edges):
+        return plan(document([node("gate", "if_else"), "pay"], *edges))
+
+    with pytest.raises(InvalidWorkflowError, match=r"Did you mean True.*R7_EDGE_PORT_UNKNOWN"):
+        drawn("gate.Tru -> pay.trigger")
+    [link] = drawn("gate.Tru -> pay.trigger", "gate.False -> pay.trigger").links
+    assert link.source_port == "False"
 
 
 def test_only_a_node_of_the_loop_can_break_it():

@@ -147,6 +147,7 @@ EDGES = [
     case(rule("R7.b"), document("ab", "a.shy -> b.in"), "R7_EDGE_SOURCE_NOT_EXPOSED edge.0"),
     case(rule("R7.c"), document([node("a", ports=shown("outputs", "shy")), "b"], "a.shy -> b.in")),
     case(rule("R7.d"), document("ab", "a.removed -> b.in"), "R7_EDGE_PORT_UNKNOWN edge.0"),
+    case(rule("R7.d"), document("ab", "a.eror -> b.trigger"), "R7_EDGE_PORT_UNKNOWN edge.0"),
     *(
         case(rule("R7.d"), document("ab", *edges), "W_EDGE_PORT_UNKNOWN edge.0")
         for edges in (
