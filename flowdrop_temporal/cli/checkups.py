@@ -14,6 +14,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import WorkflowHistory
 from temporalio.common import RawValue
 from temporalio.worker import Interceptor, Replayer
 
@@ -121,6 +122,11 @@ async def _exporter(_: FlowDrop) -> Finding:
     return "failed", "No span arrived. Check OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS."
 
 
+def _has_a_task(history: WorkflowHistory) -> bool:
+    """The SDK never finishes replaying one that has had no workflow task, such as a kept event."""
+    return any(each.HasField("workflow_task_scheduled_event_attributes") for each in history.events)
+
+
 async def replay(limit: int | None, as_json: bool) -> int:
     failures, count = {}, 0
     async with connected() as flowdrop:
@@ -133,7 +139,8 @@ async def replay(limit: int | None, as_json: bool) -> int:
         )
         query = f"WorkflowType IN ({types}) AND {IS_OPEN}"
         with rpc.translated():
-            histories = client.list_workflows(query, limit=limit).map_histories()
+            listed = client.list_workflows(query, limit=limit).map_histories()
+            histories = (each async for each in listed if _has_a_task(each))
             async with replayer.workflow_replay_iterator(histories) as results:
                 async for result in results:
                     count += 1

@@ -172,9 +172,9 @@ async def test_commands_use_the_teams_client_with_its_codec_nodes_and_settings(c
             cli("schedule", "create", *given, "--cron", "0 0 29 2 *"),
             cli("deliver", "key", "confidential"),
             cli("doctor"),
-            cli("replay"),
             cli("validate", "asking.yml", "--stub", "shout={}"),
         )
+        await cli("replay")  # with a kept event, which has had no workflow task
         await cli("answer", prompt["id"], "yes")
         await cli("rerun", "one", "--id", "two")
         await cli("cancel", "two")
