@@ -9,25 +9,27 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ChildWorkflowError
 
-from flowdrop_temporal import telemetry
-from flowdrop_temporal.durable.messages import (
-    LAUNCH_ACTIVITY,
-    MEMO_KEY,
-    RUN_WORKFLOW,
-    Launch,
-    LaunchRequest,
-    Memo,
-)
-from flowdrop_temporal.durable.wire import pack, size, unpack, unpack_known
-from flowdrop_temporal.engine.changes import Change
-from flowdrop_temporal.engine.report import RunResult
-from flowdrop_temporal.errors import FlowDropError, InputError, TooLargeError
-from flowdrop_temporal.graph.manifest import check_inputs
-from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
-from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.stored import FORMAT_VERSION
-from flowdrop_temporal.values import Json, NotJsonError, check
+# A team's workflow imports `run_child` in the SDK's sandbox, which refuses some of our libraries.
+with workflow.unsafe.imports_passed_through():
+    from flowdrop_temporal import telemetry
+    from flowdrop_temporal.durable.messages import (
+        LAUNCH_ACTIVITY,
+        MEMO_KEY,
+        RUN_WORKFLOW,
+        Launch,
+        LaunchRequest,
+        Memo,
+    )
+    from flowdrop_temporal.durable.wire import pack, size, unpack, unpack_known
+    from flowdrop_temporal.engine.changes import Change
+    from flowdrop_temporal.engine.report import RunResult
+    from flowdrop_temporal.errors import FlowDropError, InputError, TooLargeError
+    from flowdrop_temporal.graph.manifest import check_inputs
+    from flowdrop_temporal.graph.plan import Plan
+    from flowdrop_temporal.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
+    from flowdrop_temporal.settings import Settings
+    from flowdrop_temporal.stored import FORMAT_VERSION
+    from flowdrop_temporal.values import Json, NotJsonError, check
 
 
 def message_limit(client: Client) -> int:
