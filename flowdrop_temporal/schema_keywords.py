@@ -5,10 +5,12 @@ every error of every branch. These remember which schemas a value fits, so refer
 are followed once. All keywords count against one allowance of CPU time.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
 
@@ -23,6 +25,7 @@ from flowdrop_temporal.values import Json, dumps, identity, type_name
 PATTERN_SECONDS = 2
 """For one pattern on one string. The first that takes longer ends the whole check."""
 
+_ESCAPE_CLASS_OR_END = re.compile(r"(?s)\\.|\[(?:\\.|[^\]\\])*+\]?|\$")
 _MAX_VERDICTS = 100_000
 _LIBRARYS = Draft202012Validator.VALIDATORS
 
@@ -97,7 +100,15 @@ def _fits(validator: Json, value: Json, schema: Json) -> bool:
 
 def _matches(pattern: str, text: str) -> bool:
     _check.get().tick()
-    return compile_pattern(pattern).is_found(text, PATTERN_SECONDS)
+    return compile_pattern(_ending_strictly(pattern)).is_found(text, PATTERN_SECONDS)
+
+
+@lru_cache(maxsize=256)
+def _ending_strictly(pattern: str) -> str:
+    """In a schema `$` is the very end, where Python's would let a newline follow."""
+    if "(?m" in pattern:
+        return pattern
+    return _ESCAPE_CLASS_OR_END.sub(lambda part: r"\Z" if part[0] == "$" else part[0], pattern)
 
 
 def _ref(validator: Json, ref: str, value: Json, schema: Json) -> _Errors:

@@ -3,9 +3,9 @@
 from flowdrop_temporal.durable.commands import Commands
 from flowdrop_temporal.durable.messages import RoomRequest
 from flowdrop_temporal.durable.room import BUDGET, SMALL_BYTES, Room, with_codec
+from flowdrop_temporal.durable.wire import pack, size
 from flowdrop_temporal.graph.jobs import Task
 from flowdrop_temporal.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
-from flowdrop_temporal.values import dumps
 
 TEAM_ACTIVITY = "flowdrop_temporal:temporal_activity"
 
@@ -40,7 +40,7 @@ class JobRoom:
         With a blob store, no reply is large. Without one, promising each job the largest reply
         would let only 15 run at once.
         """
-        step, weight = task.step, len(dumps(task))
+        step, weight = task.step, size(pack(task))
         request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
         ask_above = None
         if step.executor == TEAM_ACTIVITY:  # its arguments and result pass no blob store of ours

@@ -1,6 +1,6 @@
 """`python -m tests.replay.record FOLDER` records the scenarios that have no file in that folder.
 
-Each release gets a folder under `histories`. A released file is never changed or removed: it
+Each format version gets a folder under `histories`. A released file is never changed or removed: it
 stands for runs that users may still have.
 """
 

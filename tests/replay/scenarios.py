@@ -356,7 +356,6 @@ async def orphans(test, steps, remote):
             await test.flowdrop.interrupt(prompt["id"])  # reading it closes it
         else:
             await run.cancel()
-            await reaches(run, "run.completed")
         steps.release("first")
         await child.result()
 

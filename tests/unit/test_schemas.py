@@ -110,3 +110,16 @@ def test_checks_can_share_one_allowance(monkeypatch):
 def test_a_reference_to_something_malformed_is_told():
     schema = {"$ref": "#/examples/0", "examples": [{"minimum": "one"}]}
     assert told(schema, 1) == "cannot be checked, as its schema is malformed"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "fits"),
+    [
+        ("^INV-[0-9]+$", "INV-7", True),
+        ("^INV-[0-9]+$", "INV-7\n", False),
+        ("^(a$|b)", "a\n", False),
+        (r"^[$]\$\\$", "$$\\", True),
+    ],
+)
+def test_a_patterns_end_is_the_very_end(pattern, text, fits):
+    assert (not violations({"pattern": pattern}, text)) == fits
