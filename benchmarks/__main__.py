@@ -11,7 +11,7 @@ from benchmarks import long_runs, peers, report, scale
 from benchmarks.races import races
 from benchmarks.stage import staged
 from benchmarks.timing import race
-from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.devserver.embedded import free_ports
 from flowdrop_temporal.testing import DevServer
 
 RACES = ["pure20", "throughput", "pure200", "effects", "fan", "call", "loop"]

@@ -11,10 +11,7 @@ if TYPE_CHECKING:
     from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
     from flowdrop_temporal.client.run import Run
     from flowdrop_temporal.client.schedules import ScheduleRecord
-    from flowdrop_temporal.durable.launches import run_child
-    from flowdrop_temporal.durable.plugin import FlowDropPlugin
-    from flowdrop_temporal.engine.report import RunResult
-    from flowdrop_temporal.errors import (
+    from flowdrop_temporal.core.errors import (
         ConflictError,
         FlowDropError,
         InputError,
@@ -27,21 +24,24 @@ if TYPE_CHECKING:
         TooLargeError,
         UnavailableError,
     )
+    from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.graph.files import load_workflow, parse_workflow
     from flowdrop_temporal.graph.workflow import Workflow
     from flowdrop_temporal.nodes.context import Context, Stop
     from flowdrop_temporal.nodes.contract import Port, node
     from flowdrop_temporal.settings import Settings
-    from flowdrop_temporal.telemetry import LogIds
+    from flowdrop_temporal.telemetry.traces import LogIds
+    from flowdrop_temporal.worker.plugin import FlowDropPlugin
+    from flowdrop_temporal.workflows.run_child import run_child
 
 _HOMES = {
     "client.flowdrop": ["FlowDrop"],
     "client.records": ["Event", "JobRecord", "RunSummary", "SignalReceipt"],
     "client.run": ["Run"],
     "client.schedules": ["ScheduleRecord"],
-    "durable.launches": ["run_child"],
-    "telemetry": ["LogIds"],
-    "durable.plugin": ["FlowDropPlugin"],
+    "workflows.run_child": ["run_child"],
+    "telemetry.traces": ["LogIds"],
+    "worker.plugin": ["FlowDropPlugin"],
     "engine.report": ["RunResult"],
     "graph.files": ["load_workflow", "parse_workflow"],
     "graph.workflow": ["Workflow"],
@@ -91,5 +91,5 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = next((module for module, names in _HOMES.items() if name in names), "errors")
+    home = next((module for module, names in _HOMES.items() if name in names), "core.errors")
     return getattr(import_module(f"{__name__}.{home}"), name)

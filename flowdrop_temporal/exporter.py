@@ -11,8 +11,8 @@ from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from flowdrop_temporal.errors import SettingsError
-from flowdrop_temporal.metrics import are_collected
+from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.telemetry.metrics import are_collected
 
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
 _CLASSES = {

@@ -19,8 +19,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from flowdrop_temporal.errors import SettingsError
-from flowdrop_temporal.values import NotJsonError, loads
+from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.core.values import NotJsonError, loads
 
 Role = Literal["viewer", "operator", "author", "approver", "callback"]
 Names = Annotated[tuple[str, ...], NoDecode]

@@ -14,12 +14,12 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityScopes
 
-from flowdrop_temporal import metrics
 from flowdrop_temporal.api.envelope import ForbiddenError, UnauthenticatedError
-from flowdrop_temporal.callbacks import callback_token
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.errors import FlowDropError
+from flowdrop_temporal.core.errors import FlowDropError
+from flowdrop_temporal.nodes.callback_address import callback_token
 from flowdrop_temporal.settings import Principal, Role, Settings
+from flowdrop_temporal.telemetry import metrics
 
 HUMAN_ROLES: tuple[Role, ...] = ("viewer", "operator", "author", "approver")
 

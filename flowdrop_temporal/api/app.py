@@ -8,10 +8,11 @@ from fastapi import Depends, FastAPI, Request
 from starlette.middleware.cors import CORSMiddleware
 from temporalio.client import Client
 
-from flowdrop_temporal import telemetry
-from flowdrop_temporal.api import (
+from flowdrop_temporal.api import console
+from flowdrop_temporal.api.envelope import refuse_in_envelopes
+from flowdrop_temporal.api.redaction import redact_tokens
+from flowdrop_temporal.api.routes import (
     catalogue,
-    console,
     events,
     interrupts,
     jobs,
@@ -20,12 +21,11 @@ from flowdrop_temporal.api import (
     signals,
     system,
 )
-from flowdrop_temporal.api.envelope import refuse_in_envelopes
-from flowdrop_temporal.api.folder import WorkflowFolder
-from flowdrop_temporal.api.redaction import redact_tokens
-from flowdrop_temporal.api.workflows import router as workflows_router
-from flowdrop_temporal.callbacks import API_PREFIX
+from flowdrop_temporal.api.routes.workflows import router as workflows_router
+from flowdrop_temporal.api.store.folder import WorkflowFolder
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.nodes.callback_address import API_PREFIX
+from flowdrop_temporal.telemetry import traces
 
 SPECIFICATION_PREFIX = "/flowdrop/api"
 
@@ -81,5 +81,5 @@ def callback_app(flowdrop: FlowDrop) -> FastAPI:
 
 async def _callers_trace(request: Request) -> AsyncIterator[None]:
     headers = {name: request.headers.getlist(name) for name in ("traceparent", "tracestate")}
-    with telemetry.continuing(headers):
+    with traces.continuing(headers):
         yield

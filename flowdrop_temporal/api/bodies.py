@@ -12,8 +12,8 @@ from flowdrop_temporal.content.compression import (
     UnknownCompressionError,
     decompressed,
 )
-from flowdrop_temporal.errors import MalformedError, TooLargeError
-from flowdrop_temporal.values import Json, NotJsonError, loads
+from flowdrop_temporal.core.errors import MalformedError, TooLargeError
+from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from flowdrop_temporal.errors import (
+from flowdrop_temporal.core.errors import (
     ConflictError,
     FlowDropError,
     InputError,
@@ -17,7 +17,7 @@ from flowdrop_temporal.errors import (
     TooLargeError,
     UnavailableError,
 )
-from flowdrop_temporal.values import Json, dumps
+from flowdrop_temporal.core.values import Json, dumps
 
 logger = logging.getLogger(__name__)
 

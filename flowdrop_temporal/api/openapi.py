@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from flowdrop_temporal.api.replies import Refusal
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
 
 
 def described(

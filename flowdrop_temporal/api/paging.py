@@ -7,8 +7,8 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Query, Request, Response
 
 from flowdrop_temporal.api.envelope import success
-from flowdrop_temporal.errors import MalformedError
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.errors import MalformedError
+from flowdrop_temporal.core.values import Json
 
 T = TypeVar("T")
 

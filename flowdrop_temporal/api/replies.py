@@ -5,12 +5,12 @@ from typing import Generic, Literal, NotRequired, TypeAlias, TypeVar
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from flowdrop_temporal.client.records import Event, JobRecord, PausedBy, RunStatus
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import JobStatus
-from flowdrop_temporal.errors import Problem
-from flowdrop_temporal.graph.jobs import InterruptStatus, InterruptType
+from flowdrop_temporal.jobs.tasks import InterruptStatus, InterruptType
 from flowdrop_temporal.settings import Role
-from flowdrop_temporal.values import Json
 
 T = TypeVar("T")
 Object: TypeAlias = dict[str, Json]

@@ -13,8 +13,8 @@ from python_multipart.exceptions import FormParserError
 from flowdrop_temporal.content.files import File
 from flowdrop_temporal.content.media import FORM, MULTIPART, MediaType, codec_of, parameter
 from flowdrop_temporal.content.text import as_text
-from flowdrop_temporal.errors import MalformedError
-from flowdrop_temporal.values import Json, NotJsonError, loads
+from flowdrop_temporal.core.errors import MalformedError
+from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
 MAX_FIELDS = 10_000
 

@@ -64,10 +64,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a workflow to its end. Exit status: 0 completed, 1 failed, 2 refused, 3 cancelled."""
-    from flowdrop_temporal.cli import attendance, running
+    from flowdrop_temporal.cli import foreground, running
 
     source = running.Source(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
-    how = attendance.Attendance(as_json, answers or [], port)
+    how = foreground.ForegroundOptions(as_json, answers or [], port)
     raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach)))
 
 
@@ -172,9 +172,9 @@ def rerun(
     as_json: AsJson = False,
 ) -> None:
     """Run an earlier run's workflow and inputs again."""
-    from flowdrop_temporal.cli import attendance, running
+    from flowdrop_temporal.cli import foreground, running
 
-    how = attendance.Attendance(as_json, answers or [], port)
+    how = foreground.ForegroundOptions(as_json, answers or [], port)
     raise Exit(asyncio.run(running.rerun(source, id, nodes, how)))
 
 
@@ -225,9 +225,9 @@ def deliver(
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check the set-up. That is the server, workers, public URL, blob store and exporter."""
-    from flowdrop_temporal.cli import checkups
+    from flowdrop_temporal.cli import diagnostics
 
-    raise Exit(asyncio.run(checkups.doctor(as_json)))
+    raise Exit(asyncio.run(diagnostics.doctor(as_json)))
 
 
 @app.command()
@@ -236,9 +236,9 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Check that the open runs replay on this release. Do so before a deploy."""
-    from flowdrop_temporal.cli import checkups
+    from flowdrop_temporal.cli import diagnostics
 
-    raise Exit(asyncio.run(checkups.replay(limit, as_json)))
+    raise Exit(asyncio.run(diagnostics.replay(limit, as_json)))
 
 
 @app.command()

@@ -16,12 +16,12 @@ from flowdrop_temporal.cli.options import imported
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import DENIED, is_denied_connection, is_from_the_blob_store
-from flowdrop_temporal.durable.plugin import FlowDropPlugin
-from flowdrop_temporal.errors import SettingsError, UnavailableError
+from flowdrop_temporal.core.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import export_telemetry
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.telemetry import LogIds
+from flowdrop_temporal.telemetry.traces import LogIds
+from flowdrop_temporal.worker.plugin import FlowDropPlugin
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ async def connected(
             client = _with_plugin(await _teams_client(settings.client), nodes, node_types, settings)
         else:
             if not (config := _configured()):
-                from flowdrop_temporal.cli.embedded import embedded_server
+                from flowdrop_temporal.devserver.embedded import embedded_server
 
                 server = await stack.enter_async_context(embedded_server(settings.home, say))
                 config = ClientConnectConfig(target_host=server.address)

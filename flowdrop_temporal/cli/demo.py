@@ -16,10 +16,10 @@ from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.values import Json
 
 Cue = Callable[[Run], Awaitable[None]]
 

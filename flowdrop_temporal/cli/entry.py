@@ -5,7 +5,7 @@ import sys
 
 from flowdrop_temporal.cli.app import app
 from flowdrop_temporal.cli.output import REFUSED, reserve_stdout, say, show_json
-from flowdrop_temporal.errors import FlowDropError, InputError, InvalidWorkflowError
+from flowdrop_temporal.core.errors import FlowDropError, InputError, InvalidWorkflowError
 
 
 def run_command() -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.output import as_json, say, show, show_json, show_table
-from flowdrop_temporal.errors import MalformedError, NotFoundError, Problem
+from flowdrop_temporal.core.errors import MalformedError, NotFoundError, Problem
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.files import Folder, load_folder, load_workflow
 from flowdrop_temporal.graph.mermaid import mermaid
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType
 from flowdrop_temporal.graph.validation import Report, validate
 from flowdrop_temporal.nodes.library import catalogue_of
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.values import Json
 
 
 def check(

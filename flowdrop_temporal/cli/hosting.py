@@ -14,7 +14,7 @@ from temporalio.worker import Worker
 
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.errors import UnavailableError
+from flowdrop_temporal.core.errors import UnavailableError
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

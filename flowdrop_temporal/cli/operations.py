@@ -6,17 +6,17 @@ import shlex
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from flowdrop_temporal.cli.attendance import OWN_QUEUE, worker_command
 from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.foreground import OWN_QUEUE, worker_command
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer
 from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
 from flowdrop_temporal.client.run import paused_in_temporal
-from flowdrop_temporal.errors import InputError, NoWorkerError
+from flowdrop_temporal.core.errors import InputError, NoWorkerError
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError, parse_date
 from flowdrop_temporal.expressions.dates import is_relative
-from flowdrop_temporal.values import Json
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from flowdrop_temporal.errors import InputError, SettingsError, TooLargeError
-from flowdrop_temporal.limits import MAX_STORED_BYTES
-from flowdrop_temporal.values import Json, NotJsonError, loads
+from flowdrop_temporal.core.errors import InputError, SettingsError, TooLargeError
+from flowdrop_temporal.core.limits import MAX_STORED_BYTES
+from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
 if TYPE_CHECKING:
     from flowdrop_temporal.nodes.contract import Node

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
 
 if TYPE_CHECKING:
     from flowdrop_temporal.engine.report import RunResult

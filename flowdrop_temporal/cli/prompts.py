@@ -10,9 +10,9 @@ from flowdrop_temporal.cli.options import json_or_text
 from flowdrop_temporal.cli.output import as_json, say
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.errors import ConflictError, InputError
-from flowdrop_temporal.schemas import violations
-from flowdrop_temporal.values import Json, NotJsonError, loads
+from flowdrop_temporal.core.errors import ConflictError, InputError
+from flowdrop_temporal.core.schemas import violations
+from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowdrop_temporal.cli import options
-from flowdrop_temporal.cli.attendance import OWN_QUEUE, Attendance, attend, calls_back
 from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.foreground import OWN_QUEUE, ForegroundOptions, attend, calls_back
 from flowdrop_temporal.cli.output import say, show, show_json
 from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
 from flowdrop_temporal.client.rpc import new_id
-from flowdrop_temporal.durable.messages import Launch
-from flowdrop_temporal.errors import InputError, NotFoundError
+from flowdrop_temporal.core.errors import InputError, NotFoundError
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder, load_workflow
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.values import Json
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Source:
 
 
 async def run(
-    source: Source, message: str | None, id: str | None, how: Attendance, *, detach: bool
+    source: Source, message: str | None, id: str | None, how: ForegroundOptions, *, detach: bool
 ) -> int:
     if detach and (how.answers or how.port):
         raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
@@ -96,7 +96,9 @@ async def run(
         return await attend(flowdrop, id, plan, start, how)
 
 
-async def rerun(source_id: str, id: str | None, nodes: list[str] | None, how: Attendance) -> int:
+async def rerun(
+    source_id: str, id: str | None, nodes: list[str] | None, how: ForegroundOptions
+) -> int:
     """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
     async with connected(options.nodes_of(nodes)) as flowdrop:
         source = flowdrop.run(source_id)

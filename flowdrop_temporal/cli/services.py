@@ -8,7 +8,7 @@ from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.options import nodes_of
 from flowdrop_temporal.cli.output import say
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.settings import Settings
 
 
@@ -23,7 +23,7 @@ async def serve(
 ) -> None:
     from flowdrop_temporal.api.access import is_loopback
     from flowdrop_temporal.api.app import create_app
-    from flowdrop_temporal.callbacks import API_PREFIX
+    from flowdrop_temporal.nodes.callback_address import API_PREFIX
 
     settings = Settings.load()
     if not settings.tokens and not is_loopback(host):

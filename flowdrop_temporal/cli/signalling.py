@@ -12,8 +12,8 @@ from flowdrop_temporal.cli.output import REFUSED, say, show, show_json, show_tab
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.client.rpc import TOO_MANY_SIGNALS
+from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
 from flowdrop_temporal.engine.state import SignalKind
-from flowdrop_temporal.errors import FlowDropError, InputError, UnavailableError
 
 AT_ONCE = 20
 

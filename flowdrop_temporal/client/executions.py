@@ -34,21 +34,21 @@ from temporalio.worker import (
 
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.records import RunSummary, memo_of
-from flowdrop_temporal.durable import views
-from flowdrop_temporal.durable.messages import (
-    RUN_WORKFLOW,
+from flowdrop_temporal.core.errors import NoWorkerError, SettingsError, TooLargeError
+from flowdrop_temporal.core.limits import MAX_STORED_BYTES
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.protocol.payloads import pack, unpack_known
+from flowdrop_temporal.protocol.runs import (
     JournalPage,
     JournalRequest,
-    Judgement,
     Launch,
     Memo,
     OpenWork,
+    SignalStatus,
 )
-from flowdrop_temporal.durable.run import RunWorkflow
-from flowdrop_temporal.durable.wire import pack, unpack_known
-from flowdrop_temporal.engine.report import RunResult
-from flowdrop_temporal.errors import NoWorkerError, SettingsError, TooLargeError
-from flowdrop_temporal.limits import MAX_STORED_BYTES
+from flowdrop_temporal.workflows.run import views
+from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -139,10 +139,10 @@ class Executions:
             return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES, found.mask_key)
         return found
 
-    async def judgement(self, execution: Execution, signal_id: str) -> Judgement:
-        found = await self._read(execution, Judgement, "judgement", pack(signal_id))
+    async def judgement(self, execution: Execution, signal_id: str) -> SignalStatus:
+        found = await self._read(execution, SignalStatus, "judgement", pack(signal_id))
         return (
-            unpack_known(found.judgement(pack(signal_id)), Judgement)
+            unpack_known(found.judgement(pack(signal_id)), SignalStatus)
             if isinstance(found, RunWorkflow)
             else found
         )

@@ -13,16 +13,26 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from flowdrop_temporal import metrics, telemetry
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.interrupts import Interrupts
+from flowdrop_temporal.client.launches import new_launch, packed
 from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
-from flowdrop_temporal.durable.commands import summary
-from flowdrop_temporal.durable.launches import new_launch, packed
-from flowdrop_temporal.durable.messages import (
+from flowdrop_temporal.client.setup import ClientSetup
+from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
+from flowdrop_temporal.core.stored import FORMAT_VERSION
+from flowdrop_temporal.core.values import Json, equal
+from flowdrop_temporal.engine.report import published
+from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.jobs.keys import launch_key
+from flowdrop_temporal.jobs.tasks import HumanType
+from flowdrop_temporal.protocol.events import Delivery
+from flowdrop_temporal.protocol.interrupts import Answer
+from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
     IS_OPEN,
     MAILBOX_PREFIX,
@@ -31,27 +41,11 @@ from flowdrop_temporal.durable.messages import (
     RUN_WORKFLOW,
     WATCHDOG_PREFIX,
     WEBHOOKS_PREFIX,
-    Answer,
-    Delivery,
-    Launch,
-    Memo,
+    summary,
 )
-from flowdrop_temporal.durable.plugin import FlowDropPlugin
-from flowdrop_temporal.durable.wire import pack
-from flowdrop_temporal.engine.report import published
-from flowdrop_temporal.errors import (
-    ConflictError,
-    FlowDropError,
-    InputError,
-    NotFoundError,
-)
-from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.jobs import HumanType
-from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.keys import launch_key
-from flowdrop_temporal.stored import FORMAT_VERSION
-from flowdrop_temporal.values import Json, equal
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.telemetry import metrics, traces
 
 _OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, PARCEL_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
 _BY_STATUS: dict[RunStatus | None, str] = {
@@ -80,11 +74,11 @@ class FlowDrop:
         task_queue: str | None = None,
         workflows: Iterable[Workflow] = (),
         public_url: str | None = None,
-        plugin: FlowDropPlugin | None = None,
+        plugin: ClientSetup | None = None,
     ) -> None:
-        ours = (each for each in client.config()["plugins"] if isinstance(each, FlowDropPlugin))
+        ours = (each for each in client.config()["plugins"] if isinstance(each, ClientSetup))
         self.client = client
-        self.plugin = plugin or next(ours, None) or FlowDropPlugin()
+        self.plugin = plugin or next(ours, None) or ClientSetup()
         self.settings = self.plugin.settings
         self.task_queue = task_queue or self.settings.task_queue
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
@@ -148,7 +142,7 @@ class FlowDrop:
         key = launch_key(self.client.namespace, id, *_identity(launch).values())
         launch = dataclasses.replace(launch, key=key)
         is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
-        with telemetry.run_span(plan, id):
+        with traces.run_span(plan, id):
             argument = packed(launch)
             try:
                 with rpc.translated():

@@ -9,13 +9,19 @@ from contextlib import suppress
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import RawValue
 
-from flowdrop_temporal import telemetry
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.launches import message_limit
 from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.once import signalling_once
-from flowdrop_temporal.durable.launches import message_limit
-from flowdrop_temporal.durable.mailbox import mailbox_id
-from flowdrop_temporal.durable.messages import (
+from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from flowdrop_temporal.core.limits import MAX_WAIT, too_large
+from flowdrop_temporal.core.schemas import violations
+from flowdrop_temporal.core.values import Json, NotJsonError, check
+from flowdrop_temporal.engine.report import iso, published
+from flowdrop_temporal.jobs.tasks import Verdict
+from flowdrop_temporal.protocol.events import Delivery, mailbox_id
+from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
+from flowdrop_temporal.protocol.names import (
     CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
     INTERRUPT_WORKFLOWS,
@@ -23,19 +29,9 @@ from flowdrop_temporal.durable.messages import (
     MEMO_KEY,
     PROMPT_WORKFLOW,
     RUN_WORKFLOW,
-    Answer,
-    Delivery,
-    Extension,
-    Ruling,
-    Ticket,
 )
-from flowdrop_temporal.durable.wire import pack, size, unpack_known
-from flowdrop_temporal.engine.report import iso, published
-from flowdrop_temporal.errors import ConflictError, InputError, NotFoundError, TooLargeError
-from flowdrop_temporal.graph.jobs import Verdict
-from flowdrop_temporal.limits import MAX_WAIT, too_large
-from flowdrop_temporal.schemas import violations
-from flowdrop_temporal.values import Json, NotJsonError, check
+from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
+from flowdrop_temporal.telemetry import traces
 
 ROOM_FOR_THE_JOB = 20_000
 """An answer goes on to its node in one message, with more than the job's inputs."""
@@ -93,7 +89,7 @@ class Interrupts:
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
 
         ids = {"run_id": ticket.run.run_id, "interrupt_id": id}
-        with telemetry.span("answer", ids, linked_to=interrupt.waiting.traceparent):
+        with traces.span("answer", ids, linked_to=interrupt.waiting.traceparent):
             # The first answer in time wins, so the server need store no other.
             await self._signal(id, "answer", pack(_traced(answer)), once=True)
             if not (ruling := await self._ruling(id)):
@@ -134,24 +130,24 @@ class Interrupts:
         if not (isinstance(key, str) and 0 < len(key) <= 1000 and len(delivery.answer.id) <= 255):
             raise InputError("An event's key has 1 to 1,000 characters, and its id up to 255.")
         _fitting(delivery.answer, message_limit(self._client))
-        with telemetry.span("deliver", {}), rpc.translated():
+        with traces.span("deliver", {}), rpc.translated():
             traced = dataclasses.replace(delivery, answer=_traced(delivery.answer))
             await self._mailboxes.deliver(
                 mailbox_id(key), traced, task_queue, has_own_id=has_own_id
             )
 
-    async def _load(self, id: str) -> tuple[Ticket, Verdict | None]:
+    async def _load(self, id: str) -> tuple[InterruptInput, Verdict | None]:
         ticket, is_pending = await self._ticket(id)
         if is_pending:
             return ticket, None
         ruling = await self._ruling(id)
         return ticket, ruling.verdict if ruling else Verdict(id, "cancelled", time.time())
 
-    async def _ticket(self, id: str) -> tuple[Ticket, bool]:
+    async def _ticket(self, id: str) -> tuple[InterruptInput, bool]:
         """With whether it is pending. This never waits for a worker."""
         handle, missing = self._handle(id), f"There is no interrupt {id!r}."
         description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
-        ticket = await rpc.argument(self._client, handle, Ticket)
+        ticket = await rpc.argument(self._client, handle, InterruptInput)
         if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
             ticket.interrupt.extend(unpack_known(raw, Extension).until)
         if not description.close_time:
@@ -174,23 +170,23 @@ class Interrupts:
         with suppress(NotFoundError), rpc.translated("closed meanwhile, as its ruling will show"):
             await handle.signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
 
-    async def _ruling(self, id: str) -> Ruling | None:
+    async def _ruling(self, id: str) -> InterruptResult | None:
         """None if no worker gives one soon."""
         try:
             async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
                 with rpc.translated():
-                    return unpack_known(await rpc.result(self._handle(id)), Ruling)
+                    return unpack_known(await rpc.result(self._handle(id)), InterruptResult)
         except TimeoutError:
             return None
         except WorkflowFailureError:  # terminated
-            return Ruling(Verdict(id, "cancelled", time.time()))
+            return InterruptResult(Verdict(id, "cancelled", time.time()))
 
     def _handle(self, id: str) -> rpc.Handle:
         return rpc.handle(self._client, INTERRUPT_PREFIX + id)
 
 
 def _traced(answer: Answer) -> Answer:
-    return dataclasses.replace(answer, traceparent=telemetry.traceparent())
+    return dataclasses.replace(answer, traceparent=traces.traceparent())
 
 
 def _fitting(answer: Answer, limit: int, reserved: int = 0) -> None:

@@ -12,21 +12,24 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 from flowdrop_temporal.client import rpc
-from flowdrop_temporal.durable.history import FULL_AT_BYTES, FULL_AT_EVENTS
-from flowdrop_temporal.durable.kept_events import described_if_open, keep, unless_ended
-from flowdrop_temporal.durable.mailbox import MAX_KEPT_EVENTS, parcel_name
-from flowdrop_temporal.durable.messages import (
+from flowdrop_temporal.client.parcels import described_if_open, keep_in_parcel, unless_ended
+from flowdrop_temporal.core.errors import UnavailableError
+from flowdrop_temporal.protocol.events import (
+    MAX_KEPT_EVENTS,
+    Delivery,
+    EventNotice,
+    MailboxState,
+    Parcel,
+    parcel_name,
+)
+from flowdrop_temporal.protocol.names import (
     INLINE_MAILBOX_WORKFLOW,
     INTERRUPT_PREFIX,
     MAILBOX_WORKFLOW,
     MEMO_KEY,
-    Delivery,
-    Mailbox,
-    Notice,
-    Parcel,
 )
-from flowdrop_temporal.durable.wire import pack
-from flowdrop_temporal.errors import UnavailableError
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.workflows.common.history import FULL_AT_BYTES, FULL_AT_EVENTS
 
 _BEHIND = "This key has too many events that no worker has seen yet."
 
@@ -45,7 +48,9 @@ class Mailboxes:
                 if await self._deliver_inline(id, event):
                     return
                 continue
-            if not (notice := notice or await keep(self._client, name, parcel, task_queue)):
+            if not (
+                notice := notice or await keep_in_parcel(self._client, name, parcel, task_queue)
+            ):
                 return  # a repeat of an event that is used
             if mailbox:
                 if await self._signal(mailbox, "notice", pack(notice)):
@@ -65,12 +70,12 @@ class Mailboxes:
             raise _refusal(_BEHIND)
         return mailbox
 
-    async def _start(self, id: str, notice: Notice, task_queue: str) -> bool:
+    async def _start(self, id: str, notice: EventNotice, task_queue: str) -> bool:
         """Signal-with-start could reach an inline mailbox, whose old worker would drop a notice."""
         with suppress(WorkflowAlreadyStartedError):
             await self._client.start_workflow(
                 MAILBOX_WORKFLOW,
-                pack(Mailbox({notice.parcel: notice.kept_until})),
+                pack(MailboxState({notice.parcel: notice.kept_until})),
                 id=id,
                 task_queue=task_queue,
                 rpc_timeout=rpc.TIMEOUT,

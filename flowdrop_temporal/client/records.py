@@ -8,11 +8,12 @@ from temporalio.client import WorkflowExecutionStatus as Temporal
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client.rpc import decoded, decoding
-from flowdrop_temporal.durable.messages import MEMO_KEY, Memo
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.engine.state import Entry, Job, JobStatus, SignalKind
-from flowdrop_temporal.graph.plan import Step
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.engine.state import Job, JobStatus, JournalEntry, SignalKind
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.protocol.names import MEMO_KEY
+from flowdrop_temporal.protocol.runs import Memo
 
 RunStatus: TypeAlias = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
 PausedBy: TypeAlias = Literal["signal", "interrupt", "hold", "temporal"]
@@ -91,7 +92,7 @@ class Event:
     data: dict[str, Json]
 
     @classmethod
-    def of(cls, entry: Entry, run_id: str) -> Self:
+    def of(cls, entry: JournalEntry, run_id: str) -> Self:
         return cls(entry.seq, entry.type, iso(entry.time), run_id, entry.data)
 
 
@@ -126,7 +127,7 @@ class JobRecord:
     timestamp: str | None
 
     @classmethod
-    def of(cls, job: Job, step: Step, run_id: str) -> Self:
+    def of(cls, job: Job, step: PlanNode, run_id: str) -> Self:
         metadata: dict[str, Json] = {"node_type_id": step.type, "loops": job.rounds}
         if job.interrupt_id:
             metadata["interrupt_id"] = job.interrupt_id

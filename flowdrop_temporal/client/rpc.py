@@ -21,8 +21,7 @@ from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
 from temporalio.service import RPCError, RPCStatusCode
 
-from flowdrop_temporal.durable.wire import unpack_known
-from flowdrop_temporal.errors import (
+from flowdrop_temporal.core.errors import (
     ConflictError,
     FlowDropError,
     InputError,
@@ -31,6 +30,7 @@ from flowdrop_temporal.errors import (
     TooLargeError,
     UnavailableError,
 )
+from flowdrop_temporal.protocol.payloads import unpack_known
 
 T = TypeVar("T")
 Handle = WorkflowHandle[object, RawValue]

@@ -17,12 +17,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
-from flowdrop_temporal.durable.messages import JournalRequest, Launch, OpenWork
-from flowdrop_temporal.durable.run import TEMPORALS_CANCEL
-from flowdrop_temporal.durable.wire import pack, unpack_known
-from flowdrop_temporal.engine.report import RunResult, published
-from flowdrop_temporal.engine.state import Entry, Refusal, Signal, SignalKind
-from flowdrop_temporal.errors import (
+from flowdrop_temporal.core.errors import (
     ConflictError,
     InputError,
     NotFoundError,
@@ -30,8 +25,13 @@ from flowdrop_temporal.errors import (
     SettingsError,
     UnavailableError,
 )
-from flowdrop_temporal.graph.jobs import Verdict
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.report import RunResult, published
+from flowdrop_temporal.engine.state import JournalEntry, Refusal, Signal, SignalKind
+from flowdrop_temporal.jobs.tasks import Verdict
+from flowdrop_temporal.protocol.payloads import pack, unpack_known
+from flowdrop_temporal.protocol.runs import JournalRequest, Launch, OpenWork
+from flowdrop_temporal.workflows.run.workflow import TEMPORALS_CANCEL
 
 MAX_REASON = 1000
 
@@ -246,7 +246,7 @@ class Run:
 
     async def _entries(
         self, current: Execution, after: int = 0, *, records: bool = False
-    ) -> AsyncIterator[Entry]:
+    ) -> AsyncIterator[JournalEntry]:
         """Across executions. Those past the namespace's retention show as a gap at the start."""
         chain = [current]
         with suppress(NotFoundError):

@@ -15,13 +15,13 @@ from temporalio.service import RPCError, RPCStatusCode
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.calendars import spec_of
 from flowdrop_temporal.client.cron import CronError, parse, split
-from flowdrop_temporal.durable.commands import summary
-from flowdrop_temporal.durable.launches import packed
-from flowdrop_temporal.durable.messages import MEMO_KEY, RUN_WORKFLOW, Launch, Memo
-from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.client.launches import packed
+from flowdrop_temporal.core.errors import InputError, NotFoundError
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.errors import InputError, NotFoundError
-from flowdrop_temporal.telemetry import without_span
+from flowdrop_temporal.protocol.names import MEMO_KEY, RUN_WORKFLOW, summary
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.telemetry.traces import without_span
 
 Overlap: TypeAlias = Literal["skip", "buffer", "cancel", "terminate", "allow"]
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from flowdrop_temporal.content.media import MediaType
 from flowdrop_temporal.content.text import as_text, plain_text
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
 
 ANY_BYTES = "application/octet-stream"
 

@@ -1,9 +1,9 @@
 """Which edges a node's latest execution follows, and what travels on them."""
 
-from flowdrop_temporal.engine.state import Execution
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.state import NodeResult
 from flowdrop_temporal.engine.topology import ERROR, TRIGGER
-from flowdrop_temporal.graph.plan import Link, Step, branch_key
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.graph.plan import PlanEdge, PlanNode, branch_key
 
 
 def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> bool:
@@ -15,13 +15,13 @@ def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> 
     return branch_key(port) in (branch_key(name) for name in names if isinstance(name, str))
 
 
-def is_followed(link: Link, step: Step, execution: Execution) -> bool:
+def is_followed(link: PlanEdge, step: PlanNode, execution: NodeResult) -> bool:
     if execution.failed or link.source_port == ERROR:  # ERR-10
         return execution.failed and link.source_port == ERROR
     return branch_is_open(step.branches, execution.outputs, link.source_port)
 
 
-def delivery(link: Link, step: Step, execution: Execution) -> dict[str, Json]:
+def delivery(link: PlanEdge, step: PlanNode, execution: NodeResult) -> dict[str, Json]:
     """The target's port and its value, or nothing. A `null` is a value (DATA-1)."""
     outputs = execution.outputs
     if link.target_port in ("", TRIGGER):  # DATA-3

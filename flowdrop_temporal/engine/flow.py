@@ -12,18 +12,18 @@ does not come back just leaves no result. An edge into `break` takes away the it
 
 from collections.abc import Iterator
 
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.engine import edges, iteration
 from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.edge_values import EdgeValues, Ports
 from flowdrop_temporal.engine.iteration import NO_RESULT
-from flowdrop_temporal.engine.outlook import Outlook
+from flowdrop_temporal.engine.reachability import Reachability
 from flowdrop_temporal.engine.rounds import Ready, Rounds
-from flowdrop_temporal.engine.state import Execution, Iteration, Job, Round, State
+from flowdrop_temporal.engine.state import Iteration, Job, NodeResult, Round, State
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
-from flowdrop_temporal.engine.wires import Ports, Wires
-from flowdrop_temporal.graph.jobs import Failed
 from flowdrop_temporal.graph.manifest import initial_data
-from flowdrop_temporal.graph.plan import Link, Loop
-from flowdrop_temporal.values import Json, dumps
+from flowdrop_temporal.graph.plan import Loop, PlanEdge
+from flowdrop_temporal.jobs.tasks import Failed
 
 MAX_EARLIER_BYTES = 250_000
 """How much of its nodes' earlier results a run keeps, besides the latest of each."""
@@ -32,11 +32,11 @@ MAX_EARLIER_BYTES = 250_000
 class Flow:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
-        self._wires = Wires(topology, state)
+        self._wires = EdgeValues(topology, state)
         self._rounds = Rounds(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
         self._live = sum(topology.bit[job.node] for job in state.jobs.values())
-        self._outlook: Outlook | None = None
+        self._outlook: Reachability | None = None
         for loop in topology.plan.loops:
             state.rounds.setdefault(loop.head, Round())
 
@@ -87,7 +87,7 @@ class Flow:
         if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
             state.skipped.append(job.node)
         if job.outputs is not None:
-            execution = Execution(job.node, job.repeat, state.tick(), job.outputs, job.routed)
+            execution = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(execution)
             for link in self._graph.outgoing[job.node]:
                 if not self._wires.source(link):
@@ -125,7 +125,7 @@ class Flow:
         if (foreach := self._state.iterations.pop(node, None)) and not foreach.done:
             self._state.warn(iteration.stopped_early(node))
 
-    def _record(self, execution: Execution) -> None:
+    def _record(self, execution: NodeResult) -> None:
         state = self._state
         if execution.failed:  # what a `foreach` had left belongs to an earlier round
             self._drop_items(execution.node)
@@ -161,7 +161,7 @@ class Flow:
                 return self._starved(node, links) if all(map(wires.is_behind, links)) else None
         return Ready(node)
 
-    def _starved(self, node: str, links: list[Link]) -> Ready | None:
+    def _starved(self, node: str, links: list[PlanEdge]) -> Ready | None:
         """SG-20: it fails if nothing can fill the port in this round any more."""
         graph, state, link = self._graph, self._state, links[0]
         loop = graph.shared_loop(link.source, node)
@@ -199,13 +199,13 @@ class Flow:
     def _waits_in(self, node: str) -> Iterator[Loop]:
         return self._ahead().waits_in(node, self._wires.lacking(node))
 
-    def _ahead(self) -> Outlook:
-        self._outlook = self._outlook or Outlook(self._graph, self._state, self._live)
+    def _ahead(self) -> Reachability:
+        self._outlook = self._outlook or Reachability(self._graph, self._state, self._live)
         return self._outlook
 
     # Rounds.
 
-    def _ask_for_a_round(self, link: Link, execution: Execution) -> None:
+    def _ask_for_a_round(self, link: PlanEdge, execution: NodeResult) -> None:
         value = edges.delivery(link, self._graph.steps[link.source], execution)
         reentries = self._state.rounds[self._graph.loops[link.target][-1].head].reentries
         if value and reentries.get(link.target) and link.target in self._state.iterations:

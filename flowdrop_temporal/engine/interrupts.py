@@ -5,13 +5,13 @@ job on once the job has done its part.
 """
 
 from flowdrop_temporal.engine.jobs import Jobs
-from flowdrop_temporal.engine.ledger import Ledger
+from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.state import Ending, Interrupt
-from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, InterruptStatus, Verdict
+from flowdrop_temporal.jobs.tasks import Answered, ChildReport, Failed, InterruptStatus, Verdict
 
 
 class Interrupts:
-    def __init__(self, ledger: Ledger, jobs: Jobs) -> None:
+    def __init__(self, ledger: Journal, jobs: Jobs) -> None:
         self._ledger, self._state, self._jobs = ledger, ledger.state, jobs
 
     def opened(self, interrupt: Interrupt) -> None:

@@ -1,7 +1,7 @@
 """The rounds of a `foreach` (SG-4, SG-5). Its items stay here, so a round costs no copy of them."""
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import Iteration
-from flowdrop_temporal.values import Json
 
 NO_RESULT = "__no_result__"
 """Marks the re-entry of a `foreach` after a round that did not reach `loop_back`."""

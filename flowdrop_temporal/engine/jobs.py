@@ -1,13 +1,14 @@
 """A job's life: it is queued, starts, may wait or be retried, and ends."""
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine import shared
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.flow import Flow
-from flowdrop_temporal.engine.ledger import Ledger
+from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import (
+from flowdrop_temporal.jobs.tasks import (
     Completed,
     Failed,
     Iterating,
@@ -16,14 +17,13 @@ from flowdrop_temporal.graph.jobs import (
     Task,
     Waiting,
 )
-from flowdrop_temporal.values import Json
 
 MAX_BACKOFF = 24 * 3600
 SKIP_REASON = "branch_not_active"
 
 
 class Jobs:
-    def __init__(self, topology: Topology, ledger: Ledger) -> None:
+    def __init__(self, topology: Topology, ledger: Journal) -> None:
         self._topology, self._ledger, self._state = topology, ledger, ledger.state
         self._flow = Flow(topology, ledger.state)
         self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}

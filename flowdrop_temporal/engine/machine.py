@@ -5,10 +5,10 @@ from collections.abc import Callable
 from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.iteration import stopped_early
 from flowdrop_temporal.engine.jobs import Jobs
-from flowdrop_temporal.engine.ledger import Ledger
-from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, Refusal, Signal, Standing, State
+from flowdrop_temporal.engine.journal import Journal
+from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, OpenStatus, Refusal, Signal, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Task
+from flowdrop_temporal.jobs.tasks import Task
 
 REMEMBERED_SIGNALS = 200
 
@@ -16,7 +16,7 @@ REMEMBERED_SIGNALS = 200
 class Engine:
     def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
         self.topology, self.state, self.now = topology, state, now
-        self._ledger = ledger = Ledger(state, now)
+        self._ledger = ledger = Journal(state, now)
         self._jobs = jobs = Jobs(topology, ledger)
         self._interrupts = interrupts = Interrupts(ledger, jobs)
 
@@ -93,7 +93,7 @@ class Engine:
             is_stuck = len(state.jobs) == len(state.interrupts)
             self._stand("interrupted" if is_stuck else "running")
 
-    def _stand(self, standing: Standing) -> None:
+    def _stand(self, standing: OpenStatus) -> None:
         state = self.state
         for event in ANNOUNCEMENTS.get((state.standing, standing), ()):
             if event == "run.paused" and state.signal:

@@ -8,13 +8,13 @@ copy stops short of any task that would need one.
 import dataclasses
 from collections.abc import Callable
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine import shared
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Iteration, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Outcome, Task
-from flowdrop_temporal.graph.plan import Step
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.jobs.tasks import Outcome, Task
 
 LEFT_BEHIND = {"flowdrop.left_behind": True}
 BULKY_BYTES = 20_000
@@ -22,7 +22,7 @@ MEMBER_BYTES = 10  # a guess, for each member of a list or an object
 ITEMS_AHEAD, BYTES_AHEAD = 1000, 100_000  # how much of a `foreach`'s list goes along
 
 
-def is_burstable(step: Step) -> bool:
+def is_burstable(step: PlanNode) -> bool:
     return step.pure and not step.task_queue and not step.at_most_once
 
 

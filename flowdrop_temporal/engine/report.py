@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.engine.state import Interrupt, State
-from flowdrop_temporal.graph.jobs import CANCELLED_BELOW, ChildReport
 from flowdrop_temporal.graph.manifest import collect_outputs
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.limits import too_large
-from flowdrop_temporal.values import Json, dumps
+from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, ChildReport
 
 ResultStatus: TypeAlias = Literal[
     "queued",

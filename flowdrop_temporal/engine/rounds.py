@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.edge_values import EdgeValues
 from flowdrop_temporal.engine.state import Round, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.engine.wires import Wires
-from flowdrop_temporal.graph.jobs import Failed
-from flowdrop_temporal.graph.plan import Link, Loop
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.graph.plan import Loop, PlanEdge
+from flowdrop_temporal.jobs.tasks import Failed
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Ready:
 class Rounds:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
-        self._wires = Wires(topology, state)
+        self._wires = EdgeValues(topology, state)
 
     def reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
         """SG-7: the head's job for the next round, if there is to be one."""
@@ -51,7 +51,7 @@ class Rounds:
                 state.rounds[other.head] = Round(began=began)
         state.rounds[loop.head].number = number
 
-    def leave(self, link: Link) -> None:
+    def leave(self, link: PlanEdge) -> None:
         """An edge into `break` also ends each inner `foreach` that it comes out of."""
         going, left = self._state.iterations, self._graph.loops[link.target][-1]
         around = (loop.head for loop in self._wires.foreaches_under_way(link.source))

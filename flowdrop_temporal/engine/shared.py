@@ -1,8 +1,8 @@
 """The state that a run's nodes share (SG-1 to SG-3), and the other internal inputs."""
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import Job, State
-from flowdrop_temporal.graph.plan import Step
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.graph.plan import PlanNode
 
 EMPTY: dict[str, Json] = {"messages": [], "data": {}, "metadata": {}}
 
@@ -20,12 +20,12 @@ def merged(current: dict[str, Json], update: dict[str, Json]) -> dict[str, Json]
     return result
 
 
-def is_read_by(step: Step) -> bool:
+def is_read_by(step: PlanNode) -> bool:
     """Such jobs run one at a time, so that no update is lost."""
     return any(port in step.ports for port in ("__state__", "__data__", "__messages__"))
 
 
-def internal_inputs(step: Step, state: State, job: Job) -> dict[str, Json]:
+def internal_inputs(step: PlanNode, state: State, job: Job) -> dict[str, Json]:
     """SG-2: a node gets those that it declares, and they are no part of its job's record."""
     wanted = [port for port in step.ports if port.startswith("__")]
     if not wanted:

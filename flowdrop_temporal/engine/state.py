@@ -7,15 +7,15 @@ This is carried across continue-as-new, under the rules of `stored`. Times are U
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from flowdrop_temporal.graph.jobs import Answered, ChildReport, Failed, Verdict, Waiting
-from flowdrop_temporal.stored import ADDED
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.stored import ADDED
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.jobs.tasks import Answered, ChildReport, Failed, Verdict, Waiting
 
 JobStatus: TypeAlias = Literal[
     "idle", "pending", "running", "interrupted", "completed", "failed", "skipped", "cancelled"
 ]
 RunOutcome: TypeAlias = Literal["completed", "failed", "cancelled"]
-Standing: TypeAlias = Literal["running", "interrupted", "paused"]
+OpenStatus: TypeAlias = Literal["running", "interrupted", "paused"]
 SignalKind: TypeAlias = Literal["cancel", "pause", "resume", "retry"]
 Refusal: TypeAlias = Literal[
     "PIPELINE_TERMINAL", "INWARD_SIGNAL_ALREADY_PENDING", "NO_ACTIVE_PAUSE", "NO_HELD_JOB"
@@ -28,7 +28,7 @@ JOB_MOVES: dict[JobStatus, tuple[JobStatus, ...]] = {
     "interrupted": ("pending", "cancelled"),
 }
 
-ANNOUNCEMENTS: dict[tuple[Standing, Standing], tuple[str, ...]] = {
+ANNOUNCEMENTS: dict[tuple[OpenStatus, OpenStatus], tuple[str, ...]] = {
     ("running", "interrupted"): ("run.interrupted",),
     ("running", "paused"): ("run.paused",),
     ("interrupted", "running"): ("run.resumed",),
@@ -89,7 +89,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Execution:
+class NodeResult:
     """What a node's job left on its ports."""
 
     node: str
@@ -171,7 +171,7 @@ class State:
     changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
 
     # The run.
-    standing: Standing = "running"
+    standing: OpenStatus = "running"
     signal: Signal | None = None  # the pending one
     judged: dict[str, Refusal | None] = field(default_factory=dict)  # recent signals, by id
     ending: Ending | None = None
@@ -188,14 +188,14 @@ class State:
     # Its graph.
     clock: int = 0
     visited: dict[str, int] = field(default_factory=dict)  # the order of each node's last job
-    latest: dict[str, Execution] = field(default_factory=dict)
+    latest: dict[str, NodeResult] = field(default_factory=dict)
     held: list[str] = field(default_factory=list)  # nodes to consider again as each job ends
     rounds: dict[str, Round] = field(default_factory=dict)  # by the loop's head
     iterations: dict[str, Iteration] = field(default_factory=dict)
     shared: dict[str, Json] = field(default_factory=dict)  # SG-1
 
     # Its result.
-    earlier: list[Execution] | None = field(default_factory=list)  # None once they grew too large
+    earlier: list[NodeResult] | None = field(default_factory=list)  # None once they grew too large
     earlier_bytes: int = 0
     replies: list[Json] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -211,7 +211,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     """An event in a run's journal, with the job or the interrupt whose end it announces."""
 
     seq: int

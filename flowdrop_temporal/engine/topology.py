@@ -1,7 +1,7 @@
 """A plan, indexed so that work for one node touches only that node's edges and loops."""
 
 from flowdrop_temporal.engine.iteration import port_is_open
-from flowdrop_temporal.graph.plan import Link, Loop, Plan, Step
+from flowdrop_temporal.graph.plan import Loop, Plan, PlanEdge, PlanNode
 
 TRIGGER, LOOP_BACK, ERROR = "trigger", "loop_back", "error"
 
@@ -11,10 +11,10 @@ class Topology:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.steps: dict[str, Step] = {step.id: step for step in plan.steps}
+        self.steps: dict[str, PlanNode] = {step.id: step for step in plan.steps}
         self.bit = {node: 1 << position for position, node in enumerate(self.steps)}
-        self.incoming: dict[str, list[Link]] = {node: [] for node in self.steps}  # no loopbacks
-        self.outgoing: dict[str, list[Link]] = {node: [] for node in self.steps}
+        self.incoming: dict[str, list[PlanEdge]] = {node: [] for node in self.steps}  # no loopbacks
+        self.outgoing: dict[str, list[PlanEdge]] = {node: [] for node in self.steps}
         self._closed: set[str] = set()  # the targets of loopbacks
         for link in plan.links:
             self.outgoing[link.source].append(link)
@@ -56,7 +56,7 @@ class Topology:
         self.per_item = {loop.head: self._per_item(loop) for loop in plan.loops}
 
     def _per_item(self, loop: Loop) -> int:
-        def carries_an_item(link: Link) -> bool:
+        def carries_an_item(link: PlanEdge) -> bool:
             if link.source != loop.head:
                 return bool(reached & self.bit[link.source])
             return port_is_open(link.source_port, active=True, leaves_loop=self.leaves_loop(link))
@@ -67,7 +67,7 @@ class Topology:
                 reached |= self.bit[node]
         return reached
 
-    def leaves_loop(self, link: Link) -> bool:
+    def leaves_loop(self, link: PlanEdge) -> bool:
         own = self.loops[link.source][-1:]
         if not own or own[0] in self.loops[link.target]:
             return False

@@ -13,8 +13,8 @@ from contextvars import ContextVar
 from time import monotonic, thread_time
 from typing import TypeVar
 
+from flowdrop_temporal.core.values import MAX_DEPTH, Json
 from flowdrop_temporal.expressions.errors import ExpressionError, Fault
-from flowdrop_temporal.values import MAX_DEPTH, Json
 
 MAX_CPU_SECONDS = 2.0
 """Of the evaluating thread alone: waiting for a busy machine costs nothing."""

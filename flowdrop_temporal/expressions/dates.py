@@ -11,10 +11,10 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions.date_formats import DAYS, MONTHS, php_date
 from flowdrop_temporal.expressions.errors import ExpressionError, quote
 from flowdrop_temporal.expressions.php import numeric, to_text
-from flowdrop_temporal.values import Json
 
 MAX_DATE_CHARS = 200
 

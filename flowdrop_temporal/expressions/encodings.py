@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from urllib.parse import quote as percent_encode
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import Text, measure, paced
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.values import Json
 
 JSON_FLAGS = {
     "JSON_UNESCAPED_SLASHES": 64,

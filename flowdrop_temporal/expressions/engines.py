@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Protocol, TypeVar, get_args
 
-from flowdrop_temporal import values
+from flowdrop_temporal.core import values
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions.budget import limited
 from flowdrop_temporal.expressions.errors import ExpressionError, quote
-from flowdrop_temporal.values import Json
 
 Engine = Literal["expression_language", "twig", "jsonpath", "property_path"]
 

@@ -1,6 +1,6 @@
 """What goes wrong inside an engine, and the error that a node's author sees for it."""
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
 
 
 class ExpressionError(NodeError):

@@ -36,11 +36,11 @@ from jsonpath.stream import TokenStream
 from jsonpath.token import Token
 from jsonpath.unescape import unescape_string
 
+from flowdrop_temporal.core.patterns import Pattern
+from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, paced, tick
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.patterns import compile_with, found
-from flowdrop_temporal.patterns import Pattern
-from flowdrop_temporal.values import Json, equal
 
 MAX_QUERY_CHARS = 10_000
 

@@ -6,11 +6,11 @@ from functools import cmp_to_key
 from itertools import islice
 from typing import TypeAlias
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import check_items, check_text, hold, paced, tick
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.terms import MISSING, lookup
-from flowdrop_temporal.values import Json
 
 Arrow: TypeAlias = Callable[..., Json]
 Pairs: TypeAlias = Iterable[tuple[int | str, Json]]

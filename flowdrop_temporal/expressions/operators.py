@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions.budget import check_text, paced
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.php import (
@@ -16,7 +17,6 @@ from flowdrop_temporal.expressions.php import (
     text,
     truthy,
 )
-from flowdrop_temporal.values import Json
 
 MAX_RANGE_ITEMS = 1_000_000
 

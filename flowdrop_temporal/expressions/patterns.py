@@ -6,15 +6,15 @@ from typing import Literal
 
 import regex
 
-from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, out_of_time, seconds_left
-from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.patterns import (
+from flowdrop_temporal.core.patterns import (
     MAX_LITERAL_CHARS,
     MAX_PATTERN_CHARS,
     Pattern,
     PatternError,
     compile_pattern,
 )
+from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, out_of_time, seconds_left
+from flowdrop_temporal.expressions.errors import Fault, quote
 
 # Brackets are delimiters in PHP too, but `(a)` and `[a]` are far likelier to be bare patterns.
 _DELIMITED = regex.compile(

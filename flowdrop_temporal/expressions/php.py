@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
+from flowdrop_temporal.core.values import Json, type_name
 from flowdrop_temporal.expressions.budget import measure, paced, tick
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.values import Json, type_name
 
 _NUMBER = re.compile(r"\s*+([+-]?(?:\d++(\.\d*+)?|(\.\d++))([eE][+-]?\d++)?)\s*+", re.ASCII)
 _INTEGER_KEY = re.compile(r"0|-?[1-9][0-9]{0,17}")

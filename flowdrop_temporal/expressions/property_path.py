@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.php import index
-from flowdrop_temporal.values import Json
 
 _SEGMENT = re.compile(r"""\.?\[(?:'([^']*)'|"([^"]*)"|([^\[\]]+))\]|(?:^|\.)([^.\[\]]+)""")
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import operators, php, terms
 from flowdrop_temporal.expressions.budget import measure
 from flowdrop_temporal.expressions.errors import Fault, quote
@@ -9,7 +10,6 @@ from flowdrop_temporal.expressions.operators import Operators
 from flowdrop_temporal.expressions.parser import Parser
 from flowdrop_temporal.expressions.terms import Run, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token, tokenize
-from flowdrop_temporal.values import Json
 
 
 def compile_expression(source: str) -> Run:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import check_items, hold
 from flowdrop_temporal.expressions.errors import ExpressionError, Fault, quote
-from flowdrop_temporal.values import Json
 
 Scope: TypeAlias = dict[str, Json]
 Run: TypeAlias = Callable[[Scope], Json]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.budget import Text, check_items, check_text, hold, paced
 from flowdrop_temporal.expressions.encodings import by_chunks, escape, escaped
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.values import Json
 
 MAX_DECIMALS = 100
 MAX_MASK_CHARS = 256

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php, terms
 from flowdrop_temporal.expressions.budget import Text, hold, tick
 from flowdrop_temporal.expressions.encodings import ESCAPERS, escape
@@ -10,7 +11,6 @@ from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.terms import Run, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token, tokenize
 from flowdrop_temporal.expressions.twig_parser import ExpressionParser
-from flowdrop_temporal.values import Json
 
 Statement: TypeAlias = Callable[[Scope, Text], object]
 

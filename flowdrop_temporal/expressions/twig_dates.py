@@ -3,11 +3,11 @@
 import re
 from datetime import UTC, datetime, tzinfo
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
 from flowdrop_temporal.expressions.date_formats import php_date
 from flowdrop_temporal.expressions.dates import read_date, shift_date, zone_named
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.values import Json
 
 _CLOCK_ONLY = re.compile(r"(?:[GHisuv]|[^A-Za-z\\]|\\.)+")
 _MAX_DURATION = 10**7  # seconds, and so below every date in eight digits

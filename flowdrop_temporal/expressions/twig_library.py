@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from typing import TypeAlias
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import (
     encodings,
     list_filters,
@@ -13,7 +14,6 @@ from flowdrop_temporal.expressions import (
     twig_dates,
 )
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.values import Json
 
 Table: TypeAlias = dict[str, Callable[..., Json]]
 

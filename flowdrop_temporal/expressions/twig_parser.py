@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import ClassVar
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import operators, php, terms
 from flowdrop_temporal.expressions.budget import hold, paced, tick
 from flowdrop_temporal.expressions.errors import Fault, quote
@@ -14,7 +15,6 @@ from flowdrop_temporal.expressions.parser import Parser
 from flowdrop_temporal.expressions.terms import MISSING, Run, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token
 from flowdrop_temporal.expressions.twig_library import FILTERS, FUNCTIONS, TESTS
-from flowdrop_temporal.values import Json
 
 
 def _within(value: Json, whole: Json) -> bool:

@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from flowdrop_temporal.errors import InvalidWorkflowError, Problem
+from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.instances import Instance
-from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.manifest import bindings
 from flowdrop_temporal.graph.outcome_ports import with_unread_outcomes
-from flowdrop_temporal.graph.plan import STUB, Loop, Plan, Step
+from flowdrop_temporal.graph.plan import GATE_PORT, STUB, Loop, Plan, PlanNode
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.stubs import Stubbed
 from flowdrop_temporal.graph.validation import Checked, Validator, strategy_of
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.values import Json
 
 Stubs = Mapping[str, dict[str, Json]]
 
@@ -97,12 +96,12 @@ def _loop(workflow: Workflow, head: Instance, body: list[str]) -> Loop:
     return Loop(head.node.id, body, rounds, is_default)
 
 
-def step_of(instance: Instance) -> Step:
+def step_of(instance: Instance) -> PlanNode:
     node, type, config = instance.node, instance.type, instance.config
     parameters, gate = instance.parameters, _gate(instance)
     # A sub-workflow's inputs are not its executor's own parameters either.
     own = type.parameters.keys() & {"executionMode"} if type.child else type.parameters
-    return Step(
+    return PlanNode(
         node.id,
         node.label,
         type.id,

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from flowdrop_temporal.allowance import Allowance
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.cpu_allowance import CpuAllowance
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.schemas import repaired, schema_fault, violations
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.plan import Contract
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.schemas import repaired, schema_fault, violations
-from flowdrop_temporal.values import Json
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
 KEYWORDS = (*_STRUCTURE, "minimum", "maximum", "minLength", "maxLength", "pattern")
@@ -50,7 +50,7 @@ def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json
 
 def check_schemas(workflow: Workflow) -> Iterator[Problem]:
     """A launch must be able to apply each input's schema."""
-    allowance = Allowance()
+    allowance = CpuAllowance()
     for index, entry in enumerate(workflow.inputs):
         if not (is_well_formed(entry) and (schema := constraints(workflow, entry))):
             continue

@@ -7,7 +7,7 @@ and its error edge. Another choice leads back to the head, and this one leads to
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
-from flowdrop_temporal.graph.plan import Link, branch_key
+from flowdrop_temporal.graph.plan import PlanEdge, branch_key
 
 _AT_THE_LAST_ITEM = {"is_last": "true", "has_more": "false"}
 """By output of the head, the branch that a `boolean_gateway` on it takes for the last item only."""
@@ -16,10 +16,10 @@ _AT_THE_LAST_ITEM = {"is_last": "true", "has_more": "false"}
 def dead_ends(
     head: str,
     body: Sequence[str],
-    links: Sequence[Link],
+    links: Sequence[PlanEdge],
     branches: Mapping[str, Sequence[str]],
     terminals: Collection[str] = (),
-) -> Iterator[list[Link]]:
+) -> Iterator[list[PlanEdge]]:
     """The first edges of each such path.
 
     `body` is in topological order. `terminals` end the run, which leaves no doubt either. Nor does
@@ -43,13 +43,13 @@ class _Body:
         self,
         head: str,
         body: Sequence[str],
-        links: Sequence[Link],
+        links: Sequence[PlanEdge],
         branches: Mapping[str, Sequence[str]],
     ) -> None:
         self._head, self._body = head, body
         self._branches = {node: set(map(branch_key, branches.get(node, ()))) for node in body}
-        self.outgoing: dict[str, list[Link]] = {node: [] for node in body}
-        self._incoming: dict[str, list[Link]] = {}
+        self.outgoing: dict[str, list[PlanEdge]] = {node: [] for node in body}
+        self._incoming: dict[str, list[PlanEdge]] = {}
         for link in links:
             self.outgoing.get(link.source, []).append(link)
             self._incoming.setdefault(link.target, []).append(link)
@@ -59,7 +59,7 @@ class _Body:
         ends = ((link.source, link.source_port) for link in self._incoming.get(node, ()))
         return bool(self._branches[node]) and (self._head, "loop_active") in ends
 
-    def is_for_the_last_item(self, branch: Link) -> bool:
+    def is_for_the_last_item(self, branch: PlanEdge) -> bool:
         deciding = [k for k in self._incoming.get(branch.source, ()) if k.target_port == "value"]
         return bool(deciding) and all(
             link.source == self._head
@@ -67,7 +67,7 @@ class _Body:
             for link in deciding
         )
 
-    def outer_breaks(self) -> set[Link]:
+    def outer_breaks(self) -> set[PlanEdge]:
         """The edges into `break` of the loops that lead to this one."""
         above, unread = {self._head}, [self._head]
         while unread:
@@ -79,9 +79,9 @@ class _Body:
             k for node in above - {self._head} for k in self._incoming.get(node, ()) if k.breaks
         }
 
-    def choices(self, node: str) -> list[list[Link]]:
+    def choices(self, node: str) -> list[list[PlanEdge]]:
         """The edges of each wired branch. For a node with no branches, those of its success."""
-        wired: dict[str, list[Link]] = {}
+        wired: dict[str, list[PlanEdge]] = {}
         for link in self.outgoing[node]:
             if self._is_branch(link):
                 wired.setdefault(branch_key(link.source_port), []).append(link)
@@ -90,13 +90,13 @@ class _Body:
         return list(wired.values())
 
     def leading_back(
-        self, terminals: Collection[str] = (), breaks: Collection[Link] = ()
-    ) -> Callable[[Link], bool]:
+        self, terminals: Collection[str] = (), breaks: Collection[PlanEdge] = ()
+    ) -> Callable[[PlanEdge], bool]:
         """Tells whether a link leads to the head, or to one of these ends, with no failure."""
         found = {self._head, *terminals, *(k.source for k in breaks if k.source_port != "error")}
         unread = list(found)
 
-        def leads_back(link: Link) -> bool:
+        def leads_back(link: PlanEdge) -> bool:
             if link in breaks:
                 return True
             if link.target_port == "loop_back":  # that of an outer loop begins no round of this one
@@ -115,7 +115,7 @@ class _Body:
         everyone = set(self._body)
         runs_after: dict[str, set[str]] = {}  # for each node, those whose success makes it run
 
-        def followed_after(link: Link) -> set[str]:
+        def followed_after(link: PlanEdge) -> set[str]:
             if link.source not in everyone:
                 return everyone
             is_plain = link.source_port != "error" and not self._is_branch(link)
@@ -131,5 +131,5 @@ class _Body:
         back = (k for k in self._incoming.get(self._head, ()) if k.target_port == "loop_back")
         return set().union(*(followed_after(link) for link in back if link.source in everyone))
 
-    def _is_branch(self, link: Link) -> bool:
+    def _is_branch(self, link: PlanEdge) -> bool:
         return branch_key(link.source_port) in self._branches[link.source]

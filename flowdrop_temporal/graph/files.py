@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from flowdrop_temporal import plain_yaml, values
-from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.core import plain_yaml, values
+from flowdrop_temporal.core.errors import MalformedError
+from flowdrop_temporal.core.schemas import one_allowance
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph import shapes, short_form
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import Origin, Workflow
-from flowdrop_temporal.schemas import one_allowance
-from flowdrop_temporal.values import Json
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 SUFFIXES = (".json", ".yml", ".yaml")

@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from flowdrop_temporal.core.schemas import repaired, violations
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
-from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
-from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
-from flowdrop_temporal.schemas import repaired, violations
-from flowdrop_temporal.values import Json
 
 DEFINITIONS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
 _LANE_TYPES = {"json": "object"} | {each: each for each in ("string", "number", "boolean", "array")}

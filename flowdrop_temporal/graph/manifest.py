@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from flowdrop_temporal.allowance import Allowance
-from flowdrop_temporal.errors import InputError
+from flowdrop_temporal.core.cpu_allowance import CpuAllowance
+from flowdrop_temporal.core.errors import InputError
+from flowdrop_temporal.core.schemas import as_meant, violations
+from flowdrop_temporal.core.values import Json, dumps, equal, type_name
 from flowdrop_temporal.graph.plan import Binding, Contract, Input
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.schemas import as_meant, violations
-from flowdrop_temporal.values import Json, dumps, equal, type_name
 
 
 class RefusedInputs(InputError):
@@ -61,7 +61,7 @@ def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
     missing = (name for name in declared if declared[name].required and name not in inputs)
     if faults := {name: f"{name} is required" for name in missing}:
         raise RefusedInputs("missing", faults, contract)
-    allowance = Allowance()  # each check has a limit of its own, but there may be many
+    allowance = CpuAllowance()  # each check has a limit of its own, but there may be many
     for name, value in inputs.items():
         schema = declared[name].constraints
         if schema and allowance.is_spent():

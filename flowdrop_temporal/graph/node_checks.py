@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.schemas import as_meant, repaired, schema_fault, violations
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
-from flowdrop_temporal.graph.jobs import GATE_PORT
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.references import unfilled
 from flowdrop_temporal.graph.spelling import did_you_mean
-from flowdrop_temporal.schemas import as_meant, repaired, schema_fault, violations
-from flowdrop_temporal.values import Json, dumps
 
 RESERVED_CONFIG: dict[str, dict[str, Json]] = {
     "maxRetries": {"type": "integer", "minimum": 0, "maximum": 1000},

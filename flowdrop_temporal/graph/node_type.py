@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, TypeAlias
 
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
 
 
 class Absent(Enum):

@@ -6,8 +6,8 @@ Plans are stored in Temporal histories, under the rules of `stored`.
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from flowdrop_temporal.stored import ADDED
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.stored import ADDED
+from flowdrop_temporal.core.values import Json
 
 STUB = "flowdrop_temporal:stub"
 """The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
@@ -46,7 +46,7 @@ class Contract:
 
 
 @dataclass(frozen=True)
-class Step:
+class PlanNode:
     """One node that runs."""
 
     id: str
@@ -82,7 +82,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Link:
+class PlanEdge:
     """An edge between two steps. It is a trigger or a loopback if it enters the port `trigger`
     or `loop_back`. Any link that leaves the port `error` is followed on a failure, and only then.
     A port is empty if its handle names none.
@@ -105,7 +105,7 @@ class Loop:
     max_rounds: int = 100
     is_default_budget: bool = field(default=False, metadata=ADDED)  # to need more is a failure
     # Edges that end a `foreach` with no results. Only a plan from before `break` has any.
-    exits: list[Link] = field(default_factory=list, metadata=ADDED)
+    exits: list[PlanEdge] = field(default_factory=list, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ class Plan:
     workflow_id: str
     name: str
     contract: Contract
-    steps: list[Step]
-    links: list[Link] = field(default_factory=list)
+    steps: list[PlanNode]
+    links: list[PlanEdge] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     outputs: list[Binding] = field(default_factory=list)
     strategy: str = "asynchronous"  # ORC-1
@@ -148,3 +148,7 @@ class Plan:
                     needed[id] = self.children[id]
                     unread.append(needed[id])
         return replace(plan, children=needed)
+
+
+GATE_PORT = "requiresConfirmation"
+"""The config key of an author's choice, and the port that can add a gate (RT-GATE-9)."""

@@ -7,7 +7,7 @@ only what names `secrets`, `vars`, `env` or the like is taken for a slip.
 import re
 from collections.abc import Collection, Iterator
 
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.values import Json
 
 REFERENCE = re.compile(r"\$\{\{\s*(secrets|vars)\.([\w.-]+)\s*\}\}")
 """What a worker fills in."""

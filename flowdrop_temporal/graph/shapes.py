@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import TypeVar
 
-from flowdrop_temporal.errors import MalformedError, Problem
+from flowdrop_temporal.core.errors import MalformedError, Problem
+from flowdrop_temporal.core.values import Json, type_name
 from flowdrop_temporal.graph.workflow import Edge, GraphNode, Origin, Side, Workflow
-from flowdrop_temporal.values import Json, type_name
 
 T = TypeVar("T", list[Json], dict[str, Json])
 

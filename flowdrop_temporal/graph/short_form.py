@@ -12,12 +12,12 @@ edges:
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.core.errors import MalformedError
+from flowdrop_temporal.core.schemas import schema_fault
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.shapes import Ports, collection, text
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
-from flowdrop_temporal.schemas import schema_fault
-from flowdrop_temporal.values import Json, dumps
 
 _SETTINGS = ("max_iterations", "on_cancel", "on_failure")
 _KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", *_SETTINGS)

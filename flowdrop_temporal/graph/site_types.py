@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
-from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.core.errors import MalformedError
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
 from flowdrop_temporal.graph.shapes import collection, text
-from flowdrop_temporal.values import Json
 
 _FLAGS = ("connectable", "configurable", "required", "exposed", "exposed_by_default")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.graph.instances import Instance
-from flowdrop_temporal.graph.plan import Link, branch_key
+from flowdrop_temporal.graph.plan import PlanEdge, branch_key
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Edge, Workflow
 
@@ -15,17 +15,17 @@ from flowdrop_temporal.graph.workflow import Edge, Workflow
 @dataclass
 class Structure:
     order: list[str] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    links: list[PlanEdge] = field(default_factory=list)
     loops: dict[str, list[str]] = field(default_factory=dict)  # bodies, by head
     warnings: list[Problem] = field(default_factory=list)
 
 
-def link_of(edge: Edge, instances: Mapping[str, Instance]) -> Link:
+def link_of(edge: Edge, instances: Mapping[str, Instance]) -> PlanEdge:
     """`break` is a loopback on a `foreach` alone. Any other node may have an input of that name."""
     target = instances.get(edge.target)
     if edge.target_port == "break" and target and target.is_foreach:
-        return Link(edge.source, edge.source_port, edge.target, "loop_back", breaks=True)
-    return Link(edge.source, edge.source_port, edge.target, edge.target_port)
+        return PlanEdge(edge.source, edge.source_port, edge.target, "loop_back", breaks=True)
+    return PlanEdge(edge.source, edge.source_port, edge.target, edge.target_port)
 
 
 def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
@@ -52,7 +52,7 @@ def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
     return target.takes_any("input") or target.is_exposed("input", port) is not None
 
 
-def cycle_in(edges: Iterable[Link]) -> list[str]:
+def cycle_in(edges: Iterable[PlanEdge]) -> list[str]:
     """CMP-5: the nodes of a cycle that no loopback or tool edge closes, if there is one."""
     graph = TopologicalSorter[str]()
     for edge in edges:
@@ -89,12 +89,12 @@ def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Struc
     return structure
 
 
-def _among(nodes: list[str], links: Iterable[Link]) -> list[Link]:
+def _among(nodes: list[str], links: Iterable[PlanEdge]) -> list[PlanEdge]:
     known = set(nodes)
     return [link for link in links if link.source in known and link.target in known]
 
 
-def _ordered(nodes: list[str], links: list[Link]) -> list[str]:
+def _ordered(nodes: list[str], links: list[PlanEdge]) -> list[str]:
     """CMP-8, with ties as in the file."""
     position = {id: index for index, id in enumerate(nodes)}
     graph = TopologicalSorter[int](dict.fromkeys(position.values(), ()))
@@ -112,7 +112,7 @@ def _ordered(nodes: list[str], links: list[Link]) -> list[str]:
 
 
 def _never_entered(
-    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], links: list[Link]
+    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], links: list[PlanEdge]
 ) -> list[str]:
     """CMP-6 drops a node with loopbacks alone coming in. DATA-5 runs it. We run it if anything
     enters its loop, as in FlowDrop's own agent loops, or if it was written by hand. What depends
@@ -140,11 +140,11 @@ def _never_entered(
     return list(dropped)
 
 
-def _forward(links: list[Link]) -> Iterator[Link]:
+def _forward(links: list[PlanEdge]) -> Iterator[PlanEdge]:
     return (link for link in links if link.target_port != "loop_back")
 
 
-def _below(order: list[str], links: list[Link]) -> dict[str, set[str]]:
+def _below(order: list[str], links: list[PlanEdge]) -> dict[str, set[str]]:
     """Each node with its descendants."""
     targets: dict[str, list[str]] = {id: [] for id in order}
     for link in _forward(links):
@@ -155,7 +155,7 @@ def _below(order: list[str], links: list[Link]) -> dict[str, set[str]]:
     return below
 
 
-def _bodies(below: dict[str, set[str]], links: list[Link]) -> dict[str, set[str]]:
+def _bodies(below: dict[str, set[str]], links: list[PlanEdge]) -> dict[str, set[str]]:
     """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
     bodies: dict[str, set[str]] = {}
     for link in links:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.plan import branch_key
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.values import Json
 
 _CONTROL = ("active_branches", "state_update")
 

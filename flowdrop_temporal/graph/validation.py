@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.schemas import one_allowance
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
 from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import Instance, instances_of
@@ -17,8 +19,6 @@ from flowdrop_temporal.graph.structure import Structure, structure_of
 from flowdrop_temporal.graph.stubs import Stubbed, stubbed
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.schemas import one_allowance
-from flowdrop_temporal.values import Json
 
 MAX_NODES, MAX_EDGES, MAX_NESTING = 500, 1000, 5
 MAX_PROBLEMS = 2000

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from flowdrop_temporal.errors import Problem
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.dead_ends import dead_ends
 from flowdrop_temporal.graph.instances import Instance
-from flowdrop_temporal.graph.jobs import GATE_PORT
-from flowdrop_temporal.graph.plan import STUB
+from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, link_of
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
-from flowdrop_temporal.values import Json
 
 _ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
 _RESERVED_NAME = re.compile(r"__\w+__")

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from flowdrop_temporal.errors import Problem
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.values import Json
 
 Side: TypeAlias = Literal["input", "output"]
 Origin: TypeAlias = Literal["file", "short_form", "request"]

@@ -4,12 +4,12 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowdrop_temporal.graph.jobs import Answered, InterruptType, RunInfo, Task, Waiting
-from flowdrop_temporal.keys import job_key
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.jobs.keys import job_key
+from flowdrop_temporal.jobs.tasks import Answered, InterruptType, RunInfo, Task, Waiting
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.values import Json
 
 
 class Stop(Exception):

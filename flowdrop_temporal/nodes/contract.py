@@ -28,11 +28,11 @@ from pydantic.json_schema import JsonSchemaMode
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 from typing_extensions import is_typeddict
 
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.hints import adapter_of, field_hints
-from flowdrop_temporal.values import Json
 
 P = ParamSpec("P")
 R = TypeVar("R")

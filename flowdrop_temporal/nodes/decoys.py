@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.graph.jobs import Completed, Failed, Iterating, Outcome, Waiting
-from flowdrop_temporal.markers import MASK
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.markers import MASK
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.nodes.spellings import is_decimal
-from flowdrop_temporal.values import Json
 
 _WORD = re.compile(r"""[^\s"',:=<>(){}\[\]]+""")
 _TELLING = 3

@@ -5,12 +5,13 @@ import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.graph.jobs import GATE_PORT, Task
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.plan import GATE_PORT
+from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.parameters import wired
-from flowdrop_temporal.values import Json
 
 EXPIRES_IN = 7 * 24 * 3600
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES

@@ -9,8 +9,8 @@ from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from flowdrop_temporal.allowance import Allowance, TooSlowError
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
+from flowdrop_temporal.core.errors import NodeError
 
 BASE_TOKENS = 400_000
 CHARS_PER_TOKEN = 3
@@ -29,7 +29,7 @@ class Parser(MarkdownIt):
 
     def __init__(self, text: str) -> None:
         super().__init__("js-default", {"maxNesting": MAX_NESTING})
-        self._text, self._allowance = text, Allowance(len(text))
+        self._text, self._allowance = text, CpuAllowance(len(text))
         if_long = max(BASE_TOKENS, len(text) // CHARS_PER_TOKEN)
         self._room = self._most = min(if_long, SPARE_TOKENS + TOKENS_PER_CHAR * len(text))
         self.core.ruler.before("block", "count_blocks", self._count_blocks)

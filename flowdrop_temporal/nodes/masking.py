@@ -8,13 +8,13 @@ import dataclasses
 import re
 from collections.abc import Collection
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.graph.jobs import Child, Completed, Failed, Iterating, Outcome, Task, Waiting
-from flowdrop_temporal.keys import event_digest
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.jobs.keys import event_digest
+from flowdrop_temporal.jobs.tasks import Child, Completed, Failed, Iterating, Outcome, Task, Waiting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.nodes.secrets import Secrets
-from flowdrop_temporal.values import Json
 
 CONTROL_OUTPUTS = ("active_branches", "state_update")
 SHOWN = ("message", "schema", "options", "default", "context")

@@ -7,20 +7,14 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.graph.jobs import (
-    Completed,
-    Failed,
-    Iterating,
-    Outcome,
-    Waiting,
-)
-from flowdrop_temporal.graph.plan import Step
-from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, check, dumps
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import RESULT_PORT, Node, has_fields
 from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, SHOWN, masked
-from flowdrop_temporal.values import MAX_DEPTH, Json, NotJsonError, check, dumps
 
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
@@ -45,7 +39,7 @@ def spread(returned: object) -> Mapping[str, object]:
     return {} if returned is None else {RESULT_PORT: returned}
 
 
-def exposed(outputs: Mapping[str, object], step: Step) -> dict[str, Json]:
+def exposed(outputs: Mapping[str, object], step: PlanNode) -> dict[str, Json]:
     """EXPO-14: hidden outputs go before anything else sees them. Control outputs stay (EXPO-12)."""
     return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in step.hidden}
 

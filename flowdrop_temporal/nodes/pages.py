@@ -15,8 +15,8 @@ from markdownify import (  # type: ignore[attr-defined]
     abstract_inline_conversion,
 )
 
-from flowdrop_temporal.allowance import Allowance, TooSlowError
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
+from flowdrop_temporal.core.errors import NodeError
 
 MAX_NESTING = 200
 """Elements within elements. The converter recurses."""
@@ -71,7 +71,7 @@ class Converter(MarkdownConverter):
 
     def convert(self, html: str) -> str:
         # Unclosed tags, among other things, take quadratic time.
-        self._allowance, self._most = Allowance(len(html)), BASE_CHARS + MAX_GROWTH * len(html)
+        self._allowance, self._most = CpuAllowance(len(html)), BASE_CHARS + MAX_GROWTH * len(html)
         try:
             page = _Page(html, self._allowance.check)
             if self.strip_placeholders:

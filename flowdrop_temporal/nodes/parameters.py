@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.schemas import as_meant, violations
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.node_type import Parameter
-from flowdrop_temporal.graph.plan import Step
+from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.nodes.secrets import Secrets
-from flowdrop_temporal.schemas import as_meant, violations
-from flowdrop_temporal.values import Json
 
 
 def resolve(
-    step: Step, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
+    step: PlanNode, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
 ) -> dict[str, Json] | None:
     """The resolved set, or `None` if the job is to be skipped (CFG-21).
 
@@ -48,7 +48,7 @@ def resolve(
     return values
 
 
-def wired(step: Step, inputs: Mapping[str, Json]) -> dict[str, Json]:
+def wired(step: PlanNode, inputs: Mapping[str, Json]) -> dict[str, Json]:
     """The runtime values that count: on an open port, directly or in the bundle (CFG-16, 17)."""
     bundle = inputs.get("input")
     if isinstance(bundle, dict) and "input" not in step.ports:

@@ -19,9 +19,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from flowdrop_temporal import telemetry
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.graph.jobs import (
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.plan import STUB, PlanNode
+from flowdrop_temporal.jobs.tasks import (
     Completed,
     Failed,
     Iterating,
@@ -31,7 +32,6 @@ from flowdrop_temporal.graph.jobs import (
     Task,
     Waiting,
 )
-from flowdrop_temporal.graph.plan import STUB, Step
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
 from flowdrop_temporal.nodes.contract import Node
 from flowdrop_temporal.nodes.decoys import find_derived, takes_decoys
@@ -42,7 +42,7 @@ from flowdrop_temporal.nodes.parameters import resolve
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.telemetry import traces
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class JobRunner:
         self._threads = _new_threads()
         await self._outbound.aclose()
 
-    def is_plain(self, step: Step) -> bool:
+    def is_plain(self, step: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
         node = self._nodes.get(step.executor)
         return node is not None and not inspect.iscoroutinefunction(inspect.unwrap(node.function))
@@ -80,7 +80,7 @@ class JobRunner:
 
     async def run(self, run: RunInfo, task: Task) -> Outcome:
         context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
-        with telemetry.job_span(run, task) as span:
+        with traces.job_span(run, task) as span:
             node, outcome = self._nodes.get(task.step.executor), await self._attempt(context)
             if context.secrets.are_known and node and takes_decoys(node):
                 try:
@@ -92,9 +92,9 @@ class JobRunner:
                     outcome = not_json(error, context)
             outcome = made_safe(outcome, context, node)
             if isinstance(outcome, Waiting):
-                outcome = dataclasses.replace(outcome, traceparent=telemetry.traceparent())
+                outcome = dataclasses.replace(outcome, traceparent=traces.traceparent())
             elif isinstance(outcome, Failed):
-                telemetry.mark_failed(span, outcome.code)
+                traces.mark_failed(span, outcome.code)
             return outcome
 
     async def _attempt(self, context: Context, *, is_logged: bool = True) -> Outcome:
@@ -166,7 +166,7 @@ def _failed(error: NodeError) -> Failed:
     return Failed(str(error), error.code, error.retryable, error.details, retry_after=delay)
 
 
-def _too_slow(step: Step) -> NodeError:
+def _too_slow(step: PlanNode) -> NodeError:
     return NodeError(f"it took more than {step.timeout:g} s", code="timeout", retryable=True)
 
 

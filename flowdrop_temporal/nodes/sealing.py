@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from flowdrop_temporal.values import dumps
+from flowdrop_temporal.core.values import dumps
 
 
 def seal(text: str, key_parts: Sequence[str]) -> str:

@@ -15,12 +15,12 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.markers import ESCAPE, MASK, NUMBER
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.references import REFERENCE
-from flowdrop_temporal.markers import ESCAPE, MASK, NUMBER
 from flowdrop_temporal.nodes.spellings import SPELLINGS
-from flowdrop_temporal.values import Json
 
 T = TypeVar("T")
 

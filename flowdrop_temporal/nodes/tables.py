@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 
-from flowdrop_temporal.limits import MAX_STORED_BYTES
+from flowdrop_temporal.core.limits import MAX_STORED_BYTES
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _SAMPLE_CHARS = 1_000_000

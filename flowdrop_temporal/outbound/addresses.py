@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 import httpx
 
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
 
 Address = IPv4Address | IPv6Address
 

@@ -7,8 +7,8 @@ from flowdrop_temporal.content.compression import (
     UnknownCompressionError,
     decompressed,
 )
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.limits import too_large
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.limits import too_large
 
 _WORTH_DRAINING = 64 * 1024
 

@@ -17,7 +17,7 @@ from typing import Self
 
 import httpx
 
-from flowdrop_temporal.errors import NodeError, SettingsError
+from flowdrop_temporal.core.errors import NodeError, SettingsError
 from flowdrop_temporal.outbound.addresses import (
     Address,
     Trust,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
 
 REDIRECTS = (301, 302, 303, 307, 308)
 

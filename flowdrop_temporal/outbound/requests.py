@@ -11,8 +11,8 @@ from w3lib.encoding import html_body_declared_encoding
 
 from flowdrop_temporal.content.files import ANY_BYTES, File, is_file
 from flowdrop_temporal.content.media import FORM, MULTIPART, MediaType, parameter
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.values import Json, NotJsonError, dumps, loads, type_name
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json, NotJsonError, dumps, loads, type_name
 
 _JSON = "application/json"
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines")

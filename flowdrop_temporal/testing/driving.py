@@ -15,27 +15,22 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.run import Run
-from flowdrop_temporal.durable.messages import (
-    INTERRUPT_PREFIX,
-    INTERRUPT_WORKFLOWS,
-    MAILBOX_PREFIX,
-    Answer,
-    Delivery,
-    Ticket,
-)
-from flowdrop_temporal.durable.plugin import FlowDropPlugin
-from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.core.limits import MAX_WAIT
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.compiler import compile_with_stubs
 from flowdrop_temporal.graph.files import load_workflow
-from flowdrop_temporal.graph.jobs import Verdict
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.jobs.tasks import Verdict
 from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.protocol.events import Delivery
+from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS, MAILBOX_PREFIX
+from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.testing.stubs import StandIns, Stub
-from flowdrop_temporal.values import Json
+from flowdrop_temporal.worker.plugin import FlowDropPlugin
 
 _CLOSINGS = ("interrupt.resolved", "interrupt.expired", "interrupt.cancelled")
 
@@ -122,7 +117,7 @@ class Harness:
         """A key that holds a secret is shown masked, so its digest has to name the mailbox."""
         flowdrop, now = self.flowdrop, time.time()
         handle = rpc.handle(flowdrop.client, INTERRUPT_PREFIX + interrupt["id"])
-        ticket = await rpc.argument(flowdrop.client, handle, Ticket)
+        ticket = await rpc.argument(flowdrop.client, handle, InterruptInput)
         if not (digest := ticket.interrupt.waiting.key_digest):
             await flowdrop.deliver(interrupt["context"]["key"], value)
             return

@@ -12,9 +12,9 @@ from typing import Self
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
-from flowdrop_temporal.cli import embedded, keeper
-from flowdrop_temporal.cli.programs import find_temporal
-from flowdrop_temporal.errors import UnavailableError
+from flowdrop_temporal.core.errors import UnavailableError
+from flowdrop_temporal.devserver import embedded, supervisor
+from flowdrop_temporal.devserver.programs import find_temporal
 
 _UNSYNCED = ("--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off")
 
@@ -38,7 +38,7 @@ class DevServer:
         temporal, options = asyncio.run(find_temporal()), ("--headless", *self._options)
         command = embedded.server_command(temporal, self._database, self.port, *options)
         with self._database.with_suffix(".log").open("ab") as log:
-            self._process = keeper.tethered(command, stdout=subprocess.DEVNULL, stderr=log)
+            self._process = supervisor.tethered(command, stdout=subprocess.DEVNULL, stderr=log)
         asyncio.run(self._until_ready())
         return self
 

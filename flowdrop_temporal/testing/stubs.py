@@ -5,14 +5,14 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
-from flowdrop_temporal.errors import InputError
-from flowdrop_temporal.graph.plan import Plan, Step
+from flowdrop_temporal.core.errors import InputError
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.graph.stubs import Stubbed
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import Node, node
 from flowdrop_temporal.nodes.outcomes import spread
-from flowdrop_temporal.values import Json
 
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
 """A node's outputs, or a function from its inputs to them. That may be async, and may raise."""
@@ -46,7 +46,7 @@ class StandIns:
         children = {id: self._changed(child) for id, child in plan.children.items()}
         return dataclasses.replace(plan, steps=[*map(self._step, plan.steps)], children=children)
 
-    def _step(self, step: Step) -> Step:
+    def _step(self, step: PlanNode) -> PlanNode:
         if function := self._functions.get(step.id):
             return dataclasses.replace(
                 step, executor=function.executor, pure=False, settings={}, retry_backoff=0

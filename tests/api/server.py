@@ -12,8 +12,8 @@ from jsonschema import Draft202012Validator
 
 from flowdrop_temporal.api import create_app
 from flowdrop_temporal.api.app import SPECIFICATION_PREFIX
-from flowdrop_temporal.callbacks import API_PREFIX
 from flowdrop_temporal.cli import hosting
+from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from flowdrop_temporal.testing import Harness, harness
 from tests.support.runs import PATIENCE, eventually
 

@@ -7,7 +7,7 @@ import pytest
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
 from flowdrop_temporal.api import create_app
-from flowdrop_temporal.callbacks import API_PREFIX
+from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from tests.api.drafts import calling
 from tests.api.server import ROLES, operations
 from tests.support.runs import ends

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from flowdrop_temporal.api import store
 from flowdrop_temporal.api.bodies import MAX_BODY_BYTES, MAX_VALUE_BODY_BYTES
+from flowdrop_temporal.api.store import changes
 from tests.api.drafts import calling, draft
 from tests.api.server import operations
 from tests.support.runs import PATIENCE, ends, eventually
@@ -89,7 +89,7 @@ async def test_a_failure_of_no_known_kind_is_logged_and_not_sent(api, monkeypatc
     def broken(*_):
         raise RuntimeError("the inner cause")
 
-    monkeypatch.setattr(store, "create", broken)
+    monkeypatch.setattr(changes, "create", broken)
     # The server ends a connection after such a failure, so no other test may be given this one.
     reply = await api.send("POST /workflows", draft(), headers={"Connection": "close"})
     assert (reply.status_code, reply.json()["error_code"]) == (500, "INTERNAL_ERROR")

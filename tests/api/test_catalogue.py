@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from flowdrop_temporal import Port, node
-from flowdrop_temporal.api import palette
+from flowdrop_temporal.api.editor import palette
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
 from tests.api.drafts import draft, drawn

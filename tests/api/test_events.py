@@ -7,7 +7,8 @@ import pytest
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
-from flowdrop_temporal.api import create_app, events
+from flowdrop_temporal.api import create_app
+from flowdrop_temporal.api.routes import events
 from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.testing import DevServer
 from tests.api.server import bearer, served

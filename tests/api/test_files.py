@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from flowdrop_temporal import load_workflow
-from flowdrop_temporal.api import writing
+from flowdrop_temporal.api.store import writing
 from tests.api.drafts import draft, drawn
 from tests.api.server import served
 from tests.support.flows import flow

@@ -8,11 +8,11 @@ import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
-from flowdrop_temporal import metrics
-from flowdrop_temporal.api import interrupts
+from flowdrop_temporal.api.routes import interrupts
 from flowdrop_temporal.client import rpc
-from flowdrop_temporal.durable import mailbox
+from flowdrop_temporal.telemetry import metrics
 from flowdrop_temporal.testing import harness
+from flowdrop_temporal.workflows import mailbox
 from tests.api.drafts import calling
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from flowdrop_temporal import FlowDrop
-from flowdrop_temporal.api import jobs
+from flowdrop_temporal.api.routes import jobs
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.testing import harness
 from tests.api.drafts import draft

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from flowdrop_temporal.api import writing
+from flowdrop_temporal.api.store import writing
 from tests.api.drafts import draft
 from tests.api.server import operations
 

@@ -5,7 +5,7 @@ from collections import Counter
 from temporalio.api.enums.v1 import WorkflowTaskFailedCause as Cause
 from temporalio.worker import Replayer
 
-from flowdrop_temporal.durable.plugin import WORKFLOWS
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 
 HARMLESS = (Cause.WORKFLOW_TASK_FAILED_CAUSE_UNHANDLED_COMMAND,)  # a signal came as it closed
 

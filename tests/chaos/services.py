@@ -12,8 +12,8 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from flowdrop_temporal import FlowDrop
-from flowdrop_temporal.cli import embedded
-from flowdrop_temporal.cli.programs import find_temporal
+from flowdrop_temporal.devserver import embedded
+from flowdrop_temporal.devserver.programs import find_temporal
 from tests.support.processes import COMMAND
 from tests.support.runs import eventually
 

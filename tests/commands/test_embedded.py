@@ -15,7 +15,7 @@ import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 
-from flowdrop_temporal.cli.programs import find_temporal
+from flowdrop_temporal.devserver.programs import find_temporal
 from tests.support.runs import PATIENCE, eventually
 
 ASKING = "{outputs: {sure: ask.confirmed}, nodes: {ask: confirmation}}"

@@ -14,8 +14,8 @@ from temporalio.worker import Worker
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, node
 from flowdrop_temporal.api import create_app
 from flowdrop_temporal.cli import hosting
-from flowdrop_temporal.cli.embedded import free_ports
-from flowdrop_temporal.durable.messages import RUN_WORKFLOW
+from flowdrop_temporal.devserver.embedded import free_ports
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.testing import harness
 from tests.support.collector import Collector
 from tests.support.encryption import Encrypting

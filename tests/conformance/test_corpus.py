@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from flowdrop_temporal import NodeError, Settings, load_workflow, parse_workflow
-from flowdrop_temporal.errors import InvalidWorkflowError
+from flowdrop_temporal.core.errors import InvalidWorkflowError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.nodes.library import catalogue_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from flowdrop_temporal import values
+from flowdrop_temporal.core import values
 from tests.conformance import operations, storage
 
 FOLDER = os.environ.get("FLOWDROP_FIXTURES")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from flowdrop_temporal import Settings
+from flowdrop_temporal.core.schemas import as_meant
 from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.library import catalogue_of
-from flowdrop_temporal.schemas import as_meant
 from tests.support.flows import flow
 from tests.support.runs import ends
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from flowdrop_temporal.cli.programs import find_temporal
+from flowdrop_temporal.devserver.programs import find_temporal
 from tests.docs.sandbox import Sandbox
 
 

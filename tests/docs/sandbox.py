@@ -2,7 +2,7 @@
 
 import re
 
-from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.devserver.embedded import free_ports
 
 _LOCAL_PORT = re.compile(r"(?:(?<=localhost:)|(?<=127\.0\.0\.1:)|(?<=port[ =]))\d{4,5}\b")
 _HOST = re.compile(r"\w+://(?!localhost:\d|127\.0\.0\.1:\d)([^\s/\"']+)")

@@ -1,7 +1,7 @@
 import re
 
-from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.engine.state import JOB_MOVES
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.docs.pages import ROOT
 
 PAGE = (ROOT / "docs/architecture.md").read_text()

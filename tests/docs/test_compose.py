@@ -10,7 +10,7 @@ import httpx
 import pytest
 import yaml
 
-from flowdrop_temporal.cli.embedded import TUNING
+from flowdrop_temporal.devserver.embedded import TUNING
 from flowdrop_temporal.graph.node_type import NodeType
 from tests.docs.pages import ROOT
 from tests.support.processes import Cli

@@ -9,9 +9,9 @@ import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 
 from flowdrop_temporal import TooLargeError, node, parse_workflow
-from flowdrop_temporal.cli.embedded import free_ports
-from flowdrop_temporal.cli.keeper import tethered
-from flowdrop_temporal.cli.programs import find
+from flowdrop_temporal.devserver.embedded import free_ports
+from flowdrop_temporal.devserver.programs import find
+from flowdrop_temporal.devserver.supervisor import tethered
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 

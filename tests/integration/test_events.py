@@ -10,15 +10,11 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from flowdrop_temporal import ConflictError, FlowDrop, InputError, UnavailableError
-from flowdrop_temporal.durable import event_wait, mailbox
-from flowdrop_temporal.durable.messages import (
-    INLINE_MAILBOX_WORKFLOW,
-    INTERRUPT_PREFIX,
-    Answer,
-    Delivery,
-    Mail,
-)
-from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState
+from flowdrop_temporal.protocol.interrupts import Answer
+from flowdrop_temporal.protocol.names import INLINE_MAILBOX_WORKFLOW, INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.workflows import event_wait, mailbox
 from tests.support.events import deliver_as_format_1
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, open_workflows, reaches
@@ -292,7 +288,7 @@ async def test_an_inline_mailbox_hands_on_more_than_its_history_could_send(
 async def test_what_an_inline_mailbox_gave_out_is_still_a_repeat(test, key):
     kept = Delivery(Answer("kept", time.time(), 1), time.time() + 3600)
     id, client = mailbox.mailbox_id(key), test.flowdrop.client
-    state = pack(Mail([kept], seen=["given out", "kept"]))
+    state = pack(InlineMailboxState([kept], seen=["given out", "kept"]))
     await client.start_workflow(
         INLINE_MAILBOX_WORKFLOW, state, id=id, task_queue=test.flowdrop.task_queue
     )

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from flowdrop_temporal import Context, node
-from flowdrop_temporal.durable import commands, room
+from flowdrop_temporal.workflows.common import commands, history_room
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, reaches
 
@@ -147,7 +147,7 @@ async def test_a_job_that_no_worker_takes_fails_before_its_input_fills_the_histo
 async def test_a_result_in_the_blob_store_does_not_wait_for_its_parents_jobs(
     working, steps, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(room, "BUDGET", 6_000_000)
+    monkeypatch.setattr(history_room, "BUDGET", 6_000_000)
     steps.hold("busy")
     options = {"workflows": [CHILD], "blob_store": str(tmp_path)}
     async with working(nodes=[together(1, 5_000_000)], **options) as test:
@@ -161,7 +161,7 @@ async def test_a_failed_call_does_not_wait_for_an_answer_that_has_no_room(
     test, remote, monkeypatch
 ):
     """The answer would wait for a continue-as-new, and that for the job."""
-    monkeypatch.setattr(room, "BUDGET", 100_000)
+    monkeypatch.setattr(history_room, "BUDGET", 100_000)
     remote.hold("/")
     run = await test.start(flow(f"nodes: {{it: {{type: call_and_wait, url: '{remote.url}'}}}}"))
     call = await remote.call("/")

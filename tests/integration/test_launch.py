@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from flowdrop_temporal import ConflictError, Context, node
-from flowdrop_temporal.errors import InputError, InvalidWorkflowError, NotFoundError
+from flowdrop_temporal.core.errors import InputError, InvalidWorkflowError, NotFoundError
 from tests.api.server import served
 from tests.support.flows import flow
 from tests.support.runs import ends

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from flowdrop_temporal import ConflictError, node
-from flowdrop_temporal.durable import waits
+from flowdrop_temporal.workflows.run import waits
 from tests.support.flows import flow
 from tests.support.runs import (
     bursts_after_the_signal,

@@ -9,10 +9,10 @@ from temporalio.api.common.v1 import Payload
 from temporalio.client import WorkflowExecutionStatus
 from temporalio.common import RawValue
 
-from flowdrop_temporal.durable.messages import RUN_WORKFLOW
-from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.durable.wire import pack
-from flowdrop_temporal.stored import FORMAT_VERSION
+from flowdrop_temporal.core.stored import FORMAT_VERSION
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.support.flows import flow
 from tests.support.runs import eventually
 

@@ -21,11 +21,11 @@ from temporalio.service import RPCError
 from temporalio.worker import Replayer, Worker, WorkerDeploymentConfig
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, node
-from flowdrop_temporal.durable import eager_start
-from flowdrop_temporal.durable.messages import RUN_WORKFLOW
-from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.durable.wire import pack
+from flowdrop_temporal.client import eager_start
 from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, histories, reaches
 

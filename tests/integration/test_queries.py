@@ -9,9 +9,9 @@ from temporalio.worker import Replayer, Worker
 
 from flowdrop_temporal import FlowDrop, NoWorkerError
 from flowdrop_temporal.client.executions import _Capture
-from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.durable.wire import pack
 from flowdrop_temporal.engine.state import Signal
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, histories, reaches
 

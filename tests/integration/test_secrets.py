@@ -8,7 +8,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 from tests.support.flows import flow

@@ -91,7 +91,7 @@ async def test_a_run_that_is_cancelled_at_the_limit_still_ends(working, strict_s
 async def test_more_children_are_stopped_than_can_be_signalled_at_once(
     working, strict_server, monkeypatch, ending
 ):
-    monkeypatch.setattr("flowdrop_temporal.durable.signals.SIGNALS_AT_ONCE", AT_ONCE)
+    monkeypatch.setattr("flowdrop_temporal.workflows.common.signals.SIGNALS_AT_ONCE", AT_ONCE)
     child = {"type": "workflow:kid", "executionMode": "job_async"}
     nodes = {f"n{n}": child for n in range(AT_ONCE + 1)} | {"stay": "confirmation"}
     async with working(strict_server, workflows=[flow("nodes: {a: confirmation}", "kid")]) as test:

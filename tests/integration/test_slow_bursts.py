@@ -5,10 +5,10 @@ from datetime import timedelta
 from temporalio.worker import Replayer
 
 from flowdrop_temporal import node
-from flowdrop_temporal.durable import bursts
-from flowdrop_temporal.durable.launches import packed
-from flowdrop_temporal.durable.messages import RUN_WORKFLOW
-from flowdrop_temporal.durable.run import RunWorkflow
+from flowdrop_temporal.client.launches import packed
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.workflows.run import bursts
+from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 from tests.support.flows import flow
 from tests.support.runs import eventually
 

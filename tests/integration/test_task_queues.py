@@ -6,7 +6,7 @@ import pytest
 from temporalio.worker import Worker
 
 from flowdrop_temporal import node
-from flowdrop_temporal.durable import commands
+from flowdrop_temporal.workflows.common import commands
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 

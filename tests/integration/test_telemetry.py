@@ -12,8 +12,8 @@ import pytest
 from temporalio.client import Client
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin
-from flowdrop_temporal.cli.embedded import free_ports
-from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX
+from flowdrop_temporal.devserver.embedded import free_ports
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from tests.support.collector import Collector
 from tests.support.runs import ends, eventually, reaches
 

@@ -11,7 +11,7 @@ from temporalio.api.workflowservice.v1 import (
 
 from flowdrop_temporal import ConflictError, FlowDrop
 from flowdrop_temporal.client import rpc
-from flowdrop_temporal.durable.messages import INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.testing import DevServer
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches

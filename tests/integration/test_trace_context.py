@@ -4,7 +4,7 @@ import httpx
 from temporalio.client import Client
 
 from flowdrop_temporal import FlowDrop
-from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.devserver.embedded import free_ports
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually
 

@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDrop
-from flowdrop_temporal.durable import webhooks
+from flowdrop_temporal.workflows import webhooks
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, open_workflows, reaches
 

@@ -17,8 +17,8 @@ from temporalio.contrib.opentelemetry import TracingInterceptor
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDropPlugin
-from flowdrop_temporal.durable.plugin import WORKFLOWS
 from flowdrop_temporal.testing import DevServer, harness
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.replay.recordings import HISTORIES, blobs_in, expected_path, replayed, save
 from tests.replay.scenarios import CHILDREN, SCENARIOS, double, filler
 from tests.support import estate

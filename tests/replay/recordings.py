@@ -15,9 +15,9 @@ from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
 from temporalio.worker import Interceptor, Replayer, WorkflowInboundInterceptor
 
-from flowdrop_temporal.durable.blobs import blob_storage
-from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.durable.run import RunWorkflow
+from flowdrop_temporal.worker.blobs import blob_storage
+from flowdrop_temporal.worker.plugin import WORKFLOWS
+from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 
 HISTORIES = Path(__file__).with_name("histories")
 

@@ -8,9 +8,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from temporalio.contrib.opentelemetry import TracingInterceptor
 
-from flowdrop_temporal import telemetry
-from flowdrop_temporal.durable.plugin import WORKFLOWS
-from flowdrop_temporal.graph.jobs import HumanType, InterruptType
+from flowdrop_temporal.jobs.tasks import HumanType, InterruptType
+from flowdrop_temporal.telemetry import traces
+from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.replay.record import type_of
 from tests.replay.recordings import (
     HISTORIES,
@@ -45,7 +45,7 @@ async def test_a_recorded_history_replays_to_the_same_events_and_result(path, tm
 async def test_a_replay_with_tracing_is_the_same_and_makes_no_span(path, tmp_path, monkeypatch):
     spans, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(spans))
-    monkeypatch.setattr(telemetry, "_tracer", tracer := provider.get_tracer("replay"))
+    monkeypatch.setattr(traces, "_tracer", tracer := provider.get_tracer("replay"))
 
     shown = await replayed(path, tmp_path, [TracingInterceptor(tracer)])
 

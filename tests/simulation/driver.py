@@ -6,12 +6,12 @@ So another driver can make the same run with neither.
 
 from dataclasses import dataclass, field
 
-from flowdrop_temporal.durable import bursts
-from flowdrop_temporal.durable.wire import pack, unpack
 from flowdrop_temporal.engine import preview, report
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import State
-from flowdrop_temporal.graph.jobs import ChildReport, Failed, Task, Verdict
+from flowdrop_temporal.jobs.tasks import ChildReport, Failed, Task, Verdict
+from flowdrop_temporal.protocol.payloads import pack, unpack
+from flowdrop_temporal.workflows.run import bursts
 from tests.simulation.promises import Promises, require
 
 

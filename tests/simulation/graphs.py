@@ -2,7 +2,7 @@
 
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.node_type import NodeType
-from flowdrop_temporal.graph.plan import Binding, Contract, Input, Loop, Plan, Step
+from flowdrop_temporal.graph.plan import Binding, Contract, Input, Loop, Plan, PlanNode
 from flowdrop_temporal.graph.structure import structure_of
 from flowdrop_temporal.graph.workflow import Edge, GraphNode, Workflow
 
@@ -91,7 +91,7 @@ def _edge(dice, nodes, source, target, target_port, usual):
 
 def _step(dice, id, kind, purity):
     gated = dice.random() < 0.05
-    return Step(
+    return PlanNode(
         id,
         id,
         kind,

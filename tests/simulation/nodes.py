@@ -3,7 +3,7 @@
 import random
 import zlib
 
-from flowdrop_temporal.graph.jobs import Child, Completed, Failed, Iterating, Skipped, Waiting
+from flowdrop_temporal.jobs.tasks import Child, Completed, Failed, Iterating, Skipped, Waiting
 
 BULK = list(range(5))
 """Bulky, by the limits that the simulation gives the preview."""

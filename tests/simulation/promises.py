@@ -3,8 +3,8 @@
 from collections import Counter
 
 from flowdrop_temporal.engine.edges import is_followed
-from flowdrop_temporal.engine.state import Execution
-from flowdrop_temporal.graph.jobs import Completed, Iterating
+from flowdrop_temporal.engine.state import NodeResult
+from flowdrop_temporal.jobs.tasks import Completed, Iterating
 
 JOB_ENDS = ("job.completed", "job.failed", "job.skipped", "job.cancelled")
 VERDICTS = ("interrupt.resolved", "interrupt.cancelled", "interrupt.expired")
@@ -142,7 +142,7 @@ class Promises:
 
     def _note_breaks(self, job):
         step = next(step for step in self._plan.steps if step.id == job.node)
-        execution = Execution(job.node, 0, 0, job.outputs, job.routed)
+        execution = NodeResult(job.node, 0, 0, job.outputs, job.routed)
         for link in self._plan.links if job.outputs is not None else ():
             if link.breaks and link.source == job.node and is_followed(link, step, execution):
                 left = next(k for k in reversed(self._plan.loops) if link.target in k.body)

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from zlib import crc32
 
-from flowdrop_temporal.graph.jobs import Completed, Iterating
 from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.jobs.tasks import Completed, Iterating
 from tests.simulation.graphs import structure_among
 from tests.support.bench import Bench, link, plan_of
 

@@ -10,15 +10,15 @@ from types import SimpleNamespace
 import pytest
 
 from flowdrop_temporal.engine import iteration, preview
+from flowdrop_temporal.engine.edge_values import EdgeValues
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.rounds import Rounds
-from flowdrop_temporal.engine.wires import Wires
-from flowdrop_temporal.graph.jobs import Completed, Iterating
 from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.jobs.tasks import Completed, Iterating
 from tests.simulation.__main__ import main
 from tests.simulation.world import SeedFailed, World, simulate
 from tests.support.bench import plan_of
@@ -77,7 +77,7 @@ BUGS = {
         "a foreach gives each item once, in order",
     ),
     "a round that does not come back ends its foreach": (
-        *(Wires, "unfinished", "Change.EVERY_ITEM not in state.changes", "True"),
+        *(EdgeValues, "unfinished", "Change.EVERY_ITEM not in state.changes", "True"),
         "no item is dropped",
     ),
     "a foreach passes over the rest of its items": (

@@ -5,12 +5,12 @@ from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
 
+from flowdrop_temporal.core.stored import FORMAT_VERSION
+from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine import flow, preview
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.stored import FORMAT_VERSION
-from flowdrop_temporal.values import dumps
 from tests.simulation.driver import Driver
 from tests.simulation.graphs import random_plan
 from tests.simulation.nodes import BULK, Nodes

@@ -2,22 +2,22 @@
 
 import graphlib
 
+from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.engine import report
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.jobs import Completed, Verdict, Waiting
-from flowdrop_temporal.graph.plan import Contract, Link, Plan, Step
-from flowdrop_temporal.stored import FORMAT_VERSION
+from flowdrop_temporal.graph.plan import Contract, Plan, PlanEdge, PlanNode
+from flowdrop_temporal.jobs.tasks import Completed, Verdict, Waiting
 
 
 def link(text):
     """`a.out -> b.in`, or `a -> b` from trigger to trigger."""
     ends = [f"{end}.trigger".split(".")[:2] for end in text.split(" -> ")]
     if ends[1][1] == "break":
-        return Link(*ends[0], ends[1][0], "loop_back", breaks=True)
-    return Link(*ends[0], *ends[1])
+        return PlanEdge(*ends[0], ends[1][0], "loop_back", breaks=True)
+    return PlanEdge(*ends[0], *ends[1])
 
 
 def plan_of(*edges, steps={}, inputs=(), **options):
@@ -27,7 +27,7 @@ def plan_of(*edges, steps={}, inputs=(), **options):
     for each in links:
         order.add(each.source)
         order.add(each.target, *([] if each.target_port == "loop_back" else [each.source]))
-    made = [Step(id, id, "test", "test", **steps.get(id, {})) for id in order.static_order()]
+    made = [PlanNode(id, id, "test", "test", **steps.get(id, {})) for id in order.static_order()]
     return Plan("test", "Test", Contract("test", list(inputs)), made, links, **options)
 
 

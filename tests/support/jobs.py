@@ -4,11 +4,11 @@ import uuid
 from contextlib import aclosing
 
 from flowdrop_temporal import Settings, parse_workflow
+from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.jobs import Answered, Completed, Failed, RunInfo, Task, Verdict
 from flowdrop_temporal.graph.site_types import SiteType
-from flowdrop_temporal.limits import MAX_INLINE_BYTES
+from flowdrop_temporal.jobs.tasks import Answered, Completed, Failed, RunInfo, Task, Verdict
 from flowdrop_temporal.nodes.library import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from temporalio import client, worker, workflow
 
 from flowdrop_temporal import node
-from flowdrop_temporal.durable.messages import RUN_WORKFLOW
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 
 
 @node

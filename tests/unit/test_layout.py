@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from flowdrop_temporal.api.layout import grid
+from flowdrop_temporal.api.console.layout import grid
 
 
 def chain(length):

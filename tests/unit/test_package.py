@@ -13,7 +13,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import flowdrop_temporal
-from flowdrop_temporal import FlowDropError, Settings, errors
+from flowdrop_temporal import FlowDropError, Settings
+from flowdrop_temporal.core import errors
 
 ROOT = Path(__file__).parents[2]
 COMMAND = "from flowdrop_temporal.__main__ import main; main()"

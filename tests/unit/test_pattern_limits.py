@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
-from flowdrop_temporal import patterns
-from flowdrop_temporal.patterns import PatternError, compile_pattern
+from flowdrop_temporal.core import patterns
+from flowdrop_temporal.core.patterns import PatternError, compile_pattern
 
 
 @pytest.mark.parametrize(

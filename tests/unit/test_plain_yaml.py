@@ -1,6 +1,6 @@
 import pytest
 
-from flowdrop_temporal.plain_yaml import NotYamlError, loads
+from flowdrop_temporal.core.plain_yaml import NotYamlError, loads
 
 BOMB = "a0: &a0 [x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(30)
@@ -66,6 +66,6 @@ def test_the_first_of_many_merged_maps_wins():
 
 
 def test_the_slower_parser_reads_only_so_much(monkeypatch):
-    monkeypatch.setattr("flowdrop_temporal.plain_yaml.MAX_SLOW_VALUES", 10)
+    monkeypatch.setattr("flowdrop_temporal.core.plain_yaml.MAX_SLOW_VALUES", 10)
     with pytest.raises(NotYamlError, match="write those characters as they are"):
         loads(r'["\ud83d\ude00"' + ", a" * 10 + "]", max_bytes=2**20)

@@ -2,7 +2,7 @@
 
 import socket
 
-from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.devserver.embedded import free_ports
 
 
 def listen(port):

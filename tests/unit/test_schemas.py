@@ -1,6 +1,6 @@
 import pytest
 
-from flowdrop_temporal.schemas import one_allowance, schema_fault, violations
+from flowdrop_temporal.core.schemas import one_allowance, schema_fault, violations
 
 cases = pytest.mark.parametrize
 
@@ -56,7 +56,7 @@ def test_references_that_fan_out_get_their_answer(level):
 def test_a_check_that_takes_too_long_is_given_up(monkeypatch):
     schema = doubling(lambda ref: {"allOf": [ref, ref]}, {"$dynamicAnchor": "never-remembered"})
     assert schema_fault(schema) is None
-    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+    monkeypatch.setattr("flowdrop_temporal.core.cpu_allowance.BASE_SECONDS", -1)
     assert told(schema, 1) == "cannot be checked, as its schema takes more than -1 s of CPU time"
     assert "takes more than" in schema_fault({"title": "one that has not been checked yet"})
 
@@ -102,7 +102,7 @@ def test_a_keyword_tells_values_apart(schema, fitting, unfitting):
 def test_checks_can_share_one_allowance(monkeypatch):
     with one_allowance():
         assert not violations({"minimum": 1}, 1)
-        monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+        monkeypatch.setattr("flowdrop_temporal.core.cpu_allowance.BASE_SECONDS", -1)
         assert not violations({"minimum": 1}, 1)
     assert "CPU time" in violations({"minimum": 1}, 1)[0].message
 

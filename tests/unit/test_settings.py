@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.settings import Principal, Settings
 
 OPS = '{"name": "ops", "roles": ["viewer"]}'

@@ -12,7 +12,7 @@ import pytest
 from temporalio.client import Client
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
-from flowdrop_temporal.cli.embedded import free_ports
+from flowdrop_temporal.devserver.embedded import free_ports
 from flowdrop_temporal.testing import DevServer
 from tests.support.processes import Cli
 from tests.support.runs import eventually

@@ -9,19 +9,19 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal import telemetry
-from flowdrop_temporal.callbacks import callback_token, callback_url
 from flowdrop_temporal.content.media import codec_of
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.keys import key_under
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.limits import MAX_WAIT
+from flowdrop_temporal.core.values import Json, NotJsonError, loads
+from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
+from flowdrop_temporal.nodes.callback_address import callback_token, callback_url
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Internal, Reply, login_of
 from flowdrop_temporal.outbound.requests import encoded, with_query
-from flowdrop_temporal.values import Json, NotJsonError, loads
+from flowdrop_temporal.telemetry import traces
 
 Headers = Setting[dict[str, str | int]]
 Timeout = Setting[Annotated[float, Field(gt=0, le=300)]]
@@ -163,7 +163,7 @@ async def http_request(
 
 
 def _headers(authors: Mapping[str, str | int], key: str) -> dict[str, str]:
-    ours = {"idempotency-key": key, **telemetry.trace_headers()}
+    ours = {"idempotency-key": key, **traces.trace_headers()}
     return ours | {name.lower(): str(value) for name, value in authors.items()}
 
 

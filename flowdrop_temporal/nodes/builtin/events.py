@@ -4,11 +4,11 @@ from typing import Annotated, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.core.limits import MAX_WAIT
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.nodes.builtin.ports import pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import Port, node
-from flowdrop_temporal.values import Json
 
 
 class Received(TypedDict, total=False):

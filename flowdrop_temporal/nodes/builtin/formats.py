@@ -9,16 +9,16 @@ from xml.parsers import expat
 
 from pydantic import Field
 
-from flowdrop_temporal import plain_yaml
 from flowdrop_temporal.content.files import File, is_file, text_in
 from flowdrop_temporal.content.media import codec_of
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core import plain_yaml
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import IN_A_FENCE, MAX_DEPTH, Json, NotJsonError, dumps, loads
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.tables import read_csv
-from flowdrop_temporal.values import IN_A_FENCE, MAX_DEPTH, Json, NotJsonError, dumps, loads
 
 _FENCED = re.compile(r"(?s)```[\w-]*+(.*?)```")
 _XML_DECLARATION = re.compile(r"\A<\?xml\s[^>]*+>")

@@ -8,12 +8,12 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json, NotJsonError, dumps, equal, loads
 from flowdrop_temporal.expressions import search, to_text
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, NotJsonError, dumps, equal, loads
 
 Branches = Setting[list[Json]]
 TRUE_FALSE = [{"name": "True", "value": True}, {"name": "False", "value": False}]

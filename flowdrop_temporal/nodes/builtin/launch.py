@@ -2,11 +2,11 @@
 
 from typing import Annotated, TypedDict
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import extract
 from flowdrop_temporal.nodes.builtin.ports import Setting, internal, pure
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json
 
 Launch = Annotated[Json, internal("__launch__")]
 

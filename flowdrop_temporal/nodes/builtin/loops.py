@@ -6,9 +6,10 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.graph.jobs import Iterating
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.node_type import ABSENT, Output
+from flowdrop_temporal.jobs.tasks import Iterating
 from flowdrop_temporal.nodes.builtin.ports import (
     MAX_ITEMS,
     Hidden,
@@ -22,7 +23,6 @@ from flowdrop_temporal.nodes.builtin.ports import (
 )
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, dumps
 
 _ROUND = {
     "current_item": Output(),

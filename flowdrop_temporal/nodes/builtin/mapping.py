@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from time import thread_time
 from typing import Annotated, Literal, TypedDict, get_args
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.schemas import repaired, schema_fault, violations
+from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.expressions import (
     Engine,
     ExpressionError,
@@ -16,8 +18,6 @@ from flowdrop_temporal.expressions import (
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.schemas import repaired, schema_fault, violations
-from flowdrop_temporal.values import Json, dumps
 
 Settings = Mapping[str, Json]
 Faults = Iterator[tuple[str, str]]

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from flowdrop_temporal import plain_yaml
 from flowdrop_temporal.content.files import is_file, text_in
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core import plain_yaml
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json
 
 if TYPE_CHECKING:
     from markdown_it.token import Token

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.contract import Port, node
-from flowdrop_temporal.values import Json
 
 
 class Message(TypedDict):

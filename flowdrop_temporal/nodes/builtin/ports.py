@@ -4,12 +4,12 @@ import sys
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.values import Json, NotJsonError, loads, type_name
 from flowdrop_temporal.expressions.php import numeric
-from flowdrop_temporal.limits import too_large
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Port
-from flowdrop_temporal.values import Json, NotJsonError, loads, type_name
 
 T = TypeVar("T")
 

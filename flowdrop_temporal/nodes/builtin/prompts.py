@@ -4,16 +4,16 @@ from typing import Annotated, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.limits import MAX_WAIT
+from flowdrop_temporal.core.schemas import repaired, schema_fault
+from flowdrop_temporal.core.values import Json, identity, type_name
 from flowdrop_temporal.expressions import to_text
-from flowdrop_temporal.graph.jobs import Answered
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.schemas import repaired, schema_fault
-from flowdrop_temporal.values import Json, identity, type_name
 
 Count = Setting[Annotated[int, Field(ge=0)]]
 ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]

@@ -9,13 +9,13 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.values import Json, identity
 from flowdrop_temporal.expressions import parse_date, php_date, to_text
 from flowdrop_temporal.expressions.dates import zone_named
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json, identity
 
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP, traps=[])
 """Has digits enough for the largest float, to the most decimal places."""

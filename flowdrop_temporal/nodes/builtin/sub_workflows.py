@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import InputError, NodeError
+from flowdrop_temporal.core.errors import InputError, NodeError
+from flowdrop_temporal.core.limits import MAX_WAIT
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
-from flowdrop_temporal.graph.jobs import CANCELLED_BELOW, Answered, Child, ChildReport, Fan
 from flowdrop_temporal.graph.manifest import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
-from flowdrop_temporal.keys import job_key
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.jobs.keys import job_key
+from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, Answered, Child, ChildReport, MapItems
 from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json
 
 MAX_MAP_ITEMS = 100_000
 
@@ -121,7 +121,7 @@ def map_items(
             raise NodeError(f"there are more than {MAX_MAP_ITEMS:,} items", code="limit_exceeded")
         launches = [_launch(context, item, f"item {at}: ") for at, item in enumerate(listed)]
         rate = max(per_second, 1 / MAX_WAIT) if per_second else 0
-        fan = Fan(launches, concurrency, rate, tolerated_failures)
+        fan = MapItems(launches, concurrency, rate, tolerated_failures)
         raise Interrupt("workflow", child=Child("await", _run_id(context), fan=fan))
     if (report := _report(context.answered)).status != "completed":
         details = {"errors": report.outputs.get("errors", [])[:100]}

@@ -7,11 +7,11 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.values import Json
 
 MAX_LOGGED = 10_000
 """Characters of a message that reach the log."""

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
-from flowdrop_temporal.errors import NodeError
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.expressions import parse_date
-from flowdrop_temporal.graph.jobs import Answered
-from flowdrop_temporal.limits import MAX_WAIT
+from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node

@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from flowdrop_temporal.durable.topologies import shared
+from flowdrop_temporal.workflows.run.shared_plans import shared
 from tests.support.bench import plan_of
 
 

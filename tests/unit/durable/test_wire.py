@@ -6,10 +6,12 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from flowdrop_temporal.durable.messages import Extension, JobReply, Memo
-from flowdrop_temporal.durable.wire import format_of, pack, unpack, unpack_known
-from flowdrop_temporal.graph.jobs import Failed
-from flowdrop_temporal.stored import FORMAT_VERSION, NewerReleaseError
+from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
+from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.protocol.activities import JobReply
+from flowdrop_temporal.protocol.interrupts import Extension
+from flowdrop_temporal.protocol.payloads import format_of, pack, unpack, unpack_known
+from flowdrop_temporal.protocol.runs import Memo
 
 EXTENSION = {"interrupt_id": "i", "at": 1, "until": 2}
 THIS, NEXT = (f"flowdrop/{FORMAT_VERSION + n}" for n in (0, 1))

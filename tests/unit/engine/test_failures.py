@@ -2,8 +2,8 @@
 
 import pytest
 
-from flowdrop_temporal.graph.jobs import Completed, Failed
 from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.jobs.tasks import Completed, Failed
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

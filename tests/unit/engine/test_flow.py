@@ -3,8 +3,8 @@
 import pytest
 
 from flowdrop_temporal.engine.edges import branch_is_open
-from flowdrop_temporal.graph.jobs import Skipped
 from flowdrop_temporal.graph.plan import Binding, Input
+from flowdrop_temporal.jobs.tasks import Skipped
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

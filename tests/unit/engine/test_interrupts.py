@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.graph.jobs import ChildReport, Completed, Verdict, Waiting
+from flowdrop_temporal.jobs.tasks import ChildReport, Completed, Verdict, Waiting
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

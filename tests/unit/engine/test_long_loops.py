@@ -5,10 +5,10 @@ import tracemalloc
 
 import pytest
 
+from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine import preview
-from flowdrop_temporal.graph.jobs import Iterating
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.values import dumps
+from flowdrop_temporal.jobs.tasks import Iterating
 from tests.support.bench import Bench, plan_of
 
 EDGES = (

@@ -3,8 +3,8 @@
 import pytest
 
 from flowdrop_temporal.engine import flow
-from flowdrop_temporal.graph.jobs import Failed, Iterating, Skipped
 from flowdrop_temporal.graph.plan import Binding, Loop
+from flowdrop_temporal.jobs.tasks import Failed, Iterating, Skipped
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

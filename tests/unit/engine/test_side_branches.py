@@ -2,8 +2,8 @@
 
 import pytest
 
-from flowdrop_temporal.graph.jobs import Iterating
 from flowdrop_temporal.graph.plan import Loop
+from flowdrop_temporal.jobs.tasks import Iterating
 from tests.support.bench import Bench, plan_of
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.engine.state import Signal
-from flowdrop_temporal.graph.jobs import Failed, Waiting
+from flowdrop_temporal.jobs.tasks import Failed, Waiting
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from flowdrop_temporal import values
+from flowdrop_temporal.core import values
 from flowdrop_temporal.expressions import ExpressionError, evaluate, search
 from flowdrop_temporal.expressions.twig_library import FILTERS, FUNCTIONS, TESTS
 

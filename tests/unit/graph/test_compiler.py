@@ -5,9 +5,9 @@ import re
 import pytest
 
 from flowdrop_temporal import parse_workflow
-from flowdrop_temporal.errors import InvalidWorkflowError
-from flowdrop_temporal.graph.jobs import Failed
-from flowdrop_temporal.graph.plan import STUB, Link
+from flowdrop_temporal.core.errors import InvalidWorkflowError
+from flowdrop_temporal.graph.plan import STUB, PlanEdge
+from flowdrop_temporal.jobs.tasks import Failed
 from tests.support.bench import Bench
 from tests.unit.graph.documents import document, edge, node, plan, problems, report, shown
 
@@ -77,7 +77,10 @@ def test_neither_a_condition_nor_a_drawn_kind_changes_what_an_edge_does():
 def test_steps_are_in_topological_order_with_ties_as_in_the_file():
     compiled = plan(document("dcba", "a.out -> c.in", "b.trigger -> d.trigger"))
     assert order(compiled) == "bdac"
-    assert compiled.links == [Link("a", "out", "c", "in"), Link("b", "trigger", "d", "trigger")]
+    assert compiled.links == [
+        PlanEdge("a", "out", "c", "in"),
+        PlanEdge("b", "trigger", "d", "trigger"),
+    ]
 
 
 @rule("CMP-2", "CMP-11", "SCH-28", "SCH-29")

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from flowdrop_temporal import load_workflow
-from flowdrop_temporal.errors import MalformedError
+from flowdrop_temporal.core.errors import MalformedError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import MAX_FILE_BYTES, load_folder, load_node_types
-from flowdrop_temporal.graph.plan import Link
+from flowdrop_temporal.graph.plan import PlanEdge
 from tests.unit.graph.documents import catalogue, document, edge, node, plan, problems
 
 WORKFLOW = "flowdrop_workflow.flowdrop_workflow."
@@ -71,7 +71,7 @@ def test_every_shape_gives_the_same_plan(tmp_path, name, text, encoding, newline
     (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
     compiled = compile_workflow(load_workflow(tmp_path / name), catalogue())
     assert (compiled.workflow_id, compiled.name) == ("hello", "Grüße")
-    assert compiled.links == [Link("x.1", "message", "x.2", "message")]
+    assert compiled.links == [PlanEdge("x.1", "message", "x.2", "message")]
     assert compiled.contract.chat_nodes == ["x.1"]
     assert compiled.steps[1].settings == {"message": "", "format": "html", "showTimestamp": False}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.errors import InvalidWorkflowError
+from flowdrop_temporal.core.errors import InvalidWorkflowError
 from tests.support.flows import plan_of
 from tests.unit.graph.documents import document, node, plan, shown
 

@@ -8,9 +8,10 @@ from collections import Counter
 import pytest
 import yaml
 
-from flowdrop_temporal import load_workflow, parse_workflow, values
+from flowdrop_temporal import load_workflow, parse_workflow
+from flowdrop_temporal.core import values
+from flowdrop_temporal.core.errors import FlowDropError
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.errors import FlowDropError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.mermaid import mermaid
 from tests.unit.graph.documents import catalogue, document, node, plan, shown

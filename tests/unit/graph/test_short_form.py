@@ -3,8 +3,8 @@
 import pytest
 
 from flowdrop_temporal import parse_workflow
-from flowdrop_temporal.errors import FlowDropError
-from flowdrop_temporal.graph.plan import Binding, Input, Link
+from flowdrop_temporal.core.errors import FlowDropError
+from flowdrop_temporal.graph.plan import Binding, Input, PlanEdge
 from flowdrop_temporal.nodes.parameters import wired
 from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
@@ -38,9 +38,9 @@ def test_every_part_of_the_form_reaches_the_plan():
     ]
     assert compiled.outputs == [Binding("ok", "parse.1", "success")]
     assert compiled.links == [
-        Link("parse.1", "data", "pick", "expression"),
-        Link("pick", "v1.0", "sum", "trigger"),
-        Link("parse.1", "error", "sum", "n"),
+        PlanEdge("parse.1", "data", "pick", "expression"),
+        PlanEdge("pick", "v1.0", "sum", "trigger"),
+        PlanEdge("parse.1", "error", "sum", "n"),
     ]
     assert parse.hidden == ["parse_source"]
     assert pick.branches == ["v1.0", "true", "404"]

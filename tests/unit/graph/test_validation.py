@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal import parse_workflow
-from flowdrop_temporal.errors import InvalidWorkflowError
+from flowdrop_temporal.core.errors import InvalidWorkflowError
 from tests.unit.graph.documents import document, edge, node, plan, problems, report, shown
 
 rule = pytest.mark.rule

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 import pytest
 from pydantic import BaseModel, field_validator
 
-from flowdrop_temporal.errors import SettingsError
+from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Port, node

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import pytest
 
-from flowdrop_temporal.graph.jobs import Completed, Waiting
+from flowdrop_temporal.jobs.tasks import Completed, Waiting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import Port, node
 from flowdrop_temporal.nodes.library import catalogue_of

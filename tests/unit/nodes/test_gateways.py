@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from flowdrop_temporal.errors import InvalidWorkflowError
+from flowdrop_temporal.core.errors import InvalidWorkflowError
 from tests.support.jobs import Job
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule

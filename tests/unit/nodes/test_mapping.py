@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from flowdrop_temporal.errors import InvalidWorkflowError
-from flowdrop_temporal.graph.jobs import Completed
+from flowdrop_temporal.core.errors import InvalidWorkflowError
+from flowdrop_temporal.jobs.tasks import Completed
 from flowdrop_temporal.nodes.builtin import mapping
 from tests.support.jobs import Job
 

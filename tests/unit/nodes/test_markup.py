@@ -38,7 +38,7 @@ async def test_html_that_nests_too_deeply_is_refused():
 
 
 async def test_a_conversion_stops_when_its_time_is_used_up(monkeypatch):
-    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+    monkeypatch.setattr("flowdrop_temporal.core.cpu_allowance.BASE_SECONDS", -1)
     assert "CPU time" in await Job("html_to_markdown").error(html="<p>a")
 
 
@@ -141,7 +141,7 @@ async def test_a_short_document_cannot_fill_in_many_cells():
 
 
 async def test_markdown_that_takes_too_long_is_given_up(monkeypatch):
-    monkeypatch.setattr("flowdrop_temporal.allowance.BASE_SECONDS", -1)
+    monkeypatch.setattr("flowdrop_temporal.core.cpu_allowance.BASE_SECONDS", -1)
     assert "of CPU time" in await Job("markdown_to_html").error(text="a")
 
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowdrop_temporal import markers
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.graph.jobs import Completed
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.jobs.tasks import Completed
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.secrets import MAX_DERIVED, Secrets

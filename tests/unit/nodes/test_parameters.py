@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import pytest
 from pydantic import Field
 
-from flowdrop_temporal.graph.jobs import Skipped
 from flowdrop_temporal.graph.node_type import ABSENT
+from flowdrop_temporal.jobs.tasks import Skipped
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Port, node
 from tests.support.jobs import Job

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.schemas import violations
+from flowdrop_temporal.core.schemas import violations
 from tests.support.jobs import Job, answer
 
 FORM = {"properties": {"age": {"type": "integer"}}, "required": ["age"]}

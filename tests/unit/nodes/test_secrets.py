@@ -7,8 +7,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from flowdrop_temporal.errors import NodeError
-from flowdrop_temporal.graph.jobs import Iterating
+from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.jobs.tasks import Iterating
 from flowdrop_temporal.nodes.context import Context, Interrupt, Stop
 from flowdrop_temporal.nodes.contract import node
 from tests.support.jobs import Job

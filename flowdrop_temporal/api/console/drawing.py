@@ -1,0 +1,47 @@
+"""A run's graph, placed for the console."""
+
+from flowdrop_temporal.api.console.layout import grid
+from flowdrop_temporal.core.values import Json, type_name
+from flowdrop_temporal.graph.plan import Plan, PlanEdge
+from flowdrop_temporal.graph.workflow import Workflow
+
+Point = tuple[float, float]
+
+_CELL = (230, 90)
+_FROM_THE_EDITOR = (0.62, 0.45)
+"""The console's nodes are that much narrower and lower than the editor's."""
+_FAR = 1e7
+
+
+def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Json]]:
+    """The nodes and edges of the plan. `stored` is the workflow as it is now, if it still is."""
+    ids, points = [step.id for step in plan.steps], _authors_points(stored) if stored else {}
+    if not all(id in points for id in ids) or len({points[id] for id in ids}) < len(ids):
+        forward = (link for link in plan.links if link.target_port != "loop_back")
+        cells = grid(ids, ((link.source, link.target) for link in forward))
+        points = {id: (column * _CELL[0], row * _CELL[1]) for id, (column, row) in cells.items()}
+    nodes = [
+        {"id": step.id, "label": step.label, "node_type_id": step.type}
+        | dict(zip("xy", map(round, points[step.id]), strict=True))
+        for step in plan.steps
+    ]
+    return nodes, [_edge(link) for link in plan.links]
+
+
+def _edge(link: PlanEdge) -> Json:
+    ends = {key: value for key, value in vars(link).items() if key != "breaks"}
+    return ends | {"target_port": "break", "breaks": True} if link.breaks else ends
+
+
+def _authors_points(workflow: Workflow) -> dict[str, Point]:
+    points = {}
+    for node in workflow.nodes:
+        position = dict(workflow.document["nodes"][node.position] or {}).get("position")
+        if isinstance(position, dict) and all(_is_coordinate(position.get(axis)) for axis in "xy"):
+            across, down = _FROM_THE_EDITOR
+            points[node.id] = (position["x"] * across, position["y"] * down)
+    return points
+
+
+def _is_coordinate(value: Json) -> bool:
+    return type_name(value) == "number" and abs(value) < _FAR

@@ -1,0 +1,113 @@
+"""Routes that read interrupts, and those by which a person or a remote answers one."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, RootModel
+
+from flowdrop_temporal.api import access
+from flowdrop_temporal.api.access import Approver, InboxReader, Operator, Runs, Viewer
+from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, parsed, webhook_of
+from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.openapi import described
+from flowdrop_temporal.api.paging import Paging, truncation
+from flowdrop_temporal.api.replies import Delivered, Interrupt, Receipt, Rows, Success
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.expressions import ExpressionError
+from flowdrop_temporal.expressions.dates import read_date
+from flowdrop_temporal.jobs.tasks import InterruptStatus
+
+router = APIRouter(tags=["Interrupts"])
+callback_router = APIRouter(tags=["Interrupts"])
+
+MAX_PROMPTS = 1000
+
+
+class Answer(BaseModel):
+    value: Json
+
+
+def _time_with_zone(value: Json) -> datetime:
+    unstated = timezone(timedelta(), "unstated")
+    with suppress(ExpressionError):
+        if (moment := read_date(value, unstated)).tzinfo is not unstated:
+            return moment
+    raise ValueError("give a day, a time and a zone, such as 2031-01-31T12:00:00Z")
+
+
+class Extension(BaseModel):
+    until: Annotated[AwareDatetime, BeforeValidator(_time_with_zone)]
+
+
+class VendorEvent(RootModel[Json]):
+    """In the vendor's own format: JSON, a form, other text, a file, or nothing."""
+
+
+@router.get("/pipelines/{id}/interrupts", **described(Rows[Interrupt]))
+async def list_interrupts(
+    _: Viewer, id: str, flowdrop: Runs, page: Paging, status: InterruptStatus | None = None
+) -> Response:
+    """All of a run's interrupts, oldest first, unless a page is asked for."""
+    run = flowdrop.run(id)
+    found = await run.interrupts(pending=status == "pending")
+    wanted = [each for each in found if status in (None, each["status"])]
+    return page.reply_if_asked(wanted, **truncation(await run.is_truncated()))
+
+
+@router.get("/interrupts", **described(Rows[Interrupt]))
+async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
+    """The prompts that wait for a person, oldest first, and never a call-and-wait (INT-20).
+
+    With `truncated`, older prompts wait too. They appear as these are answered.
+    """
+    found = await flowdrop.inbox(MAX_PROMPTS + 1)
+    return page.reply_if_asked(found[-MAX_PROMPTS:], **truncation(len(found) > MAX_PROMPTS))
+
+
+@router.get("/interrupts/{id}", **described(Success[Interrupt]))
+async def read_interrupt(_: InboxReader, id: str, flowdrop: Runs) -> Response:
+    return success(await flowdrop.interrupt(id))
+
+
+@router.post("/interrupts/{id}", **described(Success[Interrupt], 200, 202, body=Answer))
+async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) -> Response:
+    """A wrong answer gives 400, and leaves the prompt open. 202 says only that it is stored."""
+    body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
+    has_won = await flowdrop.answer(id, body.value, by=caller)
+    return success(await flowdrop.interrupt(id), 200 if has_won else 202)
+
+
+@router.post("/interrupts/{id}/extend", **described(Success[Interrupt], 200, 202, body=Extension))
+async def extend(_: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
+    """Moves the deadline of a prompt or a call-and-wait on. 202 if no worker has confirmed it."""
+    is_confirmed = await flowdrop.extend(id, (await body_of(request, Extension)).until)
+    return success(await flowdrop.interrupt(id), 200 if is_confirmed else 202)
+
+
+@callback_router.post(
+    "/interrupts/{id}/callback", **described(Success[Receipt], 200, 202, body=Answer)
+)
+async def callback(caller: access.Remote, id: str, request: Request, flowdrop: Runs) -> Response:
+    """INT-19. Only the winner gets 200. 202 says that the answer is stored, not that it won."""
+    with access.counting_refusals():
+        body = parsed(await webhook_of(request), Answer)
+    has_won = await flowdrop.callback(id, body.value, by=caller)
+    receipt = Receipt(id=id, status="resolved" if has_won else "pending", confirmed=has_won)
+    return success(receipt, 200 if has_won else 202)
+
+
+@router.post("/events/{key:path}", **described(Success[Delivered], 202, body=VendorEvent))
+async def deliver(
+    caller: access.Vendor,
+    key: str,
+    request: Request,
+    flowdrop: Runs,
+    idempotency_key: Annotated[str, Header(description="A repeat of it is dropped.")] = "",
+) -> Response:
+    """Gives the whole body to the job that waits for `key`, or keeps it until one does."""
+    with access.counting_refusals():
+        value = await webhook_of(request)
+        await flowdrop.deliver(key, value, id=idempotency_key or None, by=caller)
+    return success({"key": key}, 202)

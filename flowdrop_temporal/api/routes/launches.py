@@ -1,0 +1,72 @@
+"""Routes that start runs."""
+
+import asyncio
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from flowdrop_temporal.api.access import Operator, Runs
+from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of
+from flowdrop_temporal.api.editor.interface import EmptyList
+from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.openapi import described
+from flowdrop_temporal.api.replies import Execution, Launched, Success
+from flowdrop_temporal.api.store.folder import Folder
+from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.core.errors import InputError
+from flowdrop_temporal.core.values import Json
+
+router = APIRouter(tags=["Runs"])
+
+MAX_WAIT_SECONDS = 30
+
+
+class _Launch(BaseModel, extra="forbid"):  # or a misspelt `inputs` would start a run with none
+    options: Json = Field(default=None, description="The editor sends it. It has no effect.")
+    id: str | None = None
+    inputs: dict[str, Json] | EmptyList | None = None
+
+
+class Execute(_Launch):
+    message: str | None = None
+    wait: bool = False
+
+
+class Rerun(_Launch):
+    pass
+
+
+@router.post("/workflows/{id}/execute", **described(Execution, 202, 200, body=Execute))
+async def execute(
+    _: Operator, id: str, request: Request, flowdrop: Runs, folder: Folder
+) -> Response:
+    """Launch a run. The same launch with the same `id` starts nothing, and names the same run.
+
+    With `wait`, a workflow of a synchronous strategy gives 200 and its result, if it ends in 30 s.
+    """
+    body = await body_of(request, Execute, MAX_VALUE_BODY_BYTES)
+    plan = await asyncio.to_thread(lambda: folder.library().plan(id))
+    if body.wait and plan.strategy == "asynchronous":  # MAN-19
+        message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
+        raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
+    run = await flowdrop.start(plan, dict(body.inputs or {}), id=body.id, message=body.message)
+    if body.wait:
+        with suppress(TimeoutError):
+            return success(await asyncio.wait_for(run.result(), MAX_WAIT_SECONDS))
+    return _queued(run)
+
+
+@router.post("/pipeline/{id}/execute", **described(Success[Launched], 202, body=Rerun))
+@router.post("/pipelines/{id}/rerun", **described(Success[Launched], 202, body=Rerun))
+async def rerun(_: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
+    """A new run, with the workflow and the inputs that this one was started with (INT-11)."""
+    body = await body_of(request, Rerun)
+    if body.inputs:
+        raise InputError("A rerun has the inputs of its run. For others, execute the workflow.")
+    return _queued(await flowdrop.rerun(id, id=body.id))
+
+
+def _queued(run: Run) -> Response:
+    """ORC-12."""
+    return success(Launched(execution_id=run.id, pipeline_id=run.id, status="queued"), 202)

@@ -1,0 +1,1 @@
+"""The folder of workflow files that the API serves and writes."""

@@ -1,0 +1,208 @@
+"""Creates, updates and deletes the workflows of the folder (STORE). Call these in a thread."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from flowdrop_temporal.api.bodies import parsed
+from flowdrop_temporal.api.editor import interface
+from flowdrop_temporal.api.editor.documents import standard, stripped, times_of
+from flowdrop_temporal.api.editor.interface import EmptyList, Interface
+from flowdrop_temporal.api.store import versions, writing
+from flowdrop_temporal.api.store.folder import Library, WorkflowFolder
+from flowdrop_temporal.core.errors import (
+    ConflictError,
+    InvalidWorkflowError,
+    MalformedError,
+    Problem,
+)
+from flowdrop_temporal.core.values import Json, equal
+from flowdrop_temporal.graph.files import parse_workflow
+from flowdrop_temporal.graph.validation import Checked, Report, Validator, validate
+from flowdrop_temporal.graph.workflow import Workflow
+
+logger = logging.getLogger(__name__)
+
+_BLOCKS_ONLY_A_LAUNCH = ("CMP_", "ORC_")
+_CONTRACT = (*interface.SCHEMA_KEYS.values(), "schema_version")
+_NOT_THE_CALLERS = ("id", "label", "created", "changed", "uid", "can", "revision", *_CONTRACT)
+
+
+class Draft(BaseModel, extra="allow"):
+    """A workflow as it is sent. Members that are not named here are stored as they are."""
+
+    name: str = Field(min_length=1, max_length=255)
+    description: str | None = None
+    nodes: list[Json] | None = None
+    edges: list[Json] | None = None
+    metadata: dict[str, Json] | EmptyList | None = None
+    tags: list[str] | None = None
+    interface: Interface | EmptyList | None = None
+
+
+class NewWorkflow(Draft):
+    id: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$")
+    """It is the name of the file, so it holds no dot and no separator."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`library` is as the save left it. `original` names the copy of a file that was reshaped."""
+
+    id: str
+    library: Library
+    original: str | None = None
+
+
+def create(
+    folder: WorkflowFolder, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
+) -> Saved:
+    """`contract` is one that came with the workflow, and stands as it is."""
+    id = draft.id or str(uuid.uuid4())
+    taken = ConflictError(f"The id {id!r} is taken.", code="ID_TAKEN")
+    with writing.sole_writer(_writable(folder)), folder.lock:
+        library, path = folder.library(), _writable(folder) / f"{id}.json"
+        if id in library.workflows or id in library.unreadable:
+            raise taken
+        blank = _blank(id) | {"created": int(time.time()), "uid": by}
+        document = _revised(parse_workflow(blank, repair=False), draft, library) | contract
+        if not writing.create(path, writing.encoded(document, path)):
+            raise taken
+        return Saved(id, folder.library())
+
+
+def import_document(folder: WorkflowFolder, document: Json, by: str | None) -> Saved:
+    """Of any shape that a file may have."""
+    draft = _draft_of(document)
+    has_contract = "interface" not in document and any(map(document.get, _CONTRACT[:2]))
+    return create(folder, draft, by, {key: document.get(key) for key in _CONTRACT if has_contract})
+
+
+def update(folder: WorkflowFolder, id: str, draft: Draft, if_match: list[str] | None) -> Saved:
+    with _changing(folder, id, if_match) as library:
+        stored, path = library.workflow(id), _file(folder, library, id)
+        document = _revised(stored, draft, library) | {"created": times_of(stored, library)[0]}
+        content, copy = writing.encoded(document, path), None
+        is_embedded = any(node.executor and library.node_type(node.type) for node in stored.nodes)
+        is_reshaped = stored.origin == "short_form" or is_embedded or writing.has_comments(path)
+        versions.require(folder.library(), id, if_match)  # a text editor takes no lock
+        if is_reshaped:
+            copy = writing.keep_original(path)
+            logger.warning("%r is rewritten in the standard shape. It was %r", path.name, copy)
+        writing.overwrite(path, content)
+        return Saved(id, folder.library(), copy)
+
+
+def delete(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> None:
+    with _changing(folder, id, if_match) as library:
+        writing.remove(_file(folder, library, id))
+
+
+def judge(library: Library, document: Json) -> tuple[Report, bool]:
+    """All that would keep it from running, and whether it could be saved. Stores nothing."""
+    if not isinstance(document, dict):
+        raise MalformedError("The request body must be a JSON object.")
+    blank = parse_workflow(_blank(str(document.get("id") or "workflow")), repair=False)
+    draft = _draft_of({"name": blank.id, **document, "id": None})
+    workflow = _applied(blank, draft, library)
+    report = validate(workflow, library.catalogue, workflows=library.workflows)
+    return report, not _refusals(workflow, library)
+
+
+def _draft_of(document: Json) -> NewWorkflow:
+    workflow = parse_workflow(document, "The request body", repair=False)
+    lists = {key: standard(workflow).get(key) or [] for key in ("nodes", "edges")}
+    return parsed(workflow.document | lists | {"name": workflow.name}, NewWorkflow)
+
+
+def _blank(id: str) -> dict[str, Json]:
+    """STORE-4."""
+    return {"id": id, "name": "", "description": "", "nodes": [], "edges": [], "metadata": {}}
+
+
+def _revised(stored: Workflow, draft: Draft, library: Library) -> dict[str, Json]:
+    """The document to store. Raises `InvalidWorkflowError` (STORE-5)."""
+    workflow = _applied(stored, draft, library)
+    if refusals := _refusals(workflow, library):
+        raise InvalidWorkflowError(workflow.name, refusals)
+    document = workflow.document | {"schema_version": interface.version_of(stored.document)}
+    is_built = any(map(document.get, interface.SCHEMA_KEYS.values()))
+    is_same = equal([stored.inputs, stored.outputs], [workflow.inputs, workflow.outputs])
+    if not is_same or (not is_built and (workflow.inputs or workflow.outputs)):  # MAN-18
+        document |= interface.built(workflow, library.instances(workflow))
+        after = replace(workflow, document=document)
+        document["schema_version"] = interface.next_version(stored, after)
+    return document | {"changed": int(time.time())}
+
+
+def _applied(stored: Workflow, draft: Draft, library: Library) -> Workflow:
+    """STORE-4: a member that is left out is kept, and one that is `null` is cleared."""
+    document, given = standard(stored), draft.model_fields_set
+    for key, value in (draft.model_extra or {}).items():
+        if key not in _NOT_THE_CALLERS:
+            document[key] = value
+    for key in [key for key in ("name", "label") if key in document] or ["name"]:
+        document[key] = draft.name  # Drupal's files have a label
+    for key in given & {"description", "nodes", "edges"}:
+        document[key] = getattr(draft, key) or _blank("")[key]
+    document["nodes"] = [stripped(node, library) for node in document["nodes"] or ()]
+
+    # The editor sends only the metadata that it knows, so the stored members stay.
+    sent = dict(draft.metadata or {}) | ({"tags": draft.tags} if "tags" in given else {})
+    kept = {} if "metadata" in given and not draft.metadata else document.get("metadata") or {}
+    document["metadata"] = {key: each for key, each in (kept | sent).items() if each is not None}
+
+    if "interface" in given:
+        manifests = (draft.interface or Interface()).manifests()  # type: ignore[union-attr]
+        if not equal(manifests, _as_read(stored, library)):
+            document |= manifests
+    return parse_workflow(document, "The workflow", repair=False)
+
+
+def _as_read(stored: Workflow, library: Library) -> Json:
+    """What an editor sends back if nobody touched the interface. That must change nothing."""
+    try:
+        published = interface.interface_of(stored, library.instances(stored))
+        return parsed(published or {}, Interface).manifests()
+    except MalformedError:
+        return None
+
+
+def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
+    """A draft may be empty or have a cycle, and the faults of its sub-workflows are their own."""
+    validator = Validator(library.catalogue, library.workflows, ())
+    validator.children = {id: Checked() for id in library.workflows}
+    errors = validator.check(workflow).errors
+    return [each for each in errors if not each.code.startswith(_BLOCKS_ONLY_A_LAUNCH)]
+
+
+@contextmanager
+def _changing(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> Iterator[Library]:
+    """No other save comes between the check of the version and the end of the block."""
+    library = folder.library()
+    library.workflow(id)  # a workflow that is missing is named before a folder that is read-only
+    with writing.sole_writer(_file(folder, library, id).parent), folder.lock:
+        library = folder.library()
+        versions.require(library, id, if_match)
+        yield library
+
+
+def _writable(folder: WorkflowFolder) -> Path:
+    if not folder.path:
+        message = "There is no folder to store workflows in: serve with --workflows."
+        raise ConflictError(message, code="READ_ONLY")
+    return folder.path
+
+
+def _file(folder: WorkflowFolder, library: Library, id: str) -> Path:
+    """The name comes from the folder's listing, and never from the request."""
+    if id not in library.modified_ns:
+        message = f"The workflow {id!r} is part of the program, and not a file."
+        raise ConflictError(message, code="READ_ONLY")
+    return _writable(folder) / library.workflows[id].source

@@ -1,0 +1,132 @@
+"""The workflows that the API serves: the files in a folder, read again when they change."""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.core.errors import (
+    FlowDropError,
+    InvalidWorkflowError,
+    MalformedError,
+    NotFoundError,
+    Problem,
+    UnavailableError,
+)
+from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
+from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.files import SUFFIXES, Unreadable, load_folder
+from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.node_type import NodeType
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.workflow import GraphNode, Workflow
+
+
+@dataclass(frozen=True)
+class Library:
+    """The workflows and the node types, at one moment. A workflow's `source` is its file's name."""
+
+    catalogue: Catalogue
+    workflows: dict[str, Workflow]
+    modified_ns: dict[str, int] = field(default_factory=dict)  # of those that are files
+    unreadable: dict[str, InvalidWorkflowError] = field(default_factory=dict)
+    _plans: dict[str, Plan] = field(default_factory=dict)
+
+    def workflow(self, id: str) -> Workflow:
+        if id not in self.workflows:
+            missing = NotFoundError(f"There is no workflow {id!r}.")
+            raise self.unreadable.get(id, missing).with_traceback(None)
+        return self.workflows[id]
+
+    def plan(self, id: str) -> Plan:
+        """VAL-LAUNCH: a plan is kept only while no file changes."""
+        if id not in self._plans:
+            workflow = self.workflow(id)
+            self._plans[id] = compile_workflow(workflow, self.catalogue, workflows=self.workflows)
+        return self._plans[id]
+
+    def node_type(self, id: str | None) -> NodeType | None:
+        """By its anchor alone (SCH-28)."""
+        found = self.catalogue.type_of(GraphNode("", 0, id, None, "", {}), self.workflows)
+        return found if isinstance(found, NodeType) else None
+
+    def node_types(self) -> list[NodeType]:
+        """The enabled ones of the catalogue, and each workflow as a node."""
+        as_nodes = (self.node_type(WORKFLOW_TYPE + id) for id in self.workflows)
+        return [each for each in (*self.catalogue, *as_nodes) if each and each.enabled]
+
+    def instances(self, workflow: Workflow) -> dict[str, Instance]:
+        found = instances_of(workflow, self.catalogue, self.workflows, ())
+        return {id: each for id, each in found.items() if isinstance(each, Instance)}
+
+
+class WorkflowFolder:
+    """Its methods read files and compile, so call them in a thread."""
+
+    def __init__(self, flowdrop: FlowDrop, path: Path | None) -> None:
+        self.path = path
+        self.lock = threading.RLock()
+        self._built_in = self._library = Library(flowdrop.plugin.catalogue, flowdrop.workflows)
+        self._signature: object = None
+
+    def library(self) -> Library:
+        with self.lock:
+            if self.path and (signature := _signature(self.path)) != self._signature:
+                self._library, self._signature = self._read(self.path, signature), signature
+            return self._library
+
+    def survey(self) -> dict[str, FlowDropError | None]:
+        """Each workflow's id, with what keeps it from running."""
+        library = self.library()
+        found: dict[str, FlowDropError | None] = dict(library.unreadable)
+        for id in library.workflows:
+            try:
+                library.plan(id)
+                found[id] = None
+            except InvalidWorkflowError as error:
+                found[id] = error
+        return found
+
+    def _read(self, path: Path, signature: dict[str, tuple[int, ...]]) -> Library:
+        try:
+            folder = load_folder(path)
+        except MalformedError as error:
+            raise UnavailableError("The workflows folder cannot be read.") from error
+        files = {
+            id: replace(each, source=Path(each.source).name)
+            for id, each in folder.workflows.items()
+        }
+        return Library(
+            self._built_in.catalogue,
+            self._built_in.workflows | files,
+            {id: signature.get(each.source, (0,))[0] for id, each in files.items()},
+            {each.id: _without_folder(each) for each in folder.unreadable},
+        )
+
+
+def _without_folder(fault: Unreadable) -> InvalidWorkflowError:
+    message = str(fault.error).replace(f"{fault.file.parent}{os.sep}", "")
+    return InvalidWorkflowError(fault.file.name, [Problem(fault.error.code, message, "file")])
+
+
+def _signature(folder: Path) -> dict[str, tuple[int, ...]]:
+    found: dict[str, tuple[int, ...]] = {}
+    for file in folder.glob("*.*"):
+        if file.suffix.lower() in SUFFIXES:
+            with suppress(OSError):  # gone since it was listed
+                stat = file.stat()
+                found[file.name] = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
+    return found
+
+
+async def _folder(request: Request) -> WorkflowFolder:
+    folder: WorkflowFolder = request.app.state.folder
+    return folder
+
+
+Folder = Annotated[WorkflowFolder, Depends(_folder)]

@@ -1,0 +1,158 @@
+"""Writes workflow files, so that a reader sees the old one or the new one, and never a part."""
+
+import errno
+import json
+import os
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count, pairwise
+from pathlib import Path
+
+import yaml
+
+from flowdrop_temporal.core import plain_yaml
+from flowdrop_temporal.core.errors import ConflictError, MalformedError, UnavailableError
+from flowdrop_temporal.core.values import Json, dumps, equal
+from flowdrop_temporal.graph.files import MAX_FILE_BYTES
+
+_AS_ESCAPES = "backslashreplace"  # for half a surrogate pair, which JSON has and UTF-8 has not
+_LOOKS_TYPED = re.compile(r"[-+.\d].*|true|false|null|y|n", re.IGNORECASE | re.DOTALL)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def text(self, data: str) -> yaml.ScalarNode:
+        """YAML's versions differ on which bare words are numbers and booleans."""
+        style = '"' if not data.isprintable() else "'" if _LOOKS_TYPED.fullmatch(data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.text)
+
+
+def as_yaml(document: Json) -> bytes:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+
+
+def encoded(document: Json, path: Path) -> bytes:
+    """In the file's own format, and such that it reads back as it was."""
+    is_yaml = path.suffix.lower() != ".json"
+    content = as_yaml(document) if is_yaml else _as_json(document)
+    if len(content) > MAX_FILE_BYTES:
+        content = dumps(document)  # with no indentation. JSON is YAML
+    if len(content) > MAX_FILE_BYTES:
+        raise MalformedError(f"The workflow does not fit a file of {MAX_FILE_BYTES >> 20} MiB.")
+    with suppress(plain_yaml.NotYamlError):
+        if not is_yaml or equal(plain_yaml.loads(content, max_bytes=MAX_FILE_BYTES), document):
+            return content
+    raise MalformedError(
+        f"{path.name} would not read back as it was sent: YAML loses one of its values, such as a"
+        " number of over 100 digits. Keep this workflow in a JSON file."
+    )
+
+
+def _as_json(document: Json) -> bytes:
+    return f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode(errors=_AS_ESCAPES)
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Keeps out other servers of this folder. The lock is a file, which also holds over NFS."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    path = folder / ".flowdrop.lock"
+    while True:
+        with _translated(), path.open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if _is_at(path, lock.fileno()):  # or else the last holder removed it while we waited
+                try:
+                    yield
+                finally:
+                    path.unlink(missing_ok=True)
+                return
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
+
+
+def create(path: Path, content: bytes) -> bool:
+    """False if there is such a file already."""
+    with _draft(path, content) as draft:
+        try:
+            os.link(draft, path)  # unlike a rename, it never replaces
+        except OSError:
+            if os.path.lexists(path):
+                return False
+            draft.rename(path)  # a file system with no hard links
+    return True
+
+
+def overwrite(path: Path, content: bytes) -> None:
+    """A symbolic link is replaced, and what it points to is left alone."""
+    with _draft(path, content) as draft:
+        shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def remove(path: Path) -> None:
+    with _translated():
+        path.unlink(missing_ok=True)
+
+
+def keep_original(path: Path) -> str:
+    """Copies a file to a name that is never read as a workflow, and gives that name."""
+    with _translated():
+        content = path.read_bytes()
+    names = (f"{path.name}.orig{number or ''}" for number in count())
+    return next(name for name in names if create(path.with_name(name), content))
+
+
+def has_comments(path: Path) -> bool:
+    """Those are what lies between the tokens."""
+    with _translated():
+        text = path.read_text("utf-8-sig", errors="replace")
+    if path.suffix.lower() == ".json" or "#" not in text:
+        return False
+    try:
+        tokens = pairwise(yaml.scan(text, Loader=yaml.SafeLoader))
+        return any("#" in text[a.end_mark.index : b.start_mark.index] for a, b in tokens)
+    except yaml.YAMLError:
+        return True
+
+
+@contextmanager
+def _draft(path: Path, content: bytes) -> Iterator[Path]:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    with _translated():
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"The workflows folder cannot be written: {error.strerror}."
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise ConflictError(message, code="READ_ONLY") from None
+        raise UnavailableError(message) from None

@@ -1,0 +1,241 @@
+"""Takes a run to its end at the terminal, on a worker and a task queue of that run's own."""
+
+import asyncio
+import shlex
+import socket
+import sys
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from temporalio.client import WorkflowFailureError
+
+from flowdrop_temporal.cli import hosting
+from flowdrop_temporal.cli.output import say, show_json, show_result
+from flowdrop_temporal.cli.progress import Progress
+from flowdrop_temporal.cli.prompts import Prompter
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.links import ui_link
+from flowdrop_temporal.client.run import Run, paused_in_temporal
+from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.protocol.events import mailbox_id
+from flowdrop_temporal.protocol.names import (
+    INLINE_MAILBOX_WORKFLOW,
+    INTERRUPT_WORKFLOWS,
+    MAILBOX_WORKFLOW,
+    PROMPT_WORKFLOW,
+    WEBHOOKS_WORKFLOW,
+)
+
+OWN_QUEUE = "flowdrop-run-"
+EXIT_STATUSES = {"completed": 0, "cancelled": 3}
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class ForegroundOptions:
+    as_json: bool
+    answers: list[str] = field(default_factory=list)
+    port: int | None = None
+
+
+async def attend(
+    flowdrop: FlowDrop,
+    id: str,
+    plan: Plan,
+    start: Callable[[], Awaitable[None]],
+    how: ForegroundOptions,
+) -> int:
+    """Start the run, or take it up where it was left, and return the command's exit status."""
+    run, is_new = flowdrop.run(id), True
+    flowdrop.task_queue = f"{OWN_QUEUE}{uuid.uuid4()}"
+    with suppress(NotFoundError):
+        launch = await run.launch()
+        summary = await run.summary()
+        flowdrop.task_queue = summary.task_queue
+        flowdrop.public_url, plan, is_new = launch.callback_base, launch.plan, False
+        if summary.is_over:
+            say("This run has ended, and is only shown. For a new one, choose another --id.")
+        else:
+            say("This run exists, so it goes on with the workflow and inputs that it began with.")
+
+    stop = hosting.stop_signal()
+    async with AsyncExitStack() as stack:
+        if flowdrop.task_queue.startswith(OWN_QUEUE):  # any other has workers of its own
+            if calls_back(plan) and (listener := _listener(flowdrop, how.port)):
+                from flowdrop_temporal.api.app import callback_app
+
+                flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
+                await stack.enter_async_context(hosting.serving(callback_app(flowdrop), listener))
+            await stack.enter_async_context(hosting.new_worker(flowdrop))
+        if is_new:
+            await start()
+        say(f"Run {id}", "bold")
+        if link := ui_link(flowdrop, id):
+            say(link, "dim")
+
+        try:
+            with Progress(plan) as progress:
+                watching = asyncio.create_task(_watch(flowdrop, run, progress, how.answers))
+                stopping = asyncio.create_task(stop.wait())
+                await asyncio.wait([watching, stopping], return_when=asyncio.FIRST_COMPLETED)
+                stopping.cancel()
+            if not watching.done():
+                watching.cancel()
+                await asyncio.wait([watching])
+                say(_how_to_go_on(id))
+                say("Jobs in flight finish first. Ctrl-C again stops at once.", "dim")
+                if how.as_json:
+                    left = {"error": _how_to_go_on(id), "error_code": "STOPPED", "execution_id": id}
+                    show_json({"success": False, **left})
+                return INTERRUPTED
+            watching.result()
+        except FlowDropError:
+            say(_how_to_go_on(id))
+            raise
+        result = await run.result()
+    (show_json if how.as_json else show_result)(result)
+    return EXIT_STATUSES.get(result.status, 1)
+
+
+async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[str]) -> None:
+    """Until the run and all that it started are over, since only our worker can end them."""
+    prompter = Prompter(flowdrop, answers, progress)
+    interrupts: list[str] = []
+    waits_for_events: list[str] = []
+
+    async def follow(run: Run) -> None:
+        prompts: dict[str, asyncio.Task[None]] = {}
+        async for event in run.events():
+            if run is root:
+                progress.show(event)
+            if not event.type.startswith("interrupt.") or event.type == "interrupt.extended":
+                continue
+            id, kind = event.data["interrupt_id"], event.data.get("interrupt_type")
+            if event.type != "interrupt.created":
+                if id in prompts:
+                    prompts.pop(id).cancel()
+            elif child := event.data.get("child_run_id"):
+                group.create_task(follow_child(flowdrop.run(child)))
+            elif kind == "hold":
+                say(
+                    f"A job is held. To run it again: flowdrop-temporal retry {shlex.quote(run.id)}"
+                )
+            elif kind in INTERRUPT_WORKFLOWS:
+                interrupts.append(id)
+                if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
+                    prompts[id] = group.create_task(prompter.attend(id))
+                elif kind == "event":
+                    waits_for_events.append(id)
+                    await _tell_if_kept_elsewhere(flowdrop, id)
+        for prompt in prompts.values():
+            prompt.cancel()
+        if compensation := (await run.result()).metadata.get("compensation_run_id"):
+            say(f"Compensating, as the run {compensation}")
+            await follow(flowdrop.run(compensation))
+
+    async def follow_child(run: Run) -> None:
+        with suppress(NotFoundError):  # it could not be started, as its parent tells
+            await follow(run)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            telling = group.create_task(_tell_of_temporals_pause(root))
+            await follow(root)
+            telling.cancel()
+    except* FlowDropError as errors:
+        raise errors.exceptions[0] from None
+    for id in interrupts[-20:]:
+        await flowdrop.interrupt(id)  # waits for one that is about to close
+    if waits_for_events:
+        await _let_mailboxes_close(flowdrop)
+    if flowdrop.settings.webhook_url:
+        await _let_webhooks_go_out(flowdrop)
+
+
+async def _tell_of_temporals_pause(run: Run) -> None:
+    """The run has no event for it, and would seem to hang."""
+    was_paused = False
+    while True:
+        await asyncio.sleep(2)
+        is_paused = (await run.summary()).paused_by == "temporal"
+        if is_paused and not was_paused:
+            say(paused_in_temporal(run.id), "yellow")
+        was_paused = is_paused
+
+
+async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None:
+    """A key's mailbox is on the task queue of whoever came first, which we do not poll."""
+    with suppress(NotFoundError):
+        key = (await flowdrop.interrupt(interrupt_id))["context"]["key"]
+        handle = rpc.handle(flowdrop.client, mailbox_id(key))
+        mailbox = await rpc.describe(
+            handle, (MAILBOX_WORKFLOW, INLINE_MAILBOX_WORKFLOW), "no mailbox"
+        )
+        if not mailbox.close_time and mailbox.task_queue != flowdrop.task_queue:
+            worker = worker_command(mailbox.task_queue)
+            say(f"This key's events are on another task queue. If it has no worker: {worker}")
+
+
+async def _let_mailboxes_close(flowdrop: FlowDrop) -> None:
+    """One that stayed open on a task queue of our own would hold up its key's next waiter."""
+    query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{MAILBOX_WORKFLOW}'"
+    if not flowdrop.task_queue.startswith(OWN_QUEUE):
+        return
+    with suppress(TimeoutError, WorkflowFailureError):  # it has more events, or other waiters
+        async with asyncio.timeout(3):
+            async for each in flowdrop.client.list_workflows(query):
+                await flowdrop.client.get_workflow_handle(each.id).result()
+
+
+async def _let_webhooks_go_out(flowdrop: FlowDrop) -> None:
+    query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{WEBHOOKS_WORKFLOW}'"
+    if not flowdrop.task_queue.startswith(OWN_QUEUE):
+        return
+    try:
+        async with asyncio.timeout(20):
+            with rpc.translated():
+                async for each in flowdrop.client.list_workflows(query):
+                    await rpc.result(rpc.handle(flowdrop.client, each.id))
+    except TimeoutError:
+        again = worker_command(flowdrop.task_queue)
+        say(f"warning: webhooks are still undelivered. To go on trying: {again}", "yellow")
+
+
+def worker_command(task_queue: str) -> str:
+    return f"FLOWDROP_TASK_QUEUE={shlex.quote(task_queue)} flowdrop-temporal worker"
+
+
+def calls_back(plan: Plan) -> bool:
+    steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
+    return any(step.executor == "flowdrop_interrupt:call_and_wait" for step in steps)
+
+
+def _listener(flowdrop: FlowDrop, port: int | None) -> socket.socket | None:
+    """On the port of the run's callback address, if that is ours to listen on."""
+    address = urlsplit(flowdrop.public_url or "http://127.0.0.1:0")
+    if port is not None:
+        return hosting.listen("127.0.0.1", port)
+    if address.hostname not in ("127.0.0.1", "localhost") or address.port is None:
+        return None
+    try:
+        return hosting.listen("127.0.0.1", address.port)
+    except UnavailableError:
+        if not flowdrop.settings.public_url:
+            raise
+        return None  # `serve` has it, and can take any run's callbacks
+
+
+def _how_to_go_on(id: str) -> str:
+    """The same command, without its answers, which would go to other prompts next time."""
+    command, words = ["flowdrop-temporal"], iter(sys.argv[1:])
+    for word in words:
+        if word in ("--answer", "--id"):
+            next(words, None)
+        elif not word.startswith(("--answer=", "--id=")):
+            command.append(word)
+    return f"The run is intact. To carry on: {shlex.join([*command, '--id', id])}"

@@ -1,0 +1,55 @@
+"""Makes the argument of a run's workflow."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from temporalio.client import Client
+from temporalio.common import RawValue
+
+from flowdrop_temporal.core.errors import TooLargeError
+from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
+from flowdrop_temporal.core.stored import FORMAT_VERSION
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.protocol.activities import checked_inputs
+from flowdrop_temporal.protocol.payloads import pack, size
+from flowdrop_temporal.protocol.runs import Launch
+from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.telemetry import traces
+
+
+def message_limit(client: Client) -> int:
+    return MAX_STORED_BYTES if client.data_converter.external_storage else MAX_INLINE_BYTES
+
+
+def new_launch(
+    plan: Plan, inputs: Mapping[str, Json], message: str | None, settings: Settings, client: Client
+) -> Launch:
+    """Raises `InputError`."""
+    inputs = checked_inputs(inputs, message)
+    check_inputs(plan.contract, inputs)
+    return Launch(
+        FORMAT_VERSION,
+        plan,
+        inputs,
+        message,
+        callback_base=settings.public_url,
+        max_bytes=message_limit(client),
+        max_parallel=settings.max_parallel_jobs,
+        fast_path=settings.fast_path,
+        webhooks=bool(settings.webhook_url),
+        changes=[change.value for change in Change],
+    )
+
+
+def packed(launch: Launch) -> RawValue:
+    """With the current span as the root of the run's trace. Raises `TooLargeError`."""
+    headers = traces.trace_headers()
+    parent, state = headers.get("traceparent"), headers.get("tracestate")
+    argument = pack(dataclasses.replace(launch, traceparent=parent, tracestate=state))
+    if size(argument) > launch.max_bytes:
+        what = "The workflow with its inputs"
+        raise TooLargeError(too_large(what, size(argument), launch.max_bytes))
+    return argument

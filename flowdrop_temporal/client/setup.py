@@ -1,0 +1,36 @@
+"""What a client needs of the plugin. A client that has no plugin gets this part alone."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from flowdrop_temporal.client.eager_start import EagerStart
+from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.settings import Settings
+
+
+class ClientSetup:
+    def __init__(
+        self,
+        nodes: Iterable[Node[..., Any]] = (),
+        *,
+        node_types: str | PathLike[str] | None = None,
+        workflows: Iterable[Workflow] | str | PathLike[str] = (),
+        settings: Settings | None = None,
+    ) -> None:
+        self.settings = settings or Settings.load()
+        self.nodes, self.node_types = list(nodes), node_types
+        if isinstance(workflows, str | PathLike):
+            workflows = load_folder(Path(workflows)).workflows.values()
+        self.known_workflows = {each.id: each for each in workflows}
+        self.eager_start = EagerStart()
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return catalogue_of(self.nodes, self.node_types, self.settings)

@@ -1,0 +1,210 @@
+"""Checks a value against a JSON Schema that may be an author's: no fetching, and no great cost."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from jsonschema.exceptions import UnknownType
+from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
+from flowdrop_temporal.core.patterns import PatternError, compile_pattern
+from flowdrop_temporal.core.schema_keywords import Checker, resolver_of
+from flowdrop_temporal.core.values import Json, dumps, type_name
+
+MAX_VIOLATIONS = 100
+
+_FIRST = ("type", "enum")
+_TYPE_AND_NOTES = {"type", "title", "description", "default"}
+_BOUNDS = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "minLength": "must have at least {} character{s}",
+    "maxLength": "must have at most {} character{s}",
+    "minItems": "must have at least {} item{s}",
+    "maxItems": "must have at most {} item{s}",
+}
+_DIALECT = "https://json-schema.org/draft/2020-12/"
+
+_shared: ContextVar[CpuAllowance | None] = ContextVar("allowance for schemas", default=None)
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A broken constraint. The message never quotes the value, which may be a secret."""
+
+    keyword: str
+    message: str
+
+
+def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
+    """Every constraint that `value` breaks; `type` or `enum` alone if it breaks one (CFG-10)."""
+    if not schema or _asks_only_for_type_of(value, schema):
+        return []
+    try:
+        with _allowance() as allowance:
+            found = _checker(dumps(schema)).errors(value, MAX_VIOLATIONS, _violation, allowance)
+    except (Unresolvable, RecursionError):
+        return [Violation("$ref", "cannot be checked, as a $ref in its schema leads nowhere")]
+    except TimeoutError:
+        return [Violation("pattern", "cannot be checked, as a pattern in its schema is too slow")]
+    except PatternError as error:
+        return [Violation("pattern", f"cannot be checked, as a pattern in its schema {error}")]
+    except TooSlowError as error:
+        return [Violation("$schema", f"cannot be checked, as its schema {error}")]
+    except (UnknownType, ArithmeticError, AttributeError, TypeError, ValueError):
+        # A $ref can lead to a place where `schema_fault` expects no schema, such as an example.
+        return [Violation("$schema", "cannot be checked, as its schema is malformed")]
+    if found and found[0].keyword in _FIRST and found[0].message.startswith("must"):  # not "at"
+        del found[1:]
+    return list(dict.fromkeys(found))
+
+
+def schema_fault(schema: Json) -> str | None:
+    """What keeps `schema` from being JSON Schema 2020-12, if anything (SCH-24)."""
+    try:
+        return _schema_fault(dumps(schema))
+    except RecursionError:
+        return "it nests too deeply"
+    except ValueError as error:
+        return f"an $id in it is no address: {error}"
+    except TooSlowError as error:
+        return f"checking it {error}"
+
+
+@contextmanager
+def one_allowance() -> Iterator[None]:
+    """The checks within share their CPU time, as a workflow can have thousands of schemas."""
+    token = _shared.set(_shared.get() or CpuAllowance())
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def repaired(schema: Json) -> Json:
+    """With each empty collection as the kind that it has to be, which PHP does not keep."""
+    if schema == []:
+        return {}
+    if not isinstance(schema, dict):
+        return schema
+    fixed: dict[str, Json] = {
+        key: [] if key in ("required", "enum") and v == {} else v for key, v in schema.items()
+    }
+    for key in fixed.keys() & {"items", "additionalProperties"}:
+        fixed[key] = repaired(fixed[key])
+    for key in fixed.keys() & {"properties", "$defs"}:
+        if isinstance(members := fixed[key] or {}, dict):
+            fixed[key] = {name: repaired(member) for name, member in members.items()}
+    return fixed
+
+
+def as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
+    """Likewise for a setting."""
+    if setting in ([], {}) and schema.get("type") in ("array", "object"):
+        return [] if schema["type"] == "array" else {}
+    return setting
+
+
+def _allowance() -> AbstractContextManager[CpuAllowance]:
+    return (_shared.get() or CpuAllowance()).resumed()
+
+
+def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
+    """Most parameters' schemas do, and the library would take longer than most nodes."""
+    names = (type_name(value), "integer" if type(value) is int else None)
+    return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)
+
+
+@lru_cache(maxsize=64)
+def _schema_fault(encoded: bytes) -> str | None:
+    with _allowance() as allowance:
+        for wrong in _metaschema().errors(json.loads(encoded), 1, _schema_error, allowance):
+            return wrong
+        schema = json.loads(encoded, object_hook=_without_dialect)
+        return next(_faults(schema, resolver_of(schema), allowance), None)
+
+
+@cache
+def _metaschema() -> Checker:
+    """The dialect's vocabularies as one schema, which is ten times as quick to apply."""
+    whole: dict[str, Json] = {"type": ["object", "boolean"], "properties": {}, "$defs": {}}
+    for uri in sorted(uri for uri in REGISTRY if uri.startswith(_DIALECT)):
+        for key in ("properties", "$defs"):
+            whole[key] |= REGISTRY.contents(uri).get(key, {})
+    text = dumps(whole).decode().replace('"$dynamicRef":"#meta"', '"$ref":"#"')
+    return Checker(json.loads(re.sub(r'"meta/\w+#', '"#', text)), checks_formats=False)
+
+
+def _schema_error(error: Json) -> str:
+    if error.validator in ("anyOf", "pattern", "uniqueItems"):
+        return f"{error.instance!r:.200} is not valid for {'.'.join(map(str, error.path))}"
+    return str(error.message)[:1000]
+
+
+def _faults(schema: Json, resolver: Json, allowance: CpuAllowance) -> Iterator[str]:
+    """References, and patterns as our engine reads them: unlike `re`, it knows `\\p{L}`."""
+    if isinstance(schema, bool):
+        return
+    allowance.check()
+    resolver = resolver.in_subresource(DRAFT202012.create_resource(schema))
+    for key in sorted(schema.keys() & {"$ref", "$dynamicRef"}):
+        try:
+            if not isinstance(resolver.lookup(schema[key]).contents, dict | bool):
+                yield f"the {key} {schema[key]!r} does not lead to a schema"
+        except (Unresolvable, ValueError, TypeError):
+            yield f"the {key} {schema[key]!r} leads nowhere in this schema"
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        allowance.check()
+        try:
+            compile_pattern(pattern)
+        except PatternError as error:
+            yield f"{pattern!r:.200} {error}"
+    for member in DRAFT202012.subresources_of(schema):
+        yield from _faults(member, resolver, allowance)
+
+
+def _violation(error: Json) -> Violation:
+    return Violation(error.validator or "false", _describe(error))
+
+
+def _describe(error: Json) -> str:
+    place = f"at {'.'.join(map(str, error.path))} " if error.path else ""
+    wanted = error.validator_value
+    match error.validator:
+        case "type":
+            names = " or ".join([wanted] if isinstance(wanted, str) else wanted)
+            return f"{place}must be of type {names}, not {type_name(error.instance)}"
+        case "enum":
+            return f"{place}must be one of {dumps(wanted).decode()[:1000]}"
+        case "required" | "additionalProperties":
+            return f"{place}is wrong: {error.message[:1000]}"
+        case None:
+            return f"{place}has a value where its schema allows none"
+        case keyword if keyword in _BOUNDS:
+            return place + _BOUNDS[keyword].format(wanted, s="" if wanted == 1 else "s")
+        case keyword:
+            return f"{place}must satisfy {keyword}: {dumps(wanted).decode()[:200]}"
+
+
+def _without_dialect(member: dict[str, Json]) -> dict[str, Json]:
+    """A `$schema` would send the library back to its own keywords."""
+    if isinstance(member.get("$schema"), str):
+        del member["$schema"]
+    return member
+
+
+@lru_cache(maxsize=1024)
+def _checker(encoded: bytes) -> Checker:
+    schema = json.loads(encoded, object_hook=_without_dialect)
+    if schema.get("items") == {} and "unevaluatedItems" not in schema:
+        del schema["items"]  # it says nothing, and would cost a visit to every item
+    return Checker({key: schema[key] for key in _FIRST if key in schema} | schema)

@@ -1,1 +1,0 @@
-"""What runs on a worker: the workflows, their activities and messages, and the plugin."""

@@ -1,0 +1,50 @@
+"""What the parts of the engine share: the state, the time, and the journal of events."""
+
+import dataclasses
+from collections.abc import Callable
+
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.state import Ending, Interrupt, Job, JournalEntry, State
+
+
+class Journal:
+    def __init__(self, state: State, now: Callable[[], float]) -> None:
+        self.state, self.now = state, now
+        self.revision = 0
+        self.journal: list[JournalEntry] = []
+
+    def revise(self) -> None:
+        """Note a change to the state. One that is announced needs no such note."""
+        self.revision += 1
+
+    def announce(self, type: str, **data: Json) -> None:
+        self._append(type, data)
+
+    def announce_job(self, event: str, job: Job, **data: Json) -> None:
+        """The event that ends a job carries its record."""
+        record = job if job.finished is not None else None
+        self._append(f"job.{event}", {"node_id": job.node, "job_id": job.id, **data}, job=record)
+
+    def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:
+        """So does the event of an interrupt's verdict."""
+        is_verdict = interrupt.verdict and interrupt.verdict.status == event
+        record = dataclasses.replace(interrupt, phase="waiting") if is_verdict else None
+        ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
+        self._append(f"interrupt.{event}", ids | data, interrupt=record)
+
+    def _append(
+        self,
+        type: str,
+        data: dict[str, Json],
+        job: Job | None = None,
+        interrupt: Interrupt | None = None,
+    ) -> None:
+        self.revise()
+        self.state.seq += 1
+        self.journal.append(JournalEntry(self.state.seq, type, self.now(), data, job, interrupt))
+
+    def end(self, ending: Ending) -> None:
+        """The first cause to end a run stands, except that a node's stop yields to any other."""
+        if not self.state.ending or (self.state.ending.stopped and not ending.stopped):
+            self.state.ending = ending
+            self.revise()

@@ -1,0 +1,53 @@
+"""What may yet run, as a run stands at one moment."""
+
+from collections.abc import Iterator
+
+from flowdrop_temporal.engine.edge_values import EdgeValues, Ports
+from flowdrop_temporal.engine.state import State
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.plan import Loop, PlanEdge
+
+
+class Reachability:
+    """It holds until `live`, the nodes that have a job, changes, or a loop goes round."""
+
+    def __init__(self, topology: Topology, state: State, live: int) -> None:
+        self._graph, self._state, self._live = topology, state, live
+        self._wires = EdgeValues(topology, state)
+        self._turning: dict[str, int] = {}
+
+    def waits_in(self, node: str, lacking: Ports) -> Iterator[Loop]:
+        """Each loop whose round has fed the node, while all else that it needs is on its way."""
+        graph, wires = self._graph, self._wires
+        for loop in graph.loops[node] + wires.foreaches_under_way(node):
+            inside = (link for link in graph.incoming[node] if graph.drives(loop, link.source))
+            absent = [links for links in lacking.values() if not self.may_fill(links, loop)]
+            if (
+                len(absent) < len(lacking)
+                and all(any(map(wires.can_fill, links)) for links in absent)
+                and any(map(wires.is_fresh, inside))
+            ):
+                yield loop
+
+    def may_fill(self, links: list[PlanEdge], waiting: Loop) -> bool:
+        """Whether one of their sources may run while the loop `waiting` stands still."""
+        return any(self._is_coming(link.source, waiting) for link in links)
+
+    def _is_coming(self, node: str, waiting: Loop) -> bool:
+        graph = self._graph
+        jobs = graph.bit[node] if self._wires.has_had_its_job(node) else graph.upstream[node]
+        return bool(self._live & jobs or self._heads_that_turn(waiting) & graph.upstream[node])
+
+    def _heads_that_turn(self, waiting: Loop) -> int:
+        if waiting.head not in self._turning:
+            graph, rounds = self._graph, self._state.rounds
+            loops = [k for k in graph.plan.loops if not graph.drives(k, waiting.head)]
+            heads = [k.head for k in loops]
+            asked = (k for k in loops if rounds[k.head].reentries or self._wires.unfinished(k))
+            turning = sum(graph.bit[k.head] for k in asked)
+            while more := ~turning & sum(
+                graph.bit[head] for head in heads if (self._live | turning) & graph.feeders[head]
+            ):
+                turning |= more
+            self._turning[waiting.head] = turning
+        return self._turning[waiting.head]

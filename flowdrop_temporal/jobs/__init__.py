@@ -1,0 +1,1 @@
+"""What passes between the engine and a node: a task goes out, and an outcome comes back."""

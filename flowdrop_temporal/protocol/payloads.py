@@ -1,0 +1,110 @@
+"""Our messages as Temporal payloads, under the rules of `stored`.
+
+We write the JSON ourselves and pass it as a raw payload. So the team's codec still applies, but
+their converter cannot sort keys or drop a signal. A message with an `ADDED` field is wrapped as
+`["flowdrop/2", message]`.
+"""
+
+import dataclasses
+import json
+import re
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from flowdrop_temporal.core.stored import (
+    ADDED,
+    FORMAT_VERSION,
+    NewerReleaseError,
+    ReadByOlderClients,
+)
+from flowdrop_temporal.core.values import Json, dumps
+
+T = TypeVar("T")
+
+_WRAPPER = re.compile(rb'\["flowdrop/(\d{1,9})",')
+
+
+def pack(message: object, *, complete: bool = False) -> RawValue:
+    """`complete` keeps every field, for a message that others read."""
+    has_additions = False
+
+    def without_defaults(part: Any) -> dict[str, Json]:
+        nonlocal has_additions
+        defaults, added = _fields(type(part))  # type: ignore[arg-type]
+        members = {k: v for k, v in vars(part).items() if k not in defaults or v != defaults[k]}
+        has_additions = has_additions or not added.isdisjoint(members)
+        return members
+
+    data = dumps(message, fields=vars if complete else without_defaults)
+    if has_additions and not isinstance(message, ReadByOlderClients):
+        data = b'["flowdrop/%d",%s]' % (FORMAT_VERSION, data)
+    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
+
+
+def unpack(raw: RawValue, kind: type[T]) -> T:
+    """For whoever acts on a message, and so must understand all of it.
+
+    Raises `NewerReleaseError` if a later release wrote it, or `ValueError` if it is no `kind`.
+    """
+    if (version := format_of(raw)) > FORMAT_VERSION:
+        raise NewerReleaseError(f"a message of format {version}")
+    try:
+        message: T = _adapter(kind).validate_python(_content(raw), extra="forbid")  # type: ignore[arg-type]
+    except ValidationError as error:
+        faults = error.errors(include_input=False)
+        if version > 1 or all(each["type"] == "unexpected_keyword_argument" for each in faults):
+            place = ".".join(map(str, faults[0]["loc"]))
+            raise NewerReleaseError(f"{place[:200]!a} in a {kind.__name__}") from None
+        raise
+    return message
+
+
+def unpack_known(raw: RawValue, kind: type[T]) -> T:
+    """Only the fields that this release knows, which is enough to show a message."""
+    message: T = _adapter(kind).validate_python(_content(raw))  # type: ignore[arg-type]
+    return message
+
+
+def format_of(raw: RawValue) -> int:
+    wrapper = _WRAPPER.match(raw.payload.data)
+    return int(wrapper[1]) if wrapper else 1
+
+
+def size(raw: RawValue) -> int:
+    return raw.payload.ByteSize()
+
+
+def prepare(*kinds: Any) -> None:
+    """Or a new worker's first workflow tasks would all do this at once, against the clock."""
+    for kind in kinds:
+        _adapter(kind)
+
+
+def _content(raw: RawValue) -> Json:
+    content = json.loads(data := raw.payload.data)
+    return content[1] if _WRAPPER.match(data) else content
+
+
+@cache
+def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+class _Fields(NamedTuple):
+    defaults: dict[str, Any]
+    added: frozenset[str]
+
+
+@cache
+def _fields(kind: type[Any]) -> _Fields:
+    fields, defaults = dataclasses.fields(kind), {}
+    for field in fields:
+        if field.default_factory is not dataclasses.MISSING:
+            defaults[field.name] = field.default_factory()
+        elif field.default is not dataclasses.MISSING and field.name != "kind":
+            defaults[field.name] = field.default
+    return _Fields(defaults, frozenset(each.name for each in fields if each.metadata == ADDED))

@@ -1,0 +1,99 @@
+"""A run's argument, its memo, and its queries."""
+
+from dataclasses import dataclass, field, replace
+
+from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
+from flowdrop_temporal.core.stored import ADDED, ReadByOlderClients
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.state import (
+    Interrupt,
+    Job,
+    JournalEntry,
+    OpenStatus,
+    Refusal,
+    RunOutcome,
+    SignalKind,
+    State,
+)
+from flowdrop_temporal.graph.plan import Plan
+
+
+@dataclass(frozen=True)
+class Launch(ReadByOlderClients):
+    """The run workflow's argument. `state` is there after a continue-as-new.
+
+    A worker of format 1 leaves a launch of a higher `version` alone, but only if it can parse it.
+    Otherwise it fails the run for good. So no field of that format may get a new kind of value.
+    """
+
+    version: int
+    plan: Plan
+    inputs: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
+    callback_base: str | None = None
+    traceparent: str | None = None
+    max_bytes: int = MAX_INLINE_BYTES
+    max_parallel: int = 100
+    fast_path: bool = True
+    webhooks: bool = False
+    parent: str | None = None  # the run to report to
+    rerun_of: str | None = None
+    state: State | None = None
+    changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
+    # A UUID that the same launch gets again, and from which its idempotency keys are made.
+    key: str | None = field(default=None, metadata=ADDED)
+    # Random, and in each marker that stands for a secret, so that outside text cannot forge one.
+    mask_key: str | None = field(default=None, metadata=ADDED)
+    tracestate: str | None = field(default=None, metadata=ADDED)  # it goes with `traceparent`
+    # The workflows above this one, topmost first. It stops if one of them is terminated.
+    ancestors: list[str] = field(default_factory=list, metadata=ADDED)
+    is_paced: bool = field(default=False, metadata=ADDED)  # by the `Room` of whoever started it
+    room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)  # with `state`
+
+    def detached(self) -> "Launch":
+        """Without its state, and without its ties to the run that started it."""
+        ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
+        return replace(self, rerun_of=None, state=None, room_requests={}, **ties)
+
+    def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
+        fresh = replace(self.detached(), webhooks=False)
+        return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
+
+
+@dataclass(frozen=True)
+class Memo(ReadByOlderClients):
+    """What can be known of a run without a worker. Ids, statuses and times, but never data."""
+
+    workflow_id: str
+    status: OpenStatus | RunOutcome = "running"  # Temporal's own status tells completed and failed
+    signal: SignalKind | None = None
+    interrupt: Interrupt | None = None  # the one it rests on, without its prompt
+    started: float | None = None  # of the run, if this is not its first execution
+    first_seq: int = 1  # of this execution's events
+    previous: str | None = None  # the execution that holds the events before that
+
+
+@dataclass(frozen=True)
+class SignalStatus:
+    """What the run made of a signal."""
+
+    seen: bool
+    refusal: Refusal | None = None
+
+
+@dataclass(frozen=True)
+class JournalRequest:
+    after: int = 0
+    records: bool = False  # with the jobs and interrupts that the events are about
+
+
+@dataclass(frozen=True)
+class JournalPage(ReadByOlderClients):
+    entries: list[JournalEntry]
+    more: bool = False
+
+
+@dataclass(frozen=True)
+class OpenWork(ReadByOlderClients):
+    jobs: list[Job]
+    interrupts: list[Interrupt]

@@ -1,0 +1,30 @@
+"""The state of the workflow that posts a run's webhooks."""
+
+from dataclasses import dataclass, field
+
+from flowdrop_temporal.core.stored import ADDED
+from flowdrop_temporal.engine.state import JournalEntry
+from flowdrop_temporal.jobs.tasks import RunInfo
+
+
+@dataclass(frozen=True)
+class Backoff:
+    """Of a webhook that the listener has not taken."""
+
+    pause: float = 0  # seconds, before the next attempt
+    waited: float = 0  # the sum of all pauses
+    not_before: float = 0
+
+
+@dataclass
+class Outbox:
+    """The oldest events are in `sending`, the next in `parcels`, and the newest in `events`."""
+
+    run: RunInfo
+    events: list[JournalEntry]
+    sending: list[JournalEntry] = field(default_factory=list, metadata=ADDED)
+    parcels: list[str] = field(default_factory=list, metadata=ADDED)
+    backoff: Backoff | None = field(default=None, metadata=ADDED)
+
+
+GONE = "ListenerGone"

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces and metrics. `flowdrop_temporal.exporter` sends them out."""

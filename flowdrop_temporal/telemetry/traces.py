@@ -1,0 +1,199 @@
+"""One trace for a run, and one span for each of its jobs.
+
+The trace's root is the span that starts the run. Its `traceparent` and `tracestate` travel in
+the run's own messages. No span stays open across a wait, so none depends on one worker's life: a
+job's is made inside its activity, and a wait's is made whole once the wait is over. Any tracer
+provider will do.
+Attributes hold ids and codes, never data.
+"""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.tasks import RunInfo, Task, Verdict, Waiting
+from flowdrop_temporal.telemetry import metrics
+
+_tracer = trace.get_tracer("flowdrop_temporal")
+_w3c = TraceContextTextMapPropagator()
+_job = ContextVar("job", default=("", ""))
+
+
+def trace_headers() -> dict[str, str]:
+    """`traceparent` and any `tracestate` of the current span, to send on an outbound call."""
+    headers: dict[str, str] = {}
+    _w3c.inject(headers)
+    return headers
+
+
+def traceparent() -> str | None:
+    return trace_headers().get("traceparent")
+
+
+def trace_headers_of(run: RunInfo) -> dict[str, str]:
+    """For an outbound call that belongs to no job."""
+    headers: dict[str, str] = {}
+    _w3c.inject(headers, _under(run.traceparent, run.tracestate))
+    return headers
+
+
+@contextmanager
+def span(
+    name: str,
+    attributes: Mapping[str, str | int],
+    *,
+    parent: Context | None = None,
+    kind: SpanKind = SpanKind.INTERNAL,
+    linked_to: str | None = None,
+) -> Iterator[Span]:
+    """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
+    with _tracer.start_as_current_span(
+        _text(name),
+        context=parent,
+        kind=kind,
+        links=_links(linked_to),
+        attributes=_ours(attributes),
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as current:
+        yield current
+
+
+@lru_cache(maxsize=256)  # the jobs of a burst all have one parent
+def _under(traceparent: str, tracestate: str | None = None) -> Context:
+    trace_id = traceparent[3:35]
+    if traceparent.endswith(f"-0000{trace_id[-12:]}-01") and not _is_sampled(int(trace_id, 16)):
+        traceparent = traceparent.removesuffix("01") + "00"
+    return _w3c.extract({"traceparent": traceparent, "tracestate": tracestate or ""})
+
+
+def _is_sampled(trace_id: int) -> bool:
+    """What this process would decide for a new trace. Workflow code cannot ask, as it replays."""
+    provider = trace.get_tracer_provider()
+    provider = getattr(provider, "_tracer_provider", provider)  # Temporal's provider wraps one
+    sampler = getattr(provider, "sampler", None)
+    return not sampler or sampler.should_sample(Context(), trace_id, "run").decision.is_sampled()
+
+
+def _links(traceparent: str | None) -> list[trace.Link]:
+    if not traceparent:
+        return []
+    linked = trace.get_current_span(_under(traceparent))
+    return [trace.Link(linked.get_span_context())]
+
+
+def _ours(attributes: Mapping[str, str | int]) -> dict[str, str | int]:
+    return {
+        f"flowdrop.{key}": _text(v) if isinstance(v, str) else v for key, v in attributes.items()
+    }
+
+
+def _text(text: str) -> str:
+    """Half a surrogate pair is valid JSON, but would make an exporter drop its whole batch."""
+    return text[:255].encode(errors="replace").decode()
+
+
+def run_span(plan: Plan, run_id: str) -> AbstractContextManager[Span]:
+    return span(f"run {plan.name}", {"run_id": run_id, "workflow_id": plan.workflow_id})
+
+
+def without_span() -> AbstractContextManager[Span]:
+    return trace.use_span(trace.INVALID_SPAN)
+
+
+@contextmanager
+def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
+    """The job's span or, if it has an interrupt, one under it for the call or for what follows."""
+    step, waited = task.step, task.answered or task.consent
+    ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
+    if task.calling:
+        ids["interrupt_id"] = task.calling.id
+        parent = _under(task.calling.traceparent or run.traceparent, run.tracestate)
+        opened = span(f"call {step.label}", ids, parent=parent, kind=SpanKind.CLIENT)
+    elif waited:
+        ids["interrupt_id"] = waited.waiting.id
+        parent = _under(waited.waiting.traceparent or run.traceparent, run.tracestate)
+        opened = span(f"resume {step.label}", {**ids, "attempt": task.attempt}, parent=parent)
+    else:
+        ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
+        parent = _under(run.traceparent, run.tracestate)
+        opened = span(step.label, {**ids, "attempt": task.attempt}, parent=parent)
+    token, began = _job.set((run.run_id, step.id)), time.monotonic()
+    try:
+        with opened as current:
+            yield current
+    finally:
+        _job.reset(token)
+        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": step.type})
+
+
+@lru_cache(maxsize=4096)
+def _times_recorded(*_: str) -> Iterator[int]:
+    """Temporal may reject a workflow task and have it done again, which is no replay."""
+    return itertools.count()
+
+
+def record_end(run: RunInfo, outcome: str) -> None:
+    if not next(_times_recorded(run.key)):
+        metrics.runs.add(1, {"workflow_id": run.workflow_id, "outcome": outcome})
+
+
+def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdict: Verdict) -> None:
+    """A span under the job's, linked to that of the answer."""
+    if next(_times_recorded(run.key, waiting.id)):
+        return
+    ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
+    wait = _tracer.start_span(
+        _text(f"wait {label}"),
+        context=_under(waiting.traceparent or run.traceparent, run.tracestate),
+        links=_links(verdict.traceparent),
+        attributes=_ours({**ids, "interrupt_status": verdict.status}),
+        start_time=int(since * 1e9),
+    )
+    if verdict.status == "expired":
+        mark_failed(wait, "expired")
+        metrics.expiries.add(1, {"workflow_id": run.workflow_id})
+    wait.end(int(max(since, verdict.at) * 1e9))
+
+
+class LogIds(logging.Filter):
+    """Put it on a handler, and each record has `run_id`, `node_id` and `trace_id`.
+
+    They are empty outside a job.
+    """
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        (run_id, node_id), context = _job.get(), trace.get_current_span().get_span_context()
+        trace_id = f"{context.trace_id:032x}" if context.is_valid else ""
+        for name, id in (("run_id", run_id), ("node_id", node_id), ("trace_id", trace_id)):
+            vars(record).setdefault(name, id)
+        return True
+
+
+def mark_failed(current: Span, code: str) -> None:
+    current.set_status(StatusCode.ERROR)
+    current.set_attribute("error.type", _text(code))
+
+
+@contextmanager
+def continuing(headers: Mapping[str, list[str]]) -> Iterator[None]:
+    """Go on with the caller's trace, unless the team's own instrumentation already does."""
+    if trace.get_current_span().get_span_context().is_valid:
+        yield
+    else:
+        with trace.use_span(
+            trace.get_current_span(_w3c.extract(headers)),
+            record_exception=False,
+            set_status_on_exception=False,
+        ):
+            yield

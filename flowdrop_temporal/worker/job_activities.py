@@ -1,0 +1,128 @@
+"""The activities in which nodes run."""
+
+import asyncio
+import math
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TypeVar
+
+from temporalio import activity
+from temporalio.api.workflowservice.v1 import RecordActivityTaskHeartbeatRequest
+from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedError
+from temporalio.common import RawValue
+from temporalio.service import RPCError, RPCStatusCode
+
+from flowdrop_temporal.jobs.tasks import Failed, Waiting
+from flowdrop_temporal.nodes.runner import JobRunner
+from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobReply, JobRequest
+from flowdrop_temporal.protocol.children import RoomRequest
+from flowdrop_temporal.protocol.names import BURST_ACTIVITY, CALL_ACTIVITY, JOB_ACTIVITY
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.worker.burst_runner import BurstRunner
+from flowdrop_temporal.worker.orphans import is_orphan
+from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT
+from flowdrop_temporal.workflows.common.history_room import with_codec
+
+T = TypeVar("T")
+
+HEARTBEAT_EVERY = 2
+
+_on_their_way: set[asyncio.Task[None]] = set()  # the event loop keeps no task alive
+
+_PASSING = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+)
+
+
+class JobActivities:
+    def __init__(self, runner: JobRunner) -> None:
+        self._runner, self._pure_work = runner, BurstRunner(runner)
+
+    @activity.defn(name=JOB_ACTIVITY)
+    async def job(self, raw: RawValue) -> RawValue:
+        request = unpack(raw, JobRequest)
+        return await _to_its_end(self._run(request))
+
+    @activity.defn(name=CALL_ACTIVITY)
+    async def call(self, raw: RawValue) -> RawValue:
+        """The outbound call of a call-and-wait, named apart for whoever reads a history."""
+        return await self.job(raw)
+
+    @activity.defn(name=BURST_ACTIVITY)
+    async def burst(self, raw: RawValue) -> RawValue:
+        work = self._pure_work.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
+        return pack(BurstReply(await _to_its_end(work)))
+
+    async def _run(self, request: JobRequest) -> RawValue:
+        if await is_orphan(request.run.ancestors):
+            message = "it did not start, as a run above it was terminated"
+            return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
+        outcome = await self._runner.run(request.run, request.task)
+        reply = pack(JobReply(outcome))
+        needed = size(reply) * (2 if isinstance(outcome, Waiting) else 1)  # a wait has a ticket
+        if needed <= (request.ask_above or math.inf) or await _has_room(request, needed):
+            return reply
+        message = f"the run's history has no room for its output of {size(reply):,} bytes"
+        return pack(JobReply(Failed(f"{message}: set FLOWDROP_BLOB_STORE", "value_too_large")))
+
+
+async def _has_room(request: JobRequest, count: int) -> bool:
+    """Ask the run. A query sees every signal from before it, and so it sees the answer."""
+    client, job_id = activity.client(), request.task.job_id
+    run = client.get_workflow_handle(request.run.run_id, run_id=activity.info().workflow_run_id)
+    asked = RoomRequest(job_id, with_codec(count) if client.data_converter.payload_codec else count)
+    is_asked = False
+    while True:
+        try:
+            if not is_asked:
+                await run.signal("ask_room_for_job", pack(asked))
+                is_asked = True
+            answer = await run.query("room_for_job", pack(job_id), result_type=RawValue)
+            return unpack(answer, bool)
+        except (RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError) as error:
+            if not is_asked and getattr(error, "status", None) not in _PASSING:
+                return False  # the run has ended, or takes no more signals
+            await asyncio.sleep(1)  # the work is done, so its result is worth waiting with
+
+
+def _heartbeat() -> None:
+    """The SDK holds heartbeats back for 0.8 of their timeout, which leaves 2 s for any stall.
+
+    Its option for that would change the team's activities too, so ours also go straight to the
+    server. It is still by the SDK's that we learn of an attempt that the server has given up.
+    """
+    activity.heartbeat()
+    if not activity.info().is_local:
+        _on_their_way.add(sending := asyncio.create_task(_tell_the_server()))
+        sending.add_done_callback(_on_their_way.discard)
+
+
+async def _tell_the_server() -> None:
+    client, token = activity.client(), activity.info().task_token
+    request = RecordActivityTaskHeartbeatRequest(
+        namespace=client.namespace, task_token=token, identity=client.identity
+    )
+    with suppress(RPCError):
+        await client.workflow_service.record_activity_task_heartbeat(
+            request, timeout=HEARTBEAT_TIMEOUT
+        )
+
+
+async def _to_its_end(work: Awaitable[T]) -> T:
+    """Heartbeat until `work` is done, also through the worker's shutdown, which waits for us.
+
+    So a job is never cut off, whatever `graceful_shutdown_timeout` the team gives its worker.
+    """
+    task = asyncio.ensure_future(work)
+    while True:
+        try:
+            if (await asyncio.wait([task], timeout=HEARTBEAT_EVERY))[0]:
+                return task.result()
+            _heartbeat()
+        except asyncio.CancelledError:
+            why = activity.cancellation_details()
+            if task.cancelled() or not (why and why.worker_shutdown):
+                task.cancel()  # the server has given this attempt up, or the run was terminated
+                raise

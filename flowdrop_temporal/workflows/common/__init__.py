@@ -1,0 +1,1 @@
+"""What the workflow types share: commands, signals, and the limits of a history."""

@@ -1,0 +1,48 @@
+"""How long a workflow's history is, as of the current workflow task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from temporalio import workflow
+
+FULL_AT_EVENTS, FULL_AT_BYTES = 10_000, 20_000_000
+"""Temporal terminates a workflow at 51,200 events or 50 MB."""
+
+
+class HistorySize(NamedTuple):
+    length: int  # also names the workflow task
+    size: int
+    suggests_rollover: bool
+
+    def is_full(self, more_bytes: int = 0) -> bool:
+        return self.length > FULL_AT_EVENTS or self.size + more_bytes > FULL_AT_BYTES
+
+
+class History:
+    """A worker keeps a slow local activity's workflow task alive by ending it and beginning
+    another. A replay takes the two as one. So the reading must not change over a local activity.
+    """
+
+    def __init__(self) -> None:
+        self._reading, self._seen, self._locals = HistorySize(0, 0, False), 0, 0
+
+    def now(self) -> HistorySize:
+        info = workflow.info()
+        if not self._locals and (length := info.get_current_history_length()) != self._seen:
+            size, is_suggested = (
+                info.get_current_history_size(),
+                info.is_continue_as_new_suggested(),
+            )
+            self._reading, self._seen = HistorySize(length, size, is_suggested), length
+        return self._reading
+
+    @contextmanager
+    def over_local_activity(self) -> Iterator[None]:
+        self._locals += 1
+        info = workflow.info()
+        try:
+            yield
+        finally:
+            self._locals -= 1
+            self._seen = info.get_current_history_length()

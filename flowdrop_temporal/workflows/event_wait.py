@@ -1,0 +1,115 @@
+"""The interrupt of a `wait_for_event`, which queues in its key's mailbox.
+
+It does not give up before the mailbox has let it go, so an event that was delivered while all
+workers were down still reaches it.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from flowdrop_temporal.jobs.keys import event_digest
+from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState, MailboxState
+from flowdrop_temporal.protocol.names import (
+    EVENT_WAIT_WORKFLOW,
+    INLINE_MAILBOX_WORKFLOW,
+    MAILBOX_PREFIX,
+    MAILBOX_WORKFLOW,
+)
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.workflows.common.signals import despite_cancel, signal, tell, until
+from flowdrop_temporal.workflows.interrupt import BACKSTOP, InterruptWorkflow
+from flowdrop_temporal.workflows.mailbox import put_back
+
+COME_BACK_AFTER = 60
+
+
+@workflow.defn(name=EVENT_WAIT_WORKFLOW, sandboxed=False)
+class EventWaitWorkflow(InterruptWorkflow):
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
+        self._is_released = False
+        self._delivery: Delivery | None = None
+        self._too_late: list[Delivery] = []
+        self._joining: asyncio.Task[None] | None = None
+        waiting = self.interrupt.waiting
+        digest = waiting.key_digest or event_digest(waiting.context["key"])
+        self._mailbox = MAILBOX_PREFIX + digest
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        result = await despite_cancel(self.decide())
+        while self._too_late and workflow.patched("give-back-a-late-event"):
+            await despite_cancel(self._give_back(self._too_late.pop()))
+        return result
+
+    @signal(Delivery)
+    def receive(self, delivery: Delivery) -> None:
+        """The mailbox has given the event up, so it counts even if we were about to close."""
+        if self._is_released:
+            self._too_late.append(delivery)
+        else:
+            self._is_released, self._delivery = True, delivery
+            self.resolve(delivery.answer)
+
+    @signal()
+    def release(self) -> None:
+        self._is_released = True
+
+    @signal()
+    def come_back(self) -> None:
+        """The mailbox has no room for us now."""
+        if workflow.patched("join-again"):
+            self._joining = asyncio.create_task(self._join_later())
+
+    async def wait(self) -> None:
+        await self._join()
+        await super().wait()
+        me = workflow.info().workflow_id
+        if not self._is_released and await tell(self._mailbox, "leave", pack(me)):
+            await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)
+        self._is_released = True
+
+    async def orphaned(self) -> None:
+        """The event is for the next waiter, such as that of a rerun."""
+        if self._delivery:
+            await self._give_back(self._delivery)
+
+    async def _join(self) -> None:
+        me = workflow.info().workflow_id
+        await self._post(
+            "join", pack(me), MailboxState(waiters=[me]), InlineMailboxState(waiters=[me])
+        )
+
+    async def _join_later(self) -> None:
+        await until(lambda: self.ruling, deadline=workflow.time() + COME_BACK_AFTER)
+        if not self.ruling:
+            await self._join()
+
+    async def _give_back(self, event: Delivery) -> None:
+        """Under another id, or it would pass for a repeat of itself."""
+        event = replace(event, answer=replace(event.answer, id=str(workflow.uuid4())))
+        await self._post(
+            "take_back", pack(event), put_back(MailboxState(), event), InlineMailboxState([event])
+        )
+
+    async def _post(
+        self, name: str, message: RawValue, box: MailboxState, inline: InlineMailboxState
+    ) -> None:
+        """Signal the mailbox or, if there is none, start it as `box`."""
+        while not await tell(self._mailbox, name, message):
+            has_parcels = workflow.patched("events-in-parcels")
+            with suppress(WorkflowAlreadyStartedError):
+                await workflow.start_child_workflow(
+                    MAILBOX_WORKFLOW if has_parcels else INLINE_MAILBOX_WORKFLOW,
+                    pack(box if has_parcels else inline),
+                    id=self._mailbox,
+                    result_type=RawValue,
+                    parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                )
+                return

@@ -1,0 +1,126 @@
+"""An interrupt that can be answered is a small workflow, whose id is made from its UUID.
+
+A callback knows nothing but that UUID. This gives it a consistent lookup, one arbiter for every
+race between answers, expiry and cancellation, and a place that keeps an answer while all workers
+are down. Each kind of wait has its own workflow type, so the inbox lists prompts alone.
+"""
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from flowdrop_temporal.jobs.tasks import InterruptStatus, Verdict
+from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
+from flowdrop_temporal.protocol.names import CALLBACK_WORKFLOW, MEMO_KEY, PROMPT_WORKFLOW
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES, ReportingWorkflow
+from flowdrop_temporal.workflows.common.signals import (
+    despite_cancel,
+    is_cancelled,
+    signal,
+    tell,
+    until,
+)
+
+BACKSTOP = 60
+"""Seconds past its deadline at which an interrupt expires by itself, if its run has not said so."""
+
+
+class InterruptWorkflow(ReportingWorkflow):
+    def __init__(self, ticket: RawValue) -> None:
+        unpacked = unpack(ticket, InterruptInput)
+        self.interrupt, self.run_info = unpacked.interrupt, unpacked.run
+        self._is_paced = unpacked.is_paced
+        self.ruling: InterruptResult | None = None
+        self._extension: Extension | None = None  # of which the run has yet to hear
+
+    @signal(Answer)
+    def answer(self, answer: Answer) -> None:
+        """The first answer that was received in time wins, however late a worker sees it."""
+        if not self.ruling and not self.interrupt.is_overdue(answer.at):
+            self.resolve(answer)
+
+    @signal(float)
+    def expire(self, deadline: float) -> None:
+        """The run's timer has fired. It names its deadline, which may have been extended since."""
+        if deadline >= (self.interrupt.expires_at or 0):
+            self.close("expired")
+
+    @signal()
+    def cancel(self) -> None:
+        self.is_unwanted = True
+        self.close("cancelled")
+
+    @signal(Extension)
+    def extend(self, asked: Extension) -> None:
+        deadline = self.interrupt.expires_at
+        if deadline and asked.at <= deadline < asked.until and not self.ruling:
+            self.interrupt.extend(asked.until)
+            self._extension = asked
+
+    async def wait(self) -> None:
+        """Until there is a ruling."""
+        while not self.ruling:
+            backstop = self.interrupt.expires_at and self.interrupt.expires_at + BACKSTOP
+            await until(lambda: self.ruling or self._extension or is_cancelled(), deadline=backstop)
+            if (extension := self._extension) and not self.ruling:
+                self._extension = None
+                workflow.upsert_memo({MEMO_KEY: pack(extension)})  # where clients look for it
+                await tell(self.run_info.run_id, "extended", pack(extension))
+            else:
+                self.close("cancelled" if is_cancelled() else "expired")
+
+    async def decide(self) -> RawValue:
+        await self.wait()
+        assert self.ruling
+        run_id, verdict = self.run_info.run_id, pack(self.ruling.verdict)
+        has_room = await self._has_room(verdict)
+        # The winner learns from our result that it won, so the run must have the answer first.
+        if has_room and await self.report_to(run_id, "verdict", verdict):
+            return pack(self.ruling)
+        await self.orphaned()
+        cancelled = Verdict(self.interrupt.id, "cancelled", workflow.time())
+        if not has_room:
+            await self.report_to(run_id, "verdict", pack(cancelled))
+        return pack(InterruptResult(cancelled))
+
+    async def _has_room(self, verdict: RawValue) -> bool:
+        """The run's history gets an answer twice: as our signal, and as our result."""
+        if self._is_paced and size(verdict) > SMALL_BYTES and workflow.patched("ask-for-room"):
+            return await self.has_room_in(self.run_info.run_id, verdict, copies=2)
+        return True
+
+    async def orphaned(self) -> None:
+        """The run was terminated or is ending, and will never hear the verdict."""
+
+    def resolve(self, answer: Answer) -> None:
+        verdict = Verdict(
+            self.interrupt.id, "resolved", answer.at, answer.value, answer.by, answer.traceparent
+        )
+        self.ruling = InterruptResult(verdict, winner=answer.id)
+
+    def close(self, status: InterruptStatus) -> None:
+        self.ruling = self.ruling or InterruptResult(
+            Verdict(self.interrupt.id, status, workflow.time())
+        )
+
+
+@workflow.defn(name=CALLBACK_WORKFLOW, sandboxed=False)
+class CallbackWorkflow(InterruptWorkflow):
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self.decide())
+
+
+@workflow.defn(name=PROMPT_WORKFLOW, sandboxed=False)
+class PromptWorkflow(InterruptWorkflow):
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        super().__init__(raw)
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        return await despite_cancel(self.decide())

@@ -1,0 +1,180 @@
+"""`wait_for_event`: an event and its waiter meet in a mailbox, one small workflow for each key.
+
+Whichever comes first starts it, and it ends when it is empty. Each event goes to one waiter,
+oldest first. An event's value is in a parcel, and the mailbox holds only names. So it can always
+continue as new, and senders cannot fill its history while all workers are down.
+
+A parcel is named after the key and the event's id, and sleeps until the event expires. That makes
+Temporal's uniqueness of workflow ids the check for repeats.
+"""
+
+import asyncio
+from datetime import timedelta
+from itertools import islice, takewhile
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+
+from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
+from flowdrop_temporal.protocol.events import (
+    MAX_KEPT_EVENTS,
+    Delivery,
+    EventNotice,
+    MailboxState,
+    MatchReply,
+    MatchRequest,
+    parcel_name,
+)
+from flowdrop_temporal.protocol.names import (
+    MAILBOX_WORKFLOW,
+    MATCH_ACTIVITY,
+    MEMO_KEY,
+    STORE_ACTIVITY,
+)
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.workflows import parcel
+from flowdrop_temporal.workflows.common.history import History
+from flowdrop_temporal.workflows.common.signals import (
+    CHECK_EVERY,
+    SignalReceiver,
+    signal,
+    tell,
+    until,
+)
+
+BATCH = 100
+"""Of signals in one workflow task."""
+
+
+def put_back(box: MailboxState, delivery: Delivery) -> MailboxState:
+    """The event is next again. Its first parcel is used, so it gets another."""
+    name = workflow.uuid4().hex
+    box.events, box.loose[name] = {name: delivery.kept_until} | box.events, delivery
+    return box
+
+
+@workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
+class MailboxWorkflow(SignalReceiver):
+    @workflow.init
+    def __init__(self, raw: RawValue) -> None:
+        self._box, self._history = unpack(raw, MailboxState), History()
+        memo = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
+        self._says_full = bool(memo and unpack(memo, bool))
+
+    @signal(EventNotice)
+    def notice(self, notice: EventNotice) -> None:
+        if notice.parcel not in self._box.used:
+            self._box.events[notice.parcel] = notice.kept_until
+
+    @signal(Delivery)
+    def deliver(self, delivery: Delivery) -> None:
+        """From a client of format 1, which makes no parcel."""
+        box, name = self._box, parcel_name(workflow.info().workflow_id, delivery.answer.id)
+        if name not in box.events and name not in box.used:
+            box.events[name], box.loose[name] = delivery.kept_until, delivery
+
+    @signal(Delivery)
+    def take_back(self, delivery: Delivery) -> None:
+        put_back(self._box, delivery)
+
+    @signal(str)
+    def join(self, waiter: str) -> None:
+        self._box.waiters.append(waiter)
+
+    @signal(str)
+    def leave(self, waiter: str) -> None:
+        self._box.leaving.append(waiter)
+
+    @workflow.run
+    async def run(self, raw: RawValue) -> RawValue:
+        box = self._box
+        while box.events or box.waiters or box.leaving:
+            if self._says_full != self._is_full():
+                self._says_full = self._is_full()
+                workflow.upsert_memo({MEMO_KEY: pack(self._says_full)})  # where senders look
+            if box.loose:
+                with self._history.over_local_activity():
+                    await store_some(box.loose)
+            elif self._is_due():
+                await self._roll_over()
+            elif box.events and box.waiters:
+                await self._pair(next(iter(box.events)), box.waiters[0])
+            elif box.leaving:
+                await self._release(box.leaving[:BATCH])
+            elif expired := list(takewhile(self._has_expired, islice(box.events, BATCH))):
+                box.events = dict(islice(box.events.items(), len(expired), None))
+                await asyncio.gather(*map(parcel.mark_used, expired))
+            else:
+                await self._rest()
+        return pack(None)
+
+    async def _pair(self, name: str, waiter: str) -> None:
+        box = self._box
+        reply = await workflow.execute_activity(
+            MATCH_ACTIVITY,
+            pack(MatchRequest(name, waiter)),
+            result_type=RawValue,
+            start_to_close_timeout=timedelta(seconds=30),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
+        )
+        found = unpack(reply, MatchReply)
+        if not found.is_waiting:
+            box.waiters.remove(waiter)
+            await tell(waiter, "cancel")
+        elif not found.parcel:
+            del box.events[name]
+            await parcel.mark_used(name)
+        else:
+            box.waiters.remove(waiter)
+            if await tell(waiter, "receive", pack(found.parcel.content)):
+                await (parcel.mark_used if found.parcel.is_remembered else parcel.discard)(name)
+                del box.events[name]
+
+    async def _release(self, waiters: list[str]) -> None:
+        box, gone = self._box, set(waiters)
+        del box.leaving[: len(waiters)]
+        box.waiters = [each for each in box.waiters if each not in gone]
+        await asyncio.gather(*(tell(each, "release") for each in waiters))
+
+    async def _roll_over(self) -> None:
+        """If some 25,000 wait, the state is too large, and the newest have to join again later."""
+        box = self._box
+        if size(state := pack(box)) <= MAX_INLINE_BYTES or len(box.waiters) <= BATCH:
+            workflow.continue_as_new(state, memo={MEMO_KEY: pack(self._says_full)})
+        box.waiters, newest = box.waiters[:-BATCH], box.waiters[-BATCH:]
+        await asyncio.gather(*(tell(each, "come_back") for each in newest))
+
+    async def _rest(self) -> None:
+        box = self._box
+
+        def has_work() -> object:
+            is_outdated = self._says_full != self._is_full() or self._is_due()
+            return (box.events and box.waiters) or box.loose or box.leaving or is_outdated
+
+        expiry = next(iter(box.events.values()), workflow.time() + CHECK_EVERY)
+        await until(has_work, deadline=expiry)
+        if not has_work():
+            for waiter in box.waiters[:BATCH]:
+                if not await tell(waiter, "ping"):  # it was terminated
+                    box.waiters.remove(waiter)
+
+    def _has_expired(self, name: str) -> bool:
+        return self._box.events[name] <= workflow.time()
+
+    def _is_full(self) -> bool:
+        return len(self._box.events) >= MAX_KEPT_EVENTS
+
+    def _is_due(self) -> bool:
+        history = self._history.now()
+        return history.suggests_rollover or history.is_full()
+
+
+async def store_some(loose: dict[str, Delivery]) -> dict[str, Delivery]:
+    """Move a few events from `loose` into parcels. A local activity's input is not in history."""
+    some = dict(islice(loose.items(), 10))
+    await workflow.execute_local_activity(
+        STORE_ACTIVITY, pack(some), start_to_close_timeout=timedelta(minutes=2)
+    )
+    for name in some:
+        del loose[name]
+    return some

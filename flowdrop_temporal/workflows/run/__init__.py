@@ -1,0 +1,1 @@
+"""`FlowDropRun`: one FlowDrop run is one Temporal workflow. Begin with `workflow`."""

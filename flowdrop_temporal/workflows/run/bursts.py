@@ -1,0 +1,123 @@
+"""The fast path: one activity runs a stretch of pure jobs, as a round trip costs more than they do.
+
+A workflow sees no signal during a local activity, and its result can be thrown away and computed
+again. So only pure work is local, and a workflow task holds one short local burst and one check
+of a call's address. More pure work goes on in ordinary activities, and between any two bursts
+INT-5 holds as it does between jobs.
+"""
+
+import dataclasses
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import FailureError
+
+from flowdrop_temporal.engine import preview
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
+from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
+from flowdrop_temporal.workflows.common.signals import is_cancelled
+
+LOCAL_SECONDS = 0.025
+LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
+ORDINARY_SECONDS = 0.25
+MAX_REQUEST_BYTES = 1_000_000
+HAS_NO_CACHE = "flowdrop_has_no_cache"
+"""The name of a function by which a worker tells workflow code that it caches no workflows."""
+
+
+def can_run(task: Task) -> bool:
+    """Checking a call's address is pure, and so is passing on its answer. The call is not."""
+    step = task.step
+    return preview.is_burstable(step) or (step.pure_around_call and not step.task_queue)
+
+
+class Bursts:
+    def __init__(self, engine: Engine, commands: Commands) -> None:
+        self._engine, self._commands = engine, commands
+        self._plan = dataclasses.replace(engine.topology.plan, children={})
+        self._last_local: dict[bool, int] = {}  # the workflow task that had one, by `is_check`
+        self._in_flight = 0
+        self._may_be_local, self._number = True, 0
+
+    async def run(self, task: Task) -> tuple[Task, Outcome]:
+        """Run `task` and what follows it. Tell the engine of all but the last, and return that."""
+        engine = self._engine
+        self._in_flight += 1
+        revision, outcomes = engine.revision, await self._outcomes(task)
+        self._in_flight -= 1
+        # Any other fact, such as a signal, makes the preview wrong. It had no effect, so drop it.
+        if engine.revision == revision and not is_cancelled():
+            for outcome in outcomes[:-1]:
+                engine.finish(task.job_id, outcome)
+                following = engine.next_task()
+                assert following, "the preview went where the engine does not"
+                task = following
+            return task, outcomes[-1]
+        return task, outcomes[0]
+
+    async def _outcomes(self, task: Task) -> list[Outcome]:
+        workflow_task = self._commands.history.now().length
+        is_check = task.step.pure_around_call and not task.answered  # a wait is all that follows
+        is_first = workflow_task != self._last_local.get(is_check)
+        is_local = is_first and self._suits_local()
+        self._last_local[is_check] = workflow_task
+        request = BurstRequest(self._commands.run, task)
+        # Another burst would end first, and what this one had previewed would run a second time.
+        is_in_vain = is_check or (not is_local and self._in_flight > 1)
+        if not is_in_vain and preview.has_pure_work_after(self._engine, task):
+            request = dataclasses.replace(
+                request,
+                seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,
+                plan=self._plan,
+                state=preview.light_copy(self._engine),
+            )
+        if size(argument := pack(request)) <= MAX_REQUEST_BYTES:
+            try:
+                reply = await (self._locally if is_local else self._remotely)(task, argument)
+                return unpack(reply, BurstReply).outcomes
+            except FailureError:
+                pass  # a lost worker, or a slow job: on its own it has its retries and its timeout
+        return [await self._commands.execute(task)]
+
+    def _suits_local(self) -> bool:
+        """A worker with no cache evicts a run during a local activity, and drops the result.
+
+        The first such worker leaves a marker, after which this execution has no local bursts.
+        The marker has the burst's number, since `patched` never changes its answer for a name.
+        """
+        self._number += 1
+        has_no_cache = workflow.extern_functions().get(HAS_NO_CACHE, lambda: False)
+        if self._may_be_local and (workflow.unsafe.is_replaying() or has_no_cache()):
+            self._may_be_local = not workflow.patched(f"no-local-bursts-from-{self._number}")
+        return self._may_be_local
+
+    async def _locally(self, task: Task, argument: RawValue) -> RawValue:
+        with self._commands.history.over_local_activity():
+            reply: RawValue = await workflow.execute_local_activity(
+                BURST_ACTIVITY,
+                argument,
+                result_type=RawValue,
+                summary=summary(task.step.label),
+                schedule_to_close_timeout=LOCAL_TIMEOUT,
+                retry_policy=ONCE,
+            )
+        self._commands.spend(size(reply))
+        return reply
+
+    async def _remotely(self, task: Task, argument: RawValue) -> RawValue:
+        await self._commands.make_room(size(argument))
+        reply: RawValue = await workflow.execute_activity(
+            BURST_ACTIVITY,
+            argument,
+            result_type=RawValue,
+            summary=summary(f"{task.step.label}, and on"),
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
+            retry_policy=ONCE,
+        )
+        return reply

@@ -1,0 +1,73 @@
+"""How a run that has ended leaves Temporal: its compensation, and its own result."""
+
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, CancelledError
+
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.engine.state import State
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.keys import key_under
+from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.protocol.payloads import pack, size
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.workflows.common.commands import Commands
+from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES
+from flowdrop_temporal.workflows.common.signals import is_cancelled
+from flowdrop_temporal.workflows.run import views
+
+_FAILURES = ("failed", "max_iterations_exceeded")
+
+
+async def own_result(result: RunResult, launch: Launch, commands: Commands) -> RawValue:
+    """A child's result is also in its parent's history, unasked, so a client replays for more."""
+    limit = SMALL_BYTES if launch.is_paced else launch.max_bytes
+    answer = pack(views.fitted(markers.shown(result, launch.mask_key), limit), complete=True)
+    await commands.make_room(size(answer))
+    if result.status == "cancelled" and is_cancelled():
+        raise CancelledError
+    if result.status in _FAILURES:
+        # Codecs pass a failure's message by, so it holds no data. The details have the rest.
+        code = result.metadata.get("error", {}).get("code", result.status)
+        why = f"The FlowDrop run failed: {code[:100]!a}"
+        raise ApplicationError(why, answer, type="FlowDropRunFailed", non_retryable=True)
+    return answer
+
+
+def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, str] | None:
+    """The workflow that this outcome starts, and the id of its run."""
+    chosen = {"cancelled": plan.on_cancel, **dict.fromkeys(_FAILURES, plan.on_failure)}
+    if workflow_id := chosen.get(result.status):
+        return workflow_id, f"{run.run_id[:200]}-compensation-{run.key[-8:]}"
+    return None
+
+
+async def compensate(result: RunResult, state: State, launch: Launch, commands: Commands) -> None:
+    if not (found := compensation(result, launch.plan, commands.run)):
+        return
+    workflow_id, id = found
+    child = launch.of_child(
+        workflow_id,
+        inputs={},
+        message=None,
+        webhooks=launch.webhooks,
+        key=launch.key and key_under(launch.key, f"compensation:{workflow_id!a}"),
+        traceparent=commands.run.traceparent,
+    )
+    room = launch.max_bytes - size(pack(child)) - 5000
+    inputs = state.inputs if size(pack(state.inputs)) < room / 2 else None
+    fitted = views.fitted(result, room - size(pack(inputs)))
+    # A run's id and the reason for its cancel come from outside, and through no job.
+    metadata = {
+        name: value if name == "error" else markers.escaped(value, launch.mask_key)
+        for name, value in fitted.metadata.items()
+    }
+    child.inputs.update(
+        run_id=markers.escaped(result.execution_id, launch.mask_key),
+        status=result.status,
+        inputs=inputs,
+        results=fitted.results,
+        metadata=metadata,
+    )
+    await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, Memo(workflow_id))

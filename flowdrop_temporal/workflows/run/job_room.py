@@ -1,0 +1,86 @@
+"""How a run shares the room in its history among its jobs. `room` says why it has to."""
+
+from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
+from flowdrop_temporal.jobs.tasks import Task
+from flowdrop_temporal.protocol.children import RoomRequest
+from flowdrop_temporal.protocol.payloads import pack, size
+from flowdrop_temporal.workflows.common.commands import Commands
+from flowdrop_temporal.workflows.common.history_room import (
+    BUDGET,
+    SMALL_BYTES,
+    HistoryRoom,
+    with_codec,
+)
+
+TEAM_ACTIVITY = "flowdrop_temporal:temporal_activity"
+
+NO_JOB_STARTS_ABOVE = BUDGET - 10_000_000
+"""Bytes taken. The difference is the most that one job can be promised."""
+
+JOBS_ASK_ABOVE = 8_000_000
+"""Bytes taken. Below this, a job is promised room for the largest reply, and need not ask."""
+
+NO_REPEAT_ABOVE_EVENTS = 30_000
+"""Temporal terminates a workflow at 51,200, and a run needs some to end with."""
+
+
+class JobRoom:
+    def __init__(self, room: HistoryRoom, commands: Commands) -> None:
+        self._room, self._commands = room, commands
+        self._answers: dict[str, bool] = {}  # by job id
+        # Bytes by job id. They hold new jobs back, but are free for whoever asks.
+        self._headroom: dict[str, int] = {}
+
+    def is_short(self) -> bool:
+        return self._expected() > NO_JOB_STARTS_ABOVE
+
+    def may_repeat(self) -> bool:
+        """Whether a job that no worker took can be sent again. Its promise covers the request."""
+        length = self._commands.history.now().length
+        return self._room.taken() <= BUDGET and length < NO_REPEAT_ABOVE_EVENTS
+
+    def promise(self, task: Task) -> int | None:
+        """Keep room for all that a task may add. Returns the size above which its reply must ask.
+
+        With a blob store, no reply is large. Without one, promising each job the largest reply
+        would let only 15 run at once.
+        """
+        step, weight = task.step, size(pack(task))
+        request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
+        ask_above = None
+        if step.executor == TEAM_ACTIVITY:  # its arguments and result pass no blob store of ours
+            more = request + min(weight, MAX_INLINE_BYTES) + TEMPORALS_LIMIT_BYTES
+        elif step.pure:  # a burst's request and reply, and a wait that it may open
+            more = 3 * largest
+        else:
+            is_plenty = largest < MAX_INLINE_BYTES or self._expected() < JOBS_ASK_ABOVE
+            ask_above = None if is_plenty else SMALL_BYTES
+            more = ask_above or largest
+            if step.pure_around_call:  # it sends its inputs again, and asks for nothing
+                more += 2 * request
+            else:  # a large input is likely to give a large reply
+                self._headroom[task.job_id] = 2 * request
+        self._room.for_jobs[task.job_id] = request + more
+        return ask_above
+
+    def release(self, job_id: str) -> None:
+        self._room.for_jobs.pop(job_id, None)
+        self._answers.pop(job_id, None)
+        self._headroom.pop(job_id, None)
+
+    def ask(self, request: RoomRequest) -> None:
+        """The job holds its worker until it knows, so it is answered at once."""
+        if request.id in self._room.for_jobs:
+            self._answers[request.id] = self._room.taken() + request.bytes <= BUDGET
+            if self._answers[request.id]:
+                self._room.for_jobs[request.id] += request.bytes
+
+    def is_granted(self, job_id: str) -> bool:
+        return self._answers.get(job_id, False)
+
+    def _expected(self) -> int:
+        return self._room.taken() + sum(self._headroom.values())
+
+    def _stored(self, count: int) -> int:
+        count = min(count, self._commands.run.max_bytes)
+        return self._commands.stored_size(with_codec(count))

@@ -1,0 +1,80 @@
+"""How an execution of a run begins: it reads its launch, and takes on this release's changes."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.changes import Change, migrated
+from flowdrop_temporal.engine.state import State
+from flowdrop_temporal.jobs.keys import stand_in_parent
+from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.protocol.payloads import unpack
+from flowdrop_temporal.protocol.runs import Launch
+
+
+def read_launch(raw: RawValue) -> Launch:
+    """Raises `NewerReleaseError`, or fails the run if its argument is no launch at all."""
+    with suppress(ValueError, TypeError, KeyError):
+        _refuse_a_newer_launch(json.loads(raw.payload.data))
+    try:
+        launch = unpack(raw, Launch)
+    except ValueError:
+        message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
+        raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
+    return _up_to_date(launch)
+
+
+def _refuse_a_newer_launch(launch: Json) -> None:
+    """Before it is parsed, since a change may bring values that this release takes for faults."""
+    if (version := launch["version"]) > FORMAT_VERSION:
+        raise NewerReleaseError(f"a launch of format {version}")
+    if unknown := sorted(set(launch["changes"]) - set(Change)):
+        raise NewerReleaseError(f"a launch with the change {unknown[0][:100]!a}")
+
+
+def _up_to_date(launch: Launch) -> Launch:
+    """`patched` is false in a replay of an execution that began before the change existed."""
+    for change in Change:
+        if change not in launch.changes and workflow.patched(change.value):
+            plan, changes = migrated(launch.plan, change), [*launch.changes, change.value]
+            launch = replace(launch, version=FORMAT_VERSION, plan=plan, changes=changes)
+    # Values pass between a run and its sub-workflows, so they all use the key of the topmost.
+    if Change.SECRET_MARKERS in launch.changes and not (launch.mask_key or launch.parent):
+        launch = replace(launch, mask_key=workflow.uuid4().hex)
+    return launch
+
+
+def first_state(launch: Launch) -> State:
+    state = launch.state or State(
+        launch.version,
+        workflow.info().workflow_start_time.timestamp(),
+        launch.inputs,
+        launch.message,
+        launch.max_parallel,
+        launch.rerun_of,
+    )
+    state.version, state.changes = launch.version, launch.changes
+    return state
+
+
+def run_info(launch: Launch) -> RunInfo:
+    info = workflow.info()
+    key = info.first_execution_run_id
+    return RunInfo(
+        info.workflow_id,
+        launch.plan.workflow_id,
+        key,
+        launch.max_bytes,
+        launch.traceparent or stand_in_parent(key),
+        launch.callback_base,
+        launch_key=launch.key,
+        mask_key=launch.mask_key,
+        tracestate=launch.tracestate,
+        ancestors=launch.ancestors,
+    )

@@ -1,0 +1,99 @@
+"""A run's answers to queries, each with its secrets masked and cut to fit in one message."""
+
+import dataclasses
+
+from flowdrop_temporal.core import markers
+from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
+from flowdrop_temporal.jobs.tasks import Child, Waiting
+from flowdrop_temporal.protocol.runs import JournalPage, JournalRequest, Memo, OpenWork
+
+PAGE_BYTES = 200_000  # too small to become a blob
+PAGE_ENTRIES = 1000
+
+
+def fitted(result: RunResult, limit: int) -> RunResult:
+    """Leave out the largest parts, and list them as `metadata.omitted`."""
+    excess = len(dumps(result)) - limit
+    if excess <= 0:
+        return result
+    results, omitted = dict(result.results), []
+    for size, key in sorted(((len(dumps(results[key])), key) for key in results), reverse=True):
+        if excess + 1000 > 0:
+            del results[key]
+            omitted.append(f"results.{key}")
+            excess -= size - len(dumps(omitted[-1]))
+    metadata = result.metadata | {"omitted": omitted}
+    result = dataclasses.replace(result, results=results, metadata=metadata)
+    if len(dumps(result)) <= limit:
+        return result
+    metadata = {key: value for key, value in metadata.items() if len(dumps(value)) < 10_000}
+    metadata["omitted"] = ["outputs", "replies", "results"]
+    return RunResult(result.execution_id, result.status, metadata=metadata)
+
+
+def journal_page(
+    engine: Engine, request: JournalRequest, limit: int, mask_key: str | None
+) -> JournalPage:
+    journal = engine.journal
+    first = max(0, request.after + 1 - journal[0].seq) if journal else 0
+    entries: list[JournalEntry] = []
+    room = PAGE_BYTES
+    for entry in journal[first : first + PAGE_ENTRIES]:
+        if not request.records:
+            entry = JournalEntry(entry.seq, entry.type, entry.time, entry.data)
+        if (size := len(dumps(entry))) > limit:
+            job, interrupt = (
+                entry.job and _bare_job(entry.job),
+                entry.interrupt and _bare(entry.interrupt),
+            )
+            entry = dataclasses.replace(entry, job=job, interrupt=interrupt)
+        if entries and size > room:
+            break
+        entries.append(entry)
+        room -= size
+    return JournalPage(markers.shown(entries, mask_key), more=first + len(entries) < len(journal))
+
+
+def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
+    interrupts = [each for each in state.interrupts.values() if each.phase != "opening"]
+    work = OpenWork(list(state.jobs.values()), interrupts)
+    if len(dumps(work)) > limit:
+        work = OpenWork([_bare_job(job) for job in work.jobs], interrupts)
+    if len(dumps(work)) > limit:
+        work = OpenWork(work.jobs, [_bare(interrupt) for interrupt in interrupts])
+    return markers.shown(work, mask_key)
+
+
+def memo(state: State, current: Memo) -> Memo:
+    """Temporal's own status tells a completed run from a failed one, so neither costs an event."""
+    if state.ending and state.finished is not None:
+        is_cancelled = state.ending.outcome == "cancelled"
+        return dataclasses.replace(current, status="cancelled") if is_cancelled else current
+    waits = state.interrupts.values() if state.standing != "running" else ()
+    rests_on = min(waits, key=lambda each: each.waiting.type != "hold", default=None)
+    return dataclasses.replace(
+        current,
+        status=state.standing,
+        signal=state.signal.action if state.signal else None,
+        interrupt=rests_on and _bare(rests_on),
+    )
+
+
+def _bare_job(job: Job) -> Job:
+    return dataclasses.replace(
+        job, inputs={}, outputs=None, reentry=None, answered=None, consent=None
+    )
+
+
+def _bare(interrupt: Interrupt) -> Interrupt:
+    """Its ids and times alone."""
+    full, verdict = interrupt.waiting, interrupt.verdict
+    child = full.child and Child(full.child.mode, full.child.run_id)
+    waiting = Waiting(full.id, full.type, full.expires_in, until=full.until, child=child)
+    verdict = verdict and dataclasses.replace(verdict, value=None)
+    return Interrupt(
+        waiting, interrupt.job_id, interrupt.node, interrupt.created, "waiting", verdict
+    )
