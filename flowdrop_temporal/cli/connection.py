@@ -18,7 +18,7 @@ from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import DENIED, is_denied_connection, is_from_the_blob_store
 from flowdrop_temporal.core.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import export_telemetry
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.telemetry.traces import LogIds
 from flowdrop_temporal.worker.plugin import FlowDropPlugin
@@ -42,7 +42,7 @@ _CAUSES = {
 
 @asynccontextmanager
 async def connected(
-    nodes: Sequence[Node[..., Any]] = (),
+    nodes: Sequence[Executor[..., Any]] = (),
     node_types: Path | None = None,
     settings: Settings | None = None,
 ) -> AsyncIterator[FlowDrop]:
@@ -139,7 +139,7 @@ async def _teams_client(setting: str) -> Client:
 
 
 def _with_plugin(
-    client: Client, nodes: Sequence[Node[..., Any]], node_types: Path | None, settings: Settings
+    client: Client, nodes: Sequence[Executor[..., Any]], node_types: Path | None, settings: Settings
 ) -> Client:
     """Their client with one plugin of ours, which keeps all of any that it came with.
 

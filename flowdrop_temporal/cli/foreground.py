@@ -211,8 +211,8 @@ def worker_command(task_queue: str) -> str:
 
 
 def calls_back(plan: Plan) -> bool:
-    steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
-    return any(step.executor == "flowdrop_interrupt:call_and_wait" for step in steps)
+    nodes = (node for each in (plan, *plan.children.values()) for node in each.nodes)
+    return any(node.executor == "flowdrop_interrupt:call_and_wait" for node in nodes)
 
 
 def _listener(flowdrop: FlowDrop, port: int | None) -> socket.socket | None:

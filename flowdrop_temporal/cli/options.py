@@ -14,7 +14,7 @@ from flowdrop_temporal.core.limits import MAX_STORED_BYTES
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
 if TYPE_CHECKING:
-    from flowdrop_temporal.nodes.contract import Node
+    from flowdrop_temporal.nodes.contract import Executor
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
@@ -132,13 +132,13 @@ def _fault(error: Exception, module: str) -> str:
     return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
 
 
-def nodes_of(modules: list[str] | None) -> "list[Node[..., Any]]":
-    from flowdrop_temporal.nodes.contract import Node
+def nodes_of(modules: list[str] | None) -> "list[Executor[..., Any]]":
+    from flowdrop_temporal.nodes.contract import Executor
 
     nodes = []
     for name in modules or ():
         members = vars(imported(name, "--nodes")).values()
-        if not (found := [member for member in members if isinstance(member, Node)]):
+        if not (found := [member for member in members if isinstance(member, Executor)]):
             raise SettingsError(f"--nodes: {name} has no function with @node above it")
         nodes += found
     return nodes

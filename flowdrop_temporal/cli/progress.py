@@ -29,7 +29,7 @@ _MARKS = {"completed": "✓", "failed": "✗", "cancelled": "■", "waiting": "�
 
 class Progress:
     def __init__(self, plan: Plan, *, live: bool = True) -> None:
-        self._labels = {step.id: one_line(step.label) for step in plan.steps}
+        self._labels = {node.id: one_line(node.label) for node in plan.nodes}
         self._statuses = dict.fromkeys(self._labels, "idle")
         self._runs = Counter[str]()
         self._spinner = Spinner("dots", style="cyan")

@@ -175,7 +175,7 @@ class Executions:
     async def _query(
         self, execution: Execution, name: str, arguments: tuple[RawValue, ...]
     ) -> RawValue:
-        """A worker fails a query that new events have overtaken: see `durable.queries`."""
+        """A worker fails a query that new events have overtaken: see `worker.query_guard`."""
 
         async def ask() -> RawValue:
             reply: RawValue = await self._handle(execution).query(

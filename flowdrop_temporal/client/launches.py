@@ -11,7 +11,7 @@ from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, to
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change
-from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.activities import checked_inputs
 from flowdrop_temporal.protocol.payloads import pack, size

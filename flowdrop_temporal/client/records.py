@@ -127,8 +127,8 @@ class JobRecord:
     timestamp: str | None
 
     @classmethod
-    def of(cls, job: Job, step: PlanNode, run_id: str) -> Self:
-        metadata: dict[str, Json] = {"node_type_id": step.type, "loops": job.rounds}
+    def of(cls, job: Job, node: PlanNode, run_id: str) -> Self:
+        metadata: dict[str, Json] = {"node_type_id": node.type, "loops": job.rounds}
         if job.interrupt_id:
             metadata["interrupt_id"] = job.interrupt_id
         if job.error:
@@ -138,7 +138,7 @@ class JobRecord:
         seconds = job.finished - job.started if job.started and job.finished else None
         return cls(
             id=job.id,
-            label=step.label,
+            label=node.label,
             status=job.status,
             priority=0,
             node_id=job.node,
@@ -148,7 +148,7 @@ class JobRecord:
             completed=iso(job.finished),
             execution_time_us=None if seconds is None else round(seconds * 1e6),
             retry_count=job.attempt - 1,
-            max_retries=step.max_retries,
+            max_retries=node.max_retries,
             error_message=job.error.message if job.error else None,
             input_data=job.inputs,
             output_data=job.outputs,

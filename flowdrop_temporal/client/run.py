@@ -196,14 +196,14 @@ class Run:
     async def jobs(self) -> AsyncIterator[JobRecord]:
         """Those that are over, in the order in which they ended; then the rest. Needs a worker."""
         execution = await self._current()
-        steps = {step.id: step for step in (await self._executions.launch(execution)).plan.steps}
+        nodes = {node.id: node for node in (await self._executions.launch(execution)).plan.nodes}
         unfinished = {job.id: job for job in (await self._open_work(execution)).jobs}
         async for entry in self._entries(execution, records=True):
             if job := entry.job:
                 unfinished.pop(job.id, None)
-                yield JobRecord.of(job, steps[job.node], self.id)
+                yield JobRecord.of(job, nodes[job.node], self.id)
         for job in unfinished.values():
-            yield JobRecord.of(job, steps[job.node], self.id)
+            yield JobRecord.of(job, nodes[job.node], self.id)
 
     async def interrupts(self, *, pending: bool = False) -> list[dict[str, Json]]:
         """All of the run's interrupts, or the `pending` ones, as in INT-22. Needs a worker."""

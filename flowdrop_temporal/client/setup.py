@@ -10,7 +10,7 @@ from flowdrop_temporal.client.eager_start import EagerStart
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.library import catalogue_of
 from flowdrop_temporal.settings import Settings
 
@@ -18,7 +18,7 @@ from flowdrop_temporal.settings import Settings
 class ClientSetup:
     def __init__(
         self,
-        nodes: Iterable[Node[..., Any]] = (),
+        nodes: Iterable[Executor[..., Any]] = (),
         *,
         node_types: str | PathLike[str] | None = None,
         workflows: Iterable[Workflow] | str | PathLike[str] = (),

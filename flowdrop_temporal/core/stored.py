@@ -1,6 +1,6 @@
 """The rules for everything that is stored in a Temporal history.
 
-A message is stored without the fields that hold their default. So no field is renamed, no default
+A message is stored without the fields that hold their default. So no default and no stored name
 changes, and a new field has a default that keeps the earlier behaviour.
 
 The size of a message decides when a workflow task is full, so a replay must build each message at
@@ -21,6 +21,11 @@ ADDED = {"added": True}
 A worker of that release drops the fields that it does not know. So a message in which such a field
 is set is written in a form that it cannot parse, and it leaves that message to a newer worker.
 """
+
+
+def stored_as(name: str) -> dict[str, str]:
+    """The `metadata` of a field that has another name in histories than in the code."""
+    return {"alias": name}  # which pydantic reads too
 
 
 class ReadByOlderClients:

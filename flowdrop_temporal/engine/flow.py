@@ -13,7 +13,7 @@ does not come back just leaves no result. An edge into `break` takes away the it
 from collections.abc import Iterator
 
 from flowdrop_temporal.core.values import Json, dumps
-from flowdrop_temporal.engine import edges, iteration
+from flowdrop_temporal.engine import iteration, routing
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.edge_values import EdgeValues, Ports
 from flowdrop_temporal.engine.iteration import NO_RESULT
@@ -42,19 +42,21 @@ class Flow:
 
     def roots(self) -> list[Ready]:
         incoming = self._graph.incoming
-        return [self._claim(Ready(node)) for node in incoming if not incoming[node]]
+        return [self._claim(Ready(node_id)) for node_id in incoming if not incoming[node_id]]
 
-    def stamp(self, node: str) -> dict[str, int]:
-        return {loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node]}
+    def stamp(self, node_id: str) -> dict[str, int]:
+        return {
+            loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node_id]
+        }
 
     def inputs(self, job: Job) -> dict[str, Json]:
         """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
         offers = []
-        for link in self._graph.incoming[job.node]:
-            source = self._wires.source(link)
-            if source and (job.reentry is not None or self._wires.is_usable(link)):
-                step = self._graph.steps[link.source]
-                offers.append((source.order, edges.delivery(link, step, source)))
+        for edge in self._graph.incoming[job.node]:
+            source = self._wires.source(edge)
+            if source and (job.reentry is not None or self._wires.is_usable(edge)):
+                node = self._graph.nodes[edge.source]
+                offers.append((source.order, routing.delivery(edge, node, source)))
         delivered: dict[str, Json] = {}
         for _, offer in sorted(offers, key=lambda offer: offer[0]):
             for port in offer.keys() & delivered.keys():  # one port at most
@@ -76,7 +78,7 @@ class Flow:
             result = job.inputs.get("item_result", job.inputs.get(LOOP_BACK))  # SG-5
             iterations[job.node].collected.append(result)
         outputs = iteration.next_round(iterations[job.node])
-        hidden = self._graph.steps[job.node].hidden
+        hidden = self._graph.nodes[job.node].hidden
         return {port: value for port, value in outputs.items() if port not in hidden}
 
     def after(self, job: Job) -> list[Ready]:
@@ -89,27 +91,29 @@ class Flow:
         if job.outputs is not None:
             execution = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(execution)
-            for link in self._graph.outgoing[job.node]:
-                if not self._wires.source(link):
+            for edge in self._graph.outgoing[job.node]:
+                if not self._wires.source(edge):
                     continue
-                if link.target_port != LOOP_BACK:
-                    reached[link.target] = None
-                elif not link.breaks:
-                    self._ask_for_a_round(link, execution)
+                if edge.target_port != LOOP_BACK:
+                    reached[edge.target] = None
+                elif not edge.breaks:
+                    self._ask_for_a_round(edge, execution)
                 else:
-                    self._rounds.leave(link)
+                    self._rounds.leave(edge)
         if state.ending:
             return []
         candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
         state.held = []
         wires = self._wires
         lacks = {
-            node: wires.lacking(node) for node in candidates if not wires.has_had_its_job(node)
+            node_id: wires.lacking(node_id)
+            for node_id in candidates
+            if not wires.has_had_its_job(node_id)
         }
         # These first, and then upstream first: a node waits for what the others' jobs may bring.
-        ready = [self._claim(Ready(node)) for node in lacks if not lacks[node]]
-        for node, lacking in lacks.items():
-            if lacking and (found := self._consider(node, lacking)):
+        ready = [self._claim(Ready(node_id)) for node_id in lacks if not lacks[node_id]]
+        for node_id, lacking in lacks.items():
+            if lacking and (found := self._consider(node_id, lacking)):
                 ready.append(self._claim(found))
         return ready + list(self._next_rounds())
 
@@ -121,9 +125,9 @@ class Flow:
         self._state.visited[ready.node] = self._state.tick()
         return ready
 
-    def _drop_items(self, node: str) -> None:
-        if (foreach := self._state.iterations.pop(node, None)) and not foreach.done:
-            self._state.warn(iteration.stopped_early(node))
+    def _drop_items(self, node_id: str) -> None:
+        if (foreach := self._state.iterations.pop(node_id, None)) and not foreach.done:
+            self._state.warn(iteration.stopped_early(node_id))
 
     def _record(self, execution: NodeResult) -> None:
         state = self._state
@@ -141,63 +145,63 @@ class Flow:
 
     # Readiness.
 
-    def _consider(self, node: str, lacking: Ports) -> Ready | None:
+    def _consider(self, node_id: str, lacking: Ports) -> Ready | None:
         """A node that lacks fresh values waits for them, makes do with old ones, or cannot run."""
         state, wires = self._state, self._wires
-        if any(self._ahead().waits_in(node, lacking)):
-            state.held.append(node)
+        if any(self._ahead().waits_in(node_id, lacking)):
+            state.held.append(node_id)
             return None
         unfilled = lacking.values()
         old = [
-            [k for k in links if k.source_port != ERROR and wires.source(k)] for links in unfilled
+            [k for k in edges if k.source_port != ERROR and wires.source(k)] for edges in unfilled
         ]
         if TRIGGER in lacking or not all(old):
             return None  # a source has yet to run, or never will: its end brings us back here
-        if any(self._live & self._graph.upstream[k.source] for links in unfilled for k in links):
-            state.held.append(node)
+        if any(self._live & self._graph.upstream[k.source] for edges in unfilled for k in edges):
+            state.held.append(node_id)
             return None
-        for links in old:
-            if not any(map(wires.is_usable, links)):
-                return self._starved(node, links) if all(map(wires.is_behind, links)) else None
-        return Ready(node)
+        for edges in old:
+            if not any(map(wires.is_usable, edges)):
+                return self._starved(node_id, edges) if all(map(wires.is_behind, edges)) else None
+        return Ready(node_id)
 
-    def _starved(self, node: str, links: list[PlanEdge]) -> Ready | None:
+    def _starved(self, node_id: str, edges: list[PlanEdge]) -> Ready | None:
         """SG-20: it fails if nothing can fill the port in this round any more."""
-        graph, state, link = self._graph, self._state, links[0]
-        loop = graph.shared_loop(link.source, node)
+        graph, state, edge = self._graph, self._state, edges[0]
+        loop = graph.shared_loop(edge.source, node_id)
         assert loop
-        if self._ahead().may_fill(links, loop):
-            state.held.append(node)
+        if self._ahead().may_fill(edges, loop):
+            state.held.append(node_id)
             return None
         was_entered = any(map(self._wires.has_had_its_job, loop.body))  # in this outer round
         if (
             not was_entered
-            or (Change.EVERY_ITEM in state.changes and self._wires.is_of_an_earlier_item(link))
-            or any(other.source_port == ERROR for other in graph.incoming[node])
+            or (Change.EVERY_ITEM in state.changes and self._wires.is_of_an_earlier_item(edge))
+            or any(other.source_port == ERROR for other in graph.incoming[node_id])
             or any(done.done for head, done in state.iterations.items() if head in loop.body)
             or not all(
-                graph.shared_loop(other.source, node)
-                for other in graph.incoming[node]
-                if other.target_port == link.target_port
+                graph.shared_loop(other.source, node_id)
+                for other in graph.incoming[node_id]
+                if other.target_port == edge.target_port
             )
         ):
             return None
         gateways = (
             into.source
-            for into in graph.incoming[link.source]
-            if graph.steps[into.source].branches
+            for into in graph.incoming[edge.source]
+            if graph.nodes[into.source].branches
             and into.source in state.latest
             and not self._wires.source(into)
         )
         cause = next((f"was skipped by gateway '{gateway}'" for gateway in gateways), None)
         message = (
-            f"port '{link.target_port}' cannot be filled in round {state.rounds[loop.head].number}:"
-            f" its source '{link.source}' {cause or 'can give no value in this round'}"
+            f"port '{edge.target_port}' cannot be filled in round {state.rounds[loop.head].number}:"
+            f" its source '{edge.source}' {cause or 'can give no value in this round'}"
         )
-        return Ready(node, error=Failed(message, "port_unsatisfiable"))
+        return Ready(node_id, error=Failed(message, "port_unsatisfiable"))
 
-    def _waits_in(self, node: str) -> Iterator[Loop]:
-        return self._ahead().waits_in(node, self._wires.lacking(node))
+    def _waits_in(self, node_id: str) -> Iterator[Loop]:
+        return self._ahead().waits_in(node_id, self._wires.lacking(node_id))
 
     def _ahead(self) -> Reachability:
         self._outlook = self._outlook or Reachability(self._graph, self._state, self._live)
@@ -205,12 +209,12 @@ class Flow:
 
     # Rounds.
 
-    def _ask_for_a_round(self, link: PlanEdge, execution: NodeResult) -> None:
-        value = edges.delivery(link, self._graph.steps[link.source], execution)
-        reentries = self._state.rounds[self._graph.loops[link.target][-1].head].reentries
-        if value and reentries.get(link.target) and link.target in self._state.iterations:
-            self._state.warn(_overwritten(link.target, LOOP_BACK))
-        reentries[link.target] = value or reentries.get(link.target, {})
+    def _ask_for_a_round(self, edge: PlanEdge, execution: NodeResult) -> None:
+        value = routing.delivery(edge, self._graph.nodes[edge.source], execution)
+        reentries = self._state.rounds[self._graph.loops[edge.target][-1].head].reentries
+        if value and reentries.get(edge.target) and edge.target in self._state.iterations:
+            self._state.warn(_overwritten(edge.target, LOOP_BACK))
+        reentries[edge.target] = value or reentries.get(edge.target, {})
 
     def _next_rounds(self) -> Iterator[Ready]:
         yield from self._grant_rounds()
@@ -228,15 +232,19 @@ class Flow:
             unasked = [k for k in self._wires.unfinished(loop) if k not in current.reentries]
             if not (current.reentries or unasked) or self._rounds.would_restart_a_foreach(loop):
                 continue
-            waiting = (k.head for node in state.held for k in self._waits_in(node))
+            waiting = (k.head for node_id in state.held for k in self._waits_in(node_id))
             if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
                 continue
             asked, current.reentries, self._outlook = current.reentries, {}, None
             if not asked and self._rounds.ran_no_node(loop):
-                for node in unasked:  # no later round would run one either, and there may be many
-                    state.iterations[node].remaining.clear()
-            asked |= {node: {NO_RESULT: True} for node in unasked}
-            reentries = (self._rounds.reentry(loop, node, value) for node, value in asked.items())
+                for (
+                    node_id
+                ) in unasked:  # no later round would run one either, and there may be many
+                    state.iterations[node_id].remaining.clear()
+            asked |= {node_id: {NO_RESULT: True} for node_id in unasked}
+            reentries = (
+                self._rounds.reentry(loop, node_id, value) for node_id, value in asked.items()
+            )
             if granted := [each for each in reentries if each]:
                 self._rounds.begin(loop)
                 yield from map(self._claim, granted)
@@ -245,5 +253,5 @@ class Flow:
                 ]
 
 
-def _overwritten(node: str, port: str) -> str:
-    return f"several edges filled {node}.{port}, and the latest won"
+def _overwritten(node_id: str, port: str) -> str:
+    return f"several edges filled {node_id}.{port}, and the latest won"

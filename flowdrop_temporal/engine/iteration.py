@@ -36,5 +36,5 @@ def port_is_open(port: str, *, active: bool, leaves_loop: bool) -> bool:
     return active or (port == "total_count" and leaves_loop)
 
 
-def stopped_early(node: str) -> str:
-    return f"{node} stopped early, as a round did not reach loop_back"
+def stopped_early(node_id: str) -> str:
+    return f"{node_id} stopped early, as a round did not reach loop_back"

@@ -33,23 +33,23 @@ class Jobs:
 
         Nothing overtakes a pure job, which is quick, so pure work is the same in every run.
         """
-        state, steps = self._state, self._topology.steps
+        state, nodes = self._state, self._topology.nodes
         if state.signal or state.ending or not state.queue:  # INT-5
             return None
         if len(self.running) >= state.max_parallel:
             return None
-        working = [steps[job.node] for job in self.running.values() if not job.interrupt_id]
-        if any(step.pure for step in working):
+        working = [nodes[job.node] for job in self.running.values() if not job.interrupt_id]
+        if any(node.pure for node in working):
             return None
         job = state.jobs[state.queue[0]]
-        if shared.is_read_by(steps[job.node]) and any(map(shared.is_read_by, working)):
+        if shared.is_read_by(nodes[job.node]) and any(map(shared.is_read_by, working)):
             return None
         return job
 
     def next_task(self) -> Task | None:
         """Start the upcoming job. Those that need no node to run are finished on the way."""
         while job := self.upcoming():
-            step = self._topology.steps[job.node]
+            node = self._topology.nodes[job.node]
             self.move(job, "running")
             if job.started is None:
                 job.started, job.inputs = self._ledger.now(), self._flow.inputs(job)
@@ -59,16 +59,16 @@ class Jobs:
             elif job.reentry is not None and job.node in self._state.iterations:
                 self._complete(job, self._flow.iterate(job))
             else:
-                return self.task(job.id, internal=shared.internal_inputs(step, self._state, job))
+                return self.task(job.id, internal=shared.internal_inputs(node, self._state, job))
         return None
 
     def task(self, job_id: str, internal: dict[str, Json] | None = None) -> Task:
         job = self._state.jobs[job_id]
-        step, inputs = self._topology.steps[job.node], job.inputs | (internal or {})
-        tells_use = Change.USED_OUTPUTS in self._state.changes and not step.pure
+        node, inputs = self._topology.nodes[job.node], job.inputs | (internal or {})
+        tells_use = Change.USED_OUTPUTS in self._state.changes and not node.pure
         used = self._topology.used_outputs(job.node) if tells_use else []
         return Task(
-            job.id, step, inputs, job.repeat, job.attempt, job.consent, job.answered, None, used
+            job.id, node, inputs, job.repeat, job.attempt, job.consent, job.answered, None, used
         )
 
     def finish(self, job_id: str, outcome: Outcome) -> Interrupt | None:
@@ -118,9 +118,9 @@ class Jobs:
                     self.close(job, "cancelled")
                 else:
                     self.close(job, "skipped", reason=SKIP_REASON)
-            for node in self._topology.steps:  # BR-7
-                if node not in state.visited:
-                    self.close(self._new_job(node), "skipped", reason=SKIP_REASON)
+            for node_id in self._topology.nodes:  # BR-7
+                if node_id not in state.visited:
+                    self.close(self._new_job(node_id), "skipped", reason=SKIP_REASON)
 
     def _create(self, ready: list[Ready]) -> None:
         for found in ready:
@@ -128,18 +128,20 @@ class Jobs:
             job.reentry, job.error = found.reentry, found.error
             self._state.queue.append(job.id)
 
-    def _new_job(self, node: str) -> Job:
+    def _new_job(self, node_id: str) -> Job:
         state = self._state
         state.job_count += 1
-        job = Job(str(state.job_count), node, self._ledger.now(), rounds=self._flow.stamp(node))
-        job.repeat = state.latest[node].repeat + 1 if node in state.latest else 0
+        job = Job(
+            str(state.job_count), node_id, self._ledger.now(), rounds=self._flow.stamp(node_id)
+        )
+        job.repeat = state.latest[node_id].repeat + 1 if node_id in state.latest else 0
         state.jobs[job.id] = job
         return job
 
     def _complete(self, job: Job, outputs: dict[str, Json]) -> None:
         state, plan = self._state, self._topology.plan
         job.outputs = outputs
-        if self._topology.steps[job.node].reply and "message" in outputs:
+        if self._topology.nodes[job.node].reply and "message" in outputs:
             state.replies.append(outputs["message"])
         if isinstance(update := outputs.get("state_update"), dict):  # SG-3
             state.shared = shared.merged(state.shared, update)
@@ -150,12 +152,12 @@ class Jobs:
         self.close(job, "completed")
 
     def fail(self, job: Job, failure: Failed) -> None:
-        step = self._topology.steps[job.node]
+        node = self._topology.nodes[job.node]
         tries = job.attempt - job.forgiven
-        if failure.retryable and tries <= step.max_retries and not self._state.ending:
+        if failure.retryable and tries <= node.max_retries and not self._state.ending:
             self._ledger.announce_job("retrying", job, code=failure.code)
             doublings = min(tries - 1, 64)  # or it would overflow a float in the end
-            if backoff := max(step.retry_backoff * 2**doublings, failure.retry_after or 0):
+            if backoff := max(node.retry_backoff * 2**doublings, failure.retry_after or 0):
                 job.not_before = self._ledger.now() + min(backoff, MAX_BACKOFF)
             job.attempt, job.answered = job.attempt + 1, None
             self.move(job, "pending")
@@ -165,7 +167,7 @@ class Jobs:
         error |= {"node_id": job.node, "retryable": failure.retryable}
         error |= {"details": failure.details} if failure.details else {}
         is_routed = not failure.escaped and self._topology.handles_errors(job.node)
-        if step.hold and not (is_routed or job.error or self._state.ending):
+        if node.hold and not (is_routed or job.error or self._state.ending):
             self._hold(job, error)
             return
         job.error = failure

@@ -108,9 +108,9 @@ class Engine:
         state = self.state
         state.ending = ending
         self._jobs.sweep(ending)
-        for node, foreach in state.iterations.items():
+        for node_id, foreach in state.iterations.items():
             if not foreach.done and ending.outcome == "completed" and not ending.stopped:
-                state.warn(stopped_early(node))
+                state.warn(stopped_early(node_id))
 
         state.signal = None  # INT-17
         state.finished = self._ledger.now()

@@ -8,17 +8,17 @@ from flowdrop_temporal.graph.plan import FOREACH, Loop, Plan
 
 def for_every_item(plan: Plan) -> Plan:
     """Each `foreach` gets a loop. A branch that validation now refuses still leaves that loop."""
-    heads = [step.id for step in plan.steps if step.executor == FOREACH]
-    closed = {link.target for link in plan.links if link.target_port == "loop_back"}
+    heads = [node.id for node in plan.nodes if node.executor == FOREACH]
+    closed = {edge.target for edge in plan.edges if edge.target_port == "loop_back"}
     loops = [*plan.loops, *(Loop(head, [head]) for head in heads if head not in closed)]
-    position = {step.id: index for index, step in enumerate(plan.steps)}
+    position = {node.id: index for index, node in enumerate(plan.nodes)}
     loops.sort(key=lambda loop: (min(map(position.__getitem__, loop.body)), -len(loop.body)))
 
-    branches = {step.id: step.branches for step in plan.steps}
-    innermost = {node: index for index, loop in enumerate(loops) for node in loop.body}
+    branches = {node.id: node.branches for node in plan.nodes}
+    innermost = {node_id: index for index, loop in enumerate(loops) for node_id in loop.body}
     for head in heads:
         loop = loops[innermost[head]]
-        exits = [k for end in dead_ends(head, loop.body, plan.links, branches) for k in end]
+        exits = [k for end in dead_ends(head, loop.body, plan.edges, branches) for k in end]
         loops[innermost[head]] = replace(loop, exits=loop.exits + exits)
     return replace(plan, loops=loops)
 

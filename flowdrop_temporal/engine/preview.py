@@ -22,24 +22,24 @@ MEMBER_BYTES = 10  # a guess, for each member of a list or an object
 ITEMS_AHEAD, BYTES_AHEAD = 1000, 100_000  # how much of a `foreach`'s list goes along
 
 
-def is_burstable(step: PlanNode) -> bool:
-    return step.pure and not step.task_queue and not step.at_most_once
+def is_burstable(node: PlanNode) -> bool:
+    return node.pure and not node.task_queue and not node.at_most_once
 
 
 def has_pure_work_after(engine: Engine, task: Task) -> bool:
     state, graph = engine.state, engine.topology
-    nodes = [link.target for link in graph.outgoing[task.step.id]]
+    nodes = [edge.target for edge in graph.outgoing[task.node.id]]
     nodes += [state.jobs[id].node for id in state.queue[:1]]
-    nodes += [loop.head for loop in graph.drivers[task.step.id]]
-    return any(is_burstable(graph.steps[node]) for node in nodes)
+    nodes += [loop.head for loop in graph.drivers[task.node.id]]
+    return any(is_burstable(graph.nodes[node_id]) for node_id in nodes)
 
 
 def light_copy(engine: Engine) -> State:
     """Shares its parts with the real state, so it is for sending and not for changing."""
-    state, steps = engine.state, engine.topology.plan.steps
+    state, nodes = engine.state, engine.topology.plan.nodes
     latest = {
-        node: dataclasses.replace(each, outputs=_light(each.outputs))
-        for node, each in state.latest.items()
+        node_id: dataclasses.replace(each, outputs=_light(each.outputs))
+        for node_id, each in state.latest.items()
     }
     jobs = {
         id: dataclasses.replace(job, inputs={}) if job.status != "pending" else job
@@ -50,8 +50,8 @@ def light_copy(engine: Engine) -> State:
         inputs=_light(state.inputs),
         latest=latest,
         jobs=jobs,
-        iterations={node: _window(each) for node, each in state.iterations.items()},
-        shared=state.shared if any(map(shared.is_read_by, filter(is_burstable, steps))) else {},
+        iterations={node_id: _window(each) for node_id, each in state.iterations.items()},
+        shared=state.shared if any(map(shared.is_read_by, filter(is_burstable, nodes))) else {},
         judged={},
         tracked={},
         earlier=None,
@@ -85,7 +85,7 @@ class Preview:
             values += engine.state.inputs.values()
         if LEFT_BEHIND in values or any(each.done for each in self._partial):
             return None
-        return following if is_burstable(following.step) else None
+        return following if is_burstable(following.node) else None
 
 
 def _light(values: dict[str, Json]) -> dict[str, Json]:

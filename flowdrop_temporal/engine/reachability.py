@@ -16,27 +16,29 @@ class Reachability:
         self._wires = EdgeValues(topology, state)
         self._turning: dict[str, int] = {}
 
-    def waits_in(self, node: str, lacking: Ports) -> Iterator[Loop]:
+    def waits_in(self, node_id: str, lacking: Ports) -> Iterator[Loop]:
         """Each loop whose round has fed the node, while all else that it needs is on its way."""
         graph, wires = self._graph, self._wires
-        for loop in graph.loops[node] + wires.foreaches_under_way(node):
-            inside = (link for link in graph.incoming[node] if graph.drives(loop, link.source))
-            absent = [links for links in lacking.values() if not self.may_fill(links, loop)]
+        for loop in graph.loops[node_id] + wires.foreaches_under_way(node_id):
+            inside = (edge for edge in graph.incoming[node_id] if graph.drives(loop, edge.source))
+            absent = [edges for edges in lacking.values() if not self.may_fill(edges, loop)]
             if (
                 len(absent) < len(lacking)
-                and all(any(map(wires.can_fill, links)) for links in absent)
+                and all(any(map(wires.can_fill, edges)) for edges in absent)
                 and any(map(wires.is_fresh, inside))
             ):
                 yield loop
 
-    def may_fill(self, links: list[PlanEdge], waiting: Loop) -> bool:
+    def may_fill(self, edges: list[PlanEdge], waiting: Loop) -> bool:
         """Whether one of their sources may run while the loop `waiting` stands still."""
-        return any(self._is_coming(link.source, waiting) for link in links)
+        return any(self._is_coming(edge.source, waiting) for edge in edges)
 
-    def _is_coming(self, node: str, waiting: Loop) -> bool:
+    def _is_coming(self, node_id: str, waiting: Loop) -> bool:
         graph = self._graph
-        jobs = graph.bit[node] if self._wires.has_had_its_job(node) else graph.upstream[node]
-        return bool(self._live & jobs or self._heads_that_turn(waiting) & graph.upstream[node])
+        jobs = (
+            graph.bit[node_id] if self._wires.has_had_its_job(node_id) else graph.upstream[node_id]
+        )
+        return bool(self._live & jobs or self._heads_that_turn(waiting) & graph.upstream[node_id])
 
     def _heads_that_turn(self, waiting: Loop) -> int:
         if waiting.head not in self._turning:

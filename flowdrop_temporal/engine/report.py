@@ -57,10 +57,12 @@ def result(run_id: str, plan: Plan, state: State) -> RunResult:
         return RunResult(run_id, "max_iterations_exceeded", metadata=metadata)
 
     executions = sorted([*(state.earlier or ()), *state.latest.values()], key=lambda e: e.order)
-    produced = {node: execution.outputs for node, execution in state.latest.items()}
-    for node, foreach in state.iterations.items():
-        if not foreach.done and node in produced:
-            produced[node] = {k: v for k, v in produced[node].items() if k != "collected_results"}
+    produced = {node_id: execution.outputs for node_id, execution in state.latest.items()}
+    for node_id, foreach in state.iterations.items():
+        if not foreach.done and node_id in produced:
+            produced[node_id] = {
+                k: v for k, v in produced[node_id].items() if k != "collected_results"
+            }
     outputs = collect_outputs(plan.outputs, produced) if status != "cancelled" else {}  # ORC-15
     results = {execution.key: execution.outputs for execution in executions}
     return RunResult(run_id, status, outputs, state.replies, results, metadata)

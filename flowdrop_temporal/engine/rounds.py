@@ -51,12 +51,12 @@ class Rounds:
                 state.rounds[other.head] = Round(began=began)
         state.rounds[loop.head].number = number
 
-    def leave(self, link: PlanEdge) -> None:
+    def leave(self, edge: PlanEdge) -> None:
         """An edge into `break` also ends each inner `foreach` that it comes out of."""
-        going, left = self._state.iterations, self._graph.loops[link.target][-1]
-        around = (loop.head for loop in self._wires.foreaches_under_way(link.source))
+        going, left = self._state.iterations, self._graph.loops[edge.target][-1]
+        around = (loop.head for loop in self._wires.foreaches_under_way(edge.source))
         inner = (head for head in around if head != left.head and head in left.body)
-        for head in (link.target, *inner):
+        for head in (edge.target, *inner):
             if head in going:
                 going[head].remaining.clear()
 
@@ -65,9 +65,9 @@ class Rounds:
         graph, state = self._graph, self._state
         return not any(
             order > state.rounds[loop.head].began
-            and graph.drives(loop, node)
-            and not (node in state.iterations and node in graph.heads[loop.head])
-            for node, order in state.visited.items()
+            and graph.drives(loop, node_id)
+            and not (node_id in state.iterations and node_id in graph.heads[loop.head])
+            for node_id, order in state.visited.items()
         )
 
     def would_restart_a_foreach(self, loop: Loop) -> bool:
@@ -76,9 +76,9 @@ class Rounds:
         others = (other for other in graph.plan.loops if not graph.drives(other, loop.head))
         return any(graph.drives(loop, k) for other in others for k in self._wires.unfinished(other))
 
-    def would_lose_items(self, node: str) -> bool:
+    def would_lose_items(self, node_id: str) -> bool:
         """Merging (SG-18) can put the loop that feeds a `foreach` inside that one's own rounds."""
-        foreach, loops = self._state.iterations.get(node), self._graph.loops[node]
+        foreach, loops = self._state.iterations.get(node_id), self._graph.loops[node_id]
         if not (foreach and loops) or foreach.done or Change.EVERY_ITEM not in self._state.changes:
             return False
         return len(self._graph.heads[loops[-1].head]) > 1 and not loops[-1].exits

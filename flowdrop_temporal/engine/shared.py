@@ -20,14 +20,14 @@ def merged(current: dict[str, Json], update: dict[str, Json]) -> dict[str, Json]
     return result
 
 
-def is_read_by(step: PlanNode) -> bool:
+def is_read_by(node: PlanNode) -> bool:
     """Such jobs run one at a time, so that no update is lost."""
-    return any(port in step.ports for port in ("__state__", "__data__", "__messages__"))
+    return any(port in node.ports for port in ("__state__", "__data__", "__messages__"))
 
 
-def internal_inputs(step: PlanNode, state: State, job: Job) -> dict[str, Json]:
+def internal_inputs(node: PlanNode, state: State, job: Job) -> dict[str, Json]:
     """SG-2: a node gets those that it declares, and they are no part of its job's record."""
-    wanted = [port for port in step.ports if port.startswith("__")]
+    wanted = [port for port in node.ports if port.startswith("__")]
     if not wanted:
         return {}
     shared = EMPTY | state.shared

@@ -62,18 +62,18 @@ def compile_with_stubs(
 
 def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], stubs: Stubs) -> Plan:
     instances, structure = checked.instances, checked.structure
-    steps = []
+    nodes = []
     for id in structure.order:
-        step, child = step_of(instances[id]), instances[id].child
-        if step.executor == STUB:
-            step = replace(step, settings={"outputs": stubs[id]})
-        steps.append(replace(step, child=children[child].contract) if child else step)
+        node, child = plan_node(instances[id]), instances[id].child
+        if node.executor == STUB:
+            node = replace(node, settings={"outputs": stubs[id]})
+        nodes.append(replace(node, child=children[child].contract) if child else node)
     plan = Plan(
         workflow.id,
         workflow.name,
         contract_of(workflow, instances),
-        steps,
-        structure.links,
+        nodes,
+        structure.edges,
         [_loop(workflow, instances[head], body) for head, body in structure.loops.items()],
         bindings(workflow),
         strategy_of(workflow) or Plan.strategy,
@@ -96,7 +96,7 @@ def _loop(workflow: Workflow, head: Instance, body: list[str]) -> Loop:
     return Loop(head.node.id, body, rounds, is_default)
 
 
-def step_of(instance: Instance) -> PlanNode:
+def plan_node(instance: Instance) -> PlanNode:
     node, type, config = instance.node, instance.type, instance.config
     parameters, gate = instance.parameters, _gate(instance)
     # A sub-workflow's inputs are not its executor's own parameters either.

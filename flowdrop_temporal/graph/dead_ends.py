@@ -16,7 +16,7 @@ _AT_THE_LAST_ITEM = {"is_last": "true", "has_more": "false"}
 def dead_ends(
     head: str,
     body: Sequence[str],
-    links: Sequence[PlanEdge],
+    edges: Sequence[PlanEdge],
     branches: Mapping[str, Sequence[str]],
     terminals: Collection[str] = (),
 ) -> Iterator[list[PlanEdge]]:
@@ -25,14 +25,14 @@ def dead_ends(
     `body` is in topological order. `terminals` end the run, which leaves no doubt either. Nor does
     the `break` of an outer loop, or a branch that is taken when no item is left.
     """
-    loop = _Body(head, body, links, branches)
+    loop = _Body(head, body, edges, branches)
     returning, finishing = loop.leading_back(), loop.leading_back(terminals, loop.outer_breaks())
     harmless = {head, *loop.returning_anyway()}
     for node in body:
         if node in harmless or loop.follows_the_end(node):
             continue
         choices = loop.choices(node)
-        errors = [link for link in loop.outgoing[node] if link.source_port == "error"]
+        errors = [edge for edge in loop.outgoing[node] if edge.source_port == "error"]
         if any(map(returning, chain(errors, *choices))):
             in_doubt = (chosen for chosen in choices if not loop.is_for_the_last_item(chosen[0]))
             yield from (chosen for chosen in in_doubt if not any(map(finishing, chosen)))
@@ -43,38 +43,38 @@ class _Body:
         self,
         head: str,
         body: Sequence[str],
-        links: Sequence[PlanEdge],
+        edges: Sequence[PlanEdge],
         branches: Mapping[str, Sequence[str]],
     ) -> None:
         self._head, self._body = head, body
         self._branches = {node: set(map(branch_key, branches.get(node, ()))) for node in body}
         self.outgoing: dict[str, list[PlanEdge]] = {node: [] for node in body}
         self._incoming: dict[str, list[PlanEdge]] = {}
-        for link in links:
-            self.outgoing.get(link.source, []).append(link)
-            self._incoming.setdefault(link.target, []).append(link)
+        for edge in edges:
+            self.outgoing.get(edge.source, []).append(edge)
+            self._incoming.setdefault(edge.target, []).append(edge)
 
     def follows_the_end(self, node: str) -> bool:
         """A gateway on `loop_active` takes its other branch only once the loop is over."""
-        ends = ((link.source, link.source_port) for link in self._incoming.get(node, ()))
+        ends = ((edge.source, edge.source_port) for edge in self._incoming.get(node, ()))
         return bool(self._branches[node]) and (self._head, "loop_active") in ends
 
     def is_for_the_last_item(self, branch: PlanEdge) -> bool:
         deciding = [k for k in self._incoming.get(branch.source, ()) if k.target_port == "value"]
         return bool(deciding) and all(
-            link.source == self._head
-            and _AT_THE_LAST_ITEM.get(link.source_port) == branch_key(branch.source_port)
-            for link in deciding
+            edge.source == self._head
+            and _AT_THE_LAST_ITEM.get(edge.source_port) == branch_key(branch.source_port)
+            for edge in deciding
         )
 
     def outer_breaks(self) -> set[PlanEdge]:
         """The edges into `break` of the loops that lead to this one."""
         above, unread = {self._head}, [self._head]
         while unread:
-            for link in self._incoming.get(unread.pop(), ()):
-                if link.target_port != "loop_back" and link.source not in above:
-                    above.add(link.source)
-                    unread.append(link.source)
+            for edge in self._incoming.get(unread.pop(), ()):
+                if edge.target_port != "loop_back" and edge.source not in above:
+                    above.add(edge.source)
+                    unread.append(edge.source)
         return {
             k for node in above - {self._head} for k in self._incoming.get(node, ()) if k.breaks
         }
@@ -82,32 +82,32 @@ class _Body:
     def choices(self, node: str) -> list[list[PlanEdge]]:
         """The edges of each wired branch. For a node with no branches, those of its success."""
         wired: dict[str, list[PlanEdge]] = {}
-        for link in self.outgoing[node]:
-            if self._is_branch(link):
-                wired.setdefault(branch_key(link.source_port), []).append(link)
-            elif link.source_port != "error" and not self._branches[node]:
-                wired.setdefault("", []).append(link)
+        for edge in self.outgoing[node]:
+            if self._is_branch(edge):
+                wired.setdefault(branch_key(edge.source_port), []).append(edge)
+            elif edge.source_port != "error" and not self._branches[node]:
+                wired.setdefault("", []).append(edge)
         return list(wired.values())
 
     def leading_back(
         self, terminals: Collection[str] = (), breaks: Collection[PlanEdge] = ()
     ) -> Callable[[PlanEdge], bool]:
-        """Tells whether a link leads to the head, or to one of these ends, with no failure."""
+        """Tells whether an edge leads to the head, or to one of these ends, with no failure."""
         found = {self._head, *terminals, *(k.source for k in breaks if k.source_port != "error")}
         unread = list(found)
 
-        def leads_back(link: PlanEdge) -> bool:
-            if link in breaks:
+        def leads_back(edge: PlanEdge) -> bool:
+            if edge in breaks:
                 return True
-            if link.target_port == "loop_back":  # that of an outer loop begins no round of this one
-                return link.target in found and link.target in self.outgoing
-            return link.target in found and link.target != self._head
+            if edge.target_port == "loop_back":  # that of an outer loop begins no round of this one
+                return edge.target in found and edge.target in self.outgoing
+            return edge.target in found and edge.target != self._head
 
         while unread:
-            for link in self._incoming.get(unread.pop(), ()):
-                if link.source_port != "error" and link.source not in found and leads_back(link):
-                    found.add(link.source)
-                    unread.append(link.source)
+            for edge in self._incoming.get(unread.pop(), ()):
+                if edge.source_port != "error" and edge.source not in found and leads_back(edge):
+                    found.add(edge.source)
+                    unread.append(edge.source)
         return leads_back
 
     def returning_anyway(self) -> set[str]:
@@ -115,21 +115,21 @@ class _Body:
         everyone = set(self._body)
         runs_after: dict[str, set[str]] = {}  # for each node, those whose success makes it run
 
-        def followed_after(link: PlanEdge) -> set[str]:
-            if link.source not in everyone:
+        def followed_after(edge: PlanEdge) -> set[str]:
+            if edge.source not in everyone:
                 return everyone
-            is_plain = link.source_port != "error" and not self._is_branch(link)
-            return runs_after[link.source] if is_plain else set()
+            is_plain = edge.source_port != "error" and not self._is_branch(edge)
+            return runs_after[edge.source] if is_plain else set()
 
         for node in self._body:
             ports: dict[str, set[str]] = {}
-            for link in self._incoming.get(node, ()):
-                if link.target_port != "loop_back":
-                    ports.setdefault(link.target_port, set()).update(followed_after(link))
+            for edge in self._incoming.get(node, ()):
+                if edge.target_port != "loop_back":
+                    ports.setdefault(edge.target_port, set()).update(followed_after(edge))
             ready = ports.get("trigger", everyone.intersection(*ports.values()))
             runs_after[node] = everyone if node == self._head else ready | {node}
         back = (k for k in self._incoming.get(self._head, ()) if k.target_port == "loop_back")
-        return set().union(*(followed_after(link) for link in back if link.source in everyone))
+        return set().union(*(followed_after(edge) for edge in back if edge.source in everyone))
 
-    def _is_branch(self, link: PlanEdge) -> bool:
-        return branch_key(link.source_port) in self._branches[link.source]
+    def _is_branch(self, edge: PlanEdge) -> bool:
+        return branch_key(edge.source_port) in self._branches[edge.source]

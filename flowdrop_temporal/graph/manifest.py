@@ -1,28 +1,10 @@
 """A workflow's declared inputs and outputs (MAN): what a caller may send, and what comes back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
-from flowdrop_temporal.core.cpu_allowance import CpuAllowance
-from flowdrop_temporal.core.errors import InputError
-from flowdrop_temporal.core.schemas import as_meant, violations
-from flowdrop_temporal.core.values import Json, dumps, equal, type_name
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import Binding, Contract, Input
 from flowdrop_temporal.graph.workflow import Workflow
-
-
-class RefusedInputs(InputError):
-    def __init__(
-        self,
-        stage: Literal["undeclared", "missing", "value"],
-        faults: Mapping[str, str],
-        contract: Contract,
-    ) -> None:
-        names = ", ".join(each.name for each in contract.inputs)
-        accepts = f"accepts these inputs: {names}" if names else "accepts no inputs"
-        listed = "; ".join(list(faults.values())[:20])
-        super().__init__(f"{listed}. The workflow {contract.workflow_id} {accepts}.")
-        self.stage, self.inputs = stage, list(faults)
 
 
 def is_well_formed(entry: Mapping[str, Json]) -> bool:
@@ -51,46 +33,6 @@ def declared_inputs(workflow: Workflow) -> list[Input]:
 def bindings(workflow: Workflow) -> list[Binding]:
     bound = (entry for entry in workflow.outputs if is_well_formed(entry) and "port" in entry)
     return [Binding(entry["name"], entry["node_id"], entry["port"]) for entry in bound]
-
-
-def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
-    """MAN-15: three checks in order, and one answer."""
-    declared = {each.name: each for each in contract.inputs}
-    if faults := {name: f"{name!r} is not an input" for name in inputs if name not in declared}:
-        raise RefusedInputs("undeclared", faults, contract)
-    missing = (name for name in declared if declared[name].required and name not in inputs)
-    if faults := {name: f"{name} is required" for name in missing}:
-        raise RefusedInputs("missing", faults, contract)
-    allowance = CpuAllowance()  # each check has a limit of its own, but there may be many
-    for name, value in inputs.items():
-        schema = declared[name].constraints
-        if schema and allowance.is_spent():
-            faults[name] = f"{name} cannot be checked, as the inputs before it took too long"
-            break
-        allowance.extend(len(dumps(value)) if schema else 0)
-        if fault := _fault(declared[name].schema, value):
-            faults[name] = f"{name} {fault}"
-        elif found := violations(schema, as_meant(value, schema)):
-            faults[name] = "; ".join(f"{name} {each.message}" for each in found[:3])
-    if faults:
-        raise RefusedInputs("value", faults, contract)
-
-
-def _fault(schema: Mapping[str, Json], value: Json) -> str | None:
-    """MAN-16: `type` and `enum`. Whatever else a port asks for, its node's job checks."""
-    wanted, actual = schema.get("type"), type_name(value)
-    if wanted in ("array", "object"):
-        fits = isinstance(value, list | dict)
-    elif wanted == "integer":
-        fits = actual == "number" and value == int(value)
-    else:
-        fits = wanted == actual or wanted not in ("string", "number", "boolean", "null")
-    if not fits:
-        return f"must be of type {wanted}, not {actual}"
-    allowed = schema.get("enum")
-    if isinstance(allowed, list) and not any(equal(value, each) for each in allowed):
-        return f"must be one of {dumps(allowed).decode()}"
-    return None
 
 
 def initial_data(

@@ -12,14 +12,14 @@ _PORTS = ("success", "status", "error_message", "output")
 
 
 def with_unread_outcomes(plan: Plan) -> Plan:
-    """Marks their steps. A trigger edge reads no value, whichever port it leaves."""
-    wired = (link for link in plan.links if link.target_port not in ("", "trigger"))
-    read = {link.source for link in wired if link.source_port in _PORTS}
+    """Marks their nodes. A trigger edge reads no value, whichever port it leaves."""
+    wired = (edge for edge in plan.edges if edge.target_port not in ("", "trigger"))
+    read = {edge.source for edge in wired if edge.source_port in _PORTS}
     read |= {each.node for each in plan.outputs if each.port in _PORTS}
-    steps = [
-        replace(step, is_outcome_unread=True)
-        if step.executor in _EXECUTORS and step.id not in read
-        else step
-        for step in plan.steps
+    nodes = [
+        replace(node, is_outcome_unread=True)
+        if node.executor in _EXECUTORS and node.id not in read
+        else node
+        for node in plan.nodes
     ]
-    return replace(plan, steps=steps)
+    return replace(plan, nodes=nodes)

@@ -6,7 +6,7 @@ Plans are stored in Temporal histories, under the rules of `stored`.
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from flowdrop_temporal.core.stored import ADDED
+from flowdrop_temporal.core.stored import ADDED, stored_as
 from flowdrop_temporal.core.values import Json
 
 STUB = "flowdrop_temporal:stub"
@@ -83,8 +83,8 @@ class PlanNode:
 
 @dataclass(frozen=True)
 class PlanEdge:
-    """An edge between two steps. It is a trigger or a loopback if it enters the port `trigger`
-    or `loop_back`. Any link that leaves the port `error` is followed on a failure, and only then.
+    """An edge between two nodes. It is a trigger or a loopback if it enters the port `trigger`
+    or `loop_back`. Any edge that leaves the port `error` is followed on a failure, and only then.
     A port is empty if its handle names none.
     """
 
@@ -119,15 +119,15 @@ class Binding:
 
 @dataclass(frozen=True)
 class Plan:
-    """`steps` are in topological order of all links but loopbacks, ties as in the file.
-    `loops` are in the order of their first step, the outer before the inner.
+    """`nodes` are in topological order of all edges but loopbacks, ties as in the file.
+    `loops` are in the order of their first node, the outer before the inner.
     """
 
     workflow_id: str
     name: str
     contract: Contract
-    steps: list[PlanNode]
-    links: list[PlanEdge] = field(default_factory=list)
+    nodes: list[PlanNode] = field(metadata=stored_as("steps"))
+    edges: list[PlanEdge] = field(default_factory=list, metadata=stored_as("links"))
     loops: list[Loop] = field(default_factory=list)
     outputs: list[Binding] = field(default_factory=list)
     strategy: str = "asynchronous"  # ORC-1
@@ -142,7 +142,7 @@ class Plan:
         unread = [plan]
         while unread:
             each = unread.pop()
-            started = (step.child.workflow_id for step in each.steps if step.child)
+            started = (node.child.workflow_id for node in each.nodes if node.child)
             for id in (*started, each.on_cancel, each.on_failure):
                 if id and id not in needed:
                     needed[id] = self.children[id]

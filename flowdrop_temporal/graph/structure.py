@@ -15,12 +15,12 @@ from flowdrop_temporal.graph.workflow import Edge, Workflow
 @dataclass
 class Structure:
     order: list[str] = field(default_factory=list)
-    links: list[PlanEdge] = field(default_factory=list)
+    edges: list[PlanEdge] = field(default_factory=list)
     loops: dict[str, list[str]] = field(default_factory=dict)  # bodies, by head
     warnings: list[Problem] = field(default_factory=list)
 
 
-def link_of(edge: Edge, instances: Mapping[str, Instance]) -> PlanEdge:
+def plan_edge(edge: Edge, instances: Mapping[str, Instance]) -> PlanEdge:
     """`break` is a loopback on a `foreach` alone. Any other node may have an input of that name."""
     target = instances.get(edge.target)
     if edge.target_port == "break" and target and target.is_foreach:
@@ -44,7 +44,7 @@ def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
         or branch_key(edge.source_port) in map(branch_key, source.branches)
     ):
         return False
-    if port in ("", "trigger", "tool", "loop_back") or link_of(edge, instances).breaks:
+    if port in ("", "trigger", "tool", "loop_back") or plan_edge(edge, instances).breaks:
         is_a_choice = source.branches or did_you_mean(edge.source_port.lower(), ["error"])
         if is_a_choice and port != "tool":
             return True
@@ -67,39 +67,39 @@ def cycle_in(edges: Iterable[PlanEdge]) -> list[str]:
 
 def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Structure:
     """For a graph with no such cycle."""
-    links = [link_of(edge, instances) for edge in workflow.edges if not is_stale(edge, instances)]
-    tool_only = {link.source for link in links if link.target_port == "tool"}  # EDGE-7
-    tool_only -= {link.source for link in links if link.target_port != "tool"}
+    edges = [plan_edge(each, instances) for each in workflow.edges if not is_stale(each, instances)]
+    tool_only = {edge.source for edge in edges if edge.target_port == "tool"}  # EDGE-7
+    tool_only -= {edge.source for edge in edges if edge.target_port != "tool"}
     nodes = [
         id
         for id, instance in instances.items()
         if instance.type.role != "annotation" and id not in tool_only  # CMP-6
     ]
-    links = _among(nodes, (link for link in links if link.target_port != "tool"))
+    edges = _among(nodes, (edge for edge in edges if edge.target_port != "tool"))
 
     structure = Structure()
-    order = _ordered(nodes, links)
-    unreachable = _never_entered(workflow, instances, order, links)
+    order = _ordered(nodes, edges)
+    unreachable = _never_entered(workflow, instances, order, edges)
     for id in unreachable:
         message = "it never runs, as it lies in or behind a loop that no edge enters"
         structure.warnings.append(Problem("W_NODE_NEVER_RUNS", message, f"node.{id}"))
     structure.order = [id for id in order if id not in unreachable]
-    structure.links = _among(structure.order, links)
+    structure.edges = _among(structure.order, edges)
     _find_loops(structure, {id for id in order if instances[id].type.role == "iterator"})
     return structure
 
 
-def _among(nodes: list[str], links: Iterable[PlanEdge]) -> list[PlanEdge]:
+def _among(nodes: list[str], edges: Iterable[PlanEdge]) -> list[PlanEdge]:
     known = set(nodes)
-    return [link for link in links if link.source in known and link.target in known]
+    return [edge for edge in edges if edge.source in known and edge.target in known]
 
 
-def _ordered(nodes: list[str], links: list[PlanEdge]) -> list[str]:
+def _ordered(nodes: list[str], edges: list[PlanEdge]) -> list[str]:
     """CMP-8, with ties as in the file."""
     position = {id: index for index, id in enumerate(nodes)}
     graph = TopologicalSorter[int](dict.fromkeys(position.values(), ()))
-    for link in _forward(links):
-        graph.add(position[link.target], position[link.source])
+    for edge in _forward(edges):
+        graph.add(position[edge.target], position[edge.source])
     graph.prepare()
     ready: list[int] = []
     order = []
@@ -112,7 +112,7 @@ def _ordered(nodes: list[str], links: list[PlanEdge]) -> list[str]:
 
 
 def _never_entered(
-    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], links: list[PlanEdge]
+    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], edges: list[PlanEdge]
 ) -> list[str]:
     """CMP-6 drops a node with loopbacks alone coming in. DATA-5 runs it. We run it if anything
     enters its loop, as in FlowDrop's own agent loops, or if it was written by hand. What depends
@@ -124,13 +124,13 @@ def _never_entered(
     fed += [id for id in order if instances[id].type.role in ("chat_input", "iterator")]
     unentered = {
         head
-        for head, body in _bodies(_below(order, links), links).items()
+        for head, body in _bodies(_below(order, edges), edges).items()
         if not any(id in fed for id in body)
-        and not any(link.target in body and link.source not in body for link in _forward(links))
+        and not any(edge.target in body and edge.source not in body for edge in _forward(edges))
     }
     sources: dict[str, dict[str, set[str]]] = {id: {} for id in order}
-    for link in _forward(links):
-        sources[link.target].setdefault(link.target_port, set()).add(link.source)
+    for edge in _forward(edges):
+        sources[edge.target].setdefault(edge.target_port, set()).add(edge.source)
     dropped: dict[str, None] = {}
     for id in order:
         ports = sources[id]
@@ -140,27 +140,27 @@ def _never_entered(
     return list(dropped)
 
 
-def _forward(links: list[PlanEdge]) -> Iterator[PlanEdge]:
-    return (link for link in links if link.target_port != "loop_back")
+def _forward(edges: list[PlanEdge]) -> Iterator[PlanEdge]:
+    return (edge for edge in edges if edge.target_port != "loop_back")
 
 
-def _below(order: list[str], links: list[PlanEdge]) -> dict[str, set[str]]:
+def _below(order: list[str], edges: list[PlanEdge]) -> dict[str, set[str]]:
     """Each node with its descendants."""
     targets: dict[str, list[str]] = {id: [] for id in order}
-    for link in _forward(links):
-        targets[link.source].append(link.target)
+    for edge in _forward(edges):
+        targets[edge.source].append(edge.target)
     below: dict[str, set[str]] = {}
     for id in reversed(order):
         below[id] = {id}.union(*(below[target] for target in targets[id]))
     return below
 
 
-def _bodies(below: dict[str, set[str]], links: list[PlanEdge]) -> dict[str, set[str]]:
+def _bodies(below: dict[str, set[str]], edges: list[PlanEdge]) -> dict[str, set[str]]:
     """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
     bodies: dict[str, set[str]] = {}
-    for link in links:
-        if link.target_port == "loop_back":
-            head, tail = link.target, link.source
+    for edge in edges:
+        if edge.target_port == "loop_back":
+            head, tail = edge.target, edge.source
             bodies.setdefault(head, {head}).update(id for id in below[head] if tail in below[id])
     return bodies
 
@@ -181,13 +181,13 @@ def _find_loops(structure: Structure, iterators: set[str]) -> None:
         structure.warnings.append(Problem(code, message, f"node.{head}"))
 
     order = structure.order
-    below = _below(order, structure.links)
-    bodies = _bodies(below, structure.links)
-    for link in structure.links:
-        is_loopback = link.target_port == "loop_back" and not link.breaks
-        if is_loopback and link.source not in bodies[link.target]:
-            fault = f"its loopback closes no cycle, as no edges lead from it to {link.source}"
-            warn("W_LOOP_NO_CYCLE", fault, link.target)
+    below = _below(order, structure.edges)
+    bodies = _bodies(below, structure.edges)
+    for edge in structure.edges:
+        is_loopback = edge.target_port == "loop_back" and not edge.breaks
+        if is_loopback and edge.source not in bodies[edge.target]:
+            fault = f"its loopback closes no cycle, as no edges lead from it to {edge.source}"
+            warn("W_LOOP_NO_CYCLE", fault, edge.target)
     _nest(bodies, below, iterators)
     for head in order:  # a `foreach` goes over its items even if nothing comes back
         if head in iterators:

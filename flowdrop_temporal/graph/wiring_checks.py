@@ -9,7 +9,7 @@ from flowdrop_temporal.graph.dead_ends import dead_ends
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.spelling import did_you_mean
-from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, link_of
+from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, plan_edge
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
 
 _ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
@@ -58,8 +58,8 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
             message = f"{edge} is followed whatever its condition says: use a gateway"
             yield Problem("W_EDGE_CONDITION", message, at)
 
-    links = (link_of(e, instances) for e in workflow.edges if {e.source, e.target} <= known)
-    if cycle := cycle_in(links):
+    edges = (plan_edge(e, instances) for e in workflow.edges if {e.source, e.target} <= known)
+    if cycle := cycle_in(edges):
         message = f"{' -> '.join(cycle)} is a cycle. A loop is closed by an edge into loop_back"
         yield Problem("CMP_CYCLE", message, f"node.{cycle[0]}")
 
@@ -68,7 +68,7 @@ def check_loops(
     workflow: Workflow, instances: Mapping[str, Instance], structure: Structure
 ) -> Iterator[Problem]:
     """Each path in the body of a `foreach` has to say whether the loop goes on."""
-    edges = {link_of(edge, instances): edge for edge in workflow.edges}
+    drawn = {plan_edge(each, instances): each for each in workflow.edges}
     branches = {id: instance.branches for id, instance in instances.items()}
     terminals = [id for id, instance in instances.items() if instance.type.terminal]
     bodies = {id: body for body in structure.loops.values() for id in body}  # the innermost
@@ -76,20 +76,20 @@ def check_loops(
     for head in reversed(structure.order):  # inner loops first, as their fix may do for both
         if instances[head].type.role != "iterator":
             continue
-        for link in structure.links:
-            if link.breaks and link.target == head and link.source not in bodies[head]:
-                message = f"{edges[link]}: only a node that {head} leads to can leave its loop"
-                yield Problem("CMP_BREAK_OUTSIDE_LOOP", message, edges[link].locator)
-        for found in dead_ends(head, bodies[head], structure.links, branches, terminals):
-            if (edge := edges[found[0]]) not in reported:
-                reported.add(edge)
-                start = f"{edge.source}.{edge.source_port}"
+        for edge in structure.edges:
+            if edge.breaks and edge.target == head and edge.source not in bodies[head]:
+                message = f"{drawn[edge]}: only a node that {head} leads to can leave its loop"
+                yield Problem("CMP_BREAK_OUTSIDE_LOOP", message, drawn[edge].locator)
+        for found in dead_ends(head, bodies[head], structure.edges, branches, terminals):
+            if (start_edge := drawn[found[0]]) not in reported:
+                reported.add(start_edge)
+                start = f"{start_edge.source}.{start_edge.source_port}"
                 message = (
-                    f"{edge} may mean to go on or to leave the loop of {head}. Add"
+                    f"{start_edge} may mean to go on or to leave the loop of {head}. Add"
                     f" {start} -> {head}.loop_back to go on to the next item,"
                     f" or {start} -> {head}.break to leave"
                 )
-                yield Problem("CMP_LOOP_BRANCH_AMBIGUOUS", message, edge.locator)
+                yield Problem("CMP_LOOP_BRANCH_AMBIGUOUS", message, start_edge.locator)
 
 
 def _check_end(

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from flowdrop_temporal.core.stored import ADDED
+from flowdrop_temporal.core.stored import ADDED, stored_as
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import PlanNode
 
@@ -154,7 +154,7 @@ class Task:
     """One execution of a job's node. A job has several if it waits or is retried."""
 
     job_id: str
-    step: PlanNode
+    node: PlanNode = field(metadata=stored_as("step"))
     inputs: dict[str, Json] = field(default_factory=dict)
     repeat: int = 0  # how often the node has run before in this run (SG-8)
     attempt: int = 1

@@ -48,7 +48,7 @@ class Context:
 
     @property
     def node_id(self) -> str:
-        return self.task.step.id
+        return self.task.node.id
 
     @property
     def attempt(self) -> int:

@@ -63,7 +63,7 @@ class Argument:
     parameter: Parameter
 
 
-class Node(Generic[P, R]):
+class Executor(Generic[P, R]):
     """A function that is also a node type. Calling it calls the function."""
 
     def __init__(self, function: Callable[P, R], options: dict[str, Any]) -> None:
@@ -134,7 +134,7 @@ class Node(Generic[P, R]):
 
 
 @overload
-def node(function: Callable[P, R], /) -> Node[P, R]: ...
+def node(function: Callable[P, R], /) -> Executor[P, R]: ...
 @overload
 def node(
     *,
@@ -149,7 +149,7 @@ def node(
     at_most_once: bool = False,
     task_queue: str | None = None,
     **traits: Any,
-) -> Callable[[Callable[P, R]], Node[P, R]]: ...
+) -> Callable[[Callable[P, R]], Executor[P, R]]: ...
 def node(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
     """Make a node type of a function, which may be `async`. A plain one runs in a thread.
 
@@ -159,8 +159,8 @@ def node(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
     if unknown := options.keys() - {field.name for field in dataclasses.fields(NodeType)}:
         raise TypeError(f"@node has no option {', '.join(sorted(unknown))}")
     if function is None:
-        return lambda function: Node(function, dict(options))
-    return Node(function, options)
+        return lambda function: Executor(function, dict(options))
+    return Executor(function, options)
 
 
 def has_fields(kind: object) -> bool:

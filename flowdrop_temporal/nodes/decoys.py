@@ -15,7 +15,7 @@ from flowdrop_temporal.core.markers import MASK
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.nodes.spellings import is_decimal
 
@@ -24,11 +24,11 @@ _TELLING = 3
 """A shorter word may be among a job's inputs by chance, and yet be a piece of a secret."""
 
 
-def takes_decoys(node: Node[..., Any]) -> bool:
+def takes_decoys(executor: Executor[..., Any]) -> bool:
     """An author steers these with expressions. What a team's own node returns, its code decides."""
-    package, _, module = node.function.__module__.rpartition(".")
+    package, _, module = executor.function.__module__.rpartition(".")
     # The markup nodes have no effect either, and are only too slow to count as pure.
-    return package == f"{__package__}.builtin" and (node.type.pure or module == "markup")
+    return package == f"{__package__}.builtin" and (executor.type.pure or module == "markup")
 
 
 async def find_derived(
@@ -39,13 +39,13 @@ async def find_derived(
     If the decoys turn up just where the secrets did, no text equalled a secret by chance.
     """
     task, key = context.task, context.run.mask_key
-    on_record = set(_leaves(markers.shown([task.inputs, task.step.settings], key)))
+    on_record = set(_leaves(markers.shown([task.inputs, task.node.settings], key)))
     real = _words(masked := context.secrets.scrub(_data(outcome)), on_record)
     suspects, fails_anyway = set(real), False
     for trial in _trials(context):
         other = await attempt(trial)
         decoy = _words(masked_decoys := trial.secrets.scrub(_data(other)), on_record)
-        if trial.task.step.settings == task.step.settings:
+        if trial.task.node.settings == task.node.settings:
             context.secrets.are_authors = masked_decoys == masked
         fails_anyway |= isinstance(other, Failed)
         if not (suspects := {word for word in suspects if real[word] != decoy[word]}):
@@ -70,13 +70,13 @@ def _trials(context: Context) -> Iterator[Context]:
             text = text.replace(value, _decoy(value))
         return text
 
-    written = context.task.step.settings
+    written = context.task.node.settings
     changed = {name: markers.with_texts(value, with_decoys) for name, value in written.items()}
     for settings in (written, changed) if changed != written else (written,):
-        step = dataclasses.replace(context.task.step, settings=settings, gate="skip")
+        node = dataclasses.replace(context.task.node, settings=settings, gate="skip")
         yield dataclasses.replace(
             context,
-            task=dataclasses.replace(context.task, step=step),
+            task=dataclasses.replace(context.task, node=node),
             secrets=Secrets(context.run.mask_key, _decoy),
         )
 

@@ -21,22 +21,22 @@ def require_consent(task: Task, values: Mapping[str, Json], context: Context) ->
 
     `task` has its secrets restored, where `context.task` is as it was stored.
     """
-    step, consent = task.step, task.consent
+    node, consent = task.node, task.consent
     escalation = task.inputs.get(GATE_PORT)
-    gated = step.gate == "ask" or (step.gate == "dynamic" and bool(escalation))  # RT-GATE-9
+    gated = node.gate == "ask" or (node.gate == "dynamic" and bool(escalation))  # RT-GATE-9
     if not gated or task.answered or task.calling:  # RT-GATE-1: only a first execution
         return
 
     arguments = {name: value for name, value in values.items() if not name.startswith("__")}
-    call = json.dumps([step.id, arguments, escalation], sort_keys=True)
+    call = json.dumps([node.id, arguments, escalation], sort_keys=True)
     digest = hashlib.sha256(call.encode()).hexdigest()
     if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
         # Settings hold the endpoints and credentials, so only wired values are shown.
-        delivered = wired(step, markers.shown(context.task.inputs, context.run.mask_key))
+        delivered = wired(node, markers.shown(context.task.inputs, context.run.mask_key))
         shown = {name: value for name, value in delivered.items() if name in arguments}
         raise Interrupt(
             "gate",
-            message=f"Allow {step.label} to run?",
+            message=f"Allow {node.label} to run?",
             schema={"type": "boolean"},
             context={"arguments": shown, "digest": digest},
             expires_in=EXPIRES_IN,

@@ -9,22 +9,22 @@ from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.settings import Settings
 
 
-def executors_of(nodes: Iterable[Node[..., Any]]) -> dict[str, Node[..., Any]]:
+def executors_of(nodes: Iterable[Executor[..., Any]]) -> dict[str, Executor[..., Any]]:
     """By executor. A team's node replaces a built-in one that has the same executor."""
     executors = {node.executor: node for node in BUILTIN_NODES}
     for node in nodes:
-        if not isinstance(node, Node):
+        if not isinstance(node, Executor):
             raise SettingsError(f"{node!r} is not a node: put @node above it")
         executors[node.executor] = node
     return executors
 
 
 def catalogue_of(
-    nodes: Iterable[Node[..., Any]], node_types: str | PathLike[str] | None, settings: Settings
+    nodes: Iterable[Executor[..., Any]], node_types: str | PathLike[str] | None, settings: Settings
 ) -> Catalogue:
     site_types = load_node_types(Path(node_types)) if node_types else ()
     types = [node.type for node in (*BUILTIN_NODES, *nodes)]

@@ -62,12 +62,12 @@ def _outputs(
     stored = _members(outputs, {*CONTROL_OUTPUTS, *declared_ports, *task.used_outputs}, secrets)
 
     # A request gives its own address back. A compensation gets that, also after a rotation.
-    is_request = "url" in stored and task.step.executor.endswith(":http_request")
-    has_own_url = is_request and "url" not in wired(task.step, task.inputs)
-    if has_own_url and outputs["url"] == secrets.fill(task.step.settings.get("url")):
+    is_request = "url" in stored and task.node.executor.endswith(":http_request")
+    has_own_url = is_request and "url" not in wired(task.node, task.inputs)
+    if has_own_url and outputs["url"] == secrets.fill(task.node.settings.get("url")):
         stored["url"] = secrets.mask(outputs["url"], is_authors=True)
 
-    taken, branches = outputs.get("active_branches"), set(map(_plain, task.step.branches))
+    taken, branches = outputs.get("active_branches"), set(map(_plain, task.node.branches))
     names = taken if isinstance(taken, list) else [taken]
     if all(isinstance(name, str) and _plain(name) in branches for name in names) and taken:
         stored["active_branches"] = taken
@@ -116,7 +116,7 @@ def _without(schema: Json, keywords: Collection[str]) -> Json:
 
 
 def _child(child: Child, context: Context) -> Child:
-    secrets, contract = context.secrets, context.task.step.child
+    secrets, contract = context.secrets, context.task.node.child
     names = {each.name for each in contract.inputs} if contract else set()
     fan = child.fan and dataclasses.replace(
         child.fan,

@@ -13,18 +13,18 @@ from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, check, 
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import RESULT_PORT, Node, has_fields
+from flowdrop_temporal.nodes.contract import RESULT_PORT, Executor, has_fields
 from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, SHOWN, masked
 
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
 
 
-def by_port(node: Node[..., Any], returned: object) -> Mapping[str, object]:
-    if node.returns_one_value:
+def by_port(executor: Executor[..., Any], returned: object) -> Mapping[str, object]:
+    if executor.returns_one_value:
         return {RESULT_PORT: returned}
-    if node.type.outputs and has_fields(type(returned)):
-        return {name: getattr(returned, name) for name in node.type.outputs}
+    if executor.type.outputs and has_fields(type(returned)):
+        return {name: getattr(returned, name) for name in executor.type.outputs}
     return spread(returned)
 
 
@@ -39,9 +39,9 @@ def spread(returned: object) -> Mapping[str, object]:
     return {} if returned is None else {RESULT_PORT: returned}
 
 
-def exposed(outputs: Mapping[str, object], step: PlanNode) -> dict[str, Json]:
+def exposed(outputs: Mapping[str, object], node: PlanNode) -> dict[str, Json]:
     """EXPO-14: hidden outputs go before anything else sees them. Control outputs stay (EXPO-12)."""
-    return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in step.hidden}
+    return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in node.hidden}
 
 
 def _jsonable(value: object) -> Json:
@@ -90,14 +90,16 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
     return outcome
 
 
-def made_safe(outcome: Outcome, context: Context, node: Node[..., Any] | None) -> Outcome:
+def made_safe(outcome: Outcome, context: Context, executor: Executor[..., Any] | None) -> Outcome:
     """`outcome` has been through `as_json`."""
     try:
         written, key = dumps(outcome), context.run.mask_key
     except ValueError as error:
-        return made_safe(not_json(error, context), context, node)
+        return made_safe(not_json(error, context), context, executor)
     if context.secrets.are_known or (key and markers.opening(key).encode() in written):
-        written = dumps(outcome := masked(outcome, context, node.type.outputs if node else ()))
+        written = dumps(
+            outcome := masked(outcome, context, executor.type.outputs if executor else ())
+        )
     if isinstance(outcome, Failed) and len(outcome.message) > MAX_MESSAGE:
         outcome = dataclasses.replace(outcome, message=outcome.message[:MAX_MESSAGE])
         written = dumps(outcome)
@@ -107,5 +109,5 @@ def made_safe(outcome: Outcome, context: Context, node: Node[..., Any] | None) -
 
 
 def not_json(error: ValueError, context: Context) -> Failed:
-    step = context.task.step
-    return Failed(f"the output of {step.id} ({step.type}) is not JSON: {error}", "output_not_json")
+    node = context.task.node
+    return Failed(f"the output of {node.id} ({node.type}) is not JSON: {error}", "output_not_json")

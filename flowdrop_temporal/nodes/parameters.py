@@ -11,24 +11,24 @@ from flowdrop_temporal.nodes.secrets import Secrets
 
 
 def resolve(
-    step: PlanNode, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
+    node: PlanNode, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
 ) -> dict[str, Json] | None:
     """The resolved set, or `None` if the job is to be skipped (CFG-21).
 
     Presence decides, so `null` on a wire beats a setting (CFG-7).
     """
-    delivered = wired(step, inputs)
-    schemas = {**step.dynamic, **{name: parameter.schema for name, parameter in declared.items()}}
+    delivered = wired(node, inputs)
+    schemas = {**node.dynamic, **{name: parameter.schema for name, parameter in declared.items()}}
 
     values = {}
     for name in schemas:
         if name in delivered:
             values[name] = delivered[name]
-        elif name in step.settings:
-            values[name] = secrets.fill(as_meant(step.settings[name], schemas[name]))
+        elif name in node.settings:
+            values[name] = secrets.fill(as_meant(node.settings[name], schemas[name]))
 
     # A site's node type cannot make optional what the function has no default for.
-    required = {n: p.when_missing for n, p in declared.items() if p.required} | step.required
+    required = {n: p.when_missing for n, p in declared.items() if p.required} | node.required
     if missing := [name for name in required if name not in values]:
         if any(required[name] == "skip" for name in missing):
             return None
@@ -48,9 +48,9 @@ def resolve(
     return values
 
 
-def wired(step: PlanNode, inputs: Mapping[str, Json]) -> dict[str, Json]:
+def wired(node: PlanNode, inputs: Mapping[str, Json]) -> dict[str, Json]:
     """The runtime values that count: on an open port, directly or in the bundle (CFG-16, 17)."""
     bundle = inputs.get("input")
-    if isinstance(bundle, dict) and "input" not in step.ports:
+    if isinstance(bundle, dict) and "input" not in node.ports:
         inputs = {**bundle, **inputs}
-    return {port: inputs[port] for port in step.ports if port in inputs}
+    return {port: inputs[port] for port in node.ports if port in inputs}

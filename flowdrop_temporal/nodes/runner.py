@@ -33,7 +33,7 @@ from flowdrop_temporal.jobs.tasks import (
     Waiting,
 )
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.decoys import find_derived, takes_decoys
 from flowdrop_temporal.nodes.gate import require_consent
 from flowdrop_temporal.nodes.masking import restored
@@ -54,9 +54,9 @@ _has_own_thread = contextvars.ContextVar("has_own_thread", default=False)
 
 
 class JobRunner:
-    def __init__(self, nodes: Mapping[str, Node[..., Any]], settings: Settings) -> None:
+    def __init__(self, executors: Mapping[str, Executor[..., Any]], settings: Settings) -> None:
         """`nodes` are keyed by executor."""
-        self._nodes = nodes
+        self._nodes = executors
         self._settings = settings
         self._threads = _new_threads()
         self._outbound = Outbound.of(settings)
@@ -67,10 +67,12 @@ class JobRunner:
         self._threads = _new_threads()
         await self._outbound.aclose()
 
-    def is_plain(self, step: PlanNode) -> bool:
+    def is_plain(self, node: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
-        node = self._nodes.get(step.executor)
-        return node is not None and not inspect.iscoroutinefunction(inspect.unwrap(node.function))
+        executor = self._nodes.get(node.executor)
+        return executor is not None and not inspect.iscoroutinefunction(
+            inspect.unwrap(executor.function)
+        )
 
     async def in_one_thread(self, jobs: Coroutine[Any, Any, None]) -> None:
         """Await `jobs` in a thread, where `run` calls plain functions with no further thread."""
@@ -81,8 +83,8 @@ class JobRunner:
     async def run(self, run: RunInfo, task: Task) -> Outcome:
         context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
         with traces.job_span(run, task) as span:
-            node, outcome = self._nodes.get(task.step.executor), await self._attempt(context)
-            if context.secrets.are_known and node and takes_decoys(node):
+            executor, outcome = self._nodes.get(task.node.executor), await self._attempt(context)
+            if context.secrets.are_known and executor and takes_decoys(executor):
                 try:
                     trial = partial(self._attempt, is_logged=False)
                     outcome = await find_derived(outcome, context, trial)
@@ -90,7 +92,7 @@ class JobRunner:
                     outcome = _failed(error)
                 except ValueError as error:  # a number too long to write out
                     outcome = not_json(error, context)
-            outcome = made_safe(outcome, context, node)
+            outcome = made_safe(outcome, context, executor)
             if isinstance(outcome, Waiting):
                 outcome = dataclasses.replace(outcome, traceparent=traces.traceparent())
             elif isinstance(outcome, Failed):
@@ -101,8 +103,8 @@ class JobRunner:
         return as_json(await self._caught(context, is_logged), context)
 
     async def _caught(self, context: Context, is_logged: bool) -> Outcome:
-        step = context.task.step
-        limit = asyncio.timeout(step.timeout)
+        node = context.task.node
+        limit = asyncio.timeout(node.timeout)
         try:
             async with limit:
                 return await self._execute(context)
@@ -111,49 +113,49 @@ class JobRunner:
         except Called:
             return Completed()
         except Stop as stop:
-            return Completed(exposed(spread(stop.outputs), step), stop=True)
+            return Completed(exposed(spread(stop.outputs), node), stop=True)
         except NodeError as error:
             return _failed(error)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (current := asyncio.current_task()) and current.cancelling():
                 raise  # we are being cancelled, rather than something that the node awaited
             if limit.expired():
-                return _failed(_too_slow(step))
+                return _failed(_too_slow(node))
             if is_logged:
                 trace = context.secrets.scrub("".join(traceback.format_exception(error)))
-                logger.error("Node %r of run %r raised:\n%s", step.id, context.run_id, trace)
+                logger.error("Node %r of run %r raised:\n%s", node.id, context.run_id, trace)
             return Failed(f"{type(error).__name__}: {error}", "exception", escaped=True)
 
     async def _execute(self, context: Context) -> Outcome:
-        step = context.task.step
-        if step.executor == STUB:
-            return Completed(step.settings["outputs"])
-        if not (node := self._nodes.get(step.executor)):
-            message = f"this worker lacks the executor {step.executor}: pass its @node to it"
+        node = context.task.node
+        if node.executor == STUB:
+            return Completed(node.settings["outputs"])
+        if not (executor := self._nodes.get(node.executor)):
+            message = f"this worker lacks the executor {node.executor}: pass its @node to it"
             return Failed(message, "executor_missing", escaped=True)
 
         task = restored(context.task, context.secrets)
-        values = resolve(step, task.inputs, node.type.parameters, context.secrets)
+        values = resolve(node, task.inputs, executor.type.parameters, context.secrets)
         if values is None:
             return Skipped()
         require_consent(task, values, context)
 
-        arguments = _arguments(node, values, context, task)
-        if inspect.iscoroutinefunction(node.function):
-            returned = await node.function(**arguments)
+        arguments = _arguments(executor, values, context, task)
+        if inspect.iscoroutinefunction(executor.function):
+            returned = await executor.function(**arguments)
         elif _has_own_thread.get():
-            began, returned = time.monotonic(), _call(node.function, arguments)
-            if time.monotonic() - began > step.timeout:  # nothing could cut it short
-                raise _too_slow(step)
+            began, returned = time.monotonic(), _call(executor.function, arguments)
+            if time.monotonic() - began > node.timeout:  # nothing could cut it short
+                raise _too_slow(node)
         else:
             returned = await asyncio.get_running_loop().run_in_executor(
-                self._threads, contextvars.copy_context().run, _call, node.function, arguments
+                self._threads, contextvars.copy_context().run, _call, executor.function, arguments
             )
         if inspect.isawaitable(returned):  # an async function under a plain decorator
             returned = await returned
         if isinstance(returned, Iterating):
             return returned
-        return Completed(exposed(by_port(node, returned), step))
+        return Completed(exposed(by_port(executor, returned), node))
 
 
 def _new_threads() -> ThreadPoolExecutor:
@@ -166,8 +168,8 @@ def _failed(error: NodeError) -> Failed:
     return Failed(str(error), error.code, error.retryable, error.details, retry_after=delay)
 
 
-def _too_slow(step: PlanNode) -> NodeError:
-    return NodeError(f"it took more than {step.timeout:g} s", code="timeout", retryable=True)
+def _too_slow(node: PlanNode) -> NodeError:
+    return NodeError(f"it took more than {node.timeout:g} s", code="timeout", retryable=True)
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
@@ -178,16 +180,18 @@ def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
 
 
 def _arguments(
-    node: Node[..., Any], values: dict[str, Json], context: Context, task: Task
+    executor: Executor[..., Any], values: dict[str, Json], context: Context, task: Task
 ) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for port, value in values.items():
-        if argument := node.arguments.get(port):
+        if argument := executor.arguments.get(port):
             try:
                 arguments[argument.name] = argument.adapter.validate_python(value)
             except ValidationError as error:  # a model's own validators go beyond its schema
                 raise NodeError(f"{port}: {error.errors()[0]['msg']}", code="validation") from None
-    if node.context_argument:
-        dynamic = {port: values[port] for port in context.task.step.dynamic if port in values}
-        arguments[node.context_argument] = dataclasses.replace(context, task=task, dynamic=dynamic)
+    if executor.context_argument:
+        dynamic = {port: values[port] for port in context.task.node.dynamic if port in values}
+        arguments[executor.context_argument] = dataclasses.replace(
+            context, task=task, dynamic=dynamic
+        )
     return arguments

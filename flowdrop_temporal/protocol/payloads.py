@@ -34,10 +34,10 @@ def pack(message: object, *, complete: bool = False) -> RawValue:
 
     def without_defaults(part: Any) -> dict[str, Json]:
         nonlocal has_additions
-        defaults, added = _fields(type(part))  # type: ignore[arg-type]
+        defaults, added, stored_names = _fields(type(part))  # type: ignore[arg-type]
         members = {k: v for k, v in vars(part).items() if k not in defaults or v != defaults[k]}
         has_additions = has_additions or not added.isdisjoint(members)
-        return members
+        return {stored_names.get(k, k): v for k, v in members.items()} if stored_names else members
 
     data = dumps(message, fields=vars if complete else without_defaults)
     if has_additions and not isinstance(message, ReadByOlderClients):
@@ -97,6 +97,7 @@ def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
 class _Fields(NamedTuple):
     defaults: dict[str, Any]
     added: frozenset[str]
+    stored_names: dict[str, str]
 
 
 @cache
@@ -107,4 +108,6 @@ def _fields(kind: type[Any]) -> _Fields:
             defaults[field.name] = field.default_factory()
         elif field.default is not dataclasses.MISSING and field.name != "kind":
             defaults[field.name] = field.default
-    return _Fields(defaults, frozenset(each.name for each in fields if each.metadata == ADDED))
+    added = frozenset(each.name for each in fields if each.metadata == ADDED)
+    renamed = {each.name: each.metadata["alias"] for each in fields if "alias" in each.metadata}
+    return _Fields(defaults, added, renamed)

@@ -114,27 +114,27 @@ def without_span() -> AbstractContextManager[Span]:
 @contextmanager
 def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     """The job's span or, if it has an interrupt, one under it for the call or for what follows."""
-    step, waited = task.step, task.answered or task.consent
+    node, waited = task.node, task.answered or task.consent
     ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
     if task.calling:
         ids["interrupt_id"] = task.calling.id
         parent = _under(task.calling.traceparent or run.traceparent, run.tracestate)
-        opened = span(f"call {step.label}", ids, parent=parent, kind=SpanKind.CLIENT)
+        opened = span(f"call {node.label}", ids, parent=parent, kind=SpanKind.CLIENT)
     elif waited:
         ids["interrupt_id"] = waited.waiting.id
         parent = _under(waited.waiting.traceparent or run.traceparent, run.tracestate)
-        opened = span(f"resume {step.label}", {**ids, "attempt": task.attempt}, parent=parent)
+        opened = span(f"resume {node.label}", {**ids, "attempt": task.attempt}, parent=parent)
     else:
-        ids |= {"workflow_id": run.workflow_id, "node_id": step.id, "node_type_id": step.type}
+        ids |= {"workflow_id": run.workflow_id, "node_id": node.id, "node_type_id": node.type}
         parent = _under(run.traceparent, run.tracestate)
-        opened = span(step.label, {**ids, "attempt": task.attempt}, parent=parent)
-    token, began = _job.set((run.run_id, step.id)), time.monotonic()
+        opened = span(node.label, {**ids, "attempt": task.attempt}, parent=parent)
+    token, began = _job.set((run.run_id, node.id)), time.monotonic()
     try:
         with opened as current:
             yield current
     finally:
         _job.reset(token)
-        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": step.type})
+        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": node.type})
 
 
 @lru_cache(maxsize=4096)

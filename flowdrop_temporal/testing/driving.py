@@ -23,7 +23,7 @@ from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.tasks import Verdict
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS, MAILBOX_PREFIX
@@ -60,7 +60,7 @@ class Harness:
 
     async def waiting(self, run: Run, node_id: str) -> dict[str, Json]:
         """The node's pending interrupt. Fails the test if the run ends first."""
-        if node_id not in (nodes := [step.id for step in (await run.launch()).plan.steps]):
+        if node_id not in (nodes := [node.id for node in (await run.launch()).plan.nodes]):
             raise AssertionError(f"{run.id} has no node {node_id!r}, only {', '.join(nodes)}")
         async with self._patiently(run, f"{node_id} is not waiting"):
             async for event in run.events():
@@ -149,7 +149,7 @@ class Harness:
 async def harness(
     address: str,
     *,
-    nodes: Iterable[Node[..., Any]] = (),
+    nodes: Iterable[Executor[..., Any]] = (),
     stubs: Mapping[str, Stub] = {},
     calls: Iterable[str] = (),
     workflows: Iterable[Workflow] | str | PathLike[str] = (),

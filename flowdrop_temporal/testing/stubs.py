@@ -11,7 +11,7 @@ from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.graph.stubs import Stubbed
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
-from flowdrop_temporal.nodes.contract import Node, node
+from flowdrop_temporal.nodes.contract import Executor, node
 from flowdrop_temporal.nodes.outcomes import spread
 
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
@@ -35,8 +35,8 @@ class StandIns:
 
     def put_into(self, plan: Plan, stubbed: Mapping[str, Stubbed]) -> Plan:
         """`plan` was compiled with `outputs` as its stubs."""
-        steps = (step for each in (plan, *plan.children.values()) for step in each.steps)
-        calls = {step.id for step in steps if step.executor == call_and_wait.executor}
+        nodes = (node for each in (plan, *plan.children.values()) for node in each.nodes)
+        calls = {node.id for node in nodes if node.executor == call_and_wait.executor}
         if strays := sorted(self.payloads.keys() - calls):
             raise InputError(f"calls: {plan.workflow_id} has no call_and_wait node {strays[0]!r}")
         self._stubbed.update(stubbed)
@@ -44,25 +44,25 @@ class StandIns:
 
     def _changed(self, plan: Plan) -> Plan:
         children = {id: self._changed(child) for id, child in plan.children.items()}
-        return dataclasses.replace(plan, steps=[*map(self._step, plan.steps)], children=children)
+        return dataclasses.replace(plan, nodes=[*map(self._step, plan.nodes)], children=children)
 
-    def _step(self, step: PlanNode) -> PlanNode:
-        if function := self._functions.get(step.id):
+    def _step(self, node: PlanNode) -> PlanNode:
+        if function := self._functions.get(node.id):
             return dataclasses.replace(
-                step, executor=function.executor, pure=False, settings={}, retry_backoff=0
+                node, executor=function.executor, pure=False, settings={}, retry_backoff=0
             )
-        if step.id in self.payloads and step.executor == call_and_wait.executor:
+        if node.id in self.payloads and node.executor == call_and_wait.executor:
             # Without its address and headers, the node needs none of the secrets in them.
-            kept = {name: v for name, v in step.settings.items() if name in self._call.arguments}
+            kept = {name: v for name, v in node.settings.items() if name in self._call.arguments}
             return dataclasses.replace(
-                step, executor=self._call.executor, settings=kept, required={}
+                node, executor=self._call.executor, settings=kept, required={}
             )
-        return step
+        return node
 
 
 def _function(
     id: str, function: Callable[[dict[str, Json]], Any], stubbed: Mapping[str, Stubbed]
-) -> Node[..., Any]:
+) -> Executor[..., Any]:
     async def stub(context: Context) -> dict[str, Json]:
         outputs = function(context.task.inputs)
         outputs = (await outputs if inspect.isawaitable(outputs) else outputs) or {}
@@ -73,7 +73,7 @@ def _function(
     return node(id=f"stub:{id}", executor=f"stub:{id}")(stub)
 
 
-def _silent_call(payloads: dict[str, list[Json]]) -> Node[..., Any]:
+def _silent_call(payloads: dict[str, list[Json]]) -> Executor[..., Any]:
     @node(id="stub.call_and_wait", executor="stub.call_and_wait")
     async def call(context: Context, payload: Json = {}, expires_in: float = 3600) -> Callback:
         if context.answered:

@@ -62,13 +62,13 @@ class _Burst:
 
     async def run(self) -> None:
         while self._task:
-            if self._runner.is_plain(self._task.step):
+            if self._runner.is_plain(self._task.node):
                 await self._runner.in_one_thread(self._stretch(plain=True))
             else:
                 await self._stretch(plain=False)
 
     async def _stretch(self, *, plain: bool) -> None:
-        while (task := self._task) and self._runner.is_plain(task.step) == plain:
+        while (task := self._task) and self._runner.is_plain(task.node) == plain:
             began = time.thread_time()
             self._task = self._after(task, await self._runner.run(self._run, task))
             self._seconds_left -= time.thread_time() - began

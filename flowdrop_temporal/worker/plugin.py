@@ -20,7 +20,7 @@ from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.library import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol import (
@@ -78,7 +78,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
 
     def __init__(
         self,
-        nodes: Iterable[Node[..., Any]] = (),
+        nodes: Iterable[Executor[..., Any]] = (),
         *,
         node_types: str | PathLike[str] | None = None,
         workflows: Iterable[Workflow] | str | PathLike[str] = (),

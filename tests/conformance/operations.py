@@ -3,7 +3,7 @@
 from flowdrop_temporal import NodeError, parse_workflow
 from flowdrop_temporal.graph import manifest
 from flowdrop_temporal.graph.catalogue import Catalogue
-from flowdrop_temporal.graph.compiler import compile_workflow, step_of
+from flowdrop_temporal.graph.compiler import compile_workflow, plan_node
 from flowdrop_temporal.graph.contract import input_schemas
 from flowdrop_temporal.graph.instances import Instance, instances_of
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
@@ -31,7 +31,7 @@ async def resolve_parameters(given):
     type = site.over(NodeType(id="it", executor="it", parameters=declared))
     [it] = _workflow([node("it", "it", **config)]).nodes
     try:
-        found = resolve(step_of(Instance(it, type)), given.get("inputs", {}), declared, Secrets())
+        found = resolve(plan_node(Instance(it, type)), given.get("inputs", {}), declared, Secrets())
     except NodeError as error:
         return {"failed": {"error": error.code, **error.details}}
     if found is None:

@@ -34,7 +34,7 @@ def random_plan(dice):
         "Random",
         Contract("random", [Input("given", dice.choice(structure.order), "given")]),
         [_step(dice, id, nodes[id], purity) for id in structure.order],
-        structure.links,
+        structure.edges,
         [
             Loop(head, body, dice.randint(1, 4), dice.random() < 0.1)
             for head, body in structure.loops.items()

@@ -18,14 +18,14 @@ class Nodes:
     def run(self, task):
         after = task.answered.waiting.id if task.answered else f"{task.job_id}.{task.attempt}"
         dice = random.Random(zlib.crc32(f"{self._seed} {after}".encode()))
-        if task.step.gate == "ask" and not task.consent:
+        if task.node.gate == "ask" and not task.consent:
             return Waiting(f"{after}-gate", "gate", expires_in=60)
         if dice.random() < self._trouble:
             return _mishap(dice)
-        if task.step.type == "foreach":
+        if task.node.type == "foreach":
             count = dice.choice([0, 1, 2, 2, 3, 3, 7])
             return Iterating([_value(dice, task) for _ in range(count)])
-        if task.step.type == "wait" and (not task.answered or dice.random() < 0.15):
+        if task.node.type == "wait" and (not task.answered or dice.random() < 0.15):
             return _wait(dice, f"{after}-wait")
         return Completed(_outputs(dice, task))
 
@@ -56,13 +56,13 @@ def _wait(dice, id):
 def _outputs(dice, task):
     value = _value(dice, task)
     outputs = {"v": value}
-    if task.step.reply:
+    if task.node.reply:
         outputs["message"] = value
-    if task.step.branches:
+    if task.node.branches:
         decision = dice.choice([["Yes"]] * 5 + [["No"], ["No"], ["Yes", "No"], []])
         outputs |= {"active_branches": decision, "Yes": value, "No": value}
     if dice.random() < 0.15:
-        outputs["state_update"] = {"data": {task.step.id: value}, "messages": [task.repeat]}
+        outputs["state_update"] = {"data": {task.node.id: value}, "messages": [task.repeat]}
     return outputs
 
 

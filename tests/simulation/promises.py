@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from flowdrop_temporal.engine.edges import is_followed
+from flowdrop_temporal.engine.routing import is_followed
 from flowdrop_temporal.engine.state import NodeResult
 from flowdrop_temporal.jobs.tasks import Completed, Iterating
 
@@ -44,8 +44,8 @@ class Promises:
 
     def started(self, task, in_flight):
         self._may_start(task)
-        self._no_item_is_dropped(task.step.id)  # a foreach has a task only for a new list
-        nodes = {each.step.id for each in in_flight}
+        self._no_item_is_dropped(task.node.id)  # a foreach has a task only for a new list
+        nodes = {each.node.id for each in in_flight}
         require(len(nodes) == len(in_flight), "a node has one job at a time", task)
         require(len(nodes) <= self._max_parallel, "no more jobs run at once than the limit")
         if task.answered:
@@ -67,8 +67,8 @@ class Promises:
             self._results[task.job_id] = outcome.outputs
             self._stopped |= outcome.stop
         elif isinstance(outcome, Iterating):
-            self._items[task.step.id] = list(outcome.items)
-            self._may_leave.discard(task.step.id)
+            self._items[task.node.id] = list(outcome.items)
+            self._may_leave.discard(task.node.id)
 
     def _no_item_is_dropped(self, node):
         require(node not in self._items, "no item is dropped", node, self._items.get(node))
@@ -141,25 +141,25 @@ class Promises:
                 del self._items[job.node]
 
     def _note_breaks(self, job):
-        step = next(step for step in self._plan.steps if step.id == job.node)
+        node = next(node for node in self._plan.nodes if node.id == job.node)
         execution = NodeResult(job.node, 0, 0, job.outputs, job.routed)
-        for link in self._plan.links if job.outputs is not None else ():
-            if link.breaks and link.source == job.node and is_followed(link, step, execution):
-                left = next(k for k in reversed(self._plan.loops) if link.target in k.body)
+        for edge in self._plan.edges if job.outputs is not None else ():
+            if edge.breaks and edge.source == job.node and is_followed(edge, node, execution):
+                left = next(k for k in reversed(self._plan.loops) if edge.target in k.body)
                 around = (k for k in self._items if job.node in self._below(k))
-                self._may_leave |= {link.target, *(k for k in around if k in left.body)}
+                self._may_leave |= {edge.target, *(k for k in around if k in left.body)}
 
     def _below(self, node):
         found = [node]
         for source in found:
-            links = (k for k in self._plan.links if k.target_port != "loop_back")
-            found += {k.target for k in links if k.source == source}.difference(found)
+            edges = (k for k in self._plan.edges if k.target_port != "loop_back")
+            found += {k.target for k in edges if k.source == source}.difference(found)
         return found
 
     def _fed_no_node(self, head):
         """With its last item. The others would feed none either."""
         fed = {
-            k.target for k in self._plan.links if k.source == head and k.target_port != "loop_back"
+            k.target for k in self._plan.edges if k.source == head and k.target_port != "loop_back"
         }
         for entry in reversed(self._events[:-1]):
             if entry.job and entry.job.node == head:
@@ -211,5 +211,5 @@ class Promises:
         jobs = [entry.job for entry in self._events if entry.type in JOB_ENDS]
         ids = sorted(int(job.id) for job in jobs)
         require(ids == list(range(1, len(ids) + 1)), "every job ends once", ids)
-        nodes = {step.id for step in self._plan.steps}
+        nodes = {node.id for node in self._plan.nodes}
         require({job.node for job in jobs} == nodes, "every node runs or is skipped")  # BR-7

@@ -8,7 +8,7 @@ from zlib import crc32
 from flowdrop_temporal.graph.plan import Loop
 from flowdrop_temporal.jobs.tasks import Completed, Iterating
 from tests.simulation.graphs import structure_among
-from tests.support.bench import Bench, link, plan_of
+from tests.support.bench import Bench, edge, plan_of
 
 OUTPUTS = {"work": ".v", "gateway": ".v", "foreach": ".collected_results", "while": "_gate.Done"}
 
@@ -87,22 +87,22 @@ def every(nodes):
 
 
 def planned(nodes):
-    edges, kinds, steps = [], {"start": "work"}, {}
+    edges, kinds, fields = [], {"start": "work"}, {}
     for node in nodes:
         id, gate, kinds[node.id] = node.id, f"{node.id}_gate", node.kind
         edges += [f"{source} -> {id}.in{at}" for at, source in enumerate(node.inputs)]
         if node.kind == "gateway":
-            steps[id] = {"branches": ["v"]}
+            fields[id] = {"branches": ["v"]}
         elif node.kind == "foreach":
             edges.append(f"{node.results[0]} -> {id}.loop_back")
             edges += [f"{source} -> {id}.break" for source in node.breaks]
         elif node.kind == "while":
-            kinds[gate], steps[gate] = "gateway", {"branches": ["Again", "Done"]}
+            kinds[gate], fields[gate] = "gateway", {"branches": ["Again", "Done"]}
             edges += [f"{source} -> {gate}.in{at}" for at, source in enumerate(node.results)]
             edges += [f"{id}.left -> {gate}.left", f"{gate}.Again -> {id}.loop_back"]
-    drawn = [replace(k, target_port="break") if k.breaks else k for k in map(link, edges)]
+    drawn = [replace(k, target_port="break") if k.breaks else k for k in map(edge, edges)]
     loops = structure_among(kinds, drawn).loops
-    return plan_of(*edges, steps=steps, loops=[Loop(*each) for each in loops.items()])
+    return plan_of(*edges, nodes=fields, loops=[Loop(*each) for each in loops.items()])
 
 
 def outcome(node, given, calls):

@@ -112,11 +112,11 @@ def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
     items = list(range(preview.ITEMS_AHEAD + 1500))
     edges = ("big.v -> each.items", "each.current_item -> body.v", "body.v -> each.loop_back")
     edges += ("each.collected_results -> end.all", "big.v -> end.big")
-    steps = {node: {"pure": True} for node in ("big", "each", "body", "end")}
-    plan = plan_of(*edges, steps=steps, loops=[Loop("each", ["each", "body"])])
+    nodes = {node: {"pure": True} for node in ("big", "each", "body", "end")}
+    plan = plan_of(*edges, nodes=nodes, loops=[Loop("each", ["each", "body"])])
 
     def run(task):
-        if task.step.id == "each":
+        if task.node.id == "each":
             return Iterating(task.inputs["items"])
         return Completed(task.inputs or {"v": items})
 

@@ -96,7 +96,7 @@ class World:
         """The graph, and the last of what happened in it."""
         run = self.driver
         lines = [
-            f"{k.source}.{k.source_port} -> {k.target}.{k.target_port}" for k in self.plan.links
+            f"{k.source}.{k.source_port} -> {k.target}.{k.target_port}" for k in self.plan.edges
         ]
         lines += map(repr, self.plan.loops)
         told = [(time, f"{move} {details}") for time, move, *details in run.script]

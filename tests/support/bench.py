@@ -12,7 +12,7 @@ from flowdrop_temporal.graph.plan import Contract, Plan, PlanEdge, PlanNode
 from flowdrop_temporal.jobs.tasks import Completed, Verdict, Waiting
 
 
-def link(text):
+def edge(text):
     """`a.out -> b.in`, or `a -> b` from trigger to trigger."""
     ends = [f"{end}.trigger".split(".")[:2] for end in text.split(" -> ")]
     if ends[1][1] == "break":
@@ -20,15 +20,15 @@ def link(text):
     return PlanEdge(*ends[0], *ends[1])
 
 
-def plan_of(*edges, steps={}, inputs=(), **options):
-    """`steps` maps a node to the fields of its step that matter to the test."""
-    links = [link(edge) for edge in edges]
-    order = graphlib.TopologicalSorter(dict.fromkeys(steps, ()))
-    for each in links:
+def plan_of(*edges, nodes={}, inputs=(), **options):
+    """`nodes` maps an id to the fields of its node that matter to the test."""
+    parsed = [edge(text) for text in edges]
+    order = graphlib.TopologicalSorter(dict.fromkeys(nodes, ()))
+    for each in parsed:
         order.add(each.source)
         order.add(each.target, *([] if each.target_port == "loop_back" else [each.source]))
-    made = [PlanNode(id, id, "test", "test", **steps.get(id, {})) for id in order.static_order()]
-    return Plan("test", "Test", Contract("test", list(inputs)), made, links, **options)
+    made = [PlanNode(id, id, "test", "test", **nodes.get(id, {})) for id in order.static_order()]
+    return Plan("test", "Test", Contract("test", list(inputs)), made, parsed, **options)
 
 
 class Bench:
@@ -43,8 +43,8 @@ class Bench:
     def step(self):
         self.time += 1
         while task := self.engine.next_task():
-            self.tasks[task.step.id] = task
-            self.started.append(task.step.id)
+            self.tasks[task.node.id] = task
+            self.started.append(task.node.id)
         self.engine.settle()
 
     def finish(self, node, outcome=None, **outputs):

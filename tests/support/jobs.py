@@ -38,13 +38,13 @@ class Job:
         data = {"label": "it", "config": config, "metadata": {"node_type_id": type.id}}
         stored = {"id": "test", "label": "Test", "nodes": [{"id": "it", "data": data}]}
         workflow = parse_workflow(stored if exported else short)
-        [self.step] = compile_workflow(workflow, catalogue).steps
+        [self.node] = compile_workflow(workflow, catalogue).nodes
 
     async def run(self, inputs={}, *, max_bytes=MAX_INLINE_BYTES, mask_key=None, **task):
         """The outcome, whatever it is. `task` holds further fields of the `Task`."""
         run = RunInfo("run", "test", RUN_KEY, max_bytes, traceparent="", mask_key=mask_key)
         async with aclosing(JobRunner(self.nodes, Settings())) as runner:
-            return await runner.run(run, Task("job", self.step, dict(inputs), **task))
+            return await runner.run(run, Task("job", self.node, dict(inputs), **task))
 
     async def outputs(self, **inputs):
         outcome = await self.run(inputs)

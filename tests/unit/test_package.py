@@ -94,7 +94,7 @@ def test_without_extras_the_library_works_and_names_the_extra_that_is_missing():
 from flowdrop_temporal import *
 from flowdrop_temporal.graph.compiler import compile_workflow
 
-print(len(compile_workflow(load_workflow("examples/hello.yml"), FlowDropPlugin().catalogue).steps))
+print(len(compile_workflow(load_workflow("examples/hello.yml"), FlowDropPlugin().catalogue).nodes))
 try:
     FlowDropPlugin(settings=Settings(blob_store="s3://bucket")).data_converter(None)
 except SettingsError as error:

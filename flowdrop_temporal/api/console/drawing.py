@@ -15,22 +15,22 @@ _FAR = 1e7
 
 def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Json]]:
     """The nodes and edges of the plan. `stored` is the workflow as it is now, if it still is."""
-    ids, points = [step.id for step in plan.steps], _authors_points(stored) if stored else {}
+    ids, points = [node.id for node in plan.nodes], _authors_points(stored) if stored else {}
     if not all(id in points for id in ids) or len({points[id] for id in ids}) < len(ids):
-        forward = (link for link in plan.links if link.target_port != "loop_back")
-        cells = grid(ids, ((link.source, link.target) for link in forward))
+        forward = (edge for edge in plan.edges if edge.target_port != "loop_back")
+        cells = grid(ids, ((edge.source, edge.target) for edge in forward))
         points = {id: (column * _CELL[0], row * _CELL[1]) for id, (column, row) in cells.items()}
     nodes = [
-        {"id": step.id, "label": step.label, "node_type_id": step.type}
-        | dict(zip("xy", map(round, points[step.id]), strict=True))
-        for step in plan.steps
+        {"id": node.id, "label": node.label, "node_type_id": node.type}
+        | dict(zip("xy", map(round, points[node.id]), strict=True))
+        for node in plan.nodes
     ]
-    return nodes, [_edge(link) for link in plan.links]
+    return nodes, [_edge(edge) for edge in plan.edges]
 
 
-def _edge(link: PlanEdge) -> Json:
-    ends = {key: value for key, value in vars(link).items() if key != "breaks"}
-    return ends | {"target_port": "break", "breaks": True} if link.breaks else ends
+def _edge(edge: PlanEdge) -> Json:
+    ends = {key: value for key, value in vars(edge).items() if key != "breaks"}
+    return ends | {"target_port": "break", "breaks": True} if edge.breaks else ends
 
 
 def _authors_points(workflow: Workflow) -> dict[str, Point]:

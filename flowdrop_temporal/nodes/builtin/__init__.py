@@ -4,11 +4,11 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 
-BUILTIN_NODES: list[Node[..., Any]] = [
+BUILTIN_NODES: list[Executor[..., Any]] = [
     member
     for module in iter_modules(__path__)
     for member in vars(import_module(f"{__name__}.{module.name}")).values()
-    if isinstance(member, Node)
+    if isinstance(member, Executor)
 ]

@@ -170,7 +170,7 @@ def _headers(authors: Mapping[str, str | int], key: str) -> dict[str, str]:
 def _internal(context: Context, is_allowed: bool) -> Internal:
     """By the `url` in the file, as one that comes by a wire may be any launcher's choice."""
     with suppress(NodeError):  # an address whose secret is not set names no host
-        named = context.secrets.fill(context.task.step.settings.get("url"))
+        named = context.secrets.fill(context.task.node.settings.get("url"))
         if isinstance(named, str):
             return Internal(is_allowed, named)
     return Internal(is_allowed)

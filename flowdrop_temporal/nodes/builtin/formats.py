@@ -63,7 +63,7 @@ def json_to_data(
         fault = f"json is not valid JSON: {error}"
     if parse_mode == "tolerant" and (found := _find_json(text)):
         return found
-    if "success" in context.task.step.hidden:
+    if "success" in context.task.node.hidden:
         raise NodeError(fault, code="invalid_json")
     return Decoded(data=None, success=False, parse_source="none")
 

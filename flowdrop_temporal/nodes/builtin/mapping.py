@@ -105,7 +105,7 @@ def data_mapper(
             values[port] = evaluate(engine, expression, context.dynamic) if is_text else expression
         except ExpressionError as error:  # LANG-21
             raise ExpressionError(f"the output {port}: {error}") from None
-        if port not in context.task.step.hidden:
+        if port not in context.task.node.hidden:
             allowance.keep(values[port])
     return values
 

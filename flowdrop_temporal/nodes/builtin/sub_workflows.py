@@ -9,7 +9,7 @@ from flowdrop_temporal.core.errors import InputError, NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
-from flowdrop_temporal.graph.manifest import check_inputs
+from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, Answered, Child, ChildReport, MapItems
@@ -133,7 +133,7 @@ def _launch(context: Context, given: Json, place: str = "") -> tuple[dict[str, J
     """The child's inputs and message. A value that is no object goes to its only input, if it has
     one. A child that declares none gets whatever is given, for its `trigger` node to read.
     """
-    contract = context.task.step.child
+    contract = context.task.node.child
     assert contract
     names = [each.name for each in contract.inputs]
     if given in (None, "") or (given == [] and len(names) != 1):
@@ -157,7 +157,7 @@ def _launch(context: Context, given: Json, place: str = "") -> tuple[dict[str, J
 
 def _run_id(context: Context) -> str:
     """The same if this task runs twice, and another for each retry of the job."""
-    contract = context.task.step.child
+    contract = context.task.node.child
     assert contract
     stem = re.sub(r"[^\w.-]", "-", contract.workflow_id[:100])
     key = job_key(context.run.key, context.task)  # a repeat of the launch has children of its own
@@ -188,7 +188,7 @@ def _require_success(report: ChildReport) -> None:
 
 
 def _outcome(context: Context, report: ChildReport) -> Outcome:
-    if context.task.step.is_outcome_unread:
+    if context.task.node.is_outcome_unread:
         _require_success(report)
     success = report.status in _SUCCESSES
     outputs = {name: value for name, value in report.outputs.items() if name != CANCELLED_BELOW}

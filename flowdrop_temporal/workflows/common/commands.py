@@ -58,7 +58,7 @@ class Commands:
 
     async def execute(self, task: Task, ask_above: int | None = None) -> Outcome:
         """Run a task as an activity. Nothing ever cancels it (INT-5)."""
-        step, request = task.step, pack(JobRequest(self.run, task, ask_above))
+        node, request = task.node, pack(JobRequest(self.run, task, ask_above))
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
             return Failed(message, "value_too_large")
@@ -78,23 +78,23 @@ class Commands:
                     message = "its worker was lost, so it may or may not have had effect"
                     return Failed(f"{message}: {error.cause}", "worker_lost")
             if self._is_ending() or not self.may_repeat():
-                queue = step.task_queue or workflow.info().task_queue
+                queue = node.task_queue or workflow.info().task_queue
                 return Failed(f"no worker took it from the queue {queue}", "no_worker")
             patience = min(2 * patience, LONGEST_PATIENCE)
 
     async def _schedule(self, task: Task, request: RawValue, patience: timedelta) -> RawValue:
         await self.make_room(size(request))
-        step = task.step
+        node = task.node
         reply: RawValue = await workflow.execute_activity(
             CALL_ACTIVITY if task.calling else JOB_ACTIVITY,
             request,
             result_type=RawValue,
-            summary=summary(step.label),
-            task_queue=step.task_queue,
-            schedule_to_start_timeout=patience if step.task_queue else None,
+            summary=summary(node.label),
+            task_queue=node.task_queue,
+            schedule_to_start_timeout=patience if node.task_queue else None,
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            start_to_close_timeout=timedelta(seconds=step.timeout + 60),
-            retry_policy=ONCE if step.at_most_once else LOST_WORKER_RETRIES,
+            start_to_close_timeout=timedelta(seconds=node.timeout + 60),
+            retry_policy=ONCE if node.at_most_once else LOST_WORKER_RETRIES,
         )
         return reply
 

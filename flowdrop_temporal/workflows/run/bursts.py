@@ -32,8 +32,8 @@ HAS_NO_CACHE = "flowdrop_has_no_cache"
 
 def can_run(task: Task) -> bool:
     """Checking a call's address is pure, and so is passing on its answer. The call is not."""
-    step = task.step
-    return preview.is_burstable(step) or (step.pure_around_call and not step.task_queue)
+    node = task.node
+    return preview.is_burstable(node) or (node.pure_around_call and not node.task_queue)
 
 
 class Bursts:
@@ -62,7 +62,7 @@ class Bursts:
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
         workflow_task = self._commands.history.now().length
-        is_check = task.step.pure_around_call and not task.answered  # a wait is all that follows
+        is_check = task.node.pure_around_call and not task.answered  # a wait is all that follows
         is_first = workflow_task != self._last_local.get(is_check)
         is_local = is_first and self._suits_local()
         self._last_local[is_check] = workflow_task
@@ -102,7 +102,7 @@ class Bursts:
                 BURST_ACTIVITY,
                 argument,
                 result_type=RawValue,
-                summary=summary(task.step.label),
+                summary=summary(task.node.label),
                 schedule_to_close_timeout=LOCAL_TIMEOUT,
                 retry_policy=ONCE,
             )
@@ -115,7 +115,7 @@ class Bursts:
             BURST_ACTIVITY,
             argument,
             result_type=RawValue,
-            summary=summary(f"{task.step.label}, and on"),
+            summary=summary(f"{task.node.label}, and on"),
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
             start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
             retry_policy=ONCE,

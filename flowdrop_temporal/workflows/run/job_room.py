@@ -45,18 +45,18 @@ class JobRoom:
         With a blob store, no reply is large. Without one, promising each job the largest reply
         would let only 15 run at once.
         """
-        step, weight = task.step, size(pack(task))
+        node, weight = task.node, size(pack(task))
         request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
         ask_above = None
-        if step.executor == TEAM_ACTIVITY:  # its arguments and result pass no blob store of ours
+        if node.executor == TEAM_ACTIVITY:  # its arguments and result pass no blob store of ours
             more = request + min(weight, MAX_INLINE_BYTES) + TEMPORALS_LIMIT_BYTES
-        elif step.pure:  # a burst's request and reply, and a wait that it may open
+        elif node.pure:  # a burst's request and reply, and a wait that it may open
             more = 3 * largest
         else:
             is_plenty = largest < MAX_INLINE_BYTES or self._expected() < JOBS_ASK_ABOVE
             ask_above = None if is_plenty else SMALL_BYTES
             more = ask_above or largest
-            if step.pure_around_call:  # it sends its inputs again, and asks for nothing
+            if node.pure_around_call:  # it sends its inputs again, and asks for nothing
                 more += 2 * request
             else:  # a large input is likely to give a large reply
                 self._headroom[task.job_id] = 2 * request

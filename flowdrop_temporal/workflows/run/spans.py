@@ -14,7 +14,7 @@ def measure(entries: list[JournalEntry], run: RunInfo, graph: Topology) -> None:
     for entry in entries:
         wait = entry.interrupt
         if wait and wait.verdict and entry.type == f"interrupt.{wait.verdict.status}":
-            label = graph.steps[wait.node].label
+            label = graph.nodes[wait.node].label
             traces.record_wait(run, label, wait.waiting, wait.created, wait.verdict)
         elif entry.type == "run.completed":
             traces.record_end(run, entry.data["status"])

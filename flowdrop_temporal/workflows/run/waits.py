@@ -152,7 +152,7 @@ class Waits:
                 self._decide(interrupt, "resolved", report)
             return
 
-        contract = self._engine.topology.steps[interrupt.node].child
+        contract = self._engine.topology.nodes[interrupt.node].child
         assert contract
         run, task = self._commands.run, self._engine.task(interrupt.job_id)
         is_tied = child.mode != "forget" and Change.STOP_CHILDREN in self._changes
@@ -289,7 +289,7 @@ class Waits:
         self._engine.closed(Verdict(interrupt.id, status, workflow.time(), report and vars(report)))
 
     def _label(self, interrupt: Interrupt) -> str:
-        return self._engine.topology.steps[interrupt.node].label
+        return self._engine.topology.nodes[interrupt.node].label
 
 
 def _is_bridged(interrupt: Interrupt) -> bool:

@@ -112,7 +112,7 @@ class RunWorkflow(ReportingWorkflow):
             outcome = await self._commands.execute(task, ask_above)
         if isinstance(outcome, Waiting) and outcome.type == "temporal_activity":
             outcome = await team_calls.call_activity(
-                outcome.context, task.step.label, self._commands
+                outcome.context, task.node.label, self._commands
             )
         self._bytes_in_flight -= weight
         job = self.engine.state.jobs[task.job_id]

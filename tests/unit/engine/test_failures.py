@@ -68,14 +68,14 @@ def test_an_escaped_failure_takes_no_error_edge():
 def test_only_a_retryable_error_is_retried_and_only_as_often_as_allowed(
     failure, max_retries, executions
 ):
-    run = Bench(plan_of(steps={"a": {"max_retries": max_retries}}))
+    run = Bench(plan_of(nodes={"a": {"max_retries": max_retries}}))
     assert run.play(a=lambda _: failure).status == "failed"
     assert len(run.started) == executions
     assert run.events("job.") == ["job.started", *["job.retrying"] * (executions - 1), "job.failed"]
 
 
 def test_backoff_doubles_and_a_cancel_cuts_it_short():
-    run = Bench(plan_of(steps={"a": {"max_retries": 5, "retry_backoff": 10}}))
+    run = Bench(plan_of(nodes={"a": {"max_retries": 5, "retry_backoff": 10}}))
     [job], waits = run.jobs("a"), []
     for _ in range(3):
         failed_at = run.time
@@ -100,13 +100,13 @@ def test_a_stop_completes_the_run_and_what_it_abandons_leaves_no_record():
 
 
 def test_a_failure_in_flight_outranks_a_stop():
-    run = Bench(plan_of(steps={"a": {}, "b": {}}))
+    run = Bench(plan_of(nodes={"a": {}, "b": {}}))
     result = run.play(a=lambda _: Completed(stop=True), b=lambda _: Failed("no", "bad"))
     assert result.status == "failed"
 
 
 def test_backoff_stays_at_a_day_however_many_retries_there_are():
-    run = Bench(plan_of(steps={"a": {"max_retries": 5000, "retry_backoff": 0.5}}))
+    run = Bench(plan_of(nodes={"a": {"max_retries": 5000, "retry_backoff": 0.5}}))
     [job] = run.jobs("a")
     job.attempt, failed_at = 2000, run.time
     run.finish("a", FLAKY)
@@ -116,14 +116,14 @@ def test_backoff_stays_at_a_day_however_many_retries_there_are():
 @rule("ERR-11")
 def test_each_round_of_a_loop_has_its_own_retries():
     edges, loops = ("a -> b", "b -> a.loop_back"), [Loop("a", ["a", "b"], max_rounds=3)]
-    run = Bench(plan_of(*edges, steps={"b": {"max_retries": 1}}, loops=loops))
+    run = Bench(plan_of(*edges, nodes={"b": {"max_retries": 1}}, loops=loops))
     result = run.play(b=lambda task: FLAKY if task.attempt == 1 else {})
     assert (result.status, run.started.count("b")) == ("completed", 6)
 
 
 @rule("RT-GATE-2")
 def test_the_retry_of_an_approved_job_keeps_its_consent():
-    run = Bench(plan_of(steps={"a": {"max_retries": 1}}))
+    run = Bench(plan_of(nodes={"a": {"max_retries": 1}}))
     run.decide(run.wait("a", "gate"), value=True)
     run.finish("a", FLAKY)
     assert (run.tasks["a"].attempt, run.tasks["a"].consent.verdict.value) == (2, True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.engine.edges import branch_is_open
+from flowdrop_temporal.engine.routing import branch_is_open
 from flowdrop_temporal.graph.plan import Binding, Input
 from flowdrop_temporal.jobs.tasks import Skipped
 from tests.support.bench import Bench, plan_of
@@ -46,14 +46,14 @@ def test_a_node_needs_every_port_but_one_source_for_each():
 
 @rule("DATA-4", "ORC-9")
 def test_a_node_with_a_port_that_nothing_fills_never_runs():
-    run = Bench(plan_of("gate.No -> no", "no.v -> join.one", "a.v -> join.two", steps=GATEWAY))
+    run = Bench(plan_of("gate.No -> no", "no.v -> join.one", "a.v -> join.two", nodes=GATEWAY))
     result = run.play(gate=lambda _: {"active_branches": ["Yes"]})
     assert (result.status, result.metadata["skipped_node_ids"]) == ("completed", ["no", "join"])
 
 
 @rule("DATA-4", "CMP-7", "BR-7")
 def test_data_alone_does_not_start_a_node_that_has_a_trigger():
-    run = Bench(plan_of("a.v -> b.v", "gate.No -> b", steps=GATEWAY))
+    run = Bench(plan_of("a.v -> b.v", "gate.No -> b", nodes=GATEWAY))
     run.play(gate=lambda _: {"active_branches": ["Yes"]})
     assert run.status("b") == "skipped"
 
@@ -85,7 +85,7 @@ def test_launch_data_fills_only_the_ports_that_no_edge_did():
 
 @rule("DATA-9")
 def test_the_unified_output_holds_the_public_outputs():
-    run = Bench(plan_of("a.output -> b.input", steps={"a": {"unified_output": True}}))
+    run = Bench(plan_of("a.output -> b.input", nodes={"a": {"unified_output": True}}))
     run.finish("a", x=1, _private=2, trigger=3)
     assert run.tasks["b"].inputs == {"input": {"x": 1}}
 
@@ -98,15 +98,15 @@ def test_a_slow_branch_does_not_hold_up_a_fast_one():
 
 
 def test_no_more_jobs_run_at_once_than_the_limit():
-    run = Bench(plan_of(steps={f"n{n}": {} for n in range(5)}), max_parallel=2)
+    run = Bench(plan_of(nodes={f"n{n}": {} for n in range(5)}), max_parallel=2)
     assert list(run.tasks) == ["n0", "n1"]
     run.finish("n1")
     assert list(run.tasks) == ["n0", "n2"]
 
 
 def test_nothing_overtakes_a_pure_job():
-    steps = {"value": {"pure": True}, "gate": {"pure": True}}
-    run = Bench(plan_of("value.v -> use.v", "gate -> use", steps=steps))
+    nodes = {"value": {"pure": True}, "gate": {"pure": True}}
+    run = Bench(plan_of("value.v -> use.v", "gate -> use", nodes=nodes))
     assert list(run.tasks) == ["value"]
     run.finish("value", v=1)
     run.finish("gate")
@@ -135,7 +135,7 @@ def test_a_decision_closes_only_the_branch_ports_that_it_does_not_name(outputs, 
 @rule("BR-5", "BR-7")
 def test_a_branch_not_taken_is_skipped_whatever_port_it_enters():
     edges = ("gate.Yes -> yes", "gate.No -> no", "gate.No -> data.v", "no -> after_no")
-    run = Bench(plan_of(*edges, steps=GATEWAY))
+    run = Bench(plan_of(*edges, nodes=GATEWAY))
 
     result = run.play(gate=lambda _: {"active_branches": ["Yes"]})
 
@@ -147,7 +147,7 @@ def test_a_branch_not_taken_is_skipped_whatever_port_it_enters():
 
 def test_branches_join_again_on_one_port():
     edges = ("gate.Yes -> yes", "gate.No -> no", "yes.v -> join.v", "no.v -> join.v")
-    run = Bench(plan_of(*edges, steps=GATEWAY))
+    run = Bench(plan_of(*edges, nodes=GATEWAY))
     run.finish("gate", active_branches=["No"])
     run.finish("no", v="no")
     assert run.tasks["join"].inputs == {"v": "no"}
@@ -162,8 +162,8 @@ def test_a_node_that_skips_itself_skips_what_follows_and_fails_nothing():
 @rule("MAN-17")
 def test_the_result_has_declared_outputs_and_replies_in_order():
     outputs = [Binding("said", "b", "message"), Binding("unsaid", "b", "other")]
-    steps = {"a": {"reply": True}, "b": {"reply": True}}
-    run = Bench(plan_of("a -> b", steps=steps, outputs=outputs))
+    nodes = {"a": {"reply": True}, "b": {"reply": True}}
+    run = Bench(plan_of("a -> b", nodes=nodes, outputs=outputs))
     result = run.play(a=lambda _: {"message": "one"}, b=lambda _: {"message": None})
     assert (result.outputs, result.replies) == ({"said": None}, ["one", None])
 

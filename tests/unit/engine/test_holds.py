@@ -11,7 +11,7 @@ HOLDS = {"hold": True}
 
 @pytest.fixture
 def run():
-    run = Bench(plan_of("charge.id -> ship.id", "ship -> mail", steps={"ship": HOLDS}))
+    run = Bench(plan_of("charge.id -> ship.id", "ship -> mail", nodes={"ship": HOLDS}))
     run.finish("charge", id=7)
     run.finish("ship", BROKEN)
     return run
@@ -35,7 +35,7 @@ def test_retry_runs_that_job_again_and_no_finished_one(run):
 
 
 def test_a_job_holds_once_its_retries_run_out_and_has_them_all_again_afterwards():
-    run = Bench(plan_of(steps={"a": HOLDS | {"max_retries": 2}}))
+    run = Bench(plan_of(nodes={"a": HOLDS | {"max_retries": 2}}))
     run.play(a=lambda _: BROKEN)
     assert len(run.started) == 3
     run.signal("retry")
@@ -45,7 +45,7 @@ def test_a_job_holds_once_its_retries_run_out_and_has_them_all_again_afterwards(
 
 
 def test_one_retry_frees_every_held_job():
-    run = Bench(plan_of(steps={"a": HOLDS, "b": HOLDS}))
+    run = Bench(plan_of(nodes={"a": HOLDS, "b": HOLDS}))
     run.play(a=lambda _: BROKEN, b=lambda _: BROKEN)
     run.signal("retry")
     assert list(run.tasks) == ["a", "b"]
@@ -71,12 +71,12 @@ def test_a_cancel_closes_the_hold(run):
 
 
 def test_an_error_edge_comes_before_a_hold():
-    run = Bench(plan_of("a.error -> handler", steps={"a": HOLDS}))
+    run = Bench(plan_of("a.error -> handler", nodes={"a": HOLDS}))
     assert "handler" in run.play(a=lambda _: BROKEN).results
 
 
 def test_nothing_is_held_in_a_run_that_is_ending():
-    run = Bench(plan_of(steps={"a": HOLDS}))
+    run = Bench(plan_of(nodes={"a": HOLDS}))
     run.signal("cancel")
     run.finish("a", BROKEN)
     assert (run.status("a"), run.events("interrupt.")) == ("failed", [])
@@ -84,6 +84,6 @@ def test_nothing_is_held_in_a_run_that_is_ending():
 
 @pytest.mark.rule("ERR-5")
 def test_a_stop_abandons_a_held_job_and_the_run_completes():
-    run = Bench(plan_of(steps={"a": HOLDS, "b": {}}))
+    run = Bench(plan_of(nodes={"a": HOLDS, "b": {}}))
     result = run.play(a=lambda _: BROKEN, b=lambda _: Completed(stop=True))
     assert (result.status, run.state.interrupts) == ("completed", {})

@@ -10,7 +10,7 @@ rule = pytest.mark.rule
 
 @pytest.fixture
 def run():
-    return Bench(plan_of(steps={"a": {}, "b": {}}))
+    return Bench(plan_of(nodes={"a": {}, "b": {}}))
 
 
 def test_an_extension_moves_the_deadline_and_is_announced(run):

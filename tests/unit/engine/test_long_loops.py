@@ -18,7 +18,7 @@ EDGES = (
 
 
 def foreach(items, **fetch):
-    run = Bench(plan_of(*EDGES, steps={"fetch": fetch}, loops=[Loop("each", ["each", "body"])]))
+    run = Bench(plan_of(*EDGES, nodes={"fetch": fetch}, loops=[Loop("each", ["each", "body"])]))
     run.finish("fetch", reply={"rows": items})
     run.finish("each", Iterating(items))
     return run

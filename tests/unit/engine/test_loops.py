@@ -18,14 +18,14 @@ def again_until(count):
     return lambda task: {"active_branches": ["Done" if task.repeat >= count - 1 else "Again"]}
 
 
-def while_loop(*more, body=(), max_rounds=100, steps={}):
+def while_loop(*more, body=(), max_rounds=100, nodes={}):
     loops = [Loop("head", ["head", "gate", *body], max_rounds)]
-    return Bench(plan_of(*WHILE, *more, steps={"gate": BRANCHES, **steps}, loops=loops))
+    return Bench(plan_of(*WHILE, *more, nodes={"gate": BRANCHES, **nodes}, loops=loops))
 
 
-def foreach(*more, body=(), steps={}):
+def foreach(*more, body=(), nodes={}):
     loops = [Loop("each", ["each", "body", *body], max_rounds=2)]
-    return Bench(plan_of(*EACH, *more, steps=steps, loops=loops))
+    return Bench(plan_of(*EACH, *more, nodes=nodes, loops=loops))
 
 
 def doubled(task):
@@ -64,7 +64,7 @@ def test_a_loop_stops_at_its_budget_of_rounds_and_says_so():
 def test_a_loopback_from_a_gateways_trigger_belongs_to_no_branch():
     edges = ("start -> head", "head -> gate", "gate -> head.loop_back")
     loops = [Loop("head", ["head", "gate"], 3)]
-    run = Bench(plan_of(*edges, steps={"gate": BRANCHES}, loops=loops))
+    run = Bench(plan_of(*edges, nodes={"gate": BRANCHES}, loops=loops))
     run.play(gate=lambda _: {"active_branches": []})
     assert run.started.count("head") == 3
 
@@ -112,8 +112,8 @@ def test_a_failed_round_can_go_round_by_its_error_edge():
 @pytest.mark.parametrize("items", [[1, 2], [1]])
 def test_in_an_older_run_a_round_that_does_not_come_back_ends_its_foreach(items):
     outputs = [Binding("all", "each", "collected_results")]
-    loops, steps = [Loop("each", ["each", "body"])], {"body": {"branches": ["v"]}}
-    run = Bench(plan_of(*EACH, steps=steps, loops=loops, outputs=outputs), changes=[])
+    loops, nodes = [Loop("each", ["each", "body"])], {"body": {"branches": ["v"]}}
+    run = Bench(plan_of(*EACH, nodes=nodes, loops=loops, outputs=outputs), changes=[])
     result = run.play(each=lambda _: Iterating(items), body=lambda _: {"active_branches": []})
     assert (result.outputs, result.metadata["warnings"]) == ({}, [STOPPED_EARLY])
 
@@ -121,8 +121,8 @@ def test_in_an_older_run_a_round_that_does_not_come_back_ends_its_foreach(items)
 def test_so_does_an_inner_one_that_ends_well_in_a_later_outer_round():
     edges = (*WHILE, "head -> each", *EACH[1:])
     loops = [Loop("head", ["head", "gate"]), Loop("each", ["each", "body"])]
-    steps = {"gate": BRANCHES, "body": {"branches": ["v"]}}
-    run = Bench(plan_of(*edges, steps=steps, loops=loops), changes=[])
+    nodes = {"gate": BRANCHES, "body": {"branches": ["v"]}}
+    run = Bench(plan_of(*edges, nodes=nodes, loops=loops), changes=[])
     result = run.play(
         each=lambda _: Iterating([1]),
         body=lambda task: {"active_branches": ["v"] * task.repeat},
@@ -164,7 +164,7 @@ def test_a_consumer_waits_for_this_rounds_value():
 def test_a_triggered_node_gets_no_value_from_an_earlier_round():
     edges = ("head.Once -> once", "once.v -> gate.once", "head -> gate")
     run = while_loop(
-        *edges, body=["once"], steps={"head": {"branches": ["Once"]}, "once": {"pure": True}}
+        *edges, body=["once"], nodes={"head": {"branches": ["Once"]}, "once": {"pure": True}}
     )
     run.play(
         head=lambda task: {"active_branches": [] if task.repeat else ["Once"]},
@@ -177,7 +177,7 @@ def test_a_triggered_node_gets_no_value_from_an_earlier_round():
 @rule("BR-6", "ERR-10")
 def test_an_old_rounds_branch_or_error_triggers_nothing():
     edges = ("head -> work", "work.error -> handler", "head.v -> handler.v", "head.Once -> once")
-    run = while_loop(*edges, "head.v -> once.v", steps={"head": {"branches": ["Once"]}})
+    run = while_loop(*edges, "head.v -> once.v", nodes={"head": {"branches": ["Once"]}})
     run.play(
         head=lambda task: {"v": 1, "active_branches": [] if task.repeat else ["Once"]},
         work=lambda task: {} if task.repeat else Failed("first round only", "bad"),
@@ -191,7 +191,7 @@ def test_an_old_rounds_branch_or_error_triggers_nothing():
 def test_a_port_that_this_round_cannot_fill_fails_its_node(is_handled):
     edges = ["head -> plan", "plan.Check -> check", "check.facts -> gate.facts"]
     edges += ["gate.error -> handler"] * is_handled
-    run = while_loop(*edges, body=["plan", "check"], steps={"plan": {"branches": ["Check"]}})
+    run = while_loop(*edges, body=["plan", "check"], nodes={"plan": {"branches": ["Check"]}})
 
     result = run.play(
         plan=lambda task: {"active_branches": [] if task.repeat else ["Check"]},
@@ -217,8 +217,8 @@ def test_a_port_that_this_round_cannot_fill_fails_its_node(is_handled):
 )
 def test_otherwise_such_a_node_just_does_not_run(more, checked_rounds, gate_jobs):
     edges = ["head -> plan", "plan.Check -> check", "check.facts -> gate.facts", *more]
-    steps = {"plan": {"branches": ["Check"]}, "outside": {"branches": ["never"]}}
-    run = while_loop(*edges, body=["plan", "check"], steps=steps)
+    nodes = {"plan": {"branches": ["Check"]}, "outside": {"branches": ["never"]}}
+    run = while_loop(*edges, body=["plan", "check"], nodes=nodes)
 
     result = run.play(
         outside=lambda _: {"active_branches": []},
@@ -274,7 +274,7 @@ def test_a_node_that_skips_one_round_and_runs_in_the_next_is_not_listed_as_skipp
 def test_a_foreach_that_fails_does_not_go_on_with_the_items_of_an_earlier_outer_round():
     edges = ("head -> each", "each.current_item -> gate.item", "each.error -> each.loop_back")
     loops = [Loop("head", ["head", "each", "gate"]), Loop("each", ["each"])]
-    run = Bench(plan_of(*WHILE, *edges, steps={"gate": BRANCHES}, loops=loops), changes=[])
+    run = Bench(plan_of(*WHILE, *edges, nodes={"gate": BRANCHES}, loops=loops), changes=[])
     outcomes = [Iterating(["old", "older"]), Failed("no list", "bad"), Iterating(["new"])]
 
     run.play(each=lambda _: outcomes.pop(0), gate=again_until(2))

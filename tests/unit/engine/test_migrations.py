@@ -11,11 +11,11 @@ SEARCH = ("each.current_item -> gate.v", "gate.No -> each.loop_back", "gate.Yes 
 
 
 def upgraded(*edges, loops=()):
-    steps = {"gate": {"branches": ["Yes", "No", "Skip"]}}
+    nodes = {"gate": {"branches": ["Yes", "No", "Skip"]}}
     outputs = [Binding("all", "each", "collected_results")]
-    plan = plan_of(*edges, steps=steps, loops=list(loops), outputs=outputs)
-    marked = [replace(k, executor=FOREACH) if k.id == "each" else k for k in plan.steps]
-    plan = replace(plan, steps=marked)
+    plan = plan_of(*edges, nodes=nodes, loops=list(loops), outputs=outputs)
+    marked = [replace(k, executor=FOREACH) if k.id == "each" else k for k in plan.nodes]
+    plan = replace(plan, nodes=marked)
     for change in Change:
         plan = migrated(plan, change)
     return plan
@@ -56,6 +56,6 @@ def test_a_budget_of_100_is_the_default():
 def test_a_caller_learns_whether_anything_reads_how_its_child_ended():
     plan = plan_of("read.success -> a.v", "unread.success -> a", "unread.outputs -> a.v")
     executor = "flowdrop_workflow_executor:workflow_executor"
-    steps = [k if k.id == "a" else replace(k, executor=executor) for k in plan.steps]
-    plan = migrated(replace(plan, steps=steps), Change.UNREAD_OUTCOMES)
-    assert [step.id for step in plan.steps if step.is_outcome_unread] == ["unread"]
+    nodes = [k if k.id == "a" else replace(k, executor=executor) for k in plan.nodes]
+    plan = migrated(replace(plan, nodes=nodes), Change.UNREAD_OUTCOMES)
+    assert [node.id for node in plan.nodes if node.is_outcome_unread] == ["unread"]

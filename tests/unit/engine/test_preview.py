@@ -27,20 +27,20 @@ def ahead(run, node, outcome_of=lambda task: Completed(task.inputs)):
 
 def foreach(*more):
     edges = (*EACH, "each.collected_results -> end.all", *more)
-    steps = dict.fromkeys(["each", "body", "end"], PURE)
-    return Bench(plan_of(*edges, steps=steps, loops=[Loop("each", ["each", "body"])]))
+    nodes = dict.fromkeys(["each", "body", "end"], PURE)
+    return Bench(plan_of(*edges, nodes=nodes, loops=[Loop("each", ["each", "body"])]))
 
 
 def test_a_preview_goes_over_pure_jobs_and_stops_at_any_other():
-    run = Bench(plan_of("a -> b", "b -> c", "c -> d", steps=dict.fromkeys("abd", PURE)))
-    assert [task.step.id for task in ahead(run, "a")] == ["b"]
+    run = Bench(plan_of("a -> b", "b -> c", "c -> d", nodes=dict.fromkeys("abd", PURE)))
+    assert [task.node.id for task in ahead(run, "a")] == ["b"]
 
 
 def test_a_preview_stops_short_of_a_task_that_needs_a_bulky_value():
     edges = ("big -> a", "a -> b", "b -> c", "big.v -> c.v")
-    run = Bench(plan_of(*edges, steps=dict.fromkeys("abc", PURE)))
+    run = Bench(plan_of(*edges, nodes=dict.fromkeys("abc", PURE)))
     run.finish("big", v=BULKY)
-    assert [task.step.id for task in ahead(run, "a")] == ["b"]
+    assert [task.node.id for task in ahead(run, "a")] == ["b"]
 
 
 def test_a_preview_stops_where_its_window_on_the_items_does():
@@ -60,14 +60,14 @@ def test_a_preview_does_not_collect_a_value_that_it_left_behind():
 @pytest.mark.parametrize("backoff", [0, 5])
 def test_a_preview_stops_at_a_retry(backoff):
     """The copy lacks the job's inputs, and only the run itself can set a timer."""
-    steps = {"a": PURE | {"max_retries": 1, "retry_backoff": backoff}, "b": PURE}
-    run = Bench(plan_of("start.v -> a.v", "start -> b", steps=steps))
+    nodes = {"a": PURE | {"max_retries": 1, "retry_backoff": backoff}, "b": PURE}
+    run = Bench(plan_of("start.v -> a.v", "start -> b", nodes=nodes))
     run.finish("start", v=1)
     assert ahead(run, "a", lambda task: FLAKY) == []
 
 
 def test_a_preview_stops_short_of_a_unified_output_that_holds_a_bulky_value():
-    steps = dict.fromkeys("ab", PURE) | {"big": {"unified_output": True}}
-    run = Bench(plan_of("big -> a", "a -> b", "big.output -> b.all", steps=steps))
+    nodes = dict.fromkeys("ab", PURE) | {"big": {"unified_output": True}}
+    run = Bench(plan_of("big -> a", "a -> b", "big.output -> b.all", nodes=nodes))
     run.finish("big", v=BULKY)
     assert ahead(run, "a") == []

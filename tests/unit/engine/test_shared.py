@@ -26,7 +26,7 @@ def test_state_is_merged_field_by_field_into_a_new_state():
 @rule("SG-2", "SG-3")
 def test_only_a_node_that_declares_state_gets_it_and_no_record_holds_it():
     reads = {"ports": ["__data__"]}
-    run = Bench(plan_of(steps={"one": reads, "two": reads, "other": {}}))
+    run = Bench(plan_of(nodes={"one": reads, "two": reads, "other": {}}))
     assert list(run.tasks) == ["one"]  # so that no update is lost
 
     run.finish("one", state_update={"data": {"n": 1}})
@@ -52,8 +52,8 @@ def test_going_over_the_iteration_budget_ends_the_run(count, status):
 def test_the_iterator_is_there_in_a_loop_and_the_interrupts_id_on_resuming():
     edges = ("each.current_item -> body.v", "body -> each.loop_back")
     names = ["__state__", "__messages__", "__iterator__", "__current_item__", "__interrupt_id__"]
-    steps = {"each": {"ports": names}, "body": {"ports": names}}
-    run = Bench(plan_of(*edges, steps=steps, loops=[Loop("each", ["each", "body"])]))
+    nodes = {"each": {"ports": names}, "body": {"ports": names}}
+    run = Bench(plan_of(*edges, nodes=nodes, loops=[Loop("each", ["each", "body"])]))
     empty = {"messages": [], "data": {}, "metadata": {}}
     assert run.tasks["each"].inputs == {"__state__": empty, "__messages__": []}
 

@@ -7,11 +7,11 @@ from flowdrop_temporal.jobs.tasks import Iterating
 from tests.support.bench import Bench, plan_of
 
 
-def loops(*edges, heads=("a",), steps={}):
+def loops(*edges, heads=("a",), nodes={}):
     """Each head `x` has the body `x_body`."""
     for x in heads:
         edges += (f"{x}.current_item -> {x}_body.v", f"{x}_body.v -> {x}.loop_back")
-    return Bench(plan_of(*edges, steps=steps, loops=[Loop(x, [x, f"{x}_body"]) for x in heads]))
+    return Bench(plan_of(*edges, nodes=nodes, loops=[Loop(x, [x, f"{x}_body"]) for x in heads]))
 
 
 def over(**lists):
@@ -40,7 +40,7 @@ def test_a_slow_one_sees_every_round_and_never_mixes_two():
 def test_it_never_gets_the_value_of_another_item(more, without_coupon):
     edges = ("a.current_item -> gate.v", "gate.Yes -> coupon", "a.current_item -> coupon.v")
     edges += ("a.current_item -> mail.to", "coupon.v -> mail.code", *more)
-    run = loops(*edges, "a -> end", "coupon.v -> end.last", steps={"gate": {"branches": ["Yes"]}})
+    run = loops(*edges, "a -> end", "coupon.v -> end.last", nodes={"gate": {"branches": ["Yes"]}})
     nodes = over(a=["ann", "bob"]) | {
         "gate": lambda task: {"active_branches": ["Yes"] * (task.inputs["v"] == "ann")},
         "coupon": lambda task: task.inputs,
@@ -70,7 +70,7 @@ def test_it_misses_no_item_while_it_waits_for_something_outside(late):
 
 
 def test_the_loop_goes_on_once_that_cannot_come():
-    run = loops("a_body.v -> line.item", "ask.Yes -> line", steps={"ask": {"branches": ["Yes"]}})
+    run = loops("a_body.v -> line.item", "ask.Yes -> line", nodes={"ask": {"branches": ["Yes"]}})
     run.finish("a", Iterating([1, 2]))
     run.finish("a_body", v=1)
 

@@ -94,7 +94,7 @@ def test_a_run_that_ends_drops_its_signal_and_takes_no_more(run):
 
 @rule("INT-1", "INT-2", "INT-3", "INT-4", "ERR-4", "ORC-11")
 def test_a_run_rests_on_an_interrupt_only_when_nothing_else_can_run():
-    run = Bench(plan_of("ask -> next", "ask.error -> handler", steps={"other": {}}))
+    run = Bench(plan_of("ask -> next", "ask.error -> handler", nodes={"other": {}}))
     interrupt = run.wait("ask")
     assert (run.result.status, run.status("ask")) == ("running", "interrupted")
     run.finish("other")
@@ -121,7 +121,7 @@ def test_an_answer_during_a_pause_is_kept_until_the_resume(run):
 
 @rule("INT-18")
 def test_an_expiry_cancels_the_run_once_its_other_interrupts_are_closed():
-    run = Bench(plan_of(steps={"a": {}, "b": {}}))
+    run = Bench(plan_of(nodes={"a": {}, "b": {}}))
     first, second = run.wait("a", expires_in=1), run.wait("b")
     run.decide(first, "expired")
     assert run.state.finished is None

@@ -15,7 +15,7 @@ rule = pytest.mark.rule
 
 
 def order(compiled):
-    return "".join(step.id for step in compiled.steps)
+    return "".join(step.id for step in compiled.nodes)
 
 
 def graph(text, **members):
@@ -77,7 +77,7 @@ def test_neither_a_condition_nor_a_drawn_kind_changes_what_an_edge_does():
 def test_steps_are_in_topological_order_with_ties_as_in_the_file():
     compiled = plan(document("dcba", "a.out -> c.in", "b.trigger -> d.trigger"))
     assert order(compiled) == "bdac"
-    assert compiled.links == [
+    assert compiled.edges == [
         PlanEdge("a", "out", "c", "in"),
         PlanEdge("b", "trigger", "d", "trigger"),
     ]
@@ -92,10 +92,10 @@ def test_embedded_metadata_gives_only_the_type_and_its_executor():
         "config": {"maxLength": 1},
     }
     given = document([{"id": "a", "data": {"metadata": metadata}}])
-    [step] = plan(given).steps
+    [step] = plan(given).nodes
     assert (step.type, step.executor) == ("ours", "flowdrop_node_processor:text_output")
     assert (step.ports, step.settings["maxLength"]) == (["text"], 1000)
-    [step] = plan(given, {"id": "ours", "executor_plugin": "test:step"}).steps
+    [step] = plan(given, {"id": "ours", "executor_plugin": "test:step"}).nodes
     assert (step.executor, step.settings) == ("test:step", {})
     with pytest.raises(InvalidWorkflowError, match="elsewhere:gone, which is missing"):
         plan(given, {"id": "ours", "executor_plugin": "elsewhere:gone"})
@@ -107,7 +107,7 @@ def test_notes_and_tool_providers_get_no_step():
     tools = ("t.tool -> a.tool", "a.tool -> t.tool", "u.tool -> a.tool")
     compiled = plan(document(nodes, *tools, "u.out -> z.in", "a.out -> z.in"))
     assert order(compiled) == "uaz"
-    assert [link.target for link in compiled.links] == ["z", "z"]
+    assert [link.target for link in compiled.edges] == ["z", "z"]
 
 
 @rule("CMP-6")
@@ -190,13 +190,13 @@ def test_direct_synchronous_refuses_a_loop():
     ],
 )
 def test_a_step_carries_its_failure_policy(config, expected):
-    [step] = plan(document([node("a", **config)])).steps
+    [step] = plan(document([node("a", **config)])).nodes
     assert (step.max_retries, step.retry_backoff, step.hold) == expected
 
 
 def test_a_stub_stands_in_for_any_type_and_has_any_port():
     given = document([node("a", "orphan"), node("b", "nonesuch")], "a.error -> b.anything")
-    steps = plan(given, stubs={"a": {"x": 1}, "b": {}}).steps
+    steps = plan(given, stubs={"a": {"x": 1}, "b": {}}).nodes
     assert (steps[0].executor, steps[0].settings) == (STUB, {"outputs": {"x": 1}})
     with pytest.raises(InvalidWorkflowError, match=r"no node 'aa'\. Did you mean a\?"):
         plan(document("a"), stubs={"aa": {}})
@@ -215,7 +215,7 @@ def test_a_stub_must_choose_among_branches_that_are_wired():
     nodes, stubs = [node("ask", "confirmation"), "a"], {"ask": {"confirmed": False}}
     with pytest.raises(InvalidWorkflowError, match=r'"active_branches": \["True"\]'):
         plan(document(nodes, "ask.True -> a.trigger"), stubs=stubs)
-    assert plan(document(nodes, "ask.confirmed -> a.in"), stubs=stubs).steps[0].executor == STUB
+    assert plan(document(nodes, "ask.confirmed -> a.in"), stubs=stubs).nodes[0].executor == STUB
 
 
 def test_a_plan_carries_every_workflow_that_it_may_start():
@@ -258,7 +258,7 @@ def test_a_stub_may_give_only_what_its_node_has(type, outputs, fault):
 
 def test_a_stub_of_an_unknown_type_may_give_more_than_is_wired():
     given = document([node("a", "unheard_of"), "b"], "a.body -> b.in")
-    assert plan(given, stubs={"a": {"body": 1, "bodies": 2}}).steps[0].executor == STUB
+    assert plan(given, stubs={"a": {"body": 1, "bodies": 2}}).nodes[0].executor == STUB
 
 
 def test_a_stub_does_not_hide_a_wire_from_a_port_that_its_node_lacks():

@@ -71,9 +71,9 @@ def test_every_shape_gives_the_same_plan(tmp_path, name, text, encoding, newline
     (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
     compiled = compile_workflow(load_workflow(tmp_path / name), catalogue())
     assert (compiled.workflow_id, compiled.name) == ("hello", "Grüße")
-    assert compiled.links == [PlanEdge("x.1", "message", "x.2", "message")]
+    assert compiled.edges == [PlanEdge("x.1", "message", "x.2", "message")]
     assert compiled.contract.chat_nodes == ["x.1"]
-    assert compiled.steps[1].settings == {"message": "", "format": "html", "showTimestamp": False}
+    assert compiled.nodes[1].settings == {"message": "", "format": "html", "showTimestamp": False}
 
 
 @pytest.mark.rule("STORE-10")
@@ -87,7 +87,7 @@ def test_a_file_is_repaired_with_a_warning_for_what_is_dropped():
     )
     dropped = ["W_NODE_DROPPED node.a", "W_EDGE_DROPPED edge.0", "W_EDGE_DROPPED edge.1"]
     assert problems(given, repair=True) == dropped
-    assert [link.source_port for link in plan(given, repair=True).links] == ["out", "trigger"]
+    assert [link.source_port for link in plan(given, repair=True).edges] == ["out", "trigger"]
 
 
 def test_a_list_of_short_form_nodes_is_not_taken_for_a_workflow_that_runs():
@@ -98,7 +98,7 @@ def test_a_list_of_short_form_nodes_is_not_taken_for_a_workflow_that_runs():
 def test_a_wire_exposes_a_port_in_the_shapes_that_store_no_exposure():
     edges = ("a.shy -> b.shy", "a.error -> b.in")
     embedded = [{"id": id, "data": {"metadata": {"id": "step"}}} for id in "ab"]
-    a, b = plan(document(embedded, *edges), repair=True).steps
+    a, b = plan(document(embedded, *edges), repair=True).nodes
     assert (a.hidden, b.ports) == ([], ["in", "shy"])
     assert len(problems(document("ab", *edges), repair=True)) == 3
 
@@ -178,7 +178,7 @@ def test_a_bad_node_type_file_is_named(tmp_path, text, fault):
 def test_a_flag_may_be_stored_as_a_checkbox_gives_it(tmp_path):
     text = SAY + "parameters: {in: {connectable: 1, required: 0}}\noutputs: {out: {exposed: 0}}"
     [site] = load_node_types(written(tmp_path, {f"{NODE_TYPE}say.yml": text}))
-    [step] = plan(document([node("a", "say")]), site.document).steps
+    [step] = plan(document([node("a", "say")]), site.document).nodes
     assert (step.ports, step.required, step.hidden) == (["in"], {}, ["out", "shy"])
 
 

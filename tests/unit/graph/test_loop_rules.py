@@ -86,7 +86,7 @@ def test_an_edge_from_a_branch_that_does_not_exist_never_fires():
 
     with pytest.raises(InvalidWorkflowError, match=r"Did you mean True.*R7_EDGE_PORT_UNKNOWN"):
         drawn("gate.Tru -> pay.trigger")
-    [link] = drawn("gate.Tru -> pay.trigger", "gate.False -> pay.trigger").links
+    [link] = drawn("gate.Tru -> pay.trigger", "gate.False -> pay.trigger").edges
     assert link.source_port == "False"
 
 
@@ -98,7 +98,7 @@ def test_only_a_node_of_the_loop_can_break_it():
 def test_on_another_node_break_is_an_input_like_any_other():
     nodes = "{a: logger, b: {type: data_mapper, dynamicInputs: [break]}}"
     compiled = plan_of(f"nodes: {nodes}\nedges: [a.message -> b.break]")
-    assert (compiled.links[0].target_port, compiled.loops) == ("break", [])
+    assert (compiled.edges[0].target_port, compiled.loops) == ("break", [])
 
 
 @pytest.mark.rule("SG-7")

@@ -4,13 +4,8 @@ import pytest
 
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.graph.contract import annotations, fragment, input_schemas
-from flowdrop_temporal.graph.manifest import (
-    RefusedInputs,
-    bindings,
-    check_inputs,
-    declared_inputs,
-    initial_data,
-)
+from flowdrop_temporal.graph.input_checks import RefusedInputs, check_inputs
+from flowdrop_temporal.graph.manifest import bindings, declared_inputs, initial_data
 from tests.unit.graph.documents import document, node, plan, problems
 
 rule = pytest.mark.rule

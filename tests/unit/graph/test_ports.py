@@ -9,7 +9,7 @@ BY_DEFAULT = (["in"], ["shy"])
 
 
 def step(type="step", *site_documents, **config):
-    return plan(document([node("a", type, **config)]), *site_documents).steps[0]
+    return plan(document([node("a", type, **config)]), *site_documents).nodes[0]
 
 
 @rule("EXPO-1", "EXPO-2", "EXPO-3", "EXPO-4", "EXPO-17")

@@ -159,4 +159,4 @@ def test_the_largest_workflow_compiles_with_hundreds_of_loops(loopbacks, loops):
         *(f"{n}.trigger -> {n + 1}.trigger" for n in range(499)),
     ][:1000]
     compiled = plan(document(nodes, *edges))
-    assert (len(compiled.steps), len(compiled.links), len(compiled.loops)) == (500, 1000, loops)
+    assert (len(compiled.nodes), len(compiled.edges), len(compiled.loops)) == (500, 1000, loops)

@@ -30,14 +30,14 @@ edges:
 
 def test_every_part_of_the_form_reaches_the_plan():
     compiled = plan_of(WHOLE)
-    parse, pick, sum = compiled.steps
+    parse, pick, sum = compiled.nodes
     assert (compiled.name, compiled.max_iterations, pick.label) == ("Whole", 5, "Pick")
     assert compiled.contract.inputs == [
         Input("text", "parse.1", "json"),
         Input("size", required=True, schema={"type": "integer"}, constraints={"type": "integer"}),
     ]
     assert compiled.outputs == [Binding("ok", "parse.1", "success")]
-    assert compiled.links == [
+    assert compiled.edges == [
         PlanEdge("parse.1", "data", "pick", "expression"),
         PlanEdge("pick", "v1.0", "sum", "trigger"),
         PlanEdge("parse.1", "error", "sum", "n"),
@@ -55,14 +55,14 @@ def test_its_standard_shape_means_the_same():
 def test_nodes_that_share_an_anchor_do_not_share_their_ports():
     shared = {"type": "json_to_data", "config": {}}
     given = {"id": "x", "nodes": {"a": shared, "b": shared}, "outputs": {"ok": "a.success"}}
-    assert ["success" in step.hidden for step in plan(given).steps] == [False, True]
+    assert ["success" in step.hidden for step in plan(given).nodes] == [False, True]
     assert shared == {"type": "json_to_data", "config": {}}
 
 
 def test_wiring_the_ports_for_all_values_exposes_them():
     run = Bench(plan_of("{nodes: {a: text_input, b: text_output}, edges: [a.output -> b.input]}"))
     run.finish("a", text="hi")
-    assert wired(run.tasks["b"].step, run.tasks["b"].inputs) == {"text": "hi"}
+    assert wired(run.tasks["b"].node, run.tasks["b"].inputs) == {"text": "hi"}
 
 
 def test_a_loop_runs_though_no_edge_enters_it():

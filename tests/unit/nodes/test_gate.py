@@ -77,7 +77,7 @@ async def test_consent_is_for_one_node_and_one_set_of_arguments():
     job, to = gated(), {"a": 1, "b": 2}
     consent = answer(await job.run({"to": to}), True)
     elsewhere = gated()
-    elsewhere.step = replace(job.step, id="other")
+    elsewhere.node = replace(job.node, id="other")
 
     assert (await job.run({"to": to | {"a": True}}, consent=consent)).type == "gate"
     assert (await gated(token="new").run({"to": to}, consent=consent)).type == "gate"

@@ -137,7 +137,7 @@ async def test_another_operator_is_refused_at_save_and_again_at_resolution():
     with pytest.raises(InvalidWorkflowError, match="operator must be one of"):
         Job("if_else", operator="greater_than")
     job = Job("if_else")
-    job.step = replace(job.step, settings={"operator": "greater_than"})
+    job.node = replace(job.node, settings={"operator": "greater_than"})
     assert (await job.error()).startswith("validation: operator must be one of")
 
 

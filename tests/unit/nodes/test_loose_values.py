@@ -6,11 +6,11 @@ import pytest
 
 from flowdrop_temporal.jobs.tasks import Failed
 from flowdrop_temporal.nodes.builtin import formats, gateways, loops, markup, records, text, timers
-from flowdrop_temporal.nodes.contract import Node
+from flowdrop_temporal.nodes.contract import Executor
 from tests.support.jobs import Job
 
 MODULES = (formats, gateways, loops, markup, records, text, timers)
-NODES = [each for module in MODULES for each in vars(module).values() if isinstance(each, Node)]
+NODES = [each for module in MODULES for each in vars(module).values() if isinstance(each, Executor)]
 SCALARS = [None, True, -1, 1e308, 10**400, "", "1e999", "\ud800\0", "<![x", "0001-01-01"]
 LOOSE = [*SCALARS, SCALARS, {}, {"a": SCALARS}, [[], {"a": None}], [1e308, 1e308]]
 

@@ -202,7 +202,7 @@ async def test_a_worker_that_lacks_a_wired_secret_says_which(monkeypatch):
 async def test_ports_and_the_parts_of_the_state_keep_their_names(monkeypatch):
     monkeypatch.setenv("FLOWDROP_SECRET_WORD", "data")
     job = Job("state_storage", key="k", operation="set", value="${{ secrets.WORD }}")
-    job.step.hidden.clear()
+    job.node.hidden.clear()
     assert shown((await run(job)).outputs["state_update"]) == {"data": {"k": "<secret>"}}
     outputs = (await run(Job("json_to_data", json='["${{ secrets.WORD }}"]'))).outputs
     assert next_node_gets(outputs["data"]) == ["data"]

@@ -66,7 +66,7 @@ async def test_chat_input_passes_on_what_it_is_given():
 async def test_chat_output_is_a_reply_and_leaves_its_message_as_it_is():
     job = Job("chat_output", format="html", showTimestamp=True)
     outputs = await job.outputs(message={"a": "<b>"})
-    assert job.step.reply
+    assert job.node.reply
     assert outputs.pop("timestamp") > 1_700_000_000
     assert outputs == {
         "message": {"a": "<b>"},

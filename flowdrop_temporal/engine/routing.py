@@ -15,20 +15,20 @@ def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> 
     return branch_key(port) in (branch_key(name) for name in names if isinstance(name, str))
 
 
-def is_followed(link: PlanEdge, step: PlanNode, execution: NodeResult) -> bool:
-    if execution.failed or link.source_port == ERROR:  # ERR-10
-        return execution.failed and link.source_port == ERROR
-    return branch_is_open(step.branches, execution.outputs, link.source_port)
+def is_followed(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> bool:
+    if execution.failed or edge.source_port == ERROR:  # ERR-10
+        return execution.failed and edge.source_port == ERROR
+    return branch_is_open(node.branches, execution.outputs, edge.source_port)
 
 
-def delivery(link: PlanEdge, step: PlanNode, execution: NodeResult) -> dict[str, Json]:
+def delivery(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> dict[str, Json]:
     """The target's port and its value, or nothing. A `null` is a value (DATA-1)."""
     outputs = execution.outputs
-    if link.target_port in ("", TRIGGER):  # DATA-3
+    if edge.target_port in ("", TRIGGER):  # DATA-3
         return {}
-    if link.source_port in outputs:
-        return {link.target_port: outputs[link.source_port]}
-    if link.source_port == "output" and step.unified_output:  # DATA-9
+    if edge.source_port in outputs:
+        return {edge.target_port: outputs[edge.source_port]}
+    if edge.source_port == "output" and node.unified_output:  # DATA-9
         ports = (port for port in outputs if port != TRIGGER and not port.startswith("_"))
-        return {link.target_port: {port: outputs[port] for port in ports}}
+        return {edge.target_port: {port: outputs[port] for port in ports}}
     return {}

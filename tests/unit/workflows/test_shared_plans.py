@@ -9,7 +9,7 @@ from tests.support.bench import plan_of
 
 
 def setting(value):
-    return plan_of("a -> b", steps={"a": {"settings": {"value": value}}})
+    return plan_of("a -> b", nodes={"a": {"settings": {"value": value}}})
 
 
 def test_a_plan_is_shared_while_a_run_holds_it_and_no_longer():
