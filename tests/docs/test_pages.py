@@ -146,5 +146,5 @@ def test_relative_links_resolve(page):
         has_headings = link.fragment and target.suffix == ".md"
         return target.exists() and (not has_headings or link.fragment in Page(target).anchors)
 
-    relative = (link for link in map(urlsplit, page.edges) if not link.scheme)
+    relative = (link for link in map(urlsplit, page.links) if not link.scheme)
     assert [link.geturl() for link in relative if not resolves(link)] == []

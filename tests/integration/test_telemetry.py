@@ -141,7 +141,7 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
     assert by_id[named("run order").parent].parent == CALLERS_SPAN  # by way of the request's span
 
     wait, answer = named("wait check"), named("answer")
-    assert (wait.links, answer.edges) == ([answer.id], [named("check").id])
+    assert (wait.links, answer.links) == ([answer.id], [named("check").id])
     assert answer.trace == REMOTES_TRACE
     assert wait.start < named("call check").end < wait.end
 
