@@ -14,8 +14,8 @@ from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.files import load_workflow

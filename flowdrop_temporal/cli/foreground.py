@@ -18,8 +18,8 @@ from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.run import Run, paused_in_temporal
+from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.events import mailbox_id

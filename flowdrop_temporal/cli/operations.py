@@ -10,9 +10,9 @@ from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import OWN_QUEUE, worker_command
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer
-from flowdrop_temporal.client.links import ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
 from flowdrop_temporal.client.run import paused_in_temporal
+from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import InputError, NoWorkerError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError, parse_date

@@ -24,7 +24,7 @@ from temporalio.client import (
 
 from flowdrop_temporal.client.cron import Cron, CronError, weekday_of
 
-MAX_INSTANTS = 25_000  # some 450 kB. A job of every minute needs fewer, in every zone
+MAX_INSTANTS = 25_000  # about 450 kB; a job that fires every minute needs fewer in every zone
 
 _END = date(2100, 1, 1)  # Temporal's calendars end with that year
 _HOUR = timedelta(hours=1)
@@ -36,7 +36,7 @@ _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class _Change:
+class _ClockChange:
     """A change of the clocks. `before` and `after` are offsets from UTC."""
 
     at: datetime
@@ -44,14 +44,14 @@ class _Change:
     after: timedelta
 
     def hours(self) -> Iterator[datetime]:
-        """The hours on the wall that it skips or repeats, and the one before a repeated hour."""
-        start, end = sorted(self.on_the_wall(each) for each in (self.before, self.after))
+        """The local hours that the change skips or repeats, and the hour before a repeated one."""
+        start, end = sorted(self.local_time(each) for each in (self.before, self.after))
         hour = start.replace(minute=0) - _HOUR * (self.after < self.before)
         while hour < end:
             yield hour
             hour += _HOUR
 
-    def on_the_wall(self, offset: timedelta) -> datetime:
+    def local_time(self, offset: timedelta) -> datetime:
         return (self.at + offset).replace(tzinfo=None)
 
 
@@ -64,7 +64,7 @@ def spec_of(cron: Cron, zone: ZoneInfo, today: date) -> ScheduleSpec:
 
     if changes and not cron.is_fixed and len(cron.hours) == 24 and len(chosen) == len(days):
         in_utc = {_minutes_in_utc(cron, o) for each in changes for o in (each.before, each.after)}
-        if len(in_utc) == 1:  # every hour is alike, so the changes do not concern it
+        if len(in_utc) == 1:  # every hour fires alike, so a change of the clocks has no effect
             hourly = replace(times, minute=_ranges(in_utc.pop()), hour=_ranges(cron.hours))
             return ScheduleSpec(calendars=[hourly], time_zone_name="UTC")
 
@@ -81,7 +81,7 @@ def spec_of(cron: Cron, zone: ZoneInfo, today: date) -> ScheduleSpec:
                 " its clocks. Use UTC, or an interval such as `@every 10s`."
             )
 
-    skipped_from = (each.on_the_wall(each.before) for each in changes if each.after > each.before)
+    skipped_from = (each.local_time(each.before) for each in changes if each.after > each.before)
     no_midnight = {(each.month, each.day) for each in skipped_from if each.time() == time.min}
     calendars = [
         replace(dates, second=times.second, minute=times.minute, hour=_ranges(alike))
@@ -92,14 +92,14 @@ def spec_of(cron: Cron, zone: ZoneInfo, today: date) -> ScheduleSpec:
     return replace(spec, calendars=calendars, time_zone_name=zone.key)
 
 
-def _changes(zone: ZoneInfo, days: list[date]) -> Iterator[_Change]:
+def _changes(zone: ZoneInfo, days: list[date]) -> Iterator[_ClockChange]:
     def offset(moment: datetime) -> timedelta:
         return moment.astimezone(zone).utcoffset() or timedelta()
 
-    def change_after(start: datetime, before: timedelta, after: timedelta) -> _Change:
+    def change_after(start: datetime, before: timedelta, after: timedelta) -> _ClockChange:
         moments = [start + timedelta(minutes=n) for n in range(24 * 60 + 1)]
         at = moments[bisect_left(moments, True, key=lambda each: offset(each) == after)]
-        return _Change(at, before, after)
+        return _ClockChange(at, before, after)
 
     midnights = (datetime.combine(day, time.min, UTC) for day in days)
     for (start, before), (_, after) in pairwise((each, offset(each)) for each in midnights):
@@ -111,7 +111,7 @@ def _minutes_in_utc(cron: Cron, offset: timedelta) -> frozenset[int]:
     return frozenset((minute - offset // timedelta(minutes=1)) % 60 for minute in cron.minutes)
 
 
-def _firings(cron: Cron, change: _Change, hours: list[datetime]) -> Iterator[datetime]:
+def _firings(cron: Cron, change: _ClockChange, hours: list[datetime]) -> Iterator[datetime]:
     """A fixed time fires once. Any other job fires whenever the clock shows one of its times."""
     first_skipped = None
     for hour, minute, second in product(hours, sorted(cron.minutes), sorted(cron.seconds)):
@@ -128,7 +128,10 @@ def _firings(cron: Cron, change: _Change, hours: list[datetime]) -> Iterator[dat
 
 
 def _at_instants(instants: set[int], first: date, seconds: Set[int]) -> ScheduleSpec:
-    """An interval fires at its offset from 1970, which must be past, and after each length."""
+    """Express each instant as an interval, which fires at its offset from 1970 and then repeats.
+
+    The offset must be in the past, so the instant is one of the repeats.
+    """
     start, end = (datetime.combine(each, time.min, UTC).timestamp() for each in (first, _END))
     idle_second = min(set(range(60)) - seconds, default=0)
     intervals, skip = [], []
@@ -136,7 +139,8 @@ def _at_instants(instants: set[int], first: date, seconds: Set[int]) -> Schedule
         if len(alike) == (end - offset) // _CYCLE - (start - offset) // _CYCLE:
             intervals.append((_CYCLE, offset))
             continue
-        # A lone instant comes round again after some 60 years: on a second that is skipped.
+        # The interval of a lone instant repeats after some 60 years, so it is shifted to make that
+        # repeat fall on a second which the schedule skips.
         skip = [] if idle_second in seconds else [_each_minute_at(idle_second)]
         for each in alike:
             shift = (2 * each - idle_second) % 60

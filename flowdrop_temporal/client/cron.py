@@ -1,4 +1,4 @@
-"""Reads a cron expression. Temporal's own reader takes several spellings otherwise than cron."""
+"""Parses cron expressions, because Temporal reads several spellings differently from cron."""
 
 import re
 from calendar import monthrange
@@ -29,16 +29,23 @@ class CronError(ValueError):
 
 @dataclass(frozen=True)
 class Cron:
+    """A parsed expression: the times of day at which it fires, and the days."""
+
     seconds: frozenset[int]
     minutes: frozenset[int]
     hours: frozenset[int]
     runs_on: DayRule
     is_fixed: bool
-    """Neither its minute nor its hour begins with `*`: cron runs it once if the clocks change."""
+    """True if neither minute nor hour begins with `*`.
+
+    Cron runs such a job exactly once on a night when the clocks change.
+    """
 
 
 @dataclass(frozen=True)
 class _Field:
+    """One field of an expression, with its range and the names that may stand for numbers."""
+
     name: str
     low: int
     high: int
@@ -117,7 +124,7 @@ def parse(expression: str) -> Cron:
 
 
 def weekday_of(when: date) -> int:
-    """As cron and Temporal count: Sunday is 0."""
+    """The weekday as cron and Temporal number it, with Sunday as 0."""
     return when.isoweekday() % 7
 
 

@@ -15,24 +15,26 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-LOOK_EVERY = 10
+CHECK_EVERY = 10
 
 
 class EagerStart:
+    """Tracks this process's workers, and whether each one may be handed a run directly."""
+
     def __init__(self) -> None:
         self._is_safe: dict[Worker, bool] = {}
 
     def is_safe(self, client: Client, task_queue: str) -> bool:
-        """Only if we know the workers that could get the run, and none of them is ruled out."""
-        verdicts = [
+        """True if this process has workers on the queue, and Worker Versioning affects none."""
+        of_workers = [
             is_safe
             for worker, is_safe in self._is_safe.copy().items()
             if (worker.client.namespace, worker.task_queue) == (client.namespace, task_queue)
         ]
-        return bool(verdicts) and all(verdicts)
+        return bool(of_workers) and all(of_workers)
 
     async def watch(self, worker: Worker) -> None:
-        """For as long as the worker runs."""
+        """Check the versioning of the worker's queue again and again, until cancelled."""
         config = worker.config(active_config=True)
         deployment = config["deployment_config"]
         is_versioned = deployment.use_worker_versioning if deployment else False
@@ -41,7 +43,7 @@ class EagerStart:
         try:
             while True:
                 self._is_safe[worker] = not is_versioned and await _is_unversioned_queue(worker)
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(CHECK_EVERY)
         finally:
             del self._is_safe[worker]
 
@@ -53,7 +55,7 @@ async def _is_unversioned_queue(worker: Worker) -> bool:
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     try:
-        service, timeout = worker.client.workflow_service, timedelta(seconds=LOOK_EVERY)
+        service, timeout = worker.client.workflow_service, timedelta(seconds=CHECK_EVERY)
         routing = (await service.describe_task_queue(request, timeout=timeout)).versioning_info
     except RPCError:
         return False

@@ -59,9 +59,11 @@ QUERY_RETRIES = 3
 
 @dataclass(frozen=True)
 class Execution:
+    """One Temporal execution of a run, as the server described it."""
+
     description: WorkflowExecutionDescription
     memo: Memo
-    was_paused_at_once: bool = False  # before any worker had begun it
+    was_paused_at_once: bool = False  # Temporal paused it before its first workflow task
 
     @property
     def id(self) -> str:
@@ -73,16 +75,19 @@ class Execution:
 
     @property
     def is_paused(self) -> bool:
-        """By Temporal's own pause, during which no workflow task runs."""
+        """Whether Temporal's own pause is in force, during which no workflow task runs."""
         return self.description.status == WorkflowExecutionStatus.PAUSED
 
     @property
-    def stands_still(self) -> bool:
+    def is_closed_or_paused(self) -> bool:
         return self.is_closed or self.is_paused
 
     @property
     def has_begun(self) -> bool:
-        """Whether there may be anything to read: the start, a task and a terminate are not."""
+        """Whether workflow code may have run, so that there is something to read.
+
+        A history that has only the start, a scheduled task and a terminate shows that none has.
+        """
         if self.was_paused_at_once:
             return False
         return self.description.history_length > (3 if self.is_closed else 2) or (
@@ -91,7 +96,7 @@ class Execution:
 
     @property
     def progress(self) -> tuple[str, int]:
-        """Changes whenever the run may have something new to tell."""
+        """A value that changes whenever the execution's history grows."""
         return self.id, self.description.history_length
 
     @property
@@ -100,13 +105,15 @@ class Execution:
 
 
 class Executions:
+    """Finds a run's executions, and reads each one by a query or by a replay."""
+
     def __init__(self, client: Client) -> None:
         self.client = client
         self._replays: OrderedDict[tuple[str, int], RunWorkflow | None] = OrderedDict()
         self._one_replay = asyncio.Lock()
 
     async def find(self, run_id: str, execution_id: str | None = None) -> Execution:
-        """By default, the run's current one."""
+        """Describe an execution of the run, by default the current one."""
         handle = rpc.handle(self.client, run_id, execution_id)
         description = await rpc.describe(handle, (RUN_WORKFLOW,), f"There is no run {run_id!r}.")
         execution = Execution(description, await memo_of(description))
@@ -150,7 +157,7 @@ class Executions:
     async def _read(
         self, execution: Execution, kind: type[T], query: str, *arguments: RawValue
     ) -> T | RunWorkflow:
-        if execution.stands_still and (replayed := await self._replay(execution)):
+        if execution.is_closed_or_paused and (replayed := await self._replay(execution)):
             return replayed
         try:
             reply = await self._query(execution, query, arguments)
@@ -158,8 +165,9 @@ class Executions:
             ours = rpc.in_our_terms(error) if isinstance(error, RPCError) else None
             if isinstance(ours, SettingsError | TooLargeError):
                 raise ours from error
-            now = await self.find(execution.description.id, execution.id)  # is the server there?
-            if now.stands_still and (replayed := await self._replay(now)):
+            # Raises if Temporal is down.
+            now = await self.find(execution.description.id, execution.id)
+            if now.is_closed_or_paused and (replayed := await self._replay(now)):
                 return replayed
             if now.is_paused:
                 message = "Only a worker can tell this, and the run is paused in Temporal."
@@ -175,7 +183,10 @@ class Executions:
     async def _query(
         self, execution: Execution, name: str, arguments: tuple[RawValue, ...]
     ) -> RawValue:
-        """A worker fails a query that new events have overtaken: see `worker.query_guard`."""
+        """Query, and retry, since a worker fails a query that new events have overtaken.
+
+        `worker.query_guard` says why.
+        """
 
         async def ask() -> RawValue:
             reply: RawValue = await self._handle(execution).query(
@@ -189,18 +200,21 @@ class Executions:
         return await ask()
 
     async def _replay(self, execution: Execution) -> RunWorkflow | None:
-        """None if it does not replay here, say for an interceptor that only the workers have."""
-        # The SDK cannot shut down a replay that is cancelled, as when a browser leaves.
-        return await asyncio.shield(self._replay_in_turn(execution))
+        """The replayed workflow, or None if the history does not replay in this process.
 
-    async def _replay_in_turn(self, execution: Execution) -> RunWorkflow | None:
+        That happens if, for example, the workers have an interceptor which this client lacks.
+        """
+        # The SDK cannot shut down a replay that is cancelled, as when a browser leaves.
+        return await asyncio.shield(self._cached_replay(execution))
+
+    async def _cached_replay(self, execution: Execution) -> RunWorkflow | None:
         async with self._one_replay:
             if (key := execution.progress) not in self._replays:
                 with rpc.translated(
                     f"{execution.description.id} is past the namespace's retention"
                 ):
                     history = await self._handle(execution).fetch_history(rpc_timeout=rpc.TIMEOUT)
-                if execution.is_paused and not (history := _as_far_as_seen(history)).events:
+                if execution.is_paused and not (history := _up_to_last_task(history)).events:
                     return None
                 capture = _Capture()
                 replayer = Replayer(
@@ -223,8 +237,11 @@ class Executions:
         return rpc.handle(self.client, execution.description.id, execution.id)
 
 
-def _as_far_as_seen(history: WorkflowHistory) -> WorkflowHistory:
-    """Up to the commands of its last workflow task. A replay would act on later events early."""
+def _up_to_last_task(history: WorkflowHistory) -> WorkflowHistory:
+    """Cut the history after the commands of its last workflow task.
+
+    A replay would act on later events, which the real workflow has not seen yet.
+    """
     end = 0
     for count, event in enumerate(history.events, 1):
         attributes = getattr(event, event.WhichOneof("attributes") or "", None)

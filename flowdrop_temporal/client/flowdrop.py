@@ -90,7 +90,10 @@ class FlowDrop:
     # Runs.
 
     def compile(self, workflow: Workflow, stubs: Mapping[str, dict[str, Json]] = {}) -> Plan:
-        """Raises `InvalidWorkflowError`. `stubs` replaces nodes, by id, with fixed outputs."""
+        """Check a workflow and make its plan, or raise `InvalidWorkflowError`.
+
+        `stubs` replaces nodes, by id, with fixed outputs.
+        """
         if not isinstance(workflow, Workflow):
             raise TypeError(
                 "Give a Workflow, from load_workflow(path) or parse_workflow(document)."
@@ -113,7 +116,7 @@ class FlowDrop:
         `message` goes to every `chat_input` node. To start many runs, `compile` once.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
-        if any(each.constraints for each in plan.contract.inputs):  # a pattern may take seconds
+        if any(each.constraints for each in plan.contract.inputs):  # matching a pattern can be slow
             return await self._start(
                 await asyncio.to_thread(self.launch, plan, inputs, message), id
             )
@@ -175,7 +178,10 @@ class FlowDrop:
         status: RunStatus | None = None,
         only_open: bool = False,
     ) -> AsyncIterator[RunSummary]:
-        """Open runs, then the newest, from Temporal's visibility, which may lag by a moment."""
+        """List runs, open ones first and then the newest.
+
+        Temporal's visibility is the source, and it may lag by a moment.
+        """
         query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[status]}"
         query += f" AND {IS_OPEN}" * only_open
         with rpc.translated():
@@ -237,11 +243,11 @@ class FlowDrop:
         return await self._interrupts.inbox(limit)
 
     async def interrupt(self, id: str) -> dict[str, Json]:
-        """A prompt or a call-and-wait."""
+        """Read one interrupt, which may be a prompt or a call-and-wait."""
         return await self._interrupts.read(id)
 
     async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
-        """The interrupt on which a run rests, if any. Needs no worker."""
+        """The interrupt that the run is paused for, if there is one. Needs no worker."""
         execution = await self._executions.find(run_id)
         if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
             return None
@@ -252,8 +258,8 @@ class FlowDrop:
     async def answer(self, id: str, value: Json, *, by: str | None = None) -> bool:
         """Answer a prompt. A wrong answer raises `InputError`, and leaves the prompt open.
 
-        True if this answer won; `ConflictError` if it did not. False if it is stored, but no
-        worker has given the verdict yet.
+        Returns True if this answer was the first, and raises `ConflictError` if it was not. Returns
+        False if the answer is stored but no worker has confirmed it yet.
         """
         return await self._interrupts.answer(id, value, is_callback=False, by=by)
 
@@ -266,7 +272,7 @@ class FlowDrop:
             raise
 
     async def extend(self, id: str, until: datetime) -> bool:
-        """Move a pending interrupt's deadline on. False if no worker has confirmed that yet."""
+        """Postpone a pending interrupt's deadline. False if no worker has confirmed that yet."""
         return await self._interrupts.extend(id, until.timestamp())
 
     async def deliver(
@@ -297,7 +303,10 @@ def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
 
 
 def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
-    """An edit of the workflow's file does not count, so a caller's retry outlives a deploy."""
+    """Raise `ConflictError` unless `wanted` repeats the launch that already has this id.
+
+    The workflow's content is not compared, so a caller's retry still succeeds after a deploy.
+    """
     theirs, ours = _identity(existing), _identity(wanted)
     if differs := next((what for what in ours if not equal(theirs[what], ours[what])), None):
         taken = f"The id {id!r} belongs to a run of the workflow {existing.plan.workflow_id}"
@@ -308,7 +317,7 @@ def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
 
 
 def _identity(launch: Launch) -> dict[str, Json]:
-    """What makes two launches the same."""
+    """The parts in which two launches must agree to be the same, keyed by words for an error."""
     given = launch.state or launch
     return {
         "its workflow": launch.plan.workflow_id,

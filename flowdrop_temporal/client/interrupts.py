@@ -1,4 +1,4 @@
-"""Reading and answering interrupts. None of this needs a worker, but the verdict does."""
+"""Reads and answers interrupts. A worker is needed only to confirm an answer."""
 
 import asyncio
 import dataclasses
@@ -12,7 +12,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.launches import message_limit
 from flowdrop_temporal.client.mailboxes import Mailboxes
-from flowdrop_temporal.client.once import signalling_once
+from flowdrop_temporal.client.signal_once import signalling_once
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError, TooLargeError
 from flowdrop_temporal.core.limits import MAX_WAIT, too_large
 from flowdrop_temporal.core.schemas import violations
@@ -34,23 +34,28 @@ from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
 from flowdrop_temporal.telemetry import traces
 
 ROOM_FOR_THE_JOB = 20_000
-"""An answer goes on to its node in one message, with more than the job's inputs."""
+"""Bytes that an answer must leave free, as it goes to its node in one message with the job."""
 
 NO_EXTENSION_ABOVE_EVENTS = 40_000
-"""An extension adds about 12 to its interrupt's history, which Temporal terminates at 51,200."""
+"""An extension adds about 12 events to a history, and Temporal terminates one at 51,200."""
 
 
 class Interrupts:
+    """Acts on each interrupt through its own Temporal workflow, without querying the run."""
+
     def __init__(self, client: Client) -> None:
         self._client, self._mailboxes = client, Mailboxes(client)
 
     async def read(self, id: str) -> dict[str, Json]:
-        ticket, verdict = await self._load(id)
-        interrupt = dataclasses.replace(ticket.interrupt, verdict=verdict)
-        return published(interrupt, ticket.run.run_id, ticket.run.workflow_id)
+        argument, verdict = await self._load(id)
+        interrupt = dataclasses.replace(argument.interrupt, verdict=verdict)
+        return published(interrupt, argument.run.run_id, argument.run.workflow_id)
 
     async def inbox(self, limit: int) -> list[dict[str, Json]]:
-        """INT-20.7: calls are of another workflow type, so they cannot appear here."""
+        """List the open prompts.
+
+        A call-and-wait has another workflow type, so it is never listed (INT-20.7).
+        """
         query = f"WorkflowType = '{PROMPT_WORKFLOW}' AND {IS_OPEN}"
         with rpc.translated():
             listed = self._client.list_workflows(query, limit=limit, rpc_timeout=rpc.TIMEOUT)
@@ -60,10 +65,10 @@ class Interrupts:
         async def read(id: str) -> dict[str, Json] | None:
             async with few_at_once:
                 with suppress(NotFoundError), rpc.unless_undecodable():
-                    ticket, is_pending = await self._ticket(id)
+                    argument, is_pending = await self._argument(id)
                     if is_pending:
                         return published(
-                            ticket.interrupt, ticket.run.run_id, ticket.run.workflow_id
+                            argument.interrupt, argument.run.run_id, argument.run.workflow_id
                         )
                 return None
 
@@ -72,8 +77,8 @@ class Interrupts:
 
     async def answer(self, id: str, value: Json, *, is_callback: bool, by: str | None) -> bool:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
-        ticket, verdict = await self._load(id)
-        interrupt = ticket.interrupt
+        argument, verdict = await self._load(id)
+        interrupt = argument.interrupt
         wanted = CALLBACK_WORKFLOW if is_callback else PROMPT_WORKFLOW
         if INTERRUPT_WORKFLOWS[interrupt.waiting.type] != wanted:  # INT-19
             whom = "a callback" if is_callback else "a person"
@@ -83,26 +88,28 @@ class Interrupts:
         if verdict or interrupt.is_overdue(answer.at):
             raise _not_pending(verdict.status if verdict else "expired")
 
-        _fitting(answer, min(ticket.run.max_bytes, message_limit(self._client)), ticket.reserved)
+        _check_answer(
+            answer, min(argument.run.max_bytes, message_limit(self._client)), argument.reserved
+        )
         if wrong := await asyncio.to_thread(violations, interrupt.waiting.schema or {}, value):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
 
-        ids = {"run_id": ticket.run.run_id, "interrupt_id": id}
+        ids = {"run_id": argument.run.run_id, "interrupt_id": id}
         with traces.span("answer", ids, linked_to=interrupt.waiting.traceparent):
             # The first answer in time wins, so the server need store no other.
             await self._signal(id, "answer", pack(_traced(answer)), once=True)
-            if not (ruling := await self._ruling(id)):
+            if not (result := await self._result(id)):
                 return False
-        if ruling.winner != answer.id:
-            raise _not_pending(ruling.verdict.status)
+        if result.winner != answer.id:
+            raise _not_pending(result.verdict.status)
         return True
 
     async def extend(self, id: str, until: float) -> bool:
         extension = Extension(id, time.time(), until)
-        ticket, verdict = await self._load(id)
-        deadline = ticket.interrupt.expires_at
-        if verdict or ticket.interrupt.is_overdue(extension.at):
+        argument, verdict = await self._load(id)
+        deadline = argument.interrupt.expires_at
+        if verdict or argument.interrupt.is_overdue(extension.at):
             raise _not_pending(verdict.status if verdict else "expired")
         if deadline is None:
             raise ConflictError("The interrupt has no deadline.", code="NO_DEADLINE")
@@ -116,8 +123,8 @@ class Interrupts:
             raise ConflictError(message, code="TOO_MANY_EXTENSIONS")
         await self._signal(id, "extend", pack(extension))
         while time.time() < extension.at + rpc.WORKER_PATIENCE.total_seconds():
-            ticket, verdict = await self._load(id)
-            if ticket.interrupt.expires_at != deadline:
+            argument, verdict = await self._load(id)
+            if argument.interrupt.expires_at != deadline:
                 return True
             if verdict:
                 raise _not_pending(verdict.status)
@@ -129,7 +136,7 @@ class Interrupts:
     ) -> None:
         if not (isinstance(key, str) and 0 < len(key) <= 1000 and len(delivery.answer.id) <= 255):
             raise InputError("An event's key has 1 to 1,000 characters, and its id up to 255.")
-        _fitting(delivery.answer, message_limit(self._client))
+        _check_answer(delivery.answer, message_limit(self._client))
         with traces.span("deliver", {}), rpc.translated():
             traced = dataclasses.replace(delivery, answer=_traced(delivery.answer))
             await self._mailboxes.deliver(
@@ -137,25 +144,29 @@ class Interrupts:
             )
 
     async def _load(self, id: str) -> tuple[InterruptInput, Verdict | None]:
-        ticket, is_pending = await self._ticket(id)
+        argument, is_pending = await self._argument(id)
         if is_pending:
-            return ticket, None
-        ruling = await self._ruling(id)
-        return ticket, ruling.verdict if ruling else Verdict(id, "cancelled", time.time())
+            return argument, None
+        result = await self._result(id)
+        return argument, result.verdict if result else Verdict(id, "cancelled", time.time())
 
-    async def _ticket(self, id: str) -> tuple[InterruptInput, bool]:
-        """With whether it is pending. This never waits for a worker."""
+    async def _argument(self, id: str) -> tuple[InterruptInput, bool]:
+        """The argument of the interrupt's workflow, and whether the interrupt is still pending.
+
+        This never waits for a worker.
+        """
         handle, missing = self._handle(id), f"There is no interrupt {id!r}."
         description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
-        ticket = await rpc.argument(self._client, handle, InterruptInput)
+        argument = await rpc.argument(self._client, handle, InterruptInput)
         if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
-            ticket.interrupt.extend(unpack_known(raw, Extension).until)
+            argument.interrupt.extend(unpack_known(raw, Extension).until)
         if not description.close_time:
-            if await self._is_open(ticket.run.run_id):
-                return ticket, True
-            # It is about to close, or its run was terminated.
+            if await self._is_open(argument.run.run_id):
+                return argument, True
+            # The run has closed, so the interrupt is about to close too, or was left open by a
+            # terminate.
             await self._signal(id, "cancel", once=True)
-        return ticket, False
+        return argument, False
 
     async def _is_open(self, run_id: str) -> bool:
         try:
@@ -167,18 +178,18 @@ class Interrupts:
     async def _signal(self, id: str, name: str, *message: object, once: bool = False) -> None:
         client = signalling_once(self._client) if once else self._client
         handle = rpc.handle(client, INTERRUPT_PREFIX + id)
-        with suppress(NotFoundError), rpc.translated("closed meanwhile, as its ruling will show"):
+        with suppress(NotFoundError), rpc.translated("closed meanwhile, as its result will show"):
             await handle.signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
 
-    async def _ruling(self, id: str) -> InterruptResult | None:
-        """None if no worker gives one soon."""
+    async def _result(self, id: str) -> InterruptResult | None:
+        """The result of the interrupt's workflow, or None if no worker finishes it soon."""
         try:
             async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
                 with rpc.translated():
                     return unpack_known(await rpc.result(self._handle(id)), InterruptResult)
         except TimeoutError:
             return None
-        except WorkflowFailureError:  # terminated
+        except WorkflowFailureError:  # the interrupt's workflow was terminated
             return InterruptResult(Verdict(id, "cancelled", time.time()))
 
     def _handle(self, id: str) -> rpc.Handle:
@@ -189,7 +200,7 @@ def _traced(answer: Answer) -> Answer:
     return dataclasses.replace(answer, traceparent=traces.traceparent())
 
 
-def _fitting(answer: Answer, limit: int, reserved: int = 0) -> None:
+def _check_answer(answer: Answer, limit: int, reserved: int = 0) -> None:
     if not isinstance(answer.by, str | None):
         raise InputError("`by` must be text.")
     try:

@@ -27,7 +27,7 @@ def message_limit(client: Client) -> int:
 def new_launch(
     plan: Plan, inputs: Mapping[str, Json], message: str | None, settings: Settings, client: Client
 ) -> Launch:
-    """Raises `InputError`."""
+    """Make the launch of a new run. Raises `InputError` if the plan refuses the inputs."""
     inputs = checked_inputs(inputs, message)
     check_inputs(plan.contract, inputs)
     return Launch(
@@ -45,7 +45,7 @@ def new_launch(
 
 
 def packed(launch: Launch) -> RawValue:
-    """With the current span as the root of the run's trace. Raises `TooLargeError`."""
+    """Encode a launch, with the current span as its trace's root. Raises `TooLargeError`."""
     headers = traces.trace_headers()
     parent, state = headers.get("traceparent"), headers.get("tracestate")
     argument = pack(dataclasses.replace(launch, traceparent=parent, tracestate=state))

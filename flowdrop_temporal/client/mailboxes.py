@@ -1,4 +1,4 @@
-"""Delivering an event: first its parcel is started, and then its mailbox is told.
+"""Delivers an event in two steps: start its parcel, and then notify its key's mailbox.
 
 Neither step needs a worker. An event that the mailbox has no room for is refused.
 """
@@ -35,11 +35,15 @@ _BEHIND = "This key has too many events that no worker has seen yet."
 
 
 class Mailboxes:
+    """Sends events to the mailbox workflows, of which each key has one."""
+
     def __init__(self, client: Client) -> None:
         self._client, self._inline_turn = client, asyncio.Lock()
 
     async def deliver(self, id: str, event: Delivery, task_queue: str, *, has_own_id: bool) -> None:
-        """It begins again if the mailbox `id` starts, ends or continues as new meanwhile."""
+        """Deliver to the mailbox `id`, trying again if it starts, ends or continues as new
+        meanwhile.
+        """
         notice = None
         name, parcel = parcel_name(id, event.answer.id), Parcel(id, event, has_own_id)
         while True:
@@ -51,7 +55,7 @@ class Mailboxes:
             if not (
                 notice := notice or await keep_in_parcel(self._client, name, parcel, task_queue)
             ):
-                return  # a repeat of an event that is used
+                return  # this repeats an event that a job has already taken
             if mailbox:
                 if await self._signal(mailbox, "notice", pack(notice)):
                     return
@@ -59,7 +63,7 @@ class Mailboxes:
                 return
 
     async def _with_room(self, id: str) -> WorkflowExecutionDescription | None:
-        """The open mailbox, if there is one."""
+        """The open mailbox, if there is one. Raises `UnavailableError` if it is full."""
         if not (mailbox := await described_if_open(self._client, id)) or mailbox.close_time:
             return None
         with rpc.decoding():
@@ -71,7 +75,11 @@ class Mailboxes:
         return mailbox
 
     async def _start(self, id: str, notice: EventNotice, task_queue: str) -> bool:
-        """Signal-with-start could reach an inline mailbox, whose old worker would drop a notice."""
+        """Start the mailbox with one notice. False if another sender has just started it.
+
+        Signal-with-start is not used because it could reach an inline mailbox, whose older worker
+        would drop the notice.
+        """
         with suppress(WorkflowAlreadyStartedError):
             await self._client.start_workflow(
                 MAILBOX_WORKFLOW,
@@ -84,7 +92,10 @@ class Mailboxes:
         return False
 
     async def _deliver_inline(self, id: str, event: Delivery) -> bool:
-        """These go into the mailbox's own history, so each has to see what the last has added."""
+        """Signal a whole event to an inline mailbox, which keeps events in its own history.
+
+        Deliveries take turns, so that each one checks the history's size after the previous one.
+        """
         async with self._inline_turn:
             mailbox = await described_if_open(self._client, id)
             if not mailbox or mailbox.workflow_type != INLINE_MAILBOX_WORKFLOW:
@@ -92,7 +103,8 @@ class Mailboxes:
             size = mailbox.raw_info.history_size_bytes
             if size < FULL_AT_BYTES and mailbox.history_length < FULL_AT_EVENTS:
                 return await self._signal(mailbox, "deliver", pack(event))
-        # Any waiter that leaves wakes the mailbox, so that a newer worker makes room in it.
+        # A `leave` for a waiter that does not exist wakes the mailbox, so that a newer worker makes
+        # room in it.
         if not mailbox.raw_description.HasField("pending_workflow_task"):
             await self._signal(mailbox, "leave", pack(INTERRUPT_PREFIX + "none"))
         raise _refusal(_BEHIND)

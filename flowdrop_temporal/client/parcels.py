@@ -1,4 +1,4 @@
-"""Putting a value into its parcel and taking it out, for clients and for activities."""
+"""Stores and reads parcels: small workflows that each hold one value as their argument."""
 
 import time
 from collections.abc import Iterator
@@ -25,9 +25,10 @@ RPC_TIMEOUT = timedelta(seconds=10)
 async def keep_in_parcel(
     client: Client, name: str, parcel: Parcel, task_queue: str
 ) -> EventNotice | None:
-    """Start an event's parcel, unless it is a repeat. None if the first of its name is used.
+    """Start an event's parcel, and return the notice for its mailbox.
 
-    A repeat of an unused one gets a notice too, as the first sender may have stopped halfway.
+    A repeated event starts no parcel. It returns None if a job has taken the first one. Otherwise
+    it returns the first one's notice, as that sender may have stopped before notifying the mailbox.
     """
     id, event = PARCEL_PREFIX + name, event_in(parcel)
     while True:
@@ -45,7 +46,7 @@ async def keep_in_parcel(
             expiry = (first.execution_time or first.start_time).timestamp()
             if event.answer.at <= expiry:
                 return EventNotice(name, expiry) if first.history_length == 1 else None
-            with unless_ended():  # it has expired, but no worker has closed it
+            with unless_ended():  # the first parcel has expired, but no worker has closed it
                 await client.get_workflow_handle(id, run_id=first.run_id).terminate()
 
 
@@ -64,6 +65,7 @@ async def described_if_open(client: Client, id: str) -> WorkflowExecutionDescrip
 
 @contextmanager
 def unless_ended() -> Iterator[None]:
+    """Suppress Temporal's error for a workflow that has closed or does not exist."""
     try:
         yield
     except RPCError as error:
@@ -72,7 +74,7 @@ def unless_ended() -> Iterator[None]:
 
 
 async def read_parcel(client: Client, name: str) -> Parcel | None:
-    """None if it is used, discarded or past the namespace's retention."""
+    """The parcel, or None if it is used, discarded or past the namespace's retention."""
     id = PARCEL_PREFIX + name
     try:
         events = (await client.get_workflow_handle(id).fetch_history()).events

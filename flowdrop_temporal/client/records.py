@@ -1,4 +1,4 @@
-"""What the client tells of a run."""
+"""The records in which the client returns runs, events, signals and jobs."""
 
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
@@ -57,7 +57,8 @@ class RunSummary:
             status, paused_by = "paused", "hold" if is_held else "interrupt"
             paused_by = "signal" if memo.status == "paused" else paused_by
         elif not status:
-            # Started, and a first task scheduled. A listing gives 0 for any open workflow.
+            # Two events are the start and a scheduled task. A listing gives the length of any open
+            # workflow as 0, which tells us nothing.
             is_untouched = 0 < execution.history_length <= 2 and not memo.previous
             status = "pending" if is_untouched else "running"
         closed = execution.close_time if execution.status in _CLOSED else None
@@ -83,7 +84,7 @@ async def memo_of(execution: WorkflowExecution) -> Memo:
 
 @dataclass(frozen=True)
 class Event:
-    """An announcement. A run's events are numbered from 1, without gaps."""
+    """Something that happened in a run. A run's events are numbered from 1, without gaps."""
 
     seq: int
     type: str
@@ -98,7 +99,7 @@ class Event:
 
 @dataclass(frozen=True)
 class SignalReceipt:
-    """`confirmed` is false if the signal is stored, but no worker has judged it yet."""
+    """A signal that Temporal has stored. `confirmed` is false if no worker has applied it yet."""
 
     signal_id: str
     confirmed: bool

@@ -1,4 +1,4 @@
-"""Calls to the Temporal server, with its errors told in our terms."""
+"""Calls the Temporal server, and translates its errors into `FlowDropError`s."""
 
 import asyncio
 import logging
@@ -48,12 +48,12 @@ _TOO_LARGE = re.compile(
     "size exceeds|exceeds size limit|exceeded the error limit"
     "|larger than max|message length too large"
 )
-"""The server, the SDK and gRPC each have their own words for it, under several statuses."""
+"""The server, the SDK and gRPC each word this error differently, under several statuses."""
 
 
 @contextmanager
 def translated(missing: str | None = None) -> Iterator[None]:
-    """`missing` is the message for a workflow that does not exist."""
+    """Translate Temporal's errors. `missing` is the message for a workflow that does not exist."""
     try:
         yield
     except RPCError as error:
@@ -67,7 +67,10 @@ def translated(missing: str | None = None) -> Iterator[None]:
 
 
 def in_our_terms(error: RPCError, missing: str | None = None) -> FlowDropError:
-    """Only an `UnavailableError` is worth another try. Temporal's own words follow the colon."""
+    """Our error for one of Temporal's, whose own message is quoted after the colon.
+
+    Of these errors, only an `UnavailableError` is worth a retry.
+    """
     said, status = error.message.rstrip("."), error.status
     kinds = {each.TypeName().rpartition(".")[2] for each in error.grpc_status.details}
     if status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED):
@@ -89,15 +92,15 @@ def in_our_terms(error: RPCError, missing: str | None = None) -> FlowDropError:
         return TooLargeError(f"It is too large for this Temporal server: {said}.")
     if status == RPCStatusCode.INVALID_ARGUMENT:
         return InputError(f"Temporal refuses the request: {said}.")
-    is_passing = kinds & {"NamespaceNotActiveFailure", "WorkflowNotReadyFailure"}
+    is_transient = kinds & {"NamespaceNotActiveFailure", "WorkflowNotReadyFailure"}
     is_conflict = status in (RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.ALREADY_EXISTS)
-    if is_conflict and not is_passing:
+    if is_conflict and not is_transient:
         return ConflictError(f"Temporal is in no state to take the request: {said}.")
     return UnavailableError(f"Temporal did not take the request: {said}")
 
 
 def is_denied_connection(error: Exception) -> bool:
-    """The SDK's error for a connection is a dump of Rust values."""
+    """Search the error's text, since the SDK gives a failed connection no status code."""
     return bool(re.search("Unauthenticated|PermissionDenied", str(error)))
 
 
@@ -120,7 +123,10 @@ def handle(client: Client, id: str, execution: str | None = None) -> Handle:
 async def describe(
     workflow: Handle, types: tuple[str, ...], missing: str
 ) -> WorkflowExecutionDescription:
-    """We are a guest in the namespace: a workflow of any other type does not exist for us."""
+    """Describe a workflow of one of `types`.
+
+    Any other counts as missing, because the namespace is shared with the team's own workflows.
+    """
     if not (0 < len(workflow.id) <= 2 * MAX_ID_LENGTH and workflow.id.isprintable()):
         raise NotFoundError(missing)
     with translated(missing):
@@ -131,7 +137,7 @@ async def describe(
 
 
 async def result(workflow: Handle) -> RawValue:
-    """Wait for the end. Temporal does not let us wait on a paused workflow, so we ask again."""
+    """Wait for a workflow's result, polling while Temporal has it paused and so refuses to wait."""
     while True:
         try:
             # The SDK would follow a continue-as-new by itself, but then spin on a pause.
@@ -162,7 +168,7 @@ async def through_codec(
 
 
 def decoded(raw: RawValue, kind: type[T]) -> T:
-    """The first of a workflow's messages that we read, which shows whether we have its codec."""
+    """Unpack the first message that we read of a workflow, checking that we have its codec."""
     if raw.payload.metadata.get("encoding") != b"json/plain":
         raise SettingsError(
             "It was written through a codec that this client lacks: set FLOWDROP_CLIENT.",
@@ -173,7 +179,7 @@ def decoded(raw: RawValue, kind: type[T]) -> T:
 
 @contextmanager
 def decoding() -> Iterator[None]:
-    """A team's codec raises what it likes, as when it has the wrong key."""
+    """Turn any error of the team's codec, such as for a wrong key, into a `SettingsError`."""
     try:
         yield
     except Exception as error:
@@ -189,7 +195,7 @@ def is_from_the_blob_store(error: Exception) -> bool:
 
 @contextmanager
 def unless_undecodable() -> Iterator[None]:
-    """For one item of a list, as teams with different codecs may share a namespace."""
+    """Skip a list's item that we cannot decode: teams with other codecs may share a namespace."""
     try:
         yield
     except SettingsError:

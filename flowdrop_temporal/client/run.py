@@ -44,11 +44,14 @@ _REFUSALS: dict[Refusal, str] = {
 
 
 class Run:
-    """Its `id` is its Temporal workflow id. If there is none, methods raise `NotFoundError`."""
+    """A handle on a run, whose `id` is its Temporal workflow id.
+
+    If there is no such run, the methods raise `NotFoundError`.
+    """
 
     def __init__(self, executions: Executions, id: str, *, is_known: bool = False) -> None:
         self.id = id
-        self._is_known = is_known  # to be a workflow of ours
+        self._is_known = is_known  # the id is known to be that of a FlowDrop run
         self._executions = executions
         self._client = executions.client
 
@@ -100,20 +103,22 @@ class Run:
                 raise
             if refusal:
                 raise self._refused(refusal) from None
-            # Temporal's own cancel request is no signal, and means the same to a run.
+            # Temporal's own cancel request does not count against the limit on signals, and the run
+            # treats it as a cancel signal.
             signal = dataclasses.replace(signal, id=TEMPORALS_CANCEL)
             with rpc.translated():
                 await handle.cancel(reason=reason or "", rpc_timeout=rpc.TIMEOUT)
         try:
             judgement = await self._executions.judgement(await self._current(), signal.id)
-        except (NoWorkerError, SettingsError):  # whatever keeps us from reading, it is stored
+        # The signal is stored, though we cannot read its effect.
+        except (NoWorkerError, SettingsError):
             return SignalReceipt(signal.id, confirmed=False)
         if judgement.refusal:
             raise self._refused(judgement.refusal)
         return SignalReceipt(signal.id, confirmed=judgement.seen)
 
     async def _memo_is_current(self, execution: Execution) -> bool:
-        """Whether no signal is stored that the run has yet to see."""
+        """Whether the run has seen every stored signal, so that its memo can be trusted."""
         raw = execution.description.raw_description
         if not (raw.HasField("pending_workflow_task") or execution.is_paused):
             return True
@@ -139,7 +144,8 @@ class Run:
     def _refused(self, refusal: Refusal) -> ConflictError:
         return ConflictError(f"The run {self.id!r} {_REFUSALS[refusal]}.", code=refusal)
 
-    # Reading. Those that say so need a worker while the run is open, or raise `NoWorkerError`.
+    # Reading. A method marked "Needs a worker" raises `NoWorkerError` if the run is open and no
+    # worker answers.
 
     async def summary(self) -> RunSummary:
         return (await self._current()).summary
@@ -159,7 +165,7 @@ class Run:
         return await self.result_so_far()
 
     async def result_so_far(self) -> RunResult:
-        """The run's answer as it stands. Needs a worker."""
+        """The run's result as it stands now, without waiting for the end. Needs a worker."""
         execution = await self._current()
         summary = execution.summary
         result = RunResult(self.id, "queued", metadata={"workflow_id": summary.workflow_id})
@@ -177,7 +183,7 @@ class Run:
         seen, delay = None, 0.0
         while True:
             execution = await self._current()
-            if (mark := execution.progress) == seen:  # describing is free, where a query is not
+            if (mark := execution.progress) == seen:  # nothing is new, so spare the worker a query
                 await asyncio.sleep(delay := min(delay * 1.5 + 0.02, 2))
                 continue
             try:
@@ -194,7 +200,7 @@ class Run:
             seen, delay = mark, 0.0
 
     async def jobs(self) -> AsyncIterator[JobRecord]:
-        """Those that are over, in the order in which they ended; then the rest. Needs a worker."""
+        """Finished jobs in the order in which they ended, then the others. Needs a worker."""
         execution = await self._current()
         nodes = {node.id: node for node in (await self._executions.launch(execution)).plan.nodes}
         unfinished = {job.id: job for job in (await self._open_work(execution)).jobs}
@@ -236,7 +242,7 @@ class Run:
         work = await self._executions.open_work(execution)
         if not execution.summary.is_over:
             return work
-        return OpenWork(  # it was terminated
+        return OpenWork(  # a closed run has open work only if it was terminated
             [dataclasses.replace(job, status="cancelled") for job in work.jobs],
             [
                 dataclasses.replace(each, verdict=each.verdict or Verdict(each.id, "cancelled", 0))
@@ -247,14 +253,18 @@ class Run:
     async def _entries(
         self, current: Execution, after: int = 0, *, records: bool = False
     ) -> AsyncIterator[JournalEntry]:
-        """Across executions. Those past the namespace's retention show as a gap at the start."""
+        """The journal of all the run's executions.
+
+        Entries past the namespace's retention are missing from its start.
+        """
         chain = [current]
         with suppress(NotFoundError):
             while (memo := chain[-1].memo).previous and memo.first_seq > after + 1:
                 chain.append(await self._executions.find(self.id, memo.previous))
         while chain:
             execution = chain.pop()
-            # What an execution did after it had handed its state over, the next one did again.
+            # Leave out what an execution did after it handed its state over, because the next
+            # execution did that again.
             end = chain[-1].memo.first_seq if chain else math.inf
             more = execution.has_begun
             while more:
@@ -268,13 +278,13 @@ class Run:
 
 
 def paused_in_temporal(id: str) -> str:
-    """That pause is up to whoever runs Temporal, so `resume` does not lift it."""
+    """The message for Temporal's own pause, which an operator has set and `resume` does not lift."""
     unpause = shlex.join(["temporal", "workflow", "unpause", "--workflow-id", id])
     return f"The run is paused in Temporal. It goes on after: {unpause}"
 
 
 def _ended_from_outside(result: RunResult, execution: Execution) -> RunResult:
-    """Temporal's terminate and timeouts bypass workflow code, so the run could not say it."""
+    """The result of a run that was terminated or timed out, and so could not record its end."""
     description = execution.description
     assert description.status and description.close_time
     how = description.status.name.lower()

@@ -36,7 +36,10 @@ _POLICIES: dict[Overlap, temporal.ScheduleOverlapPolicy] = {
 
 @dataclass(frozen=True)
 class ScheduleRecord:
-    """Times are ISO 8601. `recent_runs` has the ids of the last ten, newest first (TRIG-3)."""
+    """A schedule, with its times in ISO 8601.
+
+    `recent_runs` has the ids of the last ten runs, newest first (TRIG-3).
+    """
 
     id: str
     description: str
@@ -50,7 +53,7 @@ class ScheduleRecord:
 
 
 class Schedules:
-    """The schedules that start FlowDrop runs. The team's others do not exist for it."""
+    """Manages the schedules that start FlowDrop runs, and ignores the team's other schedules."""
 
     def __init__(self, client: temporal.Client) -> None:
         self._client = client
@@ -119,7 +122,7 @@ class Schedules:
         )
 
     async def all(self) -> list[ScheduleRecord]:
-        """As Temporal's visibility lists them, which may lag by a moment."""
+        """List the schedules from Temporal's visibility, which may lag by a moment."""
         with rpc.translated():
             listed = [each async for each in await self._client.list_schedules()]
         ours = (

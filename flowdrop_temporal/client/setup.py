@@ -1,4 +1,4 @@
-"""What a client needs of the plugin. A client that has no plugin gets this part alone."""
+"""The part of the plugin that a client needs, so that a client does not import the worker."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,6 +16,8 @@ from flowdrop_temporal.settings import Settings
 
 
 class ClientSetup:
+    """Settings, node types and known workflows. A client without a plugin gets the defaults."""
+
     def __init__(
         self,
         nodes: Iterable[Executor[..., Any]] = (),

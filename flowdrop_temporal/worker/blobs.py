@@ -30,7 +30,10 @@ def blob_storage(address: str) -> ExternalStorage:
     driver = _s3_driver(address) if address.startswith("s3://") else FolderDriver(address)
 
     def select(context: StorageDriverSelectContext, payload: Payload) -> StorageDriver | None:
-        """We are a guest: others' payloads, which others may read, stay inline if they can."""
+        """Store the team's payloads only if Temporal would refuse them for their size.
+
+        Programs that have no blob store may need to read them.
+        """
         is_ours = ((context.target and context.target.type) or "").lower().startswith("flowdrop")
         return driver if is_ours or payload.ByteSize() > TEMPORALS_LIMIT_BYTES else None
 
@@ -46,7 +49,7 @@ def _s3_driver(address: str) -> StorageDriver:
 
 
 class FolderDriver(StorageDriver):
-    """A blob is a file, named by its SHA-256. Storing it again renews its time."""
+    """Keeps each blob in a file named by its SHA-256. Storing it again renews the file's time."""
 
     def __init__(self, folder: str) -> None:
         if "://" in folder:
@@ -77,7 +80,7 @@ class FolderDriver(StorageDriver):
         with (draft := path.with_name(f".{uuid.uuid4()}")).open("wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())  # before a history names it
+            os.fsync(file.fileno())  # the blob must be on disk before a history refers to it
         draft.replace(path)
         return digest
 

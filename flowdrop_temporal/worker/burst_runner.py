@@ -1,7 +1,8 @@
-"""The inside of a burst: consecutive pure jobs, each through the same code as a job on its own.
+"""Runs a burst: consecutive pure jobs in one activity, each by the same code as a single job.
 
-Plain functions need a thread. On a busy worker, each hand-over between threads waits for the GIL
-far longer than a job takes, so a stretch of them stays in one thread, with the engine's copy.
+A node that is a plain function, not a coroutine, needs a thread. On a busy worker, each switch of
+threads waits for the GIL far longer than a job takes. So consecutive plain jobs stay in one thread,
+together with the copy of the engine that chooses the next job.
 """
 
 import asyncio
@@ -22,25 +23,36 @@ from flowdrop_temporal.protocol.payloads import pack, size, unpack
 BURST_BYTES = 200_000
 
 LEEWAY = 4
-"""A burst's seconds are CPU time, or a busy worker would do little else than begin bursts.
-By the clock, it may take this many times as long."""
+"""How many times its budget of CPU time a burst may take by the clock.
+
+The budget is CPU time because a busy worker would otherwise do little but begin bursts.
+"""
 
 HUNG_AFTER = 60
-"""Seconds. The burst then ends with what it has, and the job gets its own timeout on its own."""
+"""Seconds after which a burst returns what it has.
+
+The slow job then runs alone, under its own timeout.
+"""
 
 
 class BurstRunner:
+    """Runs a worker's bursts, and limits how many run at once."""
+
     def __init__(self, runner: JobRunner) -> None:
         self._runner = runner
-        # More would share the same GIL, and starve workflow tasks into the deadlock detector.
-        # A semaphore serves one event loop only, and a plugin can outlive its loop.
-        self._turns_in = lru_cache(1)(lambda _loop: asyncio.Semaphore(2))
+        # Two bursts run at once. More would share the same GIL, and slow workflow tasks until the
+        # deadlock detector fails them. Each event loop gets its own semaphore, because a semaphore
+        # serves only one loop and a plugin can outlive its loop.
+        self._semaphore_of = lru_cache(1)(lambda _loop: asyncio.Semaphore(2))
 
     async def run(self, request: BurstRequest, *, is_local: bool) -> list[Outcome]:
-        """A local burst waits for no turn: it is short, and its workflow task is being timed."""
+        """Run one burst.
+
+        A local one skips the queue, as it is short and its workflow task has a timeout.
+        """
         if not (request.plan and request.state):
             return [await self._runner.run(request.run, request.task)]
-        async with nullcontext() if is_local else self._turns_in(asyncio.get_running_loop()):
+        async with nullcontext() if is_local else self._semaphore_of(asyncio.get_running_loop()):
             preview = Preview(Topology(request.plan), request.state, time.time)
             burst = _Burst(self._runner, request, preview)
             try:
@@ -53,6 +65,8 @@ class BurstRunner:
 
 
 class _Burst:
+    """One burst in progress, which ends when its time, its bytes or the pure jobs run out."""
+
     def __init__(self, runner: JobRunner, request: BurstRequest, preview: Preview) -> None:
         self._task: Task | None = request.task
         self.outcomes: list[Outcome] = []
@@ -63,11 +77,11 @@ class _Burst:
     async def run(self) -> None:
         while self._task:
             if self._runner.is_plain(self._task.node):
-                await self._runner.in_one_thread(self._stretch(plain=True))
+                await self._runner.in_one_thread(self._run_consecutive(plain=True))
             else:
-                await self._stretch(plain=False)
+                await self._run_consecutive(plain=False)
 
-    async def _stretch(self, *, plain: bool) -> None:
+    async def _run_consecutive(self, *, plain: bool) -> None:
         while (task := self._task) and self._runner.is_plain(task.node) == plain:
             began = time.thread_time()
             self._task = self._after(task, await self._runner.run(self._run, task))
@@ -76,11 +90,14 @@ class _Burst:
                 self._task = None
 
     def _after(self, task: Task, outcome: Outcome) -> Task | None:
-        """Values go through JSON both ways, as between activities, so jobs share no object."""
+        """Record a job's outcome, and return the next task if the burst can go on.
+
+        Values go through JSON both ways, as they do between activities, so jobs share no object.
+        """
         reply = pack(JobReply(outcome))
         self._bytes += size(reply)
         if self.outcomes and self._bytes > self._run.max_bytes:
-            return None  # it is pure, so it can run again as the first of a burst
+            return None  # the job is pure, so it can run again as the first of the next burst
         self.outcomes.append(outcome := unpack(reply, JobReply).outcome)
         if self._bytes > BURST_BYTES or not (following := self._preview.after(task, outcome)):
             return None

@@ -27,9 +27,9 @@ T = TypeVar("T")
 
 HEARTBEAT_EVERY = 2
 
-_on_their_way: set[asyncio.Task[None]] = set()  # the event loop keeps no task alive
+_heartbeats_in_flight: set[asyncio.Task[None]] = set()  # asyncio holds tasks only weakly
 
-_PASSING = (
+_TRANSIENT = (
     RPCStatusCode.UNAVAILABLE,
     RPCStatusCode.DEADLINE_EXCEEDED,
     RPCStatusCode.RESOURCE_EXHAUSTED,
@@ -37,13 +37,15 @@ _PASSING = (
 
 
 class JobActivities:
+    """The three activities that run nodes: one job, one outbound call, or a burst of pure jobs."""
+
     def __init__(self, runner: JobRunner) -> None:
-        self._runner, self._pure_work = runner, BurstRunner(runner)
+        self._runner, self._bursts = runner, BurstRunner(runner)
 
     @activity.defn(name=JOB_ACTIVITY)
     async def job(self, raw: RawValue) -> RawValue:
         request = unpack(raw, JobRequest)
-        return await _to_its_end(self._run(request))
+        return await _with_heartbeats(self._run(request))
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
@@ -52,8 +54,8 @@ class JobActivities:
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
-        work = self._pure_work.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
-        return pack(BurstReply(await _to_its_end(work)))
+        work = self._bursts.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
+        return pack(BurstReply(await _with_heartbeats(work)))
 
     async def _run(self, request: JobRequest) -> RawValue:
         if await is_orphan(request.run.ancestors):
@@ -61,7 +63,8 @@ class JobActivities:
             return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
         outcome = await self._runner.run(request.run, request.task)
         reply = pack(JobReply(outcome))
-        needed = size(reply) * (2 if isinstance(outcome, Waiting) else 1)  # a wait has a ticket
+        # A wait is stored again, as the argument of its interrupt's workflow.
+        needed = size(reply) * (2 if isinstance(outcome, Waiting) else 1)
         if needed <= (request.ask_above or math.inf) or await _has_room(request, needed):
             return reply
         message = f"the run's history has no room for its output of {size(reply):,} bytes"
@@ -69,7 +72,10 @@ class JobActivities:
 
 
 async def _has_room(request: JobRequest, count: int) -> bool:
-    """Ask the run. A query sees every signal from before it, and so it sees the answer."""
+    """Ask the run whether its history has room for `count` more bytes.
+
+    A signal asks and a query fetches the answer, which works because a query sees earlier signals.
+    """
     client, job_id = activity.client(), request.task.job_id
     run = client.get_workflow_handle(request.run.run_id, run_id=activity.info().workflow_run_id)
     asked = RoomRequest(job_id, with_codec(count) if client.data_converter.payload_codec else count)
@@ -82,24 +88,25 @@ async def _has_room(request: JobRequest, count: int) -> bool:
             answer = await run.query("room_for_job", pack(job_id), result_type=RawValue)
             return unpack(answer, bool)
         except (RPCError, WorkflowQueryFailedError, WorkflowQueryRejectedError) as error:
-            if not is_asked and getattr(error, "status", None) not in _PASSING:
+            if not is_asked and getattr(error, "status", None) not in _TRANSIENT:
                 return False  # the run has ended, or takes no more signals
-            await asyncio.sleep(1)  # the work is done, so its result is worth waiting with
+            await asyncio.sleep(1)  # keep trying, so that the finished job's result is not lost
 
 
 def _heartbeat() -> None:
-    """The SDK holds heartbeats back for 0.8 of their timeout, which leaves 2 s for any stall.
+    """Send a heartbeat through the SDK, and another straight to the server.
 
-    Its option for that would change the team's activities too, so ours also go straight to the
-    server. It is still by the SDK's that we learn of an attempt that the server has given up.
+    The SDK holds heartbeats back for 0.8 of their timeout, which leaves only 2 s for a stall, and
+    its option for that would change the team's activities too. The SDK's heartbeat is still needed,
+    because it tells us when the server has given the attempt up.
     """
     activity.heartbeat()
     if not activity.info().is_local:
-        _on_their_way.add(sending := asyncio.create_task(_tell_the_server()))
-        sending.add_done_callback(_on_their_way.discard)
+        _heartbeats_in_flight.add(sending := asyncio.create_task(_heartbeat_directly()))
+        sending.add_done_callback(_heartbeats_in_flight.discard)
 
 
-async def _tell_the_server() -> None:
+async def _heartbeat_directly() -> None:
     client, token = activity.client(), activity.info().task_token
     request = RecordActivityTaskHeartbeatRequest(
         namespace=client.namespace, task_token=token, identity=client.identity
@@ -110,7 +117,7 @@ async def _tell_the_server() -> None:
         )
 
 
-async def _to_its_end(work: Awaitable[T]) -> T:
+async def _with_heartbeats(work: Awaitable[T]) -> T:
     """Heartbeat until `work` is done, also through the worker's shutdown, which waits for us.
 
     So a job is never cut off, whatever `graceful_shutdown_timeout` the team gives its worker.

@@ -1,4 +1,4 @@
-"""Keeps the gauge of open waits. Only the server can count them: workers come and go."""
+"""Updates the gauge of open waits from the server's count, since no worker sees them all."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ _KINDS = {"callback": CALLBACK_WORKFLOW, "prompt": PROMPT_WORKFLOW, "event": EVE
 
 
 async def count_open_waits(client: Client, task_queue: str) -> None:
-    """Does nothing unless metrics are collected."""
+    """Set the gauge every `EVERY` seconds, as long as metrics are collected."""
     while True:
         for kind, type in _KINDS.items() if metrics.are_collected() else ():
             query = f"WorkflowType = '{type}' AND {IS_OPEN}"

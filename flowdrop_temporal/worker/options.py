@@ -2,7 +2,7 @@
 
 Workflow tasks share one GIL, and the SDK's deadlock detector gives each 2 s by the clock. So a
 worker that replays a hundred large runs at once fails them all, and the team's workflows with them.
-An option that the team has set is kept, and so is every default that their workflows go by.
+Options that the team has set are kept, as are the defaults that their workflows rely on.
 """
 
 import asyncio
@@ -33,14 +33,14 @@ from flowdrop_temporal.workflows.run.bursts import HAS_NO_CACHE
 
 TASKS_AT_ONCE = 10
 CACHED_RUNS = 200
-"""A full garbage collection walks every cached run, while the detector's clock is running."""
+"""Kept low, as a full garbage collection walks each cached run on the deadlock detector's time."""
 
 _SDK_SLOTS, _SDK_POLLERS = 100, 5
 _SDK_CACHE = inspect.signature(Worker).parameters["max_cached_workflows"].default
 
 
 def make_safe(config: WorkerConfig, our_types: Collection[str], *, is_shared: bool) -> None:
-    """A worker `is_shared` if it has workflows of the team's too."""
+    """Set the worker's options. `is_shared` says that it also hosts the team's own workflows."""
     has_no_cache = config["max_cached_workflows"] == 0
     runner = _Runner(config["unsandboxed_workflow_runner"], our_types, has_no_cache)
     config["unsandboxed_workflow_runner"] = runner
@@ -51,14 +51,14 @@ def make_safe(config: WorkerConfig, our_types: Collection[str], *, is_shared: bo
             config["max_concurrent_workflow_tasks"] = TASKS_AT_ONCE
     if not is_shared:
         config["workflow_failure_exception_types"] = []
-        # By identity, which tells the default from the same number in the team's code.
+        # `is` tells the SDK's default from an equal number that the team has set.
         if config["max_cached_workflows"] is _SDK_CACHE:
             config["max_cached_workflows"] = CACHED_RUNS
 
 
 @dataclass(frozen=True)
 class _Runner(WorkflowRunner):
-    """The team's workflows are left as their `runner` makes them."""
+    """Adds our safeguards to FlowDrop's workflows, and leaves the team's to `runner`."""
 
     runner: WorkflowRunner
     our_types: Collection[str]
@@ -72,7 +72,8 @@ class _Runner(WorkflowRunner):
             return self.runner.create_instance(det)
         det = dataclasses.replace(
             det,
-            # An exception in our workflows must leave the run to a newer or a mended worker.
+            # An exception in our workflows must fail only the task, so that a newer or a repaired
+            # worker can carry the run on.
             worker_level_failure_exception_types=(),
             extern_functions={**det.extern_functions, HAS_NO_CACHE: lambda: self.has_no_cache},
         )
@@ -80,7 +81,7 @@ class _Runner(WorkflowRunner):
 
 
 def _tuner(config: WorkerConfig, workflow_slots: CustomSlotSupplier) -> WorkerTuner:
-    """The SDK refuses other limits beside a tuner, so this moves the team's into it."""
+    """A tuner that also holds the team's limits, since the SDK refuses limits beside a tuner."""
     limits = [
         config["max_concurrent_activities"],
         config["max_concurrent_local_activities"],
@@ -95,7 +96,8 @@ def _tuner(config: WorkerConfig, workflow_slots: CustomSlotSupplier) -> WorkerTu
         local_activity_supplier=local,
         nexus_supplier=nexus,
     )
-    # Or the SDK would warn that their executor is too small for a limit that they never set.
+    # Report only the limits that the team set. Otherwise the SDK would warn that their executor is
+    # too small for the default that we filled in.
     vars(tuner).update(
         _get_activities_max=lambda: limits[0], _get_nexus_tasks_max=lambda: limits[2]
     )
@@ -103,7 +105,7 @@ def _tuner(config: WorkerConfig, workflow_slots: CustomSlotSupplier) -> WorkerTu
 
 
 class _WorkflowSlots(CustomSlotSupplier):
-    """The SDK's usual slots, of which none is given out while many of our tasks are at work.
+    """Gives out the SDK's usual number of slots, but none while many of our tasks are running.
 
     A slot is taken before its task's type is known, so each poller may still bring one more.
     The SDK calls the plain methods from threads of its own.

@@ -39,8 +39,11 @@ async def find_orphans(raw: RawValue) -> RawValue:
 
 
 async def is_orphan(ancestors: list[str]) -> bool:
-    """For a job to ask before it starts, since its run may hear from the watchdog too late."""
-    with suppress(RPCError):  # a job must not fail for this: the watchdog still stops its run
+    """Whether a run above this one was terminated.
+
+    A job asks before it starts, since its run may hear from the watchdog too late.
+    """
+    with suppress(RPCError):  # the job may run, as the watchdog will still stop its run
         return any(await asyncio.gather(*(_was_cut_off(activity.client(), id) for id in ancestors)))
     return False
 
@@ -49,7 +52,7 @@ async def _was_cut_off(client: Client, workflow_id: str) -> bool:
     try:
         described = await client.get_workflow_handle(workflow_id).describe(rpc_timeout=_RPC_TIMEOUT)
     except RPCError as error:
-        if error.status == RPCStatusCode.NOT_FOUND:  # it is past the namespace's retention
+        if error.status == RPCStatusCode.NOT_FOUND:  # the run is past the namespace's retention
             return False
         raise
     return described.status in _CUT_OFF

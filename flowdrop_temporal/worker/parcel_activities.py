@@ -29,7 +29,11 @@ async def store(raw: RawValue) -> None:
 
 @activity.defn(name=MATCH_ACTIVITY)
 async def match(raw: RawValue) -> RawValue:
-    """The waiter of a terminated run would give its event back, but after later ones had gone."""
+    """Read a parcel for a waiter, unless the waiter or its run has closed.
+
+    A terminated run's waiter would give the event back, but only after later events had overtaken
+    it.
+    """
     client, pair = activity.client(), unpack(raw, MatchRequest)
     waiter = await described_if_open(client, pair.waiter)
     if not (waiter and waiter.parent_id and await described_if_open(client, waiter.parent_id)):

@@ -88,7 +88,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
             self, nodes, node_types=node_types, workflows=workflows, settings=settings
         )
         self._runner = JobRunner(executors_of(self.nodes), self.settings)
-        self._poster = WebhookActivity(self.settings)
+        self._webhooks = WebhookActivity(self.settings)
         self._workers = 0
         jobs, launcher = (
             JobActivities(self._runner),
@@ -103,13 +103,13 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 jobs.burst,
                 launcher.launch,
                 find_orphans,
-                self._poster.post,
+                self._webhooks.post,
                 store,
                 match,
                 fetch,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
-            workflow_runner=_passing_us_through,
+            workflow_runner=_with_passthrough,
         )
 
     def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
@@ -137,7 +137,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
             self._workers -= 1
             if not self._workers:
                 await self._runner.aclose()
-                await self._poster.outbound.aclose()
+                await self._webhooks.outbound.aclose()
 
     def _plan(self, id: str) -> Plan:
         if id not in self.known_workflows:
@@ -154,8 +154,8 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
         return dataclasses.replace(converter, external_storage=storage)
 
 
-def _passing_us_through(runner: WorkflowRunner | None) -> WorkflowRunner:
-    """So that the team's sandboxed workflows can import `run_child`."""
+def _with_passthrough(runner: WorkflowRunner | None) -> WorkflowRunner:
+    """Pass our package through the sandbox, so that the team's workflows can import `run_child`."""
     if not isinstance(runner := runner or SandboxedWorkflowRunner(), SandboxedWorkflowRunner):
         return runner
     restrictions = runner.restrictions.with_passthrough_modules("flowdrop_temporal")
@@ -164,9 +164,10 @@ def _passing_us_through(runner: WorkflowRunner | None) -> WorkflowRunner:
 
 @cache
 def _auto_upgrading(name: str) -> type:
-    """Any release can carry on an earlier one's runs, so a run of weeks need not pin a build.
+    """A subclass of the workflow that is declared `AUTO_UPGRADE` for Worker Versioning.
 
-    It has to be a second class, as Temporal refuses this declaration from an unversioned worker.
+    Any release can carry on an earlier one's runs, so a run of weeks need not pin a build. A second
+    class is needed because Temporal refuses this declaration from an unversioned worker.
     """
     base: Any = WORKFLOWS[name]
 

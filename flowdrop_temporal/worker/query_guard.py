@@ -1,13 +1,13 @@
 """Keeps a query from running a workflow ahead of its workflow tasks.
 
-A query can reach a worker with a history that ends in facts which no workflow task has brought
-yet: say a signal overtook it while it waited for a new worker. The SDK hands those facts to the
-workflow at the time of the task before, and sends its commands with the next task. A replay sees
-them at that next task's time, and together with later facts, so it can decide otherwise. Then the
-history never replays again.
+A query can reach a worker with a history that ends in events which no workflow task has delivered
+yet, for example if a signal overtook the query while it waited for a new worker. The SDK hands
+those events to the workflow with the previous task's time, and sends the resulting commands with
+the next task. A replay sees them with that next task's time, and together with later events, so it
+can decide differently. The history would then never replay again.
 
-Workflow code cannot ask to be evicted, but a failed activation is. So such a query is failed. That
-writes nothing to the history, and the client asks again.
+Workflow code cannot ask to be evicted from the cache, but a failed activation evicts it. So the
+guard fails such a query. That writes nothing to the history, and the client asks again.
 """
 
 from typing import Any
@@ -18,9 +18,11 @@ from temporalio.worker import WorkflowInstance
 
 
 class QueryGuard:
+    """Wraps a workflow instance, and fails a query if the instance has run ahead of its tasks."""
+
     def __init__(self, instance: WorkflowInstance) -> None:
         self._instance = instance
-        self._task: tuple[int, int] | None = None  # its time and history size, which tasks advance
+        self._task: tuple[int, int] | None = None  # the last workflow task's time and history size
         self._length, self._is_ahead = 0, False
 
     def __getattr__(self, name: str) -> Any:

@@ -18,14 +18,15 @@ def s3_driver(address: str) -> S3StorageDriver:
 
 
 class _Client(S3StorageDriverClient):
-    """boto3 in threads: unlike an async client, it needs no owner to open and close it."""
+    """Calls boto3 in threads. Unlike an async client, it does not have to be opened and closed."""
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._s3: Any = boto3.client("s3", config=Config(max_pool_connections=32))
 
     async def object_exists(self, *, bucket: str, key: str) -> bool:
-        return False  # writing it again renews its age for lifecycle rules, and needs no listing
+        # A rewrite renews the object's age for lifecycle rules, and needs no right to list.
+        return False
 
     async def put_object(self, *, bucket: str, key: str, data: bytes) -> None:
         await asyncio.to_thread(

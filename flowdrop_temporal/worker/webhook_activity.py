@@ -22,6 +22,8 @@ from flowdrop_temporal.telemetry import traces
 
 
 class WebhookActivity:
+    """Holds the listener's address, its secret and the HTTP client, which stay out of histories."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self.outbound = settings, Outbound.of(settings)
 

@@ -226,7 +226,7 @@ async def test_their_failure_types_fail_their_workflows_and_not_ours(connect, mo
 async def test_a_run_goes_to_the_current_version_and_not_to_the_starters_own_worker(
     connect, monkeypatch, is_versioned
 ):
-    monkeypatch.setattr(eager_start, "LOOK_EVERY", 0.5)
+    monkeypatch.setattr(eager_start, "CHECK_EVERY", 0.5)
     old, new = await connect(), await connect()
     client, queue = old.client, old.task_queue
 

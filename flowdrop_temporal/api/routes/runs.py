@@ -13,8 +13,8 @@ from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Rows, RunRow, Success
 from flowdrop_temporal.api.store.folder import Folder
-from flowdrop_temporal.client.links import trace_link, ui_link
 from flowdrop_temporal.client.records import RunStatus, RunSummary
+from flowdrop_temporal.client.ui_links import trace_link, ui_link
 from flowdrop_temporal.engine.report import RunResult
 
 router = APIRouter(tags=["Runs"])

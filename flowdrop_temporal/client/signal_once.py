@@ -1,7 +1,8 @@
 """Signals that the server stores only once, however many are sent at the same time.
 
-It drops a signal whose `request_id` an execution has seen. The SDK has no argument for that id, so
-we set it below the SDK, where the team's interceptors and codec have already been applied.
+The server drops a signal whose `request_id` the execution has already seen. The SDK has no argument
+for that id, so we set it below the SDK, where the team's interceptors and codec have already been
+applied.
 """
 
 from typing import Any, cast
@@ -12,7 +13,7 @@ from temporalio.service import ServiceClient
 
 
 def signalling_once(client: Client) -> Client:
-    """A client of which an execution gets only the first signal of each name."""
+    """A copy of the client that gets only its first signal of each name to an execution."""
     config = client.config(active_config=True)
     config["plugins"] = []  # they are in the active configuration already
     config["service_client"] = cast(ServiceClient, _Service(client.service_client))
@@ -20,6 +21,8 @@ def signalling_once(client: Client) -> Client:
 
 
 class _Service:
+    """Wraps the service client, and gives all signals of one name the same request id."""
+
     def __init__(self, real: ServiceClient) -> None:
         self._real, self.workflow_service = real, self
 

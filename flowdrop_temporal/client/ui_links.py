@@ -12,7 +12,7 @@ def ui_link(flowdrop: FlowDrop, run_id: str) -> str | None:
     if not base and host.endswith((".tmprl.cloud", ".api.temporal.io")):
         base = "https://cloud.temporal.io"
     elif not base and host in ("localhost", "127.0.0.1") and port.isdigit():
-        base = f"http://{host}:{int(port) + 1000}"  # as `temporal server start-dev` has it
+        base = f"http://{host}:{int(port) + 1000}"  # the default of `temporal server start-dev`
     page = f"namespaces/{quote(flowdrop.client.namespace)}/workflows/{quote(run_id, safe='')}"
     return base and f"{base}/{page}"
 
