@@ -9,15 +9,15 @@ _MAX_CODINGS = 5
 
 
 class UnknownCompressionError(ValueError):
-    pass
+    """The body is in an encoding that we do not read. The message continues "the body ..."."""
 
 
 class DamagedError(ValueError):
-    pass
+    """The body cannot be decompressed. The message continues "the body ..."."""
 
 
 def decompressed(body: bytes, content_encoding: str, limit: int) -> bytes:
-    """It stops one byte past `limit`, so the caller refuses a result that is longer than that."""
+    """The decoded body. Decoding stops one byte past `limit`: refuse a result that is longer."""
     codings = [each.strip() for each in content_encoding.lower().split(",")] if body else []
     if len(codings) > _MAX_CODINGS:
         raise UnknownCompressionError(f"has more than {_MAX_CODINGS} content encodings")
@@ -34,13 +34,13 @@ def _inflated(packed: bytes, coding: str, limit: int) -> bytes:
     # RFC 9110 has `deflate` mean zlib's format, and notes that some senders leave its wrapper off.
     for wrapper in (_GZIP_OR_ZLIB, _RAW_DEFLATE) if coding == "deflate" else (_GZIP_OR_ZLIB,):
         try:
-            return _members(packed, wrapper, limit)
+            return _inflate_members(packed, wrapper, limit)
         except zlib.error:
             continue
     raise DamagedError(f"is cut off, or is not valid {coding}")
 
 
-def _members(packed: bytes, wrapper: int, limit: int) -> bytes:
+def _inflate_members(packed: bytes, wrapper: int, limit: int) -> bytes:
     body = bytearray()
     for _ in range(_MAX_GZIP_MEMBERS):
         inflater = zlib.decompressobj(wrapper)

@@ -7,7 +7,7 @@ from typing import Self
 
 from flowdrop_temporal.content.media import MediaType
 from flowdrop_temporal.content.text import as_text, plain_text
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, JsonObject
 
 ANY_BYTES = "application/octet-stream"
 
@@ -16,8 +16,12 @@ def is_file(value: Json) -> bool:
     return isinstance(value, dict) and value.get("$type") == "file"
 
 
-def text_in(value: dict[str, Json], read_as: str) -> str | None:
-    """The file's own type is passed over: Windows calls a CSV file `application/vnd.ms-excel`."""
+def text_in(value: JsonObject, read_as: str) -> str | None:
+    """A file value's text when read as the media type `read_as`, or `None` if it is not text.
+
+    Only the charset of the file's own type counts, since Windows calls a CSV file
+    `application/vnd.ms-excel`.
+    """
     file = File.of(value)
     charset = "utf-8" if value.get("text") else MediaType(file.content_type).charset
     return as_text(file.content, MediaType(f"{read_as}; charset={charset}" if charset else read_as))
@@ -25,12 +29,14 @@ def text_in(value: dict[str, Json], read_as: str) -> str | None:
 
 @dataclass(frozen=True)
 class File:
+    """The bytes of a file value, with their name and type."""
+
     content: bytes
     content_type: str = ""
     filename: str = ""
 
     @classmethod
-    def of(cls, value: dict[str, Json]) -> Self:
+    def of(cls, value: JsonObject) -> Self:
         """Raises `ValueError`, with the cause, for a file that an author has put together wrong."""
         members = {name: each for name, each in value.items() if each is not None}
         for name in ("text", "base64", "content_type", "filename"):
@@ -49,9 +55,9 @@ class File:
                 raise ValueError(f"a file's base64 is not valid: {error}") from None
         return cls(content, content_type, members.get("filename", ""))
 
-    def as_value(self, *, readable: bool = False) -> dict[str, Json]:
-        """With `readable`, a file in UTF-8 has `text`, which other nodes can work on."""
-        value: dict[str, Json] = {"$type": "file", "filename": self.filename}
+    def as_value(self, *, readable: bool = False) -> JsonObject:
+        """The file as JSON. With `readable`, a UTF-8 file has `text` in place of `base64`."""
+        value: JsonObject = {"$type": "file", "filename": self.filename}
         value |= {"content_type": self.content_type or ANY_BYTES, "size": len(self.content)}
         if readable and (text := plain_text(self.content)) is not None:
             return value | {"text": text}

@@ -18,6 +18,8 @@ _ONLY_IN_BROWSERS = ("replacement", "x-user-defined")
 
 @dataclass(frozen=True)
 class MediaType:
+    """A `Content-Type` header."""
+
     header: str = ""
 
     @property
@@ -47,13 +49,15 @@ class MediaType:
 
     @property
     def is_binary(self) -> bool:
-        """Even with a `charset`, which some frameworks add to every type."""
+        """Whether the type is never text, even with the `charset` that some frameworks add."""
         families = ("image/", "audio/", "video/", "font/", "application/pdf")
         return self.name.startswith(families) and not self.is_xml
 
 
 def parameter(header: str, name: str) -> str | None:
-    """If it is there twice, RFC 6266 prefers the form `name*=`, which the parser puts last."""
+    """A header's parameter. Of two, the last counts: RFC 6266 prefers the form `name*=`, which the
+    parser puts last.
+    """
     message = Message()
     message["header"] = ";".join(header.split(";")[: _MAX_PARAMETERS + 1])
     try:
@@ -64,7 +68,10 @@ def parameter(header: str, name: str) -> str | None:
 
 
 def codec_of(charset: str | None) -> str | None:
-    """The sender names the codec. Some of Python's are no character sets, and one is very slow."""
+    """Python's codec for a charset that a sender names, or `None` if there is no safe one.
+
+    Some of Python's codecs are not character sets, and one is very slow.
+    """
     if not charset or not charset.isascii():
         return None
     try:

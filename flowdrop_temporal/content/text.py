@@ -1,4 +1,4 @@
-"""Whether a body is text, and which."""
+"""Decides whether a body is text, and decodes it."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ _NOT_TEXT = re.compile(r"\A%PDF-|[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 def as_text(body: bytes, media: MediaType) -> str | None:
-    """`None` for bytes that are no text in the character set that they name, or else in UTF-8."""
+    """Decode a body by the charset that it declares, or else as UTF-8. `None` if it is not text."""
     if body and media.is_binary:
         return None
     is_untyped_document = not media.name and body.startswith((b"<", *_UTF_16_BOMS))
@@ -31,19 +31,19 @@ def as_text(body: bytes, media: MediaType) -> str | None:
         declared = encoding.html_body_declared_encoding(body.lstrip()) if is_document else None
         charset = encoding.read_bom(body)[0] or named or declared or "utf-8"
     text = encoding.to_unicode(body, charset)
-    is_damaged = "\ufffd" in text and _exactly(body, charset) is None
-    if is_damaged or (_NOT_TEXT.search(text) and _exactly(body, "utf-8") is None):
+    is_damaged = "\ufffd" in text and _decoded_strictly(body, charset) is None
+    if is_damaged or (_NOT_TEXT.search(text) and _decoded_strictly(body, "utf-8") is None):
         return None
     return text.removeprefix(_BOM)
 
 
 def plain_text(body: bytes) -> str | None:
-    """The text that gives exactly these bytes again as UTF-8, if they are one."""
-    text = _exactly(body, "utf-8")
+    """The body as text if it is valid UTF-8 and does not look binary, or else `None`."""
+    text = _decoded_strictly(body, "utf-8")
     return None if text is None or _NOT_TEXT.search(text) else text
 
 
-def _exactly(body: bytes, charset: str) -> str | None:
+def _decoded_strictly(body: bytes, charset: str) -> str | None:
     try:
         return body.decode(charset)
     except (LookupError, ValueError):

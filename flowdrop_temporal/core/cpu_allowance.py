@@ -9,15 +9,15 @@ SECONDS_PER_MEGABYTE = 6
 
 
 class TooSlowError(Exception):
-    """Says so in words that follow the name of the work: "takes more than ..."."""
+    """The allowance is spent. The message continues a sentence: "takes more than ..."."""
 
 
 class CpuAllowance:
-    """A thread cannot be killed, so the work calls `check` as it goes."""
+    """A limit on CPU time. A thread cannot be killed, so the work calls `check` as it goes."""
 
     def __init__(self, size: int = 0) -> None:
         self._began, self._seconds = thread_time(), float(BASE_SECONDS)
-        self._next_look, self._stopped = 0.0, self._began
+        self._next_check, self._stopped = 0.0, self._began
         self.extend(size)
 
     def extend(self, size: int) -> None:
@@ -26,7 +26,7 @@ class CpuAllowance:
 
     @contextmanager
     def resumed(self) -> Iterator["CpuAllowance"]:
-        """For work that comes in pieces: the time since the last piece does not count."""
+        """Count only the time inside this block, for work that is done in pieces."""
         self._began += thread_time() - self._stopped
         try:
             yield self
@@ -34,10 +34,11 @@ class CpuAllowance:
             self._stopped = thread_time()
 
     def is_spent(self) -> bool:
-        # The thread's clock is slow to read, and runs no faster than the wall's.
-        if (now := monotonic()) >= self._next_look:
-            self._next_look = now + self._began + self._seconds - thread_time()
-        return now > self._next_look
+        # The CPU clock is slow to read. It runs no faster than the wall clock, so it is read only
+        # when the wall clock says that the time could be up.
+        if (now := monotonic()) >= self._next_check:
+            self._next_check = now + self._began + self._seconds - thread_time()
+        return now > self._next_check
 
     def check(self) -> None:
         if self.is_spent():

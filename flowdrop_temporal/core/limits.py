@@ -1,19 +1,21 @@
-"""How large one message to or from Temporal may be, and how long a wait."""
+"""Limits on the size of a message to or from Temporal, and on the length of a wait."""
 
 MAX_WAIT = 10 * 365 * 24 * 3600
-"""Seconds that a timer or a deadline may be off."""
+"""The longest timer or deadline, in seconds."""
 
 TEMPORALS_LIMIT_BYTES = 2_090_000
-"""For one payload, with a little room for its envelope."""
+"""Temporal's limit for one payload, less a little room for the payload's envelope."""
 
 STORED_ABOVE_BYTES = 256 * 1024
 """With a blob store, a larger message of ours is replaced by a reference."""
 
 MAX_INLINE_BYTES = 1_500_000
-"""Temporal takes 2 MiB. The rest is room for a codec, which may add a third."""
+"""The largest message without a blob store. It is under Temporal's 2 MiB, as a codec may add a
+third to its size.
+"""
 
 MAX_STORED_BYTES = 60_000_000
-"""With a blob store. A worker holds a run's live values in memory."""
+"""The largest message with a blob store. A worker holds a run's live values in memory."""
 
 
 def too_large(what: str, size: int, limit: int) -> str:

@@ -20,10 +20,10 @@ T = TypeVar("T")
 MASK = "<secret>"
 
 ESCAPE = "="
-"""The body that stands for the opening of a marker, as plain text."""
+"""The body of a marker that stands for ordinary text which looks like a marker's opening."""
 
 NUMBER = "#"
-"""The body of a marker at the start of a text that was a number."""
+"""The body of the marker that begins a masked number, so that it is restored as a number."""
 
 
 def opening(key: str) -> str:
@@ -35,7 +35,9 @@ def marker(key: str, body: str) -> str:
 
 
 def are_in(value: object, key: str) -> bool:
-    """Every job asks this. A pickle holds each text whole, and is quicker to write than JSON."""
+    """Whether the value holds a marker. Every job asks this, so it searches a pickle, which holds
+    each text whole and is quicker to write than JSON.
+    """
     return opening(key).encode() in pickle.dumps(value)
 
 
@@ -53,7 +55,10 @@ def replaced(text: str, key: str, meaning: Callable[[str], str]) -> str:
 
 
 def shown(value: T, key: str | None) -> T:
-    """For whoever is not the next node. `value` is JSON, or dataclasses that hold JSON."""
+    """The value with `MASK` for each marker, as everyone but the next node sees it.
+
+    `value` is JSON, or dataclasses that hold JSON.
+    """
     if not (key and are_in(value, key)):
         return value
 
@@ -64,8 +69,9 @@ def shown(value: T, key: str | None) -> T:
 
 
 def escaped(value: T, key: str | None) -> T:
-    """For text from outside, which must reach the next node as it is."""
-    if not (key and opening(key).encode() in dumps(value)):  # not all that a node returns pickles
+    """Escape what looks like a marker, so that outside text reaches the next node unchanged."""
+    # `dumps`, as a node may return a value that cannot be pickled.
+    if not (key and opening(key).encode() in dumps(value)):
         return value
     return with_texts(value, lambda text: text.replace(opening(key), marker(key, ESCAPE)))
 

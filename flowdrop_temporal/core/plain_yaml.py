@@ -8,21 +8,22 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import yaml
 
 from flowdrop_temporal.core.values import IN_A_FENCE, MAX_DEPTH, Json
 
 MAX_ALIASED_VALUES = 100_000
-"""That all the aliases of a document stand for. Whatever reads the document visits each copy."""
+"""How many values a document's aliases may expand to, since a reader visits every copy."""
 
 MAX_SLOW_VALUES = 100_000
-"""In a document that needs the slower parser."""
+"""The most values in a document with surrogate escapes, which needs the slower parser."""
 
 _MAX_TAG_DIRECTIVES = 100  # the parser compares each with all before it
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Event: TypeAlias = Any  # a `yaml.Event`, whose attributes the library's stubs leave untyped
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
@@ -39,6 +40,8 @@ class NotYamlError(ValueError):
 
 @dataclass
 class _Anchored:
+    """A value that has an anchor, with what each alias of it counts against the limits."""
+
     value: Json
     size: int
     count: int
@@ -49,14 +52,16 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
     """`max_bytes` bounds what the document's aliases expand to."""
     try:
         # YAML has JSON's escapes for surrogates. Only the slower of the two parsers knows that.
-        has_them = _SURROGATE_ESCAPE.search(raw := text.encode() if isinstance(text, str) else text)
+        has_surrogates = _SURROGATE_ESCAPE.search(
+            raw := text.encode() if isinstance(text, str) else text
+        )
         if len(re.findall(rb"%TAG[ \t]+!", raw)) > _MAX_TAG_DIRECTIVES:
             raise NotYamlError(f"it has more than {_MAX_TAG_DIRECTIVES} %TAG directives")
-        events = _with_surrogates(text) if has_them else yaml.parse(text, Loader=_Loader)
-        return _Builder(events, max_bytes - len(text)).document()
+        events = _with_surrogates(text) if has_surrogates else yaml.parse(text, Loader=_Loader)
+        return _DocumentBuilder(events, max_bytes - len(text)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise NotYamlError(f"line {line}: {error.problem}{_unseen_cause(text, line)}") from None
+        raise NotYamlError(f"line {line}: {error.problem}{_likely_cause(text, line)}") from None
     except yaml.reader.ReaderError as error:
         fault = f"it is not UTF-8 text, or has a control character, at byte {error.position}"
         raise NotYamlError(fault) from None
@@ -64,7 +69,7 @@ def loads(text: str | bytes, *, max_bytes: int) -> Json:
         raise NotYamlError(f"it has half a surrogate pair, at character {error.start}") from None
 
 
-def _with_surrogates(text: str | bytes) -> Iterator[Json]:
+def _with_surrogates(text: str | bytes) -> Iterator[_Event]:
     try:
         for count, event in enumerate(yaml.parse(text, Loader=yaml.SafeLoader)):
             if count > MAX_SLOW_VALUES:
@@ -80,8 +85,11 @@ def _with_surrogates(text: str | bytes) -> Iterator[Json]:
         raise NotYamlError("an escape or a directive has too large a number") from None
 
 
-def _unseen_cause(text: str | bytes, line: int) -> str:
-    """White space that looks like a space. The parser may stumble a line after it."""
+def _likely_cause(text: str | bytes, line: int) -> str:
+    """A hint at a tab, a no-break space or a code fence that may have caused a syntax error.
+
+    The line before is searched too, as the parser may notice the mistake one line late.
+    """
     lines = (text if isinstance(text, str) else text.decode(errors="replace")).split("\n")
     if line <= len(lines) and lines[line - 1].startswith("```"):
         return f" ({IN_A_FENCE})"
@@ -93,12 +101,14 @@ def _unseen_cause(text: str | bytes, line: int) -> str:
     return ""
 
 
-class _Builder:
-    def __init__(self, events: Iterator[Json], room: int) -> None:
-        self._events, self._room = events, room
+class _DocumentBuilder:
+    """Builds a document from the parser's events, and checks the limits as it goes."""
+
+    def __init__(self, events: Iterator[_Event], bytes_left: int) -> None:
+        self._events, self._bytes_left = events, bytes_left
         self._anchors: dict[str, _Anchored] = {}
         self._size = self._deepest = self._count = self._aliased = 0
-        self._line = -1  # of the last scalar
+        self._line = -1  # the line on which the last scalar ended
 
     def document(self) -> Json:
         value = None
@@ -111,7 +121,7 @@ class _Builder:
                     _refuse(event, "a second document begins")
         return value
 
-    def _value(self, event: Json, depth: int) -> Json:
+    def _value(self, event: _Event, depth: int) -> Json:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
         if event.tag not in (None, "!") and event.tag not in _STANDARD_TAGS:
@@ -120,11 +130,11 @@ class _Builder:
         size, deepest, self._deepest = self._size, self._deepest, depth
         count, self._count = self._count, self._count + 1
         if isinstance(event, yaml.ScalarEvent):
-            self._take(event)
+            self._count_scalar(event)
             value = _scalar(event)
         else:
             self._size += 2
-            self._reach(event, depth + 1)
+            self._check_depth(event, depth + 1)
             is_list = isinstance(event, yaml.SequenceStartEvent)
             value = (self._list if is_list else self._map)(depth + 1)
         if event.anchor:
@@ -133,7 +143,8 @@ class _Builder:
         self._deepest = max(deepest, self._deepest)
         return value
 
-    def _take(self, scalar: Json) -> None:
+    def _count_scalar(self, scalar: _Event) -> None:
+        """Count a scalar's size, and refuse one that begins with a pasted no-break space."""
         self._size += len(scalar.value) + 2
         # Pasted from a web page, an indent, a `- ` or a `key: ` would be read as text.
         if scalar.start_mark.line > self._line and not scalar.style and _PASTED.match(scalar.value):
@@ -152,7 +163,7 @@ class _Builder:
                 _refuse(key, "a key is not text. A value that begins with { needs quotes")
             if key.value in own:
                 _refuse(key, f"the key {key.value!r} is there twice")
-            self._take(key)
+            self._count_scalar(key)
             value = self._value(next(self._events), depth)
             if key.value != "<<" or key.style:
                 own[key.value] = value
@@ -165,31 +176,31 @@ class _Builder:
             return own
         return {name: each for map in (*reversed(parents), own) for name, each in map.items()}
 
-    def _members(self) -> Iterator[Json]:
+    def _members(self) -> Iterator[_Event]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _alias(self, event: Json, depth: int) -> Json:
+    def _alias(self, event: _Event, depth: int) -> Json:
         if not (anchored := self._anchors.get(event.anchor)):
             _refuse(event, f"*{event.anchor} names no anchor that is complete by then")
         self._size += anchored.size
-        self._room -= anchored.size
-        if self._room < 0:
+        self._bytes_left -= anchored.size
+        if self._bytes_left < 0:
             _refuse(event, "its aliases expand past the size limit")
         self._count += anchored.count
         self._aliased += anchored.count
         if self._aliased > MAX_ALIASED_VALUES:
             _refuse(event, f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values")
-        self._reach(event, depth + anchored.height)
+        self._check_depth(event, depth + anchored.height)
         return anchored.value
 
-    def _reach(self, event: Json, depth: int) -> None:
+    def _check_depth(self, event: _Event, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             _refuse(event, f"it nests more than {MAX_DEPTH} levels deep")
 
 
-def _scalar(event: Json) -> Json:
+def _scalar(event: _Event) -> Json:
     text, tag = event.value, event.tag
     if (tag or "").endswith((":str", "!")) or (event.style and not tag):
         return text
@@ -200,5 +211,5 @@ def _scalar(event: Json) -> Json:
     return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
 
 
-def _refuse(event: Json, fault: str) -> NoReturn:
+def _refuse(event: _Event, fault: str) -> NoReturn:
     raise NotYamlError(f"line {event.start_mark.line + 1}: {fault}")

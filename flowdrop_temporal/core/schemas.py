@@ -1,4 +1,6 @@
-"""Checks a value against a JSON Schema that may be an author's: no fetching, and no great cost."""
+"""Checks a value against a JSON Schema. The schema may be an author's, so nothing is fetched and
+the check has limits of time and memory.
+"""
 
 import json
 import re
@@ -7,16 +9,20 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
-from jsonschema.exceptions import UnknownType
+from jsonschema.exceptions import UnknownType, ValidationError
 from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from flowdrop_temporal.core.bounded_regex import PatternError, compile_pattern
+from flowdrop_temporal.core.bounded_validator import BoundedValidator, resolver_of
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
-from flowdrop_temporal.core.patterns import PatternError, compile_pattern
-from flowdrop_temporal.core.schema_keywords import Checker, resolver_of
-from flowdrop_temporal.core.values import Json, dumps, type_name
+from flowdrop_temporal.core.values import Json, JsonSchema, dumps, type_name
+
+if TYPE_CHECKING:
+    from referencing._core import Resolver
 
 MAX_VIOLATIONS = 100
 
@@ -63,7 +69,8 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     except (UnknownType, ArithmeticError, AttributeError, TypeError, ValueError):
         # A $ref can lead to a place where `schema_fault` expects no schema, such as an example.
         return [Violation("$schema", "cannot be checked, as its schema is malformed")]
-    if found and found[0].keyword in _FIRST and found[0].message.startswith("must"):  # not "at"
+    # A nested value's message begins with "at".
+    if found and found[0].keyword in _FIRST and found[0].message.startswith("must"):
         del found[1:]
     return list(dict.fromkeys(found))
 
@@ -81,8 +88,8 @@ def schema_fault(schema: Json) -> str | None:
 
 
 @contextmanager
-def one_allowance() -> Iterator[None]:
-    """The checks within share their CPU time, as a workflow can have thousands of schemas."""
+def shared_cpu_allowance() -> Iterator[None]:
+    """Let all checks in the block share one CPU allowance, as a workflow can have many schemas."""
     token = _shared.set(_shared.get() or CpuAllowance())
     try:
         yield
@@ -90,25 +97,25 @@ def one_allowance() -> Iterator[None]:
         _shared.reset(token)
 
 
-def repaired(schema: Json) -> Json:
-    """With each empty collection as the kind that it has to be, which PHP does not keep."""
+def repaired_schema(schema: Json) -> Json:
+    """The schema with each `[]` or `{}` as the kind that it must be. PHP writes both alike."""
     if schema == []:
         return {}
     if not isinstance(schema, dict):
         return schema
-    fixed: dict[str, Json] = {
+    fixed: JsonSchema = {
         key: [] if key in ("required", "enum") and v == {} else v for key, v in schema.items()
     }
     for key in fixed.keys() & {"items", "additionalProperties"}:
-        fixed[key] = repaired(fixed[key])
+        fixed[key] = repaired_schema(fixed[key])
     for key in fixed.keys() & {"properties", "$defs"}:
         if isinstance(members := fixed[key] or {}, dict):
-            fixed[key] = {name: repaired(member) for name, member in members.items()}
+            fixed[key] = {name: repaired_schema(member) for name, member in members.items()}
     return fixed
 
 
-def as_meant(setting: Json, schema: Mapping[str, Json]) -> Json:
-    """Likewise for a setting."""
+def repaired_setting(setting: Json, schema: Mapping[str, Json]) -> Json:
+    """The setting, with an empty `[]` or `{}` changed to the kind that its schema asks for."""
     if setting in ([], {}) and schema.get("type") in ("array", "object"):
         return [] if schema["type"] == "array" else {}
     return setting
@@ -119,7 +126,7 @@ def _allowance() -> AbstractContextManager[CpuAllowance]:
 
 
 def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
-    """Most parameters' schemas do, and the library would take longer than most nodes."""
+    """A shortcut for most parameters: the library would take longer than most nodes do."""
     names = (type_name(value), "integer" if type(value) is int else None)
     return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)
 
@@ -134,24 +141,27 @@ def _schema_fault(encoded: bytes) -> str | None:
 
 
 @cache
-def _metaschema() -> Checker:
+def _metaschema() -> BoundedValidator:
     """The dialect's vocabularies as one schema, which is ten times as quick to apply."""
-    whole: dict[str, Json] = {"type": ["object", "boolean"], "properties": {}, "$defs": {}}
+    whole: JsonSchema = {"type": ["object", "boolean"], "properties": {}, "$defs": {}}
     for uri in sorted(uri for uri in REGISTRY if uri.startswith(_DIALECT)):
         for key in ("properties", "$defs"):
             whole[key] |= REGISTRY.contents(uri).get(key, {})
     text = dumps(whole).decode().replace('"$dynamicRef":"#meta"', '"$ref":"#"')
-    return Checker(json.loads(re.sub(r'"meta/\w+#', '"#', text)), checks_formats=False)
+    return BoundedValidator(json.loads(re.sub(r'"meta/\w+#', '"#', text)), checks_formats=False)
 
 
-def _schema_error(error: Json) -> str:
+def _schema_error(error: ValidationError) -> str:
     if error.validator in ("anyOf", "pattern", "uniqueItems"):
         return f"{error.instance!r:.200} is not valid for {'.'.join(map(str, error.path))}"
     return str(error.message)[:1000]
 
 
-def _faults(schema: Json, resolver: Json, allowance: CpuAllowance) -> Iterator[str]:
-    """References, and patterns as our engine reads them: unlike `re`, it knows `\\p{L}`."""
+def _faults(schema: Json, resolver: "Resolver[Any]", allowance: CpuAllowance) -> Iterator[str]:
+    """Find references that lead nowhere, and patterns that `compile_pattern` refuses.
+
+    The library would check patterns with `re`, which does not know `\\p{L}`.
+    """
     if isinstance(schema, bool):
         return
     allowance.check()
@@ -172,13 +182,13 @@ def _faults(schema: Json, resolver: Json, allowance: CpuAllowance) -> Iterator[s
         yield from _faults(member, resolver, allowance)
 
 
-def _violation(error: Json) -> Violation:
-    return Violation(error.validator or "false", _describe(error))
+def _violation(error: ValidationError) -> Violation:
+    return Violation(str(error.validator or "false"), _describe(error))
 
 
-def _describe(error: Json) -> str:
+def _describe(error: ValidationError) -> str:
     place = f"at {'.'.join(map(str, error.path))} " if error.path else ""
-    wanted = error.validator_value
+    wanted: Json = error.validator_value
     match error.validator:
         case "type":
             names = " or ".join([wanted] if isinstance(wanted, str) else wanted)
@@ -195,16 +205,16 @@ def _describe(error: Json) -> str:
             return f"{place}must satisfy {keyword}: {dumps(wanted).decode()[:200]}"
 
 
-def _without_dialect(member: dict[str, Json]) -> dict[str, Json]:
-    """A `$schema` would send the library back to its own keywords."""
+def _without_dialect(member: JsonSchema) -> JsonSchema:
+    """Remove `$schema`, which would make the library use its own unbounded keywords."""
     if isinstance(member.get("$schema"), str):
         del member["$schema"]
     return member
 
 
 @lru_cache(maxsize=1024)
-def _checker(encoded: bytes) -> Checker:
+def _checker(encoded: bytes) -> BoundedValidator:
     schema = json.loads(encoded, object_hook=_without_dialect)
     if schema.get("items") == {} and "unevaluatedItems" not in schema:
         del schema["items"]  # it says nothing, and would cost a visit to every item
-    return Checker({key: schema[key] for key in _FIRST if key in schema} | schema)
+    return BoundedValidator({key: schema[key] for key in _FIRST if key in schema} | schema)

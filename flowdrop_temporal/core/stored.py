@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 FORMAT_VERSION = 2
-"""Of the messages that this release writes. It reads those of every earlier one."""
+"""The format of the messages that this release writes. It reads all earlier formats too."""
 
 ADDED = {"added": True}
 """The `metadata` of a field that format 1 lacks.
@@ -33,14 +33,17 @@ class ReadByOlderClients:
 
 
 class NewerReleaseError(Exception):
-    """It fails only the workflow task or the attempt, which an upgraded worker then takes over."""
+    """A message is in a newer format than this worker reads.
+
+    Only the workflow task or the attempt fails, and an upgraded worker then takes it over.
+    """
 
     def __init__(self, what: str) -> None:
         super().__init__(f"a newer flowdrop-temporal wrote {what}: upgrade this worker")
 
 
 def without_additions(message: T) -> T:
-    """For a reader that needs none of its `ADDED` fields, so that any release can be the reader."""
+    """The message without its `ADDED` fields, so that a worker of any release can read it."""
     old: Any = message
     kept = (each.name for each in dataclasses.fields(old) if each.metadata != ADDED)
     return type(message)(**{name: getattr(old, name) for name in kept})

@@ -8,6 +8,21 @@ from typing import Any, TypeAlias
 Json: TypeAlias = Any
 """`None`, `bool`, `int`, `float`, `str`, or lists and string-keyed dicts of those."""
 
+JsonObject: TypeAlias = dict[str, Json]
+"""A JSON object from outside, whose members are not checked yet."""
+
+JsonSchema: TypeAlias = dict[str, Json]
+"""A JSON Schema in its object form."""
+
+PortValues: TypeAlias = dict[str, Json]
+"""A node's input or output values, by the name of the port."""
+
+NodeConfig: TypeAlias = dict[str, Json]
+"""What a workflow's author sets on a node, by the name of the setting."""
+
+LaunchInputs: TypeAlias = dict[str, Json]
+"""The values that a run is started with, by the name of the workflow's input."""
+
 MAX_DEPTH = 63
 """How deeply a file, a request body or a value on a port may nest (STORE-1)."""
 
@@ -31,11 +46,13 @@ class NotJsonError(ValueError):
 def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH, unique_keys: bool = False) -> Json:
     """Parse JSON that came from outside."""
     try:
-        value = json.loads(text, object_pairs_hook=_once_each if unique_keys else None)
+        value = json.loads(
+            text, object_pairs_hook=_object_with_unique_keys if unique_keys else None
+        )
     except RecursionError:
         raise NotJsonError(f"it nests more than {max_depth} levels deep") from None
     except json.JSONDecodeError as error:
-        raise NotJsonError(f"{error}{_cause(error)}") from None
+        raise NotJsonError(f"{error}{_likely_cause(error)}") from None
     except UnicodeDecodeError as error:
         raise NotJsonError(f"it is not UTF-8 text, at byte {error.start}") from None
     except ValueError as error:
@@ -44,8 +61,8 @@ def loads(text: str | bytes, *, max_depth: int = MAX_DEPTH, unique_keys: bool = 
     return value
 
 
-def _cause(error: json.JSONDecodeError) -> str:
-    """What people most often write that is not JSON. The text is not quoted: it may be secret."""
+def _likely_cause(error: json.JSONDecodeError) -> str:
+    """A hint at the common mistake behind the error. It quotes no text, which may be secret."""
     rest = error.doc[error.pos : error.pos + 3]
     if not error.doc.strip():
         cause = "it is empty"
@@ -66,7 +83,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     return f" ({cause})"
 
 
-def _once_each(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+def _object_with_unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     members: dict[str, Json] = {}
     for key, value in pairs:
         if key in members:

@@ -17,16 +17,16 @@ from flowdrop_temporal.core.values import MAX_DEPTH, Json
 from flowdrop_temporal.expressions.errors import ExpressionError, Fault
 
 MAX_CPU_SECONDS = 2.0
-"""Of the evaluating thread alone: waiting for a busy machine costs nothing."""
+"""The CPU time of the evaluating thread. Time spent waiting on a busy machine does not count."""
 
 MAX_MEMORY_BYTES = 256 * 2**20
-"""Of the values that an evaluation has built and still refers to."""
+"""The total size of the values that an evaluation has built and still refers to."""
 
 MAX_TEXT_CHARS = 64 * 2**20
-"""Of one string, and of all the strings in a result."""
+"""The most characters in one string, and in all the strings of a result together."""
 
 MAX_ITEMS = 5_000_000
-"""Of one list or map, and of all the lists and maps in a result."""
+"""The most items in one list or map, and in all those of a result together."""
 
 _ITEM_BYTES = 40  # a pointer, and a small value behind it
 _SWEEP_BYTES = 8 * 2**20
@@ -35,6 +35,8 @@ T = TypeVar("T")
 
 
 class _Budget:
+    """What the current evaluation has spent."""
+
     def __init__(self) -> None:
         self.cpu_deadline = thread_time() + MAX_CPU_SECONDS
         # CPU time never outruns the wall clock, which is far cheaper to read.
@@ -46,7 +48,8 @@ class _Budget:
     def sweep(self) -> None:
         """Let go of what nothing else refers to, so that `text = text ~ more` counts once."""
         for key in reversed(list(self.held)):
-            if sys.getrefcount(self.held[key]) <= 2:  # the ledger, and the argument
+            # One reference from `held`, one from this call.
+            if sys.getrefcount(self.held[key]) <= 2:
                 self.held_bytes -= _size(self.held.pop(key))
         if self.held_bytes > MAX_MEMORY_BYTES:
             raise Fault(f"it needs more than {MAX_MEMORY_BYTES // 2**20} MiB of memory")
@@ -82,12 +85,14 @@ def out_of_time() -> Fault:
 
 
 def tick() -> None:
+    """Raise a `Fault` if the evaluation is out of time."""
     budget = _current.get()
     if monotonic() > budget.next_check:
         budget.next_check = monotonic() + seconds_left()
 
 
-def paced(items: Iterable[T]) -> Iterator[T]:
+def time_checked(items: Iterable[T]) -> Iterator[T]:
+    """Iterate over the items, checking the time limit at each."""
     for item in items:
         tick()
         yield item
@@ -124,7 +129,7 @@ def hold(value: T) -> T:
 
 
 def _size(value: Json) -> int:
-    # The constant is the entry in the ledger.
+    # The 100 bytes are for the value's entry in `_Budget.held`.
     own = 0 if isinstance(value, str) else len(value) * _ITEM_BYTES
     return max(own, sys.getsizeof(value)) + 100
 
@@ -156,7 +161,7 @@ def measure(value: T) -> T:
     raise Fault(f"it makes a value that nests more than {MAX_DEPTH} levels deep")
 
 
-class Text:
+class TextBuilder:
     """A string that is written piece by piece, within the limits."""
 
     def __init__(self) -> None:

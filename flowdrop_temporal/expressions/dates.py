@@ -74,7 +74,7 @@ _UNITS = {
 }
 
 
-class _UnclearError(Exception):
+class _AmbiguousDateError(Exception):
     """Says why a value is not read, in words that follow the value."""
 
 
@@ -90,9 +90,9 @@ def read_date(value: Json, zone: tzinfo, shown_in: tzinfo | None = None) -> date
     try:
         if len(text) > MAX_DATE_CHARS or isinstance(value, bool):
             raise ValueError
-        moment = _shifted(_start(_SHIFT.sub("", text).strip(), zone), text)
+        moment = _shifted(_before_shifts(_SHIFT.sub("", text).strip(), zone), text)
         return moment.astimezone(shown_in) if shown_in else moment
-    except _UnclearError as cause:
+    except _AmbiguousDateError as cause:
         raise ExpressionError(f"{quote(text)} {cause}") from None
     except (ValueError, OverflowError, OSError):
         raise ExpressionError(
@@ -101,7 +101,7 @@ def read_date(value: Json, zone: tzinfo, shown_in: tzinfo | None = None) -> date
 
 
 def is_relative(text: str) -> bool:
-    """Whether it is blank or has a shift, and so may count from now."""
+    """Whether the text is blank or has a shift such as `+2 days`, and so may count from now."""
     return not text.strip() or bool(_SHIFT.search(text))
 
 
@@ -131,7 +131,7 @@ def _zone_names() -> set[str]:
     return available_timezones() - {"localtime"}
 
 
-def _start(text: str, zone: tzinfo) -> datetime:
+def _before_shifts(text: str, zone: tzinfo) -> datetime:
     if text.lower() in ("", "now"):
         return datetime.now(zone)
     if text.startswith("@") and (seconds := numeric(text[1:])) is not None:
@@ -148,15 +148,18 @@ def _start(text: str, zone: tzinfo) -> datetime:
     day = _day(parts["day"].lower(), zone, is_rfc_822=bool(parts["weekday"] or parts["zone"]))
     weekday = DAYS[day.weekday()]
     if parts["weekday"] and not weekday.lower().startswith(parts["weekday"].lower()):
-        raise _UnclearError(f"names the wrong day of the week: {day} is a {weekday}")
+        raise _AmbiguousDateError(f"names the wrong day of the week: {day} is a {weekday}")
     if not parts["clock"]:
         return datetime.combine(day, time(), zone)
     zone = _stated_zone(parts["zone"], has_month_name) if parts["zone"] else zone
-    return _only_once(datetime.combine(day, _clock(parts["clock"], parts["half"]), zone))
+    return _unambiguous(datetime.combine(day, _clock(parts["clock"], parts["half"]), zone))
 
 
 def _from_number(number: float, zone: tzinfo) -> datetime:
-    """Seconds from 1973 to 2286, or milliseconds from 2001 to 2286. No date looks like them."""
+    """Read Unix time: seconds from 1973 to 2286, or milliseconds from 2001 to 2286.
+
+    Only these ranges cannot be mistaken for a date in digits.
+    """
     if 1e8 <= number < 1e10 or -1e10 < number <= 0:
         return datetime.fromtimestamp(number, zone)
     if 1e12 <= abs(number) < 1e13:
@@ -164,7 +167,7 @@ def _from_number(number: float, zone: tzinfo) -> datetime:
     if abs(number) >= 1e19:
         raise ValueError
     doubt = "Unix time in 1970 to 1973" if 0 < number < 1e8 else "Unix time in some unit"
-    raise _UnclearError(
+    raise _AmbiguousDateError(
         f"could be a date in digits, or {doubt}: write a date as 2027-01-31, or @ before seconds"
     )
 
@@ -182,9 +185,11 @@ def _day(text: str, zone: tzinfo, *, is_rfc_822: bool) -> date:
             readings.add(datetime.strptime(marked, layout).replace(tzinfo=zone).date())
     if len(readings) > 1:
         first, second = sorted(readings)
-        raise _UnclearError(f"could be {first} or {second}: write the one that you mean")
+        raise _AmbiguousDateError(f"could be {first} or {second}: write the one that you mean")
     if not readings and re.fullmatch(r"m?\d\d? m?\d\d? \d\d", marked):
-        raise _UnclearError("does not say which number is the year: write it with four digits")
+        raise _AmbiguousDateError(
+            "does not say which number is the year: write it with four digits"
+        )
     if not readings:
         raise ValueError
     return readings.pop()
@@ -207,21 +212,25 @@ def _stated_zone(name: str, has_month_name: bool) -> tzinfo:
         return timezone(timedelta(), "GMT")
     if re.fullmatch("(?!UTC)[A-Z]{3,5}", name):
         advice = "write an offset such as +01:00, or a name such as Europe/Paris"
-        raise _UnclearError(f"has the abbreviation {name}, and zones share those: {advice}")
+        raise _AmbiguousDateError(f"has the abbreviation {name}, and zones share those: {advice}")
     if zone := zone_named(name):
         return zone
     raise ValueError
 
 
-def _only_once(moment: datetime) -> datetime:
+def _unambiguous(moment: datetime) -> datetime:
     """Refuses a time that the clocks of its zone skip, or show twice."""
     other = moment.replace(fold=1)
     if moment.utcoffset() == other.utcoffset():
         return moment
     offsets = f"add an offset, {php_date('P', moment)} or {php_date('P', other)}"
     if moment.timestamp() < other.timestamp():
-        raise _UnclearError(f"happens twice in {moment.tzinfo}, as the clocks go back: {offsets}")
-    raise _UnclearError(f"does not exist in {moment.tzinfo}, as the clocks go forward: {offsets}")
+        raise _AmbiguousDateError(
+            f"happens twice in {moment.tzinfo}, as the clocks go back: {offsets}"
+        )
+    raise _AmbiguousDateError(
+        f"does not exist in {moment.tzinfo}, as the clocks go forward: {offsets}"
+    )
 
 
 def _shifted(moment: datetime, text: str) -> datetime:
@@ -230,7 +239,7 @@ def _shifted(moment: datetime, text: str) -> datetime:
     for amount, name, ago in _SHIFT.findall(text.lower()):
         unit, size = _UNITS[name[:3]]
         total[unit] += size * ({"next": 1, "last": -1}.get(amount) or int(amount.replace(" ", "")))
-        if ago:  # which turns round every shift before it: "2 days 3 hours ago"
+        if ago:  # "ago" negates every shift before it: "2 days 3 hours ago"
             total = Counter({each: -count for each, count in total.items()})
     if total["months"] or total["days"]:
         years, month = divmod(moment.month - 1 + total["months"], 12)

@@ -8,7 +8,7 @@ from urllib.parse import quote as percent_encode
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
-from flowdrop_temporal.expressions.budget import Text, measure, paced
+from flowdrop_temporal.expressions.budget import TextBuilder, measure, time_checked
 from flowdrop_temporal.expressions.errors import Fault, quote
 
 JSON_FLAGS = {
@@ -30,7 +30,7 @@ def by_chunks(convert: Callable[[str], str], text: str) -> str:
     """Convert text character by character, in steps that the budget can stop between."""
     if len(text) <= _CHUNK_CHARS:
         return convert(text)
-    out = Text()
+    out = TextBuilder()
     for start in range(0, len(text), _CHUNK_CHARS):
         out.write(convert(text[start : start + _CHUNK_CHARS]))
     return out.read()
@@ -59,6 +59,8 @@ def _attribute(char: str) -> str:
 
 
 def _all_but(safe: str, spell: Callable[[str], str]) -> Callable[[str], str]:
+    """Make an escaper that keeps ASCII letters, digits and `safe`, and spells all else out."""
+
     def convert(text: str) -> str:
         unsafe = (c for c in set(text) if not (c.isascii() and c.isalnum()) and c not in safe)
         return text.translate({ord(char): spell(char) for char in unsafe})
@@ -76,7 +78,7 @@ ESCAPERS: dict[str, Callable[[str], str]] = {
 
 
 def escape(value: Json, strategy: str) -> str:
-    """Markup and numbers are left alone, but not text that was escaped for another language."""
+    """Escape a value. Numbers and markup stay, unless the markup is for another language."""
     is_other = isinstance(value, php.Escaped) and strategy not in ("html", value.strategy)
     if (isinstance(value, php.Markup) and not is_other) or isinstance(value, int | float):
         return php.text(value)
@@ -100,7 +102,7 @@ def url_encode(value: Json) -> str:
     """Text is percent-encoded. A map becomes a query, as by `http_build_query`."""
     if not isinstance(value, list | dict):
         return by_chunks(_url, php.text(value))
-    out = Text()
+    out = TextBuilder()
     for at, (name, member) in enumerate(_fields(measure(value), "")):
         spelled = "0" if member is False else url_encode(member)
         out.write(f"{'&' if at else ''}{url_encode(name)}={spelled}")
@@ -108,7 +110,7 @@ def url_encode(value: Json) -> str:
 
 
 def _fields(value: Json, parent: str) -> Iterator[tuple[str, Json]]:
-    for key, member in paced(php.pairs(value)):
+    for key, member in time_checked(php.pairs(value)):
         name = f"{parent}[{key}]" if parent else str(key)
         if isinstance(member, list | dict):
             yield from _fields(member, name)
@@ -123,7 +125,7 @@ def json_encode(value: Json, options: Json = 0) -> str:
     ascii_only = "JSON_UNESCAPED_UNICODE" not in flags
     measure(value)
     if "JSON_PRETTY_PRINT" in flags:
-        out = Text()
+        out = TextBuilder()
         pieces = json.JSONEncoder(ensure_ascii=ascii_only, indent=4).iterencode(value)
         while chunk := "".join(islice(pieces, 4096)):
             out.write(chunk)

@@ -33,6 +33,8 @@ class Extraction:
 
 
 class _Path(Protocol):
+    """A compiled JSONPath query or property path."""
+
     @property
     def selects_many(self) -> bool: ...
 
@@ -78,14 +80,14 @@ def extract(engine: Engine, path: str, data: Json, *, extract_all: bool = False)
 
 def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
     """Whether a regular expression, with or without PHP's delimiters and flags, occurs in text."""
-    from flowdrop_temporal.expressions import patterns
+    from flowdrop_temporal.expressions import regexes
 
     with limited("the pattern failed", pattern):
-        return patterns.search(pattern, text, ignore_case=ignore_case)
+        return regexes.search(pattern, text, ignore_case=ignore_case)
 
 
 def _is_empty(engine: str, source: str) -> bool:
-    """Also refuses what no engine should be given."""
+    """Whether the source is blank. Raises for an unknown engine, or a source that is too long."""
     if engine not in get_args(Engine):
         known = ", ".join(get_args(Engine))
         raise ExpressionError(f"there is no engine {quote(str(engine))}: use one of {known}")
@@ -122,7 +124,9 @@ def _find(source: str, data: Json) -> tuple[list[Json], bool]:
 
 
 def _cached_if_short(compile_: Callable[..., T]) -> Callable[..., T]:
-    """Compiled code is hundreds of times the size of its source, and outlives any budget here."""
+    """Cache only short sources: compiled code is hundreds of times larger, and a cache is outside
+    every budget.
+    """
     cached = lru_cache(maxsize=256)(compile_)
     return lambda *key: (cached if len(key[-1]) <= _CACHED_CHARS else compile_)(*key)
 
@@ -142,7 +146,7 @@ def _path(source: str) -> _Path:
 
 @_cached_if_short
 def _program(engine: Engine, source: str) -> Callable[[dict[str, Json]], Json]:
-    from flowdrop_temporal.expressions.symfony import compile_expression
+    from flowdrop_temporal.expressions.expression_language import compile_expression
     from flowdrop_temporal.expressions.twig import compile_template
 
     with limited(f"{engine} failed to compile", source):

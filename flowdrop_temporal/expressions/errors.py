@@ -10,7 +10,10 @@ class ExpressionError(NodeError):
 
 
 class Fault(Exception):
-    """A cause. The innermost piece of the source that it passes through gives it an offset."""
+    """An error inside an engine, which `limited` turns into an `ExpressionError`.
+
+    Its offset is that of the innermost piece of the source through which it is raised.
+    """
 
     def __init__(self, cause: str, offset: int | None = None) -> None:
         super().__init__(cause)

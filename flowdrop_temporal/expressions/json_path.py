@@ -1,7 +1,7 @@
 """JSONPath (RFC 9535) by python-jsonpath, made to keep to the budget.
 
 The library makes a match object for each node that a query visits. Every query here, also one
-inside a filter, starts from a `_Node`, whose children tick the budget as they are made.
+inside a filter, starts from a `_Match`, whose children tick the budget as they are made.
 """
 
 import re
@@ -36,11 +36,11 @@ from jsonpath.stream import TokenStream
 from jsonpath.token import Token
 from jsonpath.unescape import unescape_string
 
-from flowdrop_temporal.core.patterns import Pattern
+from flowdrop_temporal.core.bounded_regex import Pattern
 from flowdrop_temporal.core.values import Json, equal
-from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, paced, tick
+from flowdrop_temporal.expressions.budget import MAX_ITEMS, check_items, measure, tick, time_checked
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.expressions.patterns import compile_with, found
+from flowdrop_temporal.expressions.regexes import compile_with_flags, is_found
 
 MAX_QUERY_CHARS = 10_000
 
@@ -56,8 +56,8 @@ _PATTERN_PART = re.compile(r"(?s)\\.|\[\^?\]?(?:[^\]\\]|\\.)*+\]?|\.")
 _DOT_ALL = re.compile(r"\(\?[a-zA-Z]*s")
 
 
-class _Node(JSONPathMatch):
-    """A match that keeps no path and no family, which would cost memory and are never read."""
+class _Match(JSONPathMatch):
+    """A match without its path, parent and children, which would cost memory and are never read."""
 
     __slots__ = ()
     parts = ()
@@ -68,8 +68,8 @@ class _Node(JSONPathMatch):
         self.obj = obj
         self.root = root
 
-    def new_child(self, obj: object, key: int | str) -> "_Node":
-        return _Node(obj, self.root)
+    def new_child(self, obj: object, key: int | str) -> "_Match":
+        return _Match(obj, self.root)
 
     def add_child(self, *children: JSONPathMatch) -> None:
         pass
@@ -80,9 +80,11 @@ class _Node(JSONPathMatch):
 
 
 class _Path(JSONPath):
+    """A query that starts from a `_Match`, so that each step counts against the budget."""
+
     def finditer(self, data: Json, *, filter_context: Json = None) -> Iterable[JSONPathMatch]:
         root = filter_context["root"] if filter_context else data
-        nodes: Iterable[JSONPathMatch] = [_Node(data, root)]
+        nodes: Iterable[JSONPathMatch] = [_Match(data, root)]
         for segment in self.segments:
             nodes = segment.resolve(nodes)
         return nodes
@@ -114,11 +116,15 @@ class _Lexer(Lexer):
 
 
 class _Index(IndexSelector):
+    """An index that selects from arrays only."""
+
     def resolve(self, node: JSONPathMatch) -> Iterable[JSONPathMatch]:
         return super().resolve(node) if isinstance(node.obj, list) else ()
 
 
 class _Parser(Parser):
+    """Keeps to RFC 9535 where the library does not, and puts nested queries on the budget."""
+
     def parse_bracketed_selection(self, stream: TokenStream) -> list[JSONPathSelector]:
         """RFC 9535: an index selects from an array only, and not the member `"0"` of an object."""
         return [
@@ -133,7 +139,7 @@ class _Parser(Parser):
         raise Fault(cause, stream.current().index)
 
     def parse_integer_literal(self, stream: TokenStream) -> BaseExpression:
-        """The library goes by way of a float, which changes the last digits of a long id."""
+        """Parse an integer exactly. The library uses a float, which changes a long id's digits."""
         if stream.current().value.lstrip("-").isdigit():
             return IntegerLiteral(value=int(stream.next().value))
         return super().parse_integer_literal(stream)
@@ -150,7 +156,7 @@ class _Parser(Parser):
     def parse_regex(self, stream: TokenStream) -> BaseExpression:
         pattern = stream.next().value
         letters = stream.next().value if stream.current().kind == kinds.TOKEN_RE_FLAGS else ""
-        compiled: Any = compile_with(pattern, letters)
+        compiled: Any = compile_with_flags(pattern, letters)
         return RegexLiteral(value=compiled)
 
     def _budgeted(self, query: BaseExpression) -> FilterQuery:
@@ -160,6 +166,8 @@ class _Parser(Parser):
 
 
 class _PatternTest(FilterFunction):
+    """The functions `match` and `search`, with our bounded regular expressions."""
+
     arg_types = (ExpressionType.VALUE, ExpressionType.VALUE)
     return_type = ExpressionType.LOGICAL
 
@@ -169,18 +177,22 @@ class _PatternTest(FilterFunction):
     def __call__(self, value: object, pattern: object) -> bool:
         if not (isinstance(value, str) and isinstance(pattern, str)):
             return False
-        return found(_compile_i_regexp(pattern), value, self.method)
+        return is_found(_compile_i_regexp(pattern), value, self.method)
 
 
 def _compile_i_regexp(source: str) -> Pattern:
-    """In RFC 9485, a dot matches no carriage return either."""
-    pattern = compile_with(source)
+    """Compile a pattern of RFC 9485, whose dot matches neither a newline nor a carriage return."""
+    pattern = compile_with_flags(source)
     if "." not in source or _DOT_ALL.search(source):
         return pattern
-    return compile_with(_PATTERN_PART.sub(lambda m: r"[^\r\n]" if m[0] == "." else m[0], source))
+    return compile_with_flags(
+        _PATTERN_PART.sub(lambda m: r"[^\r\n]" if m[0] == "." else m[0], source)
+    )
 
 
 class _Environment(JSONPathEnvironment):
+    """The library's settings, with JSON's equality and a time check in each comparison."""
+
     lexer_class = _Lexer
     parser_class = _Parser
 
@@ -200,12 +212,12 @@ class _Environment(JSONPathEnvironment):
         tick()
         if operator == "=~":
             is_test = isinstance(left, str) and isinstance(right, Pattern)
-            return is_test and found(right, left, "search")
+            return is_test and is_found(right, left, "search")
         # The library compares members as Python does, to which `true` is `1`.
         if operator == "contains":
             left, operator, right = right, "in", left
         if operator == "in" and type(right) is list:
-            return any(left == each and equal(left, each) for each in paced(right))
+            return any(left == each and equal(left, each) for each in time_checked(right))
         is_nested = type(left) in (list, dict) and left == right
         if is_nested and not equal(left, right):
             return operator == "!="
@@ -220,6 +232,8 @@ _ENVIRONMENT = _Environment()
 
 @dataclass(frozen=True)
 class Query:
+    """A compiled JSONPath query."""
+
     path: _Path
     selects_many: bool
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
-from flowdrop_temporal.expressions.budget import check_items, check_text, hold, paced, tick
+from flowdrop_temporal.expressions.budget import check_items, check_text, hold, tick, time_checked
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.terms import MISSING, lookup
 
@@ -23,7 +23,8 @@ def _collection(value: Json, name: str) -> Json:
     return [] if value is None else value
 
 
-def _like(original: Json, pairs: Pairs) -> Json:
+def _same_kind_as(original: Json, pairs: Pairs) -> Json:
+    """Build a map or a list from the pairs, whichever `original` is."""
     if isinstance(original, dict):
         return {str(key): member for key, member in pairs}
     return [member for _, member in pairs]
@@ -52,7 +53,7 @@ def _at(items: Json, at: int) -> Json:
 
 
 def keys(value: Json) -> list[int | str]:
-    return [key for key, _ in paced(php.pairs(value))]
+    return [key for key, _ in time_checked(php.pairs(value))]
 
 
 def join(value: Json, glue: Json = "", and_: Json = None) -> str:
@@ -94,31 +95,35 @@ def sort(value: Json, arrow: Arrow | None = None) -> Json:
 
     def order(left: tuple[Json, Json], right: tuple[Json, Json]) -> int:
         tick()
-        verdict = (arrow or php.compare)(left[1], right[1])
-        if verdict is False and arrow:  # PHP also takes `a > b` for a comparison
+        comparison = (arrow or php.compare)(left[1], right[1])
+        if comparison is False and arrow:  # PHP also takes `a > b` for a comparison
             return -php.truthy(arrow(right[1], left[1]))
-        amount = php.number(verdict)
+        amount = php.number(comparison)
         return (amount > 0) - (amount < 0)
 
-    return _like(items, sorted(php.pairs(items), key=cmp_to_key(order)))
+    return _same_kind_as(items, sorted(php.pairs(items), key=cmp_to_key(order)))
 
 
 def _sorts_natively(items: list[Json]) -> bool:
-    """Whether Python's far quicker order is PHP's. It cannot be stopped, so the size is checked."""
+    """Whether Python's much quicker sort gives PHP's order. That sort cannot be interrupted, so
+    only a list of limited size qualifies.
+    """
     if len(items) > 1_000_000:
         return False
     if set(map(type, items)) <= {int, float}:
         return True
-    words = all(isinstance(item, str) and php.numeric(item) is None for item in paced(items))
+    words = all(isinstance(item, str) and php.numeric(item) is None for item in time_checked(items))
     return words and sum(map(len, items)) <= 2**24
 
 
 def column(value: Json, name: Json, index: Json = None) -> Json:
     rows = php.members(_collection(value, "column"))
-    cells = [(row, cell) for row in paced(rows) if (cell := lookup(row, name)) is not MISSING]
+    cells = [
+        (row, cell) for row in time_checked(rows) if (cell := lookup(row, name)) is not MISSING
+    ]
     if index is None:
         return [cell for _, cell in cells]
-    labelled = ((lookup(row, index), cell) for row, cell in paced(cells))
+    labelled = ((lookup(row, index), cell) for row, cell in time_checked(cells))
     return {php.key(label): cell for label, cell in labelled if label is not MISSING}
 
 
@@ -127,7 +132,7 @@ def batch(value: Json, size: Json, fill: Json = None) -> list[Json]:
     if count < 1:
         raise Fault("the size of a batch is at least 1")
     batches = []
-    while part := _like(value, islice(pairs, count)):
+    while part := _same_kind_as(value, islice(pairs, count)):
         batches.append(hold(part))
     if batches and fill is not None:
         check_items(count)
@@ -137,12 +142,12 @@ def batch(value: Json, size: Json, fill: Json = None) -> list[Json]:
 
 def filter_(value: Json, arrow: Arrow) -> Json:
     pairs = php.pairs(_collection(value, "filter"))
-    return _like(value, (pair for pair in pairs if php.truthy(arrow(pair[1], pair[0]))))
+    return _same_kind_as(value, (pair for pair in pairs if php.truthy(arrow(pair[1], pair[0]))))
 
 
 def map_(value: Json, arrow: Arrow) -> Json:
     pairs = php.pairs(_collection(value, "map"))
-    return _like(value, ((key, arrow(member, key)) for key, member in pairs))
+    return _same_kind_as(value, ((key, arrow(member, key)) for key, member in pairs))
 
 
 def find(value: Json, arrow: Arrow) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.expressions.budget import check_text, paced
+from flowdrop_temporal.expressions.budget import check_text, time_checked
 from flowdrop_temporal.expressions.errors import Fault
 from flowdrop_temporal.expressions.php import (
     compare,
@@ -48,7 +48,8 @@ def power(left: Json, right: Json) -> int | float:
         raise Fault(f"{text(base)} to the power of {text(exponent)} is not a number")
     if base == 0 and exponent < 0:
         raise ZeroDivisionError
-    rough = math.pow(base, exponent)  # overflows at once, where integers would grind on
+    # A float overflows at once, where an integer power could take minutes.
+    rough = math.pow(base, exponent)
     whole = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
     return fit(base**exponent if whole else rough)
 
@@ -62,10 +63,10 @@ def concatenate(*values: Json) -> str:
     return "".join(pieces)
 
 
-def span(low: Json, high: Json, step: Json = 1) -> list[Json]:
+def inclusive_range(low: Json, high: Json, step: Json = 1) -> list[Json]:
     """PHP's `range`: it includes both ends, and counts down if it must."""
     if all(isinstance(end, str) and len(end) == 1 for end in (low, high)) and number(step) % 1 == 0:
-        return [chr(code) for code in span(ord(low), ord(high), integer(step))]
+        return [chr(code) for code in inclusive_range(ord(low), ord(high), integer(step))]
     start, end, stride = number(low), number(high), abs(number(step))
     if not stride:
         raise Fault("the step of a range cannot be 0")
@@ -73,11 +74,11 @@ def span(low: Json, high: Json, step: Json = 1) -> list[Json]:
     if count > MAX_RANGE_ITEMS:
         raise Fault(f"a range may have at most {MAX_RANGE_ITEMS:,} items")
     stride = stride if start <= end else -stride
-    return [fit(start + at * stride) for at in paced(range(count))]
+    return [fit(start + at * stride) for at in time_checked(range(count))]
 
 
 def matches(subject: Json, pattern: Json) -> bool:
-    from flowdrop_temporal.expressions.patterns import search
+    from flowdrop_temporal.expressions.regexes import search
 
     return search(text(pattern), text(subject))
 
@@ -89,7 +90,7 @@ def _extreme(sign: int) -> Callable[..., Json]:
         if not values:
             raise Fault("min and max need at least one value")
         best = values[0]
-        for value in paced(values):
+        for value in time_checked(values):
             if compare(value, best) == sign:
                 best = value
         return best
@@ -118,7 +119,7 @@ BINARY: Operators = {
     "starts with": (20, lambda a, b: text(a).startswith(text(b))),
     "ends with": (20, lambda a, b: text(a).endswith(text(b))),
     "matches": (20, matches),
-    "..": (25, span),
+    "..": (25, inclusive_range),
     "+": (30, add),
     "-": (30, lambda a, b: fit(number(a) - number(b))),
     "~": (40, concatenate),

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class Parser(ABC):
+    """The base of both parsers. It reads tokens, and returns a `Term` for each expression."""
+
     unary: ClassVar[Operators]
     binary: ClassVar[Operators]
     special: ClassVar[dict[str, int]]
@@ -37,17 +39,17 @@ class Parser(ABC):
 
     @abstractmethod
     def named(self, name: Token) -> Term:
-        """A variable or a function call."""
+        """Parse the variable or the function call that begins with this name."""
 
     @abstractmethod
     def suffixed(self, term: Term) -> Term:
-        """A value with the members, and in Twig the filters, that follow it."""
+        """Parse the members, and in Twig the filters, that follow a value."""
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)]
 
     def word(self, ahead: int = 0) -> str:
-        """A coming name or symbol. A string that spells one is not one."""
+        """The name or symbol that comes next, or "" if that token is anything else."""
         token = self.peek(ahead)
         return token.value if token.kind in ("name", "symbol") else ""
 
@@ -74,6 +76,7 @@ class Parser(ABC):
         return Fault(f"expected {wanted} but found {found}", token.offset)
 
     def listed(self, entry: Callable[[], T], closer: str) -> list[T]:
+        """Parse entries that are separated by commas, up to and including `closer`."""
         entries = []
         while not self.accept(closer):
             entries.append(entry())
@@ -103,10 +106,11 @@ class Parser(ABC):
         return terms.choice(term, then, self.expression() if self.accept(":") else self.no_else())
 
     def no_else(self) -> Term:
+        """The value of `a ? b` when `a` is false."""
         return terms.constant(None)
 
     def operation(self, floor: int) -> Term:
-        """Operands, joined by operators of at least this precedence."""
+        """Parse operands that are joined by operators of at least the precedence `floor`."""
         with self.nested():
             left = self.operand()
             while True:
@@ -175,7 +179,7 @@ class Parser(ABC):
         return key, self.expression()
 
     def member_name(self) -> Term:
-        """What follows a dot."""
+        """Parse the name or the index after a dot."""
         if self.peek().kind not in ("name", "number"):
             raise self.unexpected("a name")
         token = self.take()

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from flowdrop_temporal.core.values import Json, type_name
-from flowdrop_temporal.expressions.budget import measure, paced, tick
+from flowdrop_temporal.expressions.budget import measure, tick, time_checked
 from flowdrop_temporal.expressions.errors import Fault, quote
 
 _NUMBER = re.compile(r"\s*+([+-]?(?:\d++(\.\d*+)?|(\.\d++))([eE][+-]?\d++)?)\s*+", re.ASCII)
@@ -118,6 +118,7 @@ def key(value: Json) -> str:
 
 
 def index(name: str) -> int | str:
+    """A map's key as PHP has it: an integer if it spells one."""
     return int(name) if _INTEGER_KEY.fullmatch(name) else name
 
 
@@ -131,15 +132,15 @@ def pairs(value: Json) -> Iterable[tuple[int | str, Json]]:
 def as_map(value: Json) -> dict[str, Json]:
     if isinstance(value, dict):
         return value
-    return {str(at): member for at, member in paced(pairs(value))}
+    return {str(at): member for at, member in time_checked(pairs(value))}
 
 
 def extend(items: dict[str, Json], more: Json) -> dict[str, Json]:
     """Adds to a map. The members of a list get the next free numbers, and so replace nothing."""
     if isinstance(more, list):
-        numbers = (at for at, _ in paced(pairs(items)) if isinstance(at, int))
+        numbers = (at for at, _ in time_checked(pairs(items)) if isinstance(at, int))
         start = max(numbers, default=-1) + 1
-        more = {str(at): member for at, member in paced(enumerate(more, start))}
+        more = {str(at): member for at, member in time_checked(enumerate(more, start))}
     items.update(as_map(more))
     return items
 
@@ -166,14 +167,16 @@ def is_word_for(left: Json, right: Json) -> bool:
 
 
 def equals(left: Json, right: Json) -> bool:
-    """PHP's `==`, but for two of its answers: that "0420" is "420", and that "false" is true."""
+    """PHP's `==`, except that "0420" does not equal "420", and "false" does not equal true."""
     if isinstance(left, str) and isinstance(right, str):
         return left == right
     if isinstance(left, list | dict) and isinstance(right, list | dict):
         if len(left) != len(right):
             return False
         others = dict(pairs(right))
-        return all(at in others and equals(each, others[at]) for at, each in paced(pairs(left)))
+        return all(
+            at in others and equals(each, others[at]) for at, each in time_checked(pairs(left))
+        )
     if as_boolean(left) is not None and as_boolean(right) is not None:
         return is_word_for(left, right)
     return compare(left, right) == 0

@@ -14,18 +14,20 @@ from flowdrop_temporal.expressions.budget import check_items, hold
 from flowdrop_temporal.expressions.errors import ExpressionError, Fault, quote
 
 Scope: TypeAlias = dict[str, Json]
-Run: TypeAlias = Callable[[Scope], Json]
+Evaluator: TypeAlias = Callable[[Scope], Json]
 
 MISSING = object()
 
 
 @dataclass(frozen=True)
 class Term:
-    run: Run
-    probe: Run | None = None
-    """Of a variable, a member or a literal: like `run`, but what is not there is `MISSING`."""
-    shown: Run | None = None
-    """Of what Twig prints unescaped, at least sometimes: like `run`, but gives `Markup` then."""
+    """A compiled piece of an expression. `run` gives its value."""
+
+    run: Evaluator
+    probe: Evaluator | None = None
+    """Like `run`, but gives `MISSING` if absent. Variables, members and literals have it."""
+    shown: Evaluator | None = None
+    """Like `run`, but gives `Markup` where Twig prints the value without escaping it."""
     name: str | None = None
 
 
@@ -88,7 +90,9 @@ def member(owner: Term, key: Term, offset: int, *, strict: bool) -> Term:
 
 
 def choice(condition: Term, then: Term, otherwise: Term) -> Term:
-    def pick(first: Run, second: Run) -> Run:
+    """The term for `condition ? then : otherwise`."""
+
+    def pick(first: Evaluator, second: Evaluator) -> Evaluator:
         return lambda scope: first(scope) if php.truthy(condition.run(scope)) else second(scope)
 
     shown = pick(then.shown or then.run, otherwise.shown or otherwise.run)
@@ -96,10 +100,10 @@ def choice(condition: Term, then: Term, otherwise: Term) -> Term:
 
 
 def fallback(first: Term, second: Term, keeps: Callable[[Json], bool]) -> Term:
-    """`??` and `?:`."""
+    """The term for `??` and `?:`: `first` if `keeps` accepts its value, or else `second`."""
     probe = first.probe or first.run
 
-    def pick(other: Run) -> Run:
+    def pick(other: Evaluator) -> Evaluator:
         def run(scope: Scope) -> Json:
             value = probe(scope)
             return value if value is not MISSING and keeps(value) else other(scope)
@@ -115,7 +119,7 @@ def fallback(first: Term, second: Term, keeps: Callable[[Json], bool]) -> Term:
 
 
 def logical(left: Term, right: Term, *, settled_by: bool) -> Term:
-    """`or`, which true settles, and `and`, which false does."""
+    """The term for `or` (`settled_by` true) or `and` (false). `right` runs only if it is needed."""
     first, second = left.run, right.run
     return Term(
         lambda scope: (

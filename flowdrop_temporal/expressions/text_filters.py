@@ -6,7 +6,13 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php
-from flowdrop_temporal.expressions.budget import Text, check_items, check_text, hold, paced
+from flowdrop_temporal.expressions.budget import (
+    TextBuilder,
+    check_items,
+    check_text,
+    hold,
+    time_checked,
+)
 from flowdrop_temporal.expressions.encodings import by_chunks, escape, escaped
 from flowdrop_temporal.expressions.errors import Fault, quote
 
@@ -25,7 +31,7 @@ _CONVERSION = re.compile(r"(?s)%(?:(\d+)\$)?((?:[-+ 0]|'.)*+)(\d*+)(?:\.(\d+))?(
 
 def _substitute(pattern: re.Pattern[str], new: Callable[[re.Match[str]], str], text: str) -> str:
     """`re.sub`, but the budget can stop it and other threads can run between matches."""
-    out, end = Text(), 0
+    out, end = TextBuilder(), 0
     for match in pattern.finditer(text):
         out.write(text[end : match.start()] + new(match))
         end = match.end()
@@ -69,7 +75,7 @@ def replace(value: Json, from_: Json) -> str:
     text = str(php.text(value))  # no longer markup, whether or not anything is replaced
     table = {
         old: hold(php.text(new))
-        for old, new in paced(php.as_map(from_).items())
+        for old, new in time_checked(php.as_map(from_).items())
         if old and old in text
     }
     if not table:
@@ -78,7 +84,7 @@ def replace(value: Json, from_: Json) -> str:
         [(old, new)] = table.items()
         check_text(len(text) + text.count(old) * (len(new) - len(old)))
         return text.replace(old, new)
-    from flowdrop_temporal.expressions.patterns import split_on
+    from flowdrop_temporal.expressions.regexes import split_on
 
     pieces = split_on(sorted(table, key=len, reverse=True), text)
     pieces[1::2] = map(table.__getitem__, pieces[1::2])
@@ -102,7 +108,7 @@ def split(value: Json, delimiter: Json, limit: Json = None) -> list[str]:
 
 
 def striptags(value: Json, allowable_tags: Json = "") -> str:
-    allowed = {name[0] for name in paced(re.finditer(r"\w+", lower(allowable_tags)))}
+    allowed = {name[0] for name in time_checked(re.finditer(r"\w+", lower(allowable_tags)))}
     return _substitute(
         _TAG, lambda tag: tag[0] if lower(tag[1]) in allowed else "", php.text(value)
     )

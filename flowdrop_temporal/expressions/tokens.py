@@ -62,6 +62,8 @@ def tokenize(source: str, *, twig: bool) -> list[Token]:
 
 
 class _Scanner:
+    """Moves through the source and collects its tokens."""
+
     def __init__(self, source: str, twig: bool) -> None:
         self.source = source
         self.twig = twig
@@ -100,7 +102,7 @@ class _Scanner:
             self.add(Token("text", text, self.at), end)
 
     def enclosed(self, opener: Token, start: int) -> None:
-        """The code up to the opener's closer. Inside a map, `}}` closes maps."""
+        """Scan the code up to the closing tag. Inside a map, `}}` closes maps and not the tag."""
         self.add(opener, start)
         braces = 0
         while self.skip_blank():
@@ -134,7 +136,7 @@ class _Scanner:
             self.add(Token(kind, match[0], self.at), match.end())
 
     def interpolated(self) -> None:
-        """`"a #{b} c"`: strings, with code between them."""
+        """Scan a string such as `"a #{b} c"` into strings with code between them."""
         start = self.at
         self.at += 1
         while part := _QUOTED_PART.match(self.source, self.at):

@@ -5,20 +5,20 @@ from typing import TypeAlias
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import php, terms
-from flowdrop_temporal.expressions.budget import Text, hold, tick
+from flowdrop_temporal.expressions.budget import TextBuilder, hold, tick
 from flowdrop_temporal.expressions.encodings import ESCAPERS, escape
 from flowdrop_temporal.expressions.errors import Fault, quote
-from flowdrop_temporal.expressions.terms import Run, Scope, Term
+from flowdrop_temporal.expressions.terms import Evaluator, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token, tokenize
 from flowdrop_temporal.expressions.twig_parser import ExpressionParser
 
-Statement: TypeAlias = Callable[[Scope, Text], object]
+Statement: TypeAlias = Callable[[Scope, TextBuilder], object]
 
 _TAGS = ("if", "for", "set", "autoescape", "apply", "with", "do", "macro", "import")
 _FILE_TAGS = ("include", "extends", "embed", "use", "from")
 
 
-def compile_template(source: str) -> Run:
+def compile_template(source: str) -> Evaluator:
     parser = _TemplateParser(tokenize(source, twig=True))
     body, _ = parser.block()
     for call in parser.macro_calls:
@@ -28,25 +28,28 @@ def compile_template(source: str) -> Run:
 
 
 def _captured(body: Statement, scope: Scope) -> php.Markup:
-    out = Text()
+    out = TextBuilder()
     body(scope, out)
     return hold(php.Markup(out.read()))
 
 
-def _nothing(scope: Scope, out: Text) -> None:
+def _nothing(scope: Scope, out: TextBuilder) -> None:
     pass
 
 
 class _TemplateParser(ExpressionParser):
-    """Each `tag_` method starts after its tag's name, and stops before the last `%}`."""
+    """Parses a whole template.
+
+    Each `tag_` method starts after its tag's name, and stops before the last `%}`.
+    """
 
     strategy: str | None = "html"  # LANG-7
 
     def block(self, *ends: str) -> tuple[Statement, str]:
-        """The statements up to one of these tags, and which it was."""
+        """Parse statements up to one of the tags `ends`. Also returns the tag that was found."""
         statements: list[tuple[Statement, int]] = []
 
-        def run(scope: Scope, out: Text) -> None:
+        def run(scope: Scope, out: TextBuilder) -> None:
             tick()
             for statement, offset in statements:
                 try:
@@ -100,7 +103,7 @@ class _TemplateParser(ExpressionParser):
             branches.append((condition, body))
         otherwise = self.block("endif")[0] if end == "else" else _nothing
 
-        def run(scope: Scope, out: Text) -> object:
+        def run(scope: Scope, out: TextBuilder) -> object:
             for condition, body in branches:
                 if php.truthy(condition(scope)):
                     return body(scope, out)
@@ -118,7 +121,7 @@ class _TemplateParser(ExpressionParser):
         counted = any(token.value == "loop" for token in self.tokens[start : self.at])
         otherwise = self.block("endfor")[0] if end == "else" else _nothing
 
-        def run(outer: Scope, out: Text) -> None:
+        def run(outer: Scope, out: TextBuilder) -> None:
             items = source(outer)
             parent = hold(dict(outer))
             scope = hold(dict(outer))
@@ -140,7 +143,7 @@ class _TemplateParser(ExpressionParser):
             names.append(self.new_name().value)
         if len(names) == 1 and self.word() == "%}":
             body, _ = self.block("endset")
-            values: list[Run] = [lambda scope: _captured(body, scope)]
+            values: list[Evaluator] = [lambda scope: _captured(body, scope)]
         else:
             self.expect("=")
             values = [self.expression().run]
@@ -177,7 +180,7 @@ class _TemplateParser(ExpressionParser):
         only = self.accept("only")
         body, _ = self.block("endwith")
 
-        def run(scope: Scope, out: Text) -> None:
+        def run(scope: Scope, out: TextBuilder) -> None:
             variables = given.run(scope)
             if not isinstance(variables, dict | list | None):
                 raise Fault(f"with needs a map, not a {php.kind(variables)}")

@@ -14,16 +14,16 @@ _MAX_DURATION = 10**7  # seconds, and so below every date in eight digits
 
 
 def date_filter(value: Json, format: Json = None, timezone: Json = None) -> str:
-    """A time without an offset is in UTC. The zone only says how it is shown."""
+    """Twig's `|date`. A time with no offset is in UTC. `timezone` only sets how it is shown."""
     layout = "F j, Y H:i" if format is None else php.text(format)
     seconds = php.numeric(value)
     if seconds is not None and seconds < _MAX_DURATION and _CLOCK_ONLY.fullmatch(layout):
         value = f"@{seconds}"  # `95|date('i:s')` is Twig's way to show a length of time.
-    return php_date(layout, _shown(_moment(value, UTC), timezone))
+    return php_date(layout, _in_zone(_moment(value, UTC), timezone))
 
 
 def date_function(date: Json = None, timezone: Json = None) -> php.Date:
-    return _as_date(_shown(_moment(date, _zone(timezone)), timezone))
+    return _as_date(_in_zone(_moment(date, _zone(timezone)), timezone))
 
 
 def date_modify(value: Json, modifier: Json) -> php.Date:
@@ -42,8 +42,8 @@ def _moment(value: Json, zone: tzinfo) -> datetime:
     return read_date(value if isinstance(value, float) else php.text(value), zone)
 
 
-def _shown(moment: datetime, timezone: Json) -> datetime:
-    """The zone `false` keeps the date's own."""
+def _in_zone(moment: datetime, timezone: Json) -> datetime:
+    """The moment in `timezone`. With `false`, it keeps its own zone."""
     return moment if timezone is False else moment.astimezone(_zone(timezone))
 
 

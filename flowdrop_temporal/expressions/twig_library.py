@@ -15,7 +15,7 @@ from flowdrop_temporal.expressions import (
 )
 from flowdrop_temporal.expressions.errors import Fault, quote
 
-Table: TypeAlias = dict[str, Callable[..., Json]]
+FunctionTable: TypeAlias = dict[str, Callable[..., Json]]
 
 _CONSTANTS: dict[str, Json] = {
     **encodings.JSON_FLAGS,
@@ -53,7 +53,7 @@ def _random(values: Json = None, max: Json = None) -> Json:
     return random.randint(*sorted((php.integer(values), top)))
 
 
-FILTERS: Table = {
+FILTERS: FunctionTable = {
     "abs": lambda value: abs(php.number(value)),
     "batch": list_filters.batch,
     "capitalize": text_filters.capitalize,
@@ -92,15 +92,15 @@ FILTERS: Table = {
     "url_encode": encodings.url_encode,
 }
 
-FUNCTIONS: Table = operators.FUNCTIONS | {
+FUNCTIONS: FunctionTable = operators.FUNCTIONS | {
     "constant": _constant,
     "cycle": _cycle,
     "date": twig_dates.date_function,
     "random": _random,
-    "range": operators.span,
+    "range": operators.inclusive_range,
 }
 
-TESTS: Table = {
+TESTS: FunctionTable = {
     "divisible by": lambda value, divisor: operators.remainder(value, divisor) == 0,
     "empty": _empty,
     "even": lambda value: php.integer(value) % 2 == 0,

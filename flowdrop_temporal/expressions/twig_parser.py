@@ -8,11 +8,11 @@ from typing import ClassVar
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import operators, php, terms
-from flowdrop_temporal.expressions.budget import hold, paced, tick
+from flowdrop_temporal.expressions.budget import hold, tick, time_checked
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.operators import Operators
 from flowdrop_temporal.expressions.parser import Parser
-from flowdrop_temporal.expressions.terms import MISSING, Run, Scope, Term
+from flowdrop_temporal.expressions.terms import MISSING, Evaluator, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token
 from flowdrop_temporal.expressions.twig_library import FILTERS, FUNCTIONS, TESTS
 
@@ -21,7 +21,7 @@ def _within(value: Json, whole: Json) -> bool:
     if isinstance(whole, str):
         return php.kind(value) in ("string", "number") and php.text(value) in whole
     members = php.members(whole) if isinstance(whole, list | dict) else []
-    return any(php.equals(value, member) for member in paced(members))
+    return any(php.equals(value, member) for member in time_checked(members))
 
 
 def _variables(scope: Scope) -> Scope:
@@ -41,6 +41,8 @@ def _at_an_end(test: Callable[[str, str], bool]) -> Callable[[Json, Json], bool]
 
 
 class ExpressionParser(Parser):
+    """Parses what is inside a Twig tag."""
+
     unary: ClassVar[Operators] = operators.UNARY
     binary: ClassVar[Operators] = operators.BINARY | {
         "b-or": (16, lambda a, b: php.integer(a) | php.integer(b)),
@@ -188,7 +190,7 @@ class ExpressionParser(Parser):
     def applied(
         self, what: str, table: dict[str, Callable[..., Json]], name: Token, operands: list[Term]
     ) -> Term:
-        """A call, whose arguments are checked now against the Python function's parameters."""
+        """Parse a call's arguments, and check them against the Python function's parameters."""
         if name.value not in table:
             raise Fault(f"there is no {what} {quote(name.value)}", name.offset)
         function = table[name.value]
@@ -228,7 +230,7 @@ class ExpressionParser(Parser):
         else:
             names = [self.new_name().value]
         self.expect("=>")
-        body: Run = self.expression().run
+        body: Evaluator = self.expression().run
 
         def close_over(outer: Scope) -> Callable[..., Json]:
             scope = hold(dict(outer))

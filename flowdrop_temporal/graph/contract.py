@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.schemas import repaired, schema_fault, violations
+from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.instances import Instance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
@@ -45,7 +45,7 @@ def input_schemas(workflow: Workflow, instances: Mapping[str, Instance]) -> dict
 
 def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json]:
     """What the workflow's own file asks of an input, as plain JSON Schema."""
-    return dict(repaired(_constraining(_written(workflow, entry) or {})))
+    return dict(repaired_schema(_constraining(_written(workflow, entry) or {})))
 
 
 def check_schemas(workflow: Workflow) -> Iterator[Problem]:

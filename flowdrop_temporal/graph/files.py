@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flowdrop_temporal.core import plain_yaml, values
 from flowdrop_temporal.core.errors import MalformedError
-from flowdrop_temporal.core.schemas import one_allowance
+from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph import shapes, short_form
 from flowdrop_temporal.graph.site_types import SiteType
@@ -37,7 +37,7 @@ def load_workflow(path: str | PathLike[str]) -> Workflow:
     return _workflow(read_document(Path(path)), Path(path))
 
 
-@one_allowance()
+@shared_cpu_allowance()
 def parse_workflow(document: Json, source: str = "workflow", *, repair: bool = True) -> Workflow:
     """Read a workflow from JSON values. Without `repair`, it is validated exactly as given."""
     origin: Origin = "file" if repair else "request"

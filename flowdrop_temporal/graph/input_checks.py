@@ -5,7 +5,7 @@ from typing import Literal
 
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import InputError
-from flowdrop_temporal.core.schemas import as_meant, violations
+from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import Json, dumps, equal, type_name
 from flowdrop_temporal.graph.plan import Contract
 
@@ -41,7 +41,7 @@ def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
         allowance.extend(len(dumps(value)) if schema else 0)
         if fault := _fault(declared[name].schema, value):
             faults[name] = f"{name} {fault}"
-        elif found := violations(schema, as_meant(value, schema)):
+        elif found := violations(schema, repaired_setting(value, schema)):
             faults[name] = "; ".join(f"{name} {each.message}" for each in found[:3])
     if faults:
         raise RefusedInputs("value", faults, contract)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from flowdrop_temporal.core.schemas import repaired, violations
+from flowdrop_temporal.core.schemas import repaired_schema, violations
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
@@ -199,7 +199,7 @@ def named(entries: Json) -> list[dict[str, Json]]:
 
 
 def _schema(definition: dict[str, Json], *, by_lane: bool) -> dict[str, Json]:
-    if isinstance(schema := repaired(definition.get("schema")), dict):
+    if isinstance(schema := repaired_schema(definition.get("schema")), dict):
         return schema
     kind = _LANE_TYPES.get(str(definition.get("dataType"))) if by_lane else None
     return {"type": kind} if kind else {}

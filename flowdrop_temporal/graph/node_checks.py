@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterator
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.schemas import as_meant, repaired, schema_fault, violations
+from flowdrop_temporal.core.schemas import (
+    repaired_schema,
+    repaired_setting,
+    schema_fault,
+    violations,
+)
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
 from flowdrop_temporal.graph.node_type import ABSENT
@@ -75,7 +80,7 @@ def check_node(instance: Instance, *, is_by_hand: bool) -> Iterator[Problem]:
 
 def _value_fault(schema: dict[str, Json], value: Json, *, is_filled_in: bool) -> str | None:
     """A secret or a variable is known only when the job runs, and is checked then."""
-    found = violations(schema, as_meant(value, schema))
+    found = violations(schema, repaired_setting(value, schema))
     found = [each for each in found if not is_filled_in or each.keyword == "type"]
     found.sort(key=lambda each: (*_ORDER, each.keyword).index(each.keyword))
     return found[0].message if found else None
@@ -90,7 +95,7 @@ def _definition_faults(instance: Instance) -> Iterator[tuple[str, str]]:
     seen = set()
     for key in DEFINITIONS:
         for definition in instance.definitions(key):
-            name, schema = definition["name"], repaired(definition.get("schema", {}))
+            name, schema = definition["name"], repaired_schema(definition.get("schema", {}))
             if not _NAME.fullmatch(name):
                 yield key, f"{name!r} must be a letter, then letters, digits or underscores"
             elif name in _RESERVED_PORTS:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.schemas import one_allowance
+from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
 from flowdrop_temporal.graph.contract import check_schemas
@@ -81,7 +81,7 @@ class Validator:
         self._path: list[str] = []
         self.children: dict[str, Checked] = {}  # each after its own children
 
-    @one_allowance()
+    @shared_cpu_allowance()
     def check(self, workflow: Workflow) -> Checked:
         checked = Checked()
         self._path.append(workflow.id)

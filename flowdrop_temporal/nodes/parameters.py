@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.core.schemas import as_meant, violations
+from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.plan import PlanNode
@@ -25,7 +25,7 @@ def resolve(
         if name in delivered:
             values[name] = delivered[name]
         elif name in node.settings:
-            values[name] = secrets.fill(as_meant(node.settings[name], schemas[name]))
+            values[name] = secrets.fill(repaired_setting(node.settings[name], schemas[name]))
 
     # A site's node type cannot make optional what the function has no default for.
     required = {n: p.when_missing for n, p in declared.items() if p.required} | node.required

@@ -18,8 +18,10 @@ _METADATA = (ip_address("fd00:ec2::254"), ip_address("100.100.100.200"))
 
 
 def is_public(address: Address) -> bool:
-    """An IPv6 address that carries an IPv4 one is refused whatever it carries, unless it is NAT64,
-    by which an IPv6-only network reaches the public IPv4 one.
+    """Whether an address is on the public internet.
+
+    An IPv6 address that carries an IPv4 one is never public. The exception is NAT64, by which an
+    IPv6-only network reaches the public IPv4 one.
     """
     if isinstance(address, IPv6Address):
         if address in _NAT64:
@@ -31,7 +33,7 @@ def is_public(address: Address) -> bool:
 
 
 def is_link_local(address: Address) -> bool:
-    """Also inside an IPv6 address, or where a cloud's metadata service is in place of one."""
+    """Whether an address is link-local or a cloud's metadata service, or carries such a one."""
     if isinstance(address, IPv4Address):
         return address.is_link_local or address in _METADATA
     carried = [address.sixtofour, *(address.teredo or ())]
@@ -43,10 +45,10 @@ def is_link_local(address: Address) -> bool:
 
 def host_and_port(url: httpx.URL) -> tuple[str, int]:
     host = url.raw_host.decode().rstrip(".")
-    return str(literal(host) or host), url.port or (443 if url.scheme == "https" else 80)
+    return str(ip_literal(host) or host), url.port or (443 if url.scheme == "https" else 80)
 
 
-class Trust:
+class TrustedHosts:
     """`FLOWDROP_TRUSTED_HOSTS`: each entry is a host, a host with a port, or a network."""
 
     def __init__(self, entries: Iterable[str]) -> None:
@@ -65,7 +67,7 @@ class Trust:
         return any(address in network for network in self._networks)
 
 
-def literal(host: str) -> Address | None:
+def ip_literal(host: str) -> Address | None:
     try:
         return ip_address(host)
     except ValueError:
@@ -79,4 +81,4 @@ def _trusted_host(entry: str) -> tuple[str, int | None]:
         url = httpx.URL()
     if not url.host or set(entry) & set("/@*?# ") or not 0 <= (url.port or 0) < 65536:
         raise SettingsError(f"FLOWDROP_TRUSTED_HOSTS: {entry!r} is no host, host:port or CIDR")
-    return str(literal(url.host) or url.raw_host.decode().lower().rstrip(".")), url.port
+    return str(ip_literal(url.host) or url.raw_host.decode().lower().rstrip(".")), url.port

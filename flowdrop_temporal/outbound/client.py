@@ -20,15 +20,15 @@ import httpx
 from flowdrop_temporal.core.errors import NodeError, SettingsError
 from flowdrop_temporal.outbound.addresses import (
     Address,
-    Trust,
+    TrustedHosts,
     host_and_port,
+    ip_literal,
     is_link_local,
     is_public,
-    literal,
 )
-from flowdrop_temporal.outbound.bodies import discard_body, read_body
 from flowdrop_temporal.outbound.redirects import REDIRECTS, Hop, redirected
 from flowdrop_temporal.outbound.replies import Reply
+from flowdrop_temporal.outbound.reply_bodies import discard_body, read_body
 from flowdrop_temporal.settings import Settings
 
 Resolver = Callable[[str, int], Awaitable[Sequence[Address]]]
@@ -41,15 +41,16 @@ _FRAMING = ("host", "content-length", "transfer-encoding")
 
 
 @dataclass(frozen=True)
-class Internal:
+class InternalAccess:
     """A node's `allow_internal_requests`. It holds for the host and port of its file's `url`."""
 
     is_allowed: bool
     named_url: str = ""
 
     def names(self, url: httpx.URL) -> bool:
+        """Whether `url` has the host and port of the `url` in the node's settings."""
         with suppress(NodeError):
-            return host_and_port(_parsed(self.named_url)) == host_and_port(url)
+            return host_and_port(_parse_url(self.named_url)) == host_and_port(url)
         return False
 
 
@@ -59,6 +60,8 @@ async def resolve_by_system(host: str, port: int) -> list[Address]:
 
 
 class Outbound:
+    """The HTTP client of a worker's nodes. It refuses private addresses unless they are allowed."""
+
     def __init__(
         self,
         *,
@@ -68,13 +71,13 @@ class Outbound:
         ssl_context: ssl.SSLContext | None = None,
         resolve: Resolver = resolve_by_system,
     ) -> None:
-        self._trust, self._allow_internal = Trust(trusted_hosts), allow_internal
+        self._trusted_hosts, self._allow_internal = TrustedHosts(trusted_hosts), allow_internal
         self._ssl_context, self._resolve = ssl_context, resolve
         try:
-            self._proxy = httpx.Proxy(_parsed(proxy)) if proxy else None
+            self._proxy = httpx.Proxy(_parse_url(proxy)) if proxy else None
         except NodeError:
             raise SettingsError("FLOWDROP_EGRESS_PROXY must be an http or https address") from None
-        # By name: a connection that was verified for one name must not serve another.
+        # Pools are kept by host name, as a connection verified for one name must not serve another.
         self._pools: dict[str, httpx.AsyncHTTPTransport] = {}
 
     @classmethod
@@ -90,19 +93,21 @@ class Outbound:
         for pool in pools.values():
             await pool.aclose()
 
-    async def check(self, url: str, *, internal: Internal | None = None) -> None:
+    async def check(self, url: str, *, internal: InternalAccess | None = None) -> None:
         """NET-1. Raises `NodeError` if the address may not be dialled.
 
         `internal` is `None` for a caller that has no such setting.
         """
-        await self._addresses(_parsed(url), internal)
+        await self._addresses(_parse_url(url), internal)
 
     def refusal(
-        self, url: httpx.URL, addresses: Sequence[Address], internal: Internal | None
+        self, url: httpx.URL, addresses: Sequence[Address], internal: InternalAccess | None
     ) -> str | None:
         """Why `url` may not be dialled at `addresses`, if so. This touches no network."""
         host, port = host_and_port(url)
-        private = [a for a in addresses if not (is_public(a) or self._trust.covers(host, port, a))]
+        private = [
+            a for a in addresses if not (is_public(a) or self._trusted_hosts.covers(host, port, a))
+        ]
         if not private:
             return None
         refusal = f"{url.host} has a private or reserved address: add it to FLOWDROP_TRUSTED_HOSTS"
@@ -126,7 +131,7 @@ class Outbound:
         headers: Mapping[str, str] = {},
         body: bytes | None = None,
         timeout: float = 30,
-        internal: Internal | None = None,
+        internal: InternalAccess | None = None,
         follow_redirects: bool = True,
         max_bytes: int | None = None,
         has_secret: bool = False,
@@ -136,9 +141,9 @@ class Outbound:
         A body that `has_secret` follows no redirect to another origin.
         """
         sent = _OWN_HEADERS | {name.lower(): value for name, value in headers.items()}
-        if login := login_of(url):
+        if login := basic_credentials(url):
             sent.setdefault("authorization", f"Basic {login}")
-        hop = Hop(method, _parsed(url), sent, body)
+        hop = Hop(method, _parse_url(url), sent, body)
         try:
             async with asyncio.timeout(timeout):
                 for _ in range(MAX_REDIRECTS + 1):
@@ -146,7 +151,7 @@ class Outbound:
                     location = reply.headers.get("location")
                     if not (follow_redirects and location and reply.status in REDIRECTS):
                         return reply
-                    target = _parsed(location[0], base=hop.url)
+                    target = _parse_url(location[0], base=hop.url)
                     hop = redirected(hop, reply.status, target, has_secret=has_secret)
         except TimeoutError:
             message = f"{hop.url.host} gave no whole reply within {timeout:g} s"
@@ -158,7 +163,9 @@ class Outbound:
             raise NodeError(message, code="network_error", retryable=True) from None
         raise NodeError(f"more than {MAX_REDIRECTS} redirects", code="too_many_redirects")
 
-    async def _exchange(self, hop: Hop, internal: Internal | None, max_bytes: int | None) -> Reply:
+    async def _exchange(
+        self, hop: Hop, internal: InternalAccess | None, max_bytes: int | None
+    ) -> Reply:
         addresses, name = await self._addresses(hop.url, internal), hop.url.raw_host.decode()
         url = hop.url.copy_with(userinfo=b"", fragment=None)
         fields = [(k.encode(), v.encode()) for k, v in hop.headers.items() if k not in _FRAMING]
@@ -192,10 +199,12 @@ class Outbound:
             if not is_pooled:
                 await transport.aclose()
 
-    async def _addresses(self, url: httpx.URL, internal: Internal | None) -> Sequence[Address]:
+    async def _addresses(
+        self, url: httpx.URL, internal: InternalAccess | None
+    ) -> Sequence[Address]:
         host, port = url.raw_host.decode(), host_and_port(url)[1]
         try:
-            addresses = [given] if (given := literal(host)) else await self._resolve(host, port)
+            addresses = [given] if (given := ip_literal(host)) else await self._resolve(host, port)
         except (OSError, UnicodeError):
             addresses = []
         if not addresses:
@@ -205,7 +214,8 @@ class Outbound:
         return addresses
 
     def _new_pool(self) -> httpx.AsyncHTTPTransport:
-        # Under the 5 s after which many servers hang up, as a call must not meet that.
+        # Idle connections expire before the 5 s after which many servers hang up, so that no call
+        # is sent on a connection that is closing.
         limits = httpx.Limits(
             max_connections=None, max_keepalive_connections=20, keepalive_expiry=2
         )
@@ -216,9 +226,9 @@ class Outbound:
         return self._ssl_context or httpx.create_ssl_context()
 
 
-def login_of(url: str) -> str:
+def basic_credentials(url: str) -> str:
     """The user and the password in an address, as Basic authentication sends them."""
-    target = _parsed(url)
+    target = _parse_url(url)
     pair = f"{target.username}:{target.password}" if target.userinfo else ""
     return base64.b64encode(pair.encode()).decode()
 
@@ -246,8 +256,8 @@ async def _reply(response: httpx.Response, url: httpx.URL, max_bytes: int | None
     return Reply(response.status_code, headers, body, str(url))
 
 
-def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
-    """The message leaves the address out, since it may hold a credential."""
+def _parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    """Parse an http or https address. An error leaves it out, as it may hold a credential."""
     try:
         url = base.join(text) if base else httpx.URL(text.strip())
         if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536:

@@ -21,6 +21,8 @@ _OF_THE_BODY = ("content-type", "content-encoding", "content-language", "content
 
 @dataclass(frozen=True)
 class Hop:
+    """One request in a chain of redirects."""
+
     method: str
     url: httpx.URL
     headers: dict[str, str]
@@ -28,9 +30,9 @@ class Hop:
 
 
 def redirected(hop: Hop, status: int, target: httpx.URL, *, has_secret: bool) -> Hop:
-    """`has_secret` says that the body holds a credential."""
+    """The request to send to `target`. `has_secret` says that the body holds a credential."""
     method, headers, body = hop.method, hop.headers, hop.body
-    has_moved = status == 301 or (status == 302 and _is_respelling(hop.url, target))
+    has_moved = status == 301 or (status == 302 and _is_same_resource(hop.url, target))
     if method == "POST" and body and has_moved:
         # No handler has seen the body, so the GET's 200 would pass for work that was not done.
         raise NodeError(
@@ -64,7 +66,10 @@ def _is_upgrade(url: httpx.URL, target: httpx.URL) -> bool:
     return target.scheme == "https" and url.netloc == target.netloc
 
 
-def _is_respelling(url: httpx.URL, target: httpx.URL) -> bool:
-    """To https, to another host or to a closing slash, and not to a page with the result."""
+def _is_same_resource(url: httpx.URL, target: httpx.URL) -> bool:
+    """Whether the target is the same resource under another scheme, host or closing slash.
+
+    Any other target of a 302 is taken for a page that shows the result.
+    """
     is_same_path = url.path.rstrip("/") == target.path.rstrip("/") and url.query == target.query
     return is_same_path and (_origin(url), url.path) != (_origin(target), target.path)

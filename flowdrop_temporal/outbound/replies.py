@@ -13,11 +13,13 @@ from flowdrop_temporal.content.media import MediaType, parameter
 from flowdrop_temporal.content.text import as_text
 
 MAX_RETRY_AFTER = 3600
-"""Seconds for which a remote can put off our next attempt."""
+"""The longest delay, in seconds, that a remote's `Retry-After` can ask for."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """An HTTP response, with its body decompressed and its header names in lower case."""
+
     status: int
     headers: dict[str, list[str]]
     body: bytes
@@ -47,15 +49,15 @@ class Reply:
         asked = self.header("retry-after")
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
             seconds = float(asked)
-        elif (until := _moment(asked)) is not None:
+        elif (until := _timestamp(asked)) is not None:
             # The date is by the remote's clock, which may differ from ours.
-            seconds = until - (_moment(self.header("date")) or time.time())
+            seconds = until - (_timestamp(self.header("date")) or time.time())
         else:
             return None
         return min(seconds, MAX_RETRY_AFTER) if seconds > 0 else None
 
 
-def _moment(http_date: str) -> float | None:
+def _timestamp(http_date: str) -> float | None:
     try:
         moment = parsedate_to_datetime(http_date)
     except (ValueError, OverflowError):

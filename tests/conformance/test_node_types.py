@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from flowdrop_temporal import Settings
-from flowdrop_temporal.core.schemas import as_meant
+from flowdrop_temporal.core.schemas import repaired_setting
 from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.library import catalogue_of
 from tests.support.flows import flow
@@ -42,7 +42,7 @@ def test_a_built_in_node_has_the_executor_ports_and_defaults_of_flowdrops_own(id
         assert parameter.configurable or not flags.get("configurable"), name
         if "default" in flags:
             default = OTHER_DEFAULTS.get((id, name), flags["default"])
-            assert parameter.default == as_meant(default, parameter.schema), name
+            assert parameter.default == repaired_setting(default, parameter.schema), name
 
 
 async def test_a_sites_node_type_for_a_workflow_runs_that_workflow(flowdrop_test):

@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
-from flowdrop_temporal.core import patterns
-from flowdrop_temporal.core.patterns import PatternError, compile_pattern
+from flowdrop_temporal.core import bounded_regex
+from flowdrop_temporal.core.bounded_regex import PatternError, compile_pattern
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_long_list_of_words_is_within_the_limits():
 
 
 def test_a_search_that_saves_many_steps_is_stopped_early(monkeypatch):
-    monkeypatch.setattr(patterns, "SECONDS_IF_MEMORY_MAY_GROW", 0.01)
+    monkeypatch.setattr(bounded_regex, "SECONDS_IF_MEMORY_MAY_GROW", 0.01)
     with pytest.raises(PatternError, match="too much memory or time for a text of 2,000 char"):
         compile_pattern("(?:a(){2000})*[cd]").is_found("a" * 2000, 1)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from flowdrop_temporal.core.schemas import one_allowance, schema_fault, violations
+from flowdrop_temporal.core.schemas import schema_fault, shared_cpu_allowance, violations
 
 cases = pytest.mark.parametrize
 
@@ -100,7 +100,7 @@ def test_a_keyword_tells_values_apart(schema, fitting, unfitting):
 
 
 def test_checks_can_share_one_allowance(monkeypatch):
-    with one_allowance():
+    with shared_cpu_allowance():
         assert not violations({"minimum": 1}, 1)
         monkeypatch.setattr("flowdrop_temporal.core.cpu_allowance.BASE_SECONDS", -1)
         assert not violations({"minimum": 1}, 1)

@@ -19,8 +19,8 @@ from flowdrop_temporal.nodes.callback_address import callback_token, callback_ur
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.secrets import Secrets
-from flowdrop_temporal.outbound import Internal, Reply, login_of
-from flowdrop_temporal.outbound.requests import encoded, with_query
+from flowdrop_temporal.outbound import InternalAccess, Reply, basic_credentials
+from flowdrop_temporal.outbound.request_encoding import encoded, with_query
 from flowdrop_temporal.telemetry import traces
 
 Headers = Setting[dict[str, str | int]]
@@ -69,7 +69,7 @@ async def call_and_wait(
 
     if token := callback_token(context.settings, interrupt.id):
         context.secrets.protect(token)
-    context.secrets.derive(login_of(url))
+    context.secrets.derive(basic_credentials(url))
     address = callback_url(base, interrupt.id, token)
     key = interrupt.id
     if context.run.launch_key:
@@ -134,7 +134,7 @@ async def http_request(
         content = made.content
         sent |= {"content-type": made.content_type} if made.content_type else {}
 
-    context.secrets.derive(login_of(url))  # a remote may repeat what it was sent
+    context.secrets.derive(basic_credentials(url))  # a remote may repeat what it was sent
     started = time.monotonic()
     reply = await context.outbound.send(
         method,
@@ -167,13 +167,13 @@ def _headers(authors: Mapping[str, str | int], key: str) -> dict[str, str]:
     return ours | {name.lower(): str(value) for name, value in authors.items()}
 
 
-def _internal(context: Context, is_allowed: bool) -> Internal:
+def _internal(context: Context, is_allowed: bool) -> InternalAccess:
     """By the `url` in the file, as one that comes by a wire may be any launcher's choice."""
     with suppress(NodeError):  # an address whose secret is not set names no host
         named = context.secrets.fill(context.task.node.settings.get("url"))
         if isinstance(named, str):
-            return Internal(is_allowed, named)
-    return Internal(is_allowed)
+            return InternalAccess(is_allowed, named)
+    return InternalAccess(is_allowed)
 
 
 def _has_secret(context: Context, value: Json) -> bool:

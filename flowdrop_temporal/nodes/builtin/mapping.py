@@ -6,7 +6,7 @@ from time import thread_time
 from typing import Annotated, Literal, TypedDict, get_args
 
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.core.schemas import repaired, schema_fault, violations
+from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.expressions import (
     Engine,
@@ -205,7 +205,7 @@ def data_shaper(
         except ExpressionError as error:
             raise ExpressionError(f"the source {source[:200]!r}: {error}") from None
 
-    shaped, wanted = shape(mapping, data), repaired(schema) if mode != "none" else {}
+    shaped, wanted = shape(mapping, data), repaired_schema(schema) if mode != "none" else {}
     if wanted and (fault := schema_fault(wanted)):
         raise NodeError(f"schema is not a JSON Schema: {fault}", code="validation")
     errors = [f"the data {each.message}" for each in violations(wanted, shaped)]

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
-from flowdrop_temporal.core.schemas import repaired, schema_fault
+from flowdrop_temporal.core.schemas import repaired_schema, schema_fault
 from flowdrop_temporal.core.values import Json, identity, type_name
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.jobs.tasks import Answered
@@ -167,7 +167,7 @@ def form_input(
     """Asks for an object that fits a JSON Schema."""
     if answered := context.answered:
         return Filled(data=answered.verdict.value, **_stamp(answered))
-    form = {"type": "object", **repaired(as_data("schema", schema, dict))}
+    form = {"type": "object", **repaired_schema(as_data("schema", schema, dict))}
     if fault := schema_fault(form):
         raise NodeError(f"schema is not a JSON Schema: {fault}", code="validation")
     if form["type"] != "object":

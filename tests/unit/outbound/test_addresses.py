@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import pytest
 
 from flowdrop_temporal import SettingsError
-from flowdrop_temporal.outbound.addresses import Trust, is_public
+from flowdrop_temporal.outbound.addresses import TrustedHosts, is_public
 
 NOT_PUBLIC = {
     "unspecified": "0.0.0.0 0.255.255.255 ::",
@@ -58,7 +58,7 @@ def test_their_neighbours_are_public():
     ],
 )
 def test_what_a_trusted_host_covers(entry, host, port, address, is_covered):
-    assert Trust([entry]).covers(host, port, ip_address(address)) is is_covered
+    assert TrustedHosts([entry]).covers(host, port, ip_address(address)) is is_covered
 
 
 @pytest.mark.parametrize(
@@ -66,4 +66,4 @@ def test_what_a_trusted_host_covers(entry, host, port, address, is_covered):
 )
 def test_a_malformed_trusted_host_is_named(entry):
     with pytest.raises(SettingsError, match="FLOWDROP_TRUSTED_HOSTS"):
-        Trust([entry])
+        TrustedHosts([entry])

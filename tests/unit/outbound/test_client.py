@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from flowdrop_temporal import NodeError, SettingsError
-from flowdrop_temporal.outbound import Internal, Outbound
+from flowdrop_temporal.outbound import InternalAccess, Outbound
 from tests.support.remote import Remote
 
 
@@ -39,7 +39,7 @@ async def test_a_private_address_is_refused_and_not_dialled(guarded, remote, hos
     ["", "shop.test", "ftp://shop.test", "file:///x", "http://", "http://a:70000", "http://a\n/b"],
 )
 async def test_only_http_and_https_pass(guarded, lookups, url):
-    error = await failure(guarded().check(url, internal=Internal(True, url)))
+    error = await failure(guarded().check(url, internal=InternalAccess(True, url)))
     assert (error.code, lookups) == ("address_refused", [])
 
 
@@ -84,7 +84,7 @@ async def test_every_hop_is_checked(guarded, remote, other):
 
 @pytest.mark.rule("NET-3")
 async def test_a_node_may_call_the_internal_host_that_it_names_and_no_other(guarded, remote, other):
-    internal = Internal(True, f"{remote.url}/named")
+    internal = InternalAccess(True, f"{remote.url}/named")
     redirect(remote, "/same", "/2")
     redirect(remote, "/port", other.url)
     redirect(remote, "/host", f"http://inside.test:{remote.port}/never")
@@ -120,7 +120,7 @@ async def test_a_node_may_call_the_internal_host_that_it_names_and_no_other(guar
 )
 def test_what_allow_internal_requests_holds_for(named, address, refusal):
     url, addresses = httpx.URL("http://inside.test/x"), [ip_address(address)]
-    said = Outbound().refusal(url, addresses, Internal(True, named))
+    said = Outbound().refusal(url, addresses, InternalAccess(True, named))
     assert refusal in said if refusal else said is None
     assert Outbound(trusted_hosts=["inside.test"]).refusal(url, addresses, None) is None
 
@@ -130,7 +130,7 @@ def test_what_allow_internal_requests_holds_for(named, address, refusal):
 async def test_five_redirects_are_followed_and_no_more(guarded, remote, internal):
     for hop in range(6):
         redirect(remote, f"/{hop}", f"/{hop + 1}")
-    client, internal = guarded(remote.host), Internal(internal, remote.url)
+    client, internal = guarded(remote.host), InternalAccess(internal, remote.url)
     error = await failure(client.send("GET", f"{remote.url}/0", internal=internal))
     assert (error.code, remote.calls_to("/6")) == ("too_many_redirects", [])
     assert (await client.send("GET", f"{remote.url}/1", internal=internal)).url.endswith("/6")

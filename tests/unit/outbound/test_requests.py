@@ -4,7 +4,7 @@ from flowdrop_temporal import NodeError
 from flowdrop_temporal.api.webhook_bodies import value_of
 from flowdrop_temporal.content.files import File
 from flowdrop_temporal.content.media import FORM, MULTIPART
-from flowdrop_temporal.outbound.requests import Body, encoded, with_query
+from flowdrop_temporal.outbound.request_encoding import Body, encoded, with_query
 
 PDF = File(b"%PDF\r\n\xff\x00", "application/pdf", "März.pdf").as_value()
 LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><a>ü</a>'

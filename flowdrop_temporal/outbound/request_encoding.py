@@ -20,12 +20,14 @@ _JSON_LINES = ("ndjson", "jsonl", "jsonlines")
 
 @dataclass(frozen=True)
 class Body:
+    """An encoded request body, with the `Content-Type` to send."""
+
     content: bytes
     content_type: str
 
 
 def with_query(url: str, query: dict[str, Json]) -> str:
-    """What the address has already stays as it is spelt, since it may be signed."""
+    """Add fields to an address. Its own query is not re-encoded, since it may be signed."""
     try:
         added = urlencode(_text_fields(query), quote_via=quote)
     except ValueError as error:
@@ -38,7 +40,7 @@ def with_query(url: str, query: dict[str, Json]) -> str:
 
 
 def encoded(value: Json, content_type: str) -> Body:
-    """`content_type` is the author's header, or empty."""
+    """Encode a value as a body. `content_type` is the author's header, or empty."""
     media = MediaType(content_type)
     try:
         if isinstance(value, str):
@@ -58,7 +60,7 @@ def encoded(value: Json, content_type: str) -> Body:
 
 
 def _text(text: str, media: MediaType) -> Body:
-    """Text is encoded already, but for its character set."""
+    """Send text as the author wrote it, in the character set that it or the header declares."""
     if media.name == MULTIPART and not parameter(media.header, "boundary"):
         raise ValueError(f"{MULTIPART} needs an object of fields, not a string")
     charset = media.charset
@@ -99,7 +101,7 @@ def _multipart(form: Json) -> Body:
             parts.append((name, file))
         else:
             parts.append((name, (None, field.encode(), None)))
-    # Not random: a remote refuses an idempotency key that comes again with other bytes.
+    # The boundary is a hash, as a remote refuses a repeated idempotency key with other bytes.
     boundary = hashlib.sha256(dumps(form)).hexdigest()[:40]
     content_type = f"{MULTIPART}; boundary={boundary}"
     request = httpx.Request("POST", "/", headers={"content-type": content_type}, files=parts)
@@ -130,7 +132,7 @@ def _flattened(name: str, value: Json) -> Iterator[tuple[str, str | File]]:
         for key, member in value.items():
             yield from _flattened(f"{name}[{key}]", member)
     elif isinstance(value, list):
-        # Those who read brackets keep only the last of a repeated name, unless it ends in `[]`.
+        # Servers that read brackets keep only the last of a repeated name, unless it ends in `[]`.
         is_nested = name.endswith("]") and not name.endswith("[]")
         for index, item in enumerate(value):
             is_indexed = is_nested or (isinstance(item, list | dict) and not is_file(item))

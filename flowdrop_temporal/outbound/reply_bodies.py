@@ -14,7 +14,7 @@ _WORTH_DRAINING = 64 * 1024
 
 
 async def read_body(response: httpx.Response, limit: int) -> bytes:
-    """httpx would inflate each chunk whole, which is a thousand times its size at worst."""
+    """Read and decompress a body. httpx would inflate each chunk whole, up to a thousandfold."""
     packed = bytearray()
     async for chunk in response.aiter_raw():
         packed += chunk

@@ -17,16 +17,16 @@ import regex
 MAX_PATTERN_CHARS = 20_000
 
 MAX_PATTERN_PARTS = 50_000
-"""With repeats written out, as the compiler does: `(a{1000}){1000}` has a million parts."""
+"""Parts are counted with repeats written out, as in compiling: `(a{1000}){1000}` has a million."""
 
 MAX_LITERAL_CHARS = 1_000
-"""In a row. The time that the library takes to prepare a literal can grow with its cube."""
+"""The most plain characters in a row. The time to prepare them can grow with their number cubed."""
 
 MAX_SAVED_STEPS = 4_000_000
 """A search saves about 40 bytes for each step that it may have to take back."""
 
 SECONDS_IF_MEMORY_MAY_GROW = 0.25
-"""For a search that could save more steps than that. It fills about 500 MB in a second."""
+"""The time limit of a search that could pass `MAX_SAVED_STEPS`, and so fill 500 MB a second."""
 
 _SMALL_PATTERN_PARTS = 1_000
 _FOLDED_SET_PARTS = 250  # Under `(?fi)`, a set gets a branch for each letter that folds to several.
@@ -66,7 +66,7 @@ class Pattern:
         steps = self.parts * (self._compiled().groups + 1) * (len(text) + 1) ** self.repeat_depth
         may_grow = steps > MAX_SAVED_STEPS and seconds > SECONDS_IF_MEMORY_MAY_GROW
         try:
-            return _within(SECONDS_IF_MEMORY_MAY_GROW if may_grow else seconds, method, text)
+            return _search_within(SECONDS_IF_MEMORY_MAY_GROW if may_grow else seconds, method, text)
         except MemoryError:
             pass
         except TimeoutError:
@@ -82,7 +82,7 @@ def compile_pattern(source: str, flags: int = 0) -> Pattern:
         raise PatternError(f"is too long: it may have at most {MAX_PATTERN_CHARS:,} characters")
     try:
         tree, info = _parse(source, flags)
-        pattern = Pattern(source, flags, _parts(tree), _repeat_depth(tree))
+        pattern = Pattern(source, flags, _count_parts(tree), _repeat_depth(tree))
         if pattern.parts > MAX_PATTERN_PARTS:
             raise PatternError(f"repeats to more than {MAX_PATTERN_PARTS:,} parts")
         if len(source) > MAX_LITERAL_CHARS:
@@ -108,7 +108,7 @@ _compile_small = lru_cache(maxsize=256)(_compile)
 _compile_large = lru_cache(maxsize=4)(_compile)
 
 
-def _within(seconds: float, method: Callable[..., T], text: str) -> T:
+def _search_within(seconds: float, method: Callable[..., T], text: str) -> T:
     """Run a search, without the GIL, for at most this much of the calling thread's CPU time."""
     deadline = thread_time() + seconds
     timeout = left = seconds
@@ -135,13 +135,13 @@ def _parse(source: str, flags: int) -> tuple[Any, Any]:
             flags = info.global_flags
 
 
-def _parts(node: Any) -> int:
+def _count_parts(node: Any) -> int:
     if isinstance(node, _core.CallGroup):
         raise PatternError("may not call itself or its groups")
     if isinstance(node, _core.SetBase | _core.Range) and node.case_flags == _core.FULLIGNORECASE:
-        return _FOLDED_SET_PARTS + sum(map(_parts, _children(node)))
+        return _FOLDED_SET_PARTS + sum(map(_count_parts, _children(node)))
     copies: int = getattr(node, "min_count", 0) + 1
-    return copies * max(1, sum(map(_parts, _children(node))))
+    return copies * max(1, sum(map(_count_parts, _children(node))))
 
 
 def _repeat_depth(node: Any) -> int:

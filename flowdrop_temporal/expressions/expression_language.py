@@ -8,11 +8,11 @@ from flowdrop_temporal.expressions.budget import measure
 from flowdrop_temporal.expressions.errors import Fault, quote
 from flowdrop_temporal.expressions.operators import Operators
 from flowdrop_temporal.expressions.parser import Parser
-from flowdrop_temporal.expressions.terms import Run, Scope, Term
+from flowdrop_temporal.expressions.terms import Evaluator, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token, tokenize
 
 
-def compile_expression(source: str) -> Run:
+def compile_expression(source: str) -> Evaluator:
     parser = _Parser(tokenize(source, twig=False))
     term = parser.expression()
     if parser.peek().kind != "end":
@@ -76,7 +76,7 @@ class _Parser(Parser):
         strict = True
         while self.word() in (".", "?.", "["):
             token = self.take()
-            strict = strict and token.value != "?."  # which excuses the rest of the chain too
+            strict = strict and token.value != "?."  # `?.` also covers the rest of the chain
             if token.value == "[" or (token.value == "?." and self.accept("[")):
                 key = self.expression()
                 self.expect("]")

@@ -12,33 +12,38 @@ from contextvars import ContextVar
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from flowdrop_temporal.core.bounded_regex import PatternError, compile_pattern
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
-from flowdrop_temporal.core.patterns import PatternError, compile_pattern
-from flowdrop_temporal.core.values import Json, dumps, identity, type_name
+from flowdrop_temporal.core.values import Json, JsonSchema, dumps, identity, type_name
+
+if TYPE_CHECKING:
+    from referencing._core import Resolver
 
 PATTERN_SECONDS = 2
-"""For one pattern on one string. The first that takes longer ends the whole check."""
+"""The time limit for one pattern on one string. Passing it ends the whole check."""
 
 _ESCAPE_CLASS_OR_END = re.compile(r"(?s)\\.|\[(?:\\.|[^\]\\])*+\]?|\$")
-_MAX_VERDICTS = 100_000
-_LIBRARYS = Draft202012Validator.VALIDATORS
+_MAX_KNOWN_FITS = 100_000
+_LIBRARY_KEYWORDS = Draft202012Validator.VALIDATORS
 
+Subschema: TypeAlias = JsonSchema | bool
 _Errors = Iterator[ValidationError]
-_Keyword = Callable[[Json, Json, Json, Json], _Errors]
+_Validator: TypeAlias = Any  # its class is made at run time, and we use its private resolver
+_Keyword = Callable[[_Validator, Json, Json, JsonSchema], _Errors]
 T = TypeVar("T")
 
 
-class _Check:
+class _CheckState:
     """What one check of a value has spent, and what it has found out so far."""
 
     def __init__(self, value: Json, allowance: CpuAllowance, *, remembers: bool) -> None:
-        self.verdicts: dict[tuple[str, int, int], bool] = {}
+        self.known_fits: dict[tuple[str, int, int], bool] = {}
         self._unmeasured, self._remembers = [value], remembers
         self._allowance = allowance
 
@@ -49,17 +54,20 @@ class _Check:
             self._allowance.check()
 
     def remember(self, key: tuple[str, int, int], fits: bool) -> None:
-        if len(self.verdicts) >= _MAX_VERDICTS:
-            self.verdicts.clear()
+        if len(self.known_fits) >= _MAX_KNOWN_FITS:
+            self.known_fits.clear()
         if self._remembers:
-            self.verdicts[key] = fits
+            self.known_fits[key] = fits
 
 
-_check: ContextVar[_Check] = ContextVar("schema check")
+_check: ContextVar[_CheckState] = ContextVar("schema check")
 
 
-class Checker:
-    """One schema, which must have no `$schema`: that would bring back the library's keywords."""
+class BoundedValidator:
+    """Validates against one schema, within the limits.
+
+    The schema must have no `$schema`, which would bring back the library's own keywords.
+    """
 
     def __init__(self, schema: Json, *, checks_formats: bool = True) -> None:
         formats = _FORMATS if checks_formats else None
@@ -68,32 +76,39 @@ class Checker:
         self._remembers = b'"$dynamicAnchor":"' not in dumps(schema)
 
     def errors(
-        self, value: Json, most: int, tell: Callable[[Json], T], allowance: CpuAllowance
+        self,
+        value: Json,
+        most: int,
+        describe: Callable[[ValidationError], T],
+        allowance: CpuAllowance,
     ) -> list[T]:
-        """Each error goes through `tell` and is dropped, as it holds the value written out."""
-        token = _check.set(_Check(value, allowance, remembers=self._remembers))
+        """The first `most` errors, each converted by `describe`.
+
+        The library's errors are not kept, since each holds the whole value written out.
+        """
+        token = _check.set(_CheckState(value, allowance, remembers=self._remembers))
         try:
-            return list(map(tell, islice(self._validator.iter_errors(value), most)))
+            return list(map(describe, islice(self._validator.iter_errors(value), most)))
         finally:
             _check.reset(token)
 
 
-def resolver_of(schema: Json) -> Json:
-    """Finds what references lead to, within the schema alone."""
+def resolver_of(schema: Subschema) -> "Resolver[Any]":
+    """A resolver that looks up references within the schema alone, and fetches nothing."""
     root = DRAFT202012.create_resource(schema)
-    registry = Registry().with_resource(root.id() or "", root)
+    registry: Registry[Any] = Registry().with_resource(root.id() or "", root)
     # Unless it is crawled now, each reference to an anchor searches the whole schema again.
     with suppress(AttributeError, TypeError):  # a site's schemas are not all well formed
         registry = registry.crawl()
     return registry.resolver(root.id() or "")
 
 
-def _fits(validator: Json, value: Json, schema: Json) -> bool:
+def _fits(validator: _Validator, value: Json, schema: Subschema) -> bool:
     check, key = _check.get(), ("whole", id(schema), id(value))
     check.tick()
     if isinstance(schema, bool):
         return schema
-    if (fits := check.verdicts.get(key)) is None:
+    if (fits := check.known_fits.get(key)) is None:
         check.remember(key, fits := next(validator.descend(value, schema), None) is None)
     return fits
 
@@ -105,61 +120,65 @@ def _matches(pattern: str, text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _ending_strictly(pattern: str) -> str:
-    """In a schema `$` is the very end, where Python's would let a newline follow."""
+    """Replace `$`, which in a schema is the very end, but in Python lets a newline follow."""
     if "(?m" in pattern:
         return pattern
     return _ESCAPE_CLASS_OR_END.sub(lambda part: r"\Z" if part[0] == "$" else part[0], pattern)
 
 
-def _ref(validator: Json, ref: str, value: Json, schema: Json) -> _Errors:
+def _ref(validator: _Validator, ref: str, value: Json, schema: JsonSchema) -> _Errors:
     check, key, fits = _check.get(), ("$ref", id(schema), id(value)), True
-    if key in check.verdicts:
+    if key in check.known_fits:
         return
-    for error in _LIBRARYS["$ref"](validator, ref, value, schema):
+    for error in _LIBRARY_KEYWORDS["$ref"](validator, ref, value, schema):
         fits = False
         yield error
     if fits:
         check.remember(key, True)
 
 
-def _any_of(validator: Json, schemas: Json, value: Json, _: Json) -> _Errors:
+def _any_of(validator: _Validator, schemas: list[Subschema], value: Json, _: JsonSchema) -> _Errors:
     if not any(_fits(validator, value, schema) for schema in schemas):
         yield ValidationError("fits none")
 
 
-def _one_of(validator: Json, schemas: Json, value: Json, _: Json) -> _Errors:
+def _one_of(validator: _Validator, schemas: list[Subschema], value: Json, _: JsonSchema) -> _Errors:
     if sum(_fits(validator, value, schema) for schema in schemas) != 1:
         yield ValidationError("fits none, or several")
 
 
-def _not(validator: Json, schema: Json, value: Json, _: Json) -> _Errors:
+def _not(validator: _Validator, schema: Subschema, value: Json, _: JsonSchema) -> _Errors:
     if _fits(validator, value, schema):
         yield ValidationError("fits")
 
 
-def _if(validator: Json, condition: Json, value: Json, schema: Json) -> _Errors:
+def _if(validator: _Validator, condition: Subschema, value: Json, schema: JsonSchema) -> _Errors:
     branch = "then" if _fits(validator, value, condition) else "else"
     yield from validator.descend(value, schema.get(branch, True))
 
 
-def _pattern(_: Json, pattern: str, value: Json, __: Json) -> _Errors:
+def _pattern(_: _Validator, pattern: str, value: Json, __: JsonSchema) -> _Errors:
     if isinstance(value, str) and not _matches(pattern, value):
         yield ValidationError("does not match")
 
 
-def _pattern_properties(validator: Json, patterns: Json, value: Json, _: Json) -> _Errors:
+def _pattern_properties(
+    validator: _Validator, patterns: dict[str, Subschema], value: Json, _: JsonSchema
+) -> _Errors:
     for name in value if isinstance(value, dict) else ():
         for pattern, schema in patterns.items():
             if _matches(pattern, name):
                 yield from validator.descend(value[name], schema, path=name)
 
 
-def _is_named(name: str, schema: Json) -> bool:
+def _is_named(name: str, schema: JsonSchema) -> bool:
     patterns = schema.get("patternProperties", ())
     return name in schema.get("properties", ()) or any(_matches(each, name) for each in patterns)
 
 
-def _additional_properties(validator: Json, other: Json, value: Json, schema: Json) -> _Errors:
+def _additional_properties(
+    validator: _Validator, other: Subschema, value: Json, schema: JsonSchema
+) -> _Errors:
     for name in value if isinstance(value, dict) and other is not True else ():
         if _is_named(name, schema):
             continue
@@ -169,19 +188,21 @@ def _additional_properties(validator: Json, other: Json, value: Json, schema: Js
             yield from validator.descend(value[name], other, path=name)
 
 
-def _unique_items(_: Json, unique: bool, value: Json, __: Json) -> _Errors:
+def _unique_items(_: _Validator, unique: bool, value: Json, __: JsonSchema) -> _Errors:
     if unique and isinstance(value, list) and len(set(map(identity, value))) < len(value):
         yield ValidationError("has an item twice")
 
 
-def _multiple_of(_: Json, step: float, value: Json, __: Json) -> _Errors:
-    """In decimal: to the library, 19.99 is no multiple of 0.01."""
+def _multiple_of(_: _Validator, step: float, value: Json, __: JsonSchema) -> _Errors:
+    """Compare as decimals, since the library finds that 19.99 is no multiple of 0.01."""
     if type_name(value) == "number" and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("is no multiple")
 
 
 def _unevaluated(kind: type) -> _Keyword:
-    def keyword(validator: Json, other: Json, value: Json, _: Json) -> _Errors:
+    """Make the keyword `unevaluatedItems` for `list`, or `unevaluatedProperties` for `dict`."""
+
+    def keyword(validator: _Validator, other: Subschema, value: Json, _: JsonSchema) -> _Errors:
         if not isinstance(value, kind):
             return
         left = dict(value.items() if isinstance(value, dict) else enumerate(value))  # type: ignore[arg-type]
@@ -194,7 +215,7 @@ def _unevaluated(kind: type) -> _Keyword:
     return keyword
 
 
-def _applied(validator: Json, value: Json) -> Iterator[Json]:
+def _applied(validator: _Validator, value: Json) -> Iterator[_Validator]:
     """This validator, and one for each schema that it applies to the same value with success."""
     waiting, seen = [validator], set()
     while waiting:
@@ -220,7 +241,9 @@ def _applied(validator: Json, value: Json) -> Iterator[Json]:
                 waiting.append(validator.evolve(schema=member, _resolver=inner))
 
 
-def _evaluated(validator: Json, value: Json, left: dict[Json, Json], is_nested: bool) -> list[Json]:
+def _evaluated(
+    validator: _Validator, value: Json, left: dict[Json, Json], is_nested: bool
+) -> list[Json]:
     """The keys in `left` whose members the validator's own keywords judge."""
     schema = validator.schema
     if isinstance(value, dict):
@@ -233,15 +256,15 @@ def _evaluated(validator: Json, value: Json, left: dict[Json, Json], is_nested: 
     return [at for at, item in left.items() if at < first or _fits(validator, item, wanted)]
 
 
-def _timed(keyword: Json) -> Json:
-    def timed(validator: Json, wanted: Json, value: Json, schema: Json) -> Json:
+def _timed(keyword: _Keyword) -> _Keyword:
+    def timed(validator: _Validator, wanted: Json, value: Json, schema: JsonSchema) -> _Errors:
         _check.get().tick()
         return keyword(validator, wanted, value, schema)
 
     return timed
 
 
-_OURS = {
+_OWN_KEYWORDS = {
     "$ref": _ref,
     "anyOf": _any_of,
     "oneOf": _one_of,
@@ -256,7 +279,8 @@ _OURS = {
     "unevaluatedProperties": _unevaluated(dict),
 }
 _Bounded = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {name: _timed(each) for name, each in {**_LIBRARYS, **_OURS}.items()}
+    Draft202012Validator,
+    {name: _timed(each) for name, each in {**_LIBRARY_KEYWORDS, **_OWN_KEYWORDS}.items()},
 )
 
 _FORMATS = FormatChecker(())

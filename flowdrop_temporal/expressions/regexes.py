@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from flowdrop_temporal.core.patterns import (
+from flowdrop_temporal.core.bounded_regex import (
     MAX_LITERAL_CHARS,
     MAX_PATTERN_CHARS,
     Pattern,
@@ -31,23 +31,23 @@ def search(pattern: str, text: str, *, ignore_case: bool = False) -> bool:
     if unknown := sorted(set(letters) & set("gnJUX")):
         advice = "remove it or, if this is no flag, put a backslash first"
         raise Fault(f"the flag {unknown[0]} of {quote(pattern)} is not supported: {advice}")
-    compiled = compile_with(body, letters + "i" * ignore_case)
-    return found(compiled, text, "match" if "A" in letters else "search")
+    compiled = compile_with_flags(body, letters + "i" * ignore_case)
+    return is_found(compiled, text, "match" if "A" in letters else "search")
 
 
-def compile_with(source: str, letters: str = "") -> Pattern:
+def compile_with_flags(source: str, letters: str = "") -> Pattern:
     with _as_fault(source):
         return compile_pattern(source, sum(_FLAGS.get(letter, 0) for letter in set(letters)))
 
 
-def found(pattern: Pattern, text: str, how: Literal["search", "match", "fullmatch"]) -> bool:
+def is_found(pattern: Pattern, text: str, how: Literal["search", "match", "fullmatch"]) -> bool:
     with _as_fault(pattern.source):
         return pattern.is_found(text, seconds_left(), how)
 
 
 def split_on(literals: list[str], text: str) -> list[str]:
-    """The text between the literals, at even places, and the literals found, at odd ones."""
-    pattern = compile_with(f"({'|'.join(map(_exactly, literals))})")
+    """Split text on the literals. The result alternates between text and the literal found."""
+    pattern = compile_with_flags(f"({'|'.join(map(_exactly, literals))})")
     with _as_fault(pattern.source):
         pieces = pattern.split(text, seconds_left(), MAX_ITEMS // 2)
     check_items(len(pieces))
@@ -55,7 +55,7 @@ def split_on(literals: list[str], text: str) -> list[str]:
 
 
 def _exactly(literal: str) -> str:
-    """A long literal is cut into atomic groups, to keep within the limit on plain characters."""
+    """A pattern that matches the literal. A long one is cut up, to keep to `MAX_LITERAL_CHARS`."""
     if len(literal) <= MAX_LITERAL_CHARS:
         return regex.escape(literal)
     starts = range(0, len(literal), MAX_LITERAL_CHARS)
