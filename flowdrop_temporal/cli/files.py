@@ -7,10 +7,10 @@ from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.output import as_json, say, show, show_json, show_table
 from flowdrop_temporal.core.errors import MalformedError, NotFoundError, Problem
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.files import Folder, load_folder, load_workflow
+from flowdrop_temporal.graph.files import WorkflowFolder, load_folder, load_workflow
 from flowdrop_temporal.graph.mermaid import mermaid
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType
-from flowdrop_temporal.graph.validation import Report, validate
+from flowdrop_temporal.graph.validation import ValidationReport, validate
 from flowdrop_temporal.nodes.library import catalogue_of
 from flowdrop_temporal.settings import Settings
 
@@ -57,10 +57,10 @@ def _reports(
     node_types: Path | None,
     workflows: Path | None,
     stubs: dict[str, dict[str, Json]],
-) -> Iterator[tuple[str, Report]]:
+) -> Iterator[tuple[str, ValidationReport]]:
     home = workflows or path if path.is_dir() else options.folder_of(path, workflows)
     catalogue = catalogue_of(options.nodes_of(nodes), node_types or home, Settings.load())
-    library = load_folder(home) if home else Folder()
+    library = load_folder(home) if home else WorkflowFolder()
     try:
         if path.is_dir():
             folder = library if path == home else load_folder(path)
@@ -73,7 +73,7 @@ def _reports(
     except MalformedError as error:
         found, unreadable = [], {path: error}
     for file, fault in unreadable.items():
-        yield str(file), Report([Problem(fault.code, str(fault), "file")], [], [])
+        yield str(file), ValidationReport([Problem(fault.code, str(fault), "file")], [], [])
     for workflow in found:
         report = validate(workflow, catalogue, workflows=library.workflows, stubs=stubs)
         yield workflow.source, report

@@ -10,8 +10,8 @@ from dataclasses import replace
 from enum import StrEnum
 
 from flowdrop_temporal.engine import migrations
-from flowdrop_temporal.graph.outcome_ports import with_unread_outcomes
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
 
 
 class Change(StrEnum):

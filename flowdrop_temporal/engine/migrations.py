@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flowdrop_temporal.graph.dead_ends import dead_ends
+from flowdrop_temporal.graph.ambiguous_paths import ambiguous_paths
 from flowdrop_temporal.graph.plan import FOREACH, Loop, Plan
 
 
@@ -18,7 +18,7 @@ def for_every_item(plan: Plan) -> Plan:
     innermost = {node_id: index for index, loop in enumerate(loops) for node_id in loop.body}
     for head in heads:
         loop = loops[innermost[head]]
-        exits = [k for end in dead_ends(head, loop.body, plan.edges, branches) for k in end]
+        exits = [k for end in ambiguous_paths(head, loop.body, plan.edges, branches) for k in end]
         loops[innermost[head]] = replace(loop, exits=loop.exits + exits)
     return replace(plan, loops=loops)
 

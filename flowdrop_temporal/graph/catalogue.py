@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from flowdrop_temporal.graph.manifest import declared_inputs
-from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
+from flowdrop_temporal.graph.node_type import ConfirmationPolicy, NodeType, Output, Parameter
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import GraphNode, Workflow
@@ -21,14 +21,19 @@ _RENAMED = {
 
 
 @dataclass(frozen=True)
-class Lacking:
-    """Why a node has no type. With neither field, its type is unknown."""
+class MissingType:
+    """Why a node has no type: the executor or the sub-workflow that is missing.
+
+    If both fields are `None`, the type itself is unknown.
+    """
 
     executor: str | None = None
     workflow: str | None = None
 
 
 class Catalogue:
+    """Looks up the type of a workflow's node."""
+
     def __init__(
         self,
         types: Iterable[NodeType],
@@ -36,8 +41,8 @@ class Catalogue:
         *,
         confirm_outbound: bool = False,
     ) -> None:
-        """Of two types with one id or one executor, the later counts."""
-        ask = Confirmation(policy="ask")
+        """If two types have the same id or the same executor, the later one wins."""
+        ask = ConfirmationPolicy(policy="ask")
         types = [
             replace(each, confirmation=ask) if confirm_outbound and each.side_effects else each
             for each in types
@@ -61,7 +66,7 @@ class Catalogue:
     def get(self, id: str) -> NodeType | None:
         return self._types.get(id)
 
-    def type_of(self, node: GraphNode, workflows: Mapping[str, Workflow]) -> NodeType | Lacking:
+    def type_of(self, node: GraphNode, workflows: Mapping[str, Workflow]) -> NodeType | MissingType:
         """CMP-2: of a node's embedded metadata, only the name of its executor is ever used."""
         id = node.type or ""
         site = self._site.get(id)
@@ -69,24 +74,24 @@ class Catalogue:
         if id.startswith(WORKFLOW_TYPE) or (name or "").startswith(f"{SUB_WORKFLOW}:"):
             child = (name or id).removeprefix(f"{SUB_WORKFLOW}:").removeprefix(WORKFLOW_TYPE)
             if child not in workflows:
-                return Lacking(workflow=child)
+                return MissingType(workflow=child)
             made = self._sub_workflow(id, workflows[child])
             return site.over(made) if site else made
         if not name:
-            return self._own.get(id) or self._own.get(_RENAMED.get(id, id)) or Lacking()
+            return self._own.get(id) or self._own.get(_RENAMED.get(id, id)) or MissingType()
         if not (executor := self._executor(name, id)):
-            return Lacking(executor=name)
+            return MissingType(executor=name)
         return self._types[id] if site else replace(executor, id=id)
 
     def _executor(self, name: str, type_id: str) -> NodeType | None:
-        """By its name, its older name, or as a team's plain `@node` with the type's id."""
+        """Find an executor by its name, by its older name, or as the team's `@node` of that id."""
         name = _RENAMED.get(name, name)
         if ":" not in name and name in self._own:
             return self._own[name]
         return self._executors.get(name) or self._executors.get(f"python:{type_id}")
 
     def _sub_workflow(self, id: str, child: Workflow) -> NodeType:
-        """Its inputs are checked against the child's contract when the job runs."""
+        """The type of a node that runs `child`. Its inputs are checked only when the job runs."""
         base, free = self._executors[SUB_WORKFLOW], Parameter(connectable=True, configurable=True)
         inputs = {
             each.name: replace(free, required=each.required) for each in declared_inputs(child)

@@ -5,19 +5,20 @@ from dataclasses import replace
 from typing import Literal
 
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import bindings
-from flowdrop_temporal.graph.outcome_ports import with_unread_outcomes
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB, Loop, Plan, PlanNode
-from flowdrop_temporal.graph.spelling import did_you_mean
-from flowdrop_temporal.graph.stubs import Stubbed
-from flowdrop_temporal.graph.validation import Checked, Validator, strategy_of
+from flowdrop_temporal.graph.stubs import StubTarget
+from flowdrop_temporal.graph.suggestions import did_you_mean
+from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
+from flowdrop_temporal.graph.validation import CheckedWorkflow, Validator, strategy_of
 from flowdrop_temporal.graph.workflow import Workflow
 
-Stubs = Mapping[str, dict[str, Json]]
+Stubs = Mapping[str, PortValues]
+"""The fixed outputs of each stubbed node, by the node's id."""
 
 
 def compile_workflow(
@@ -27,7 +28,7 @@ def compile_workflow(
     workflows: Mapping[str, Workflow] = {},
     stubs: Stubs = {},
 ) -> Plan:
-    """Raises `InvalidWorkflowError`, with every error (VAL-LAUNCH, CMP-1).
+    """Validate and compile. `InvalidWorkflowError` lists every error (VAL-LAUNCH, CMP-1).
 
     `stubs` replaces the nodes with these ids, in the sub-workflows too, by fixed outputs.
     """
@@ -36,31 +37,33 @@ def compile_workflow(
 
 def compile_with_stubs(
     workflow: Workflow, catalogue: Catalogue, workflows: Mapping[str, Workflow], stubs: Stubs
-) -> tuple[Plan, dict[str, Stubbed]]:
-    """Also gives what each stub stands for, to check outputs that are only known later."""
+) -> tuple[Plan, dict[str, StubTarget]]:
+    """Like `compile_workflow`, and also returns each stub's ports, to check later outputs."""
     validator = Validator(catalogue, workflows, stubs)
     checked = validator.check(workflow)
     family = (workflow, *(workflows[id] for id in validator.children))
     nodes = [node.id for each in family for node in each.nodes]
-    strays = [
+    unknown_stubs = [
         Problem("STUB_UNKNOWN", f"there is no node {id!r}{did_you_mean(id, nodes)}", "stub")
         for id in stubs
         if id not in nodes
     ]
-    if checked.errors or strays:
-        raise InvalidWorkflowError(workflow.source, checked.errors + strays)
+    if checked.errors or unknown_stubs:
+        raise InvalidWorkflowError(workflow.source, checked.errors + unknown_stubs)
 
     children: dict[str, Plan] = {}
     for id, child in validator.children.items():
         children[id] = _plan(workflows[id], child, children, stubs)
     plan = replace(_plan(workflow, checked, children, stubs), children=children)
-    nodes_of_stubs = validator.stubbed(workflow, checked)
-    if problems := [p for id in stubs for p in nodes_of_stubs[id].problems(stubs[id])]:
+    stub_targets = validator.stub_targets(workflow, checked)
+    if problems := [p for id in stubs for p in stub_targets[id].problems(stubs[id])]:
         raise InvalidWorkflowError(workflow.source, problems)
-    return plan, nodes_of_stubs
+    return plan, stub_targets
 
 
-def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], stubs: Stubs) -> Plan:
+def _plan(
+    workflow: Workflow, checked: CheckedWorkflow, children: Mapping[str, Plan], stubs: Stubs
+) -> Plan:
     instances, structure = checked.instances, checked.structure
     nodes = []
     for id in structure.order:
@@ -84,19 +87,20 @@ def _plan(workflow: Workflow, checked: Checked, children: Mapping[str, Plan], st
     return with_unread_outcomes(plan)
 
 
-def _loop(workflow: Workflow, head: Instance, body: list[str]) -> Loop:
-    """A budget is the author's unless it is a default, also one that a form has filled in."""
+def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:
+    """Build a loop. Its budget counts as a default even if the editor's form filled that in."""
     if rounds := _whole(head.config.get("maxIterations")):
         is_default = rounds == head.node.defaults.get("maxIterations")
     elif rounds := workflow.settings.get("max_iterations") or 0:
-        # A form saves the strategy with it. The short form has no strategy.
+        # Drupal's form saves its default of `max_iterations` together with a strategy (`type`),
+        # which the short form never has.
         is_default = rounds == Plan.max_iterations and "type" in workflow.settings
     else:
         rounds, is_default = Plan.max_iterations, True
     return Loop(head.node.id, body, rounds, is_default)
 
 
-def plan_node(instance: Instance) -> PlanNode:
+def plan_node(instance: NodeInstance) -> PlanNode:
     node, type, config = instance.node, instance.type, instance.config
     parameters, gate = instance.parameters, _gate(instance)
     # A sub-workflow's inputs are not its executor's own parameters either.
@@ -127,8 +131,11 @@ def plan_node(instance: Instance) -> PlanNode:
     )
 
 
-def _gate(instance: Instance) -> Literal["ask", "skip", "dynamic"]:
-    """RT-GATE-7. A choice that the node type does not grant is ignored (RT-GATE-8)."""
+def _gate(instance: NodeInstance) -> Literal["ask", "skip", "dynamic"]:
+    """Whether a job needs a confirmation (RT-GATE-7).
+
+    An author's choice that the node type does not grant is ignored (RT-GATE-8).
+    """
     type, choice = instance.type, instance.config.get(GATE_PORT)
     if choice in ("waive", "require") and choice in type.confirmation.author_controls:
         asks = choice == "require"
@@ -138,7 +145,7 @@ def _gate(instance: Instance) -> Literal["ask", "skip", "dynamic"]:
 
 
 def _number(value: Json) -> float:
-    """A stub's config is not validated, and a file may leave a number unset."""
+    """The value, or 0 if it is no number: a file may leave it unset, and stubs are not checked."""
     return value if isinstance(value, int | float) else 0
 
 

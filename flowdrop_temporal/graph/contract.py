@@ -6,8 +6,8 @@ from dataclasses import replace
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.core.values import Json, JsonSchema
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.plan import Contract
 from flowdrop_temporal.graph.workflow import Workflow
@@ -18,38 +18,43 @@ _ANNOTATIONS = ("title", "description", "examples")
 _ANY_TYPE = ("mixed", "any", "json", "")
 
 
-def contract_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Contract:
+def contract_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Contract:
     schemas = input_schemas(workflow, instances)
     asked = {e["name"]: constraints(workflow, e) for e in filter(is_well_formed, workflow.inputs)}
     return Contract(
         workflow.id,
         [
-            replace(each, schema=fragment(schemas[each.name]), constraints=asked[each.name])
+            replace(each, schema=structure_only(schemas[each.name]), constraints=asked[each.name])
             for each in declared_inputs(workflow)
         ],
         [id for id, instance in instances.items() if instance.type.role == "chat_input"],
     )
 
 
-def input_schemas(workflow: Workflow, instances: Mapping[str, Instance]) -> dict[str, Json]:
-    """With their annotations. The entry's own, else the one that was saved, else the port's."""
+def input_schemas(
+    workflow: Workflow, instances: Mapping[str, NodeInstance]
+) -> dict[str, JsonSchema]:
+    """Each input's schema with its annotations, by name.
+
+    The schema is the manifest entry's own, or else the saved contract's, or else the bound port's.
+    """
     schemas = {}
     for entry in filter(is_well_formed, workflow.inputs):
         instance = instances.get(entry.get("node_id", ""))
         port = instance and instance.parameters.get(entry["port"])
-        if (schema := _written(workflow, entry)) is None:
+        if (schema := _schema_in_file(workflow, entry)) is None:
             schema = dict(port.schema) if port else {}
-        schemas[entry["name"]] = fragment(schema) | annotations(schema, entry)
+        schemas[entry["name"]] = structure_only(schema) | annotations(schema, entry)
     return schemas
 
 
-def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json]:
+def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> JsonSchema:
     """What the workflow's own file asks of an input, as plain JSON Schema."""
-    return dict(repaired_schema(_constraining(_written(workflow, entry) or {})))
+    return dict(repaired_schema(_only_constraints(_schema_in_file(workflow, entry) or {})))
 
 
 def check_schemas(workflow: Workflow) -> Iterator[Problem]:
-    """A launch must be able to apply each input's schema."""
+    """Find the input schemas that a launch could not apply."""
     allowance = CpuAllowance()
     for index, entry in enumerate(workflow.inputs):
         if not (is_well_formed(entry) and (schema := constraints(workflow, entry))):
@@ -61,12 +66,13 @@ def check_schemas(workflow: Workflow) -> Iterator[Problem]:
         if fault := schema_fault(schema):
             yield Problem("R4_SCHEMA_INVALID", f"the schema of {name} is invalid: {fault}", at)
             continue
-        for each in violations(schema, None)[:1]:  # a trial finds references that go round
+        for each in violations(schema, None)[:1]:  # checking any value reveals circular references
             if each.message.startswith("cannot be checked"):
                 yield Problem("R4_SCHEMA_INVALID", f"{name} {each.message}", at)
 
 
-def _written(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json] | None:
+def _schema_in_file(workflow: Workflow, entry: Mapping[str, Json]) -> JsonSchema | None:
+    """The input's schema as the file has it, in the manifest entry or in `parameter_schema`."""
     if isinstance(own := entry.get("schema"), dict):
         return own
     saved = workflow.document.get("parameter_schema")
@@ -78,8 +84,11 @@ def _written(workflow: Workflow, entry: Mapping[str, Json]) -> dict[str, Json] |
     return {key: saved[key] for key in ("$defs", "definitions") if key in saved} | schema
 
 
-def _constraining(schema: Json) -> Json:
-    """Without notes, or FlowDrop's own words such as `type: mixed` or `required: true`."""
+def _only_constraints(schema: Json) -> Json:
+    """The schema without annotations, and with FlowDrop's extensions made standard or dropped.
+
+    Those are such as `type: mixed`, or `required: true` on a property.
+    """
     if not isinstance(schema, dict):
         return schema
     kept = {
@@ -95,25 +104,27 @@ def _constraining(schema: Json) -> Json:
         )
     }
     if isinstance(properties := kept.get("properties"), dict):
-        kept["properties"] = {name: _constraining(each) for name, each in properties.items()}
+        kept["properties"] = {name: _only_constraints(each) for name, each in properties.items()}
         members = ((name, each) for name, each in properties.items() if isinstance(each, dict))
         if needed := [name for name, each in members if each.get("required") is True]:
             listed = kept.get("required") or []
             if isinstance(listed, list):
                 kept["required"] = listed + [name for name in needed if name not in listed]
     if "items" in kept:
-        kept["items"] = _constraining(kept["items"])
+        kept["items"] = _only_constraints(kept["items"])
     return kept
 
 
-def fragment(schema: Json) -> dict[str, Json]:
-    """MAN-5: structure alone, at every depth."""
+def structure_only(schema: Json) -> JsonSchema:
+    """Only the keywords that describe the value's structure, at every depth (MAN-5)."""
     given = schema.items() if isinstance(schema, dict) else ()
     kept = {key: value for key, value in given if key in KEYWORDS}
     if isinstance(kept.get("properties"), dict):
-        kept["properties"] = {name: fragment(each) for name, each in kept["properties"].items()}
+        kept["properties"] = {
+            name: structure_only(each) for name, each in kept["properties"].items()
+        }
     if "items" in kept:
-        kept["items"] = fragment(kept["items"])
+        kept["items"] = structure_only(kept["items"])
     if isinstance(kept.get("required"), bool):  # MAN-2
         del kept["required"]
     if isinstance(default := kept.get("default"), list | dict):
@@ -123,7 +134,7 @@ def fragment(schema: Json) -> dict[str, Json]:
     return kept
 
 
-def annotations(port: Mapping[str, Json], entry: Mapping[str, Json]) -> dict[str, Json]:
-    """MAN-6: the author's replace the port's, and `null` removes one."""
+def annotations(port: Mapping[str, Json], entry: Mapping[str, Json]) -> JsonSchema:
+    """Merge annotations: the entry's replace the port's, and `null` removes one (MAN-6)."""
     merged = {key: entry.get(key, port.get(key)) for key in _ANNOTATIONS}
     return {key: value for key, value in merged.items() if value is not None}

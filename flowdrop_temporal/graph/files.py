@@ -8,7 +8,7 @@ from flowdrop_temporal.core import plain_yaml, values
 from flowdrop_temporal.core.errors import MalformedError
 from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph import shapes, short_form
+from flowdrop_temporal.graph import short_form, standard_form
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import Origin, Workflow
 
@@ -20,16 +20,20 @@ _NODE_TYPE_PREFIX = "flowdrop_node_type.flowdrop_node_type."
 
 
 @dataclass(frozen=True)
-class Unreadable:
+class UnreadableFile:
+    """A file in a folder that cannot be loaded, and why."""
+
     file: Path
-    id: str  # that its workflow has, or would have
+    id: str  # the id that its workflow has, or would have
     error: MalformedError
 
 
 @dataclass(frozen=True)
-class Folder:
+class WorkflowFolder:
+    """The workflows of a folder by id, and the files that could not be loaded."""
+
     workflows: dict[str, Workflow] = field(default_factory=dict)
-    unreadable: list[Unreadable] = field(default_factory=list)
+    unreadable: list[UnreadableFile] = field(default_factory=list)
 
 
 def load_workflow(path: str | PathLike[str]) -> Workflow:
@@ -49,19 +53,20 @@ def parse_workflow(document: Json, source: str = "workflow", *, repair: bool = T
             raise MalformedError("it is not a workflow, which is a map with `nodes`")
         if short_form.is_short(document):
             document, origin = short_form.expand(document), "short_form"
-        return shapes.read(document, source, origin)
+        return standard_form.read(document, source, origin)
     except (MalformedError, values.NotJsonError) as error:
         raise MalformedError(f"{source}: {error}") from None
 
 
-def load_folder(path: Path) -> Folder:
+def load_folder(path: Path) -> WorkflowFolder:
     """The workflows in a folder, which may hold other things, as Drupal's `config/sync` does."""
-    folder, files = Folder(), _files(path)
+    folder, files = WorkflowFolder(), _files(path)
     found: dict[str, list[Workflow]] = {}
     is_drupals = any(file.name.startswith((_WORKFLOW_PREFIX, "core.extension.")) for file in files)
     for file in files:
         is_ours = file.name.startswith(_WORKFLOW_PREFIX)
-        is_others = is_drupals and "." in file.stem and not is_ours  # and there are thousands
+        # Drupal's other config files are not opened, as there are thousands.
+        is_others = is_drupals and "." in file.stem and not is_ours
         if is_others or file.name.startswith(_NODE_TYPE_PREFIX):
             continue
         try:
@@ -69,12 +74,12 @@ def load_folder(path: Path) -> Folder:
                 workflow = _workflow(document, file)
                 found.setdefault(workflow.id, []).append(workflow)
         except MalformedError as error:
-            folder.unreadable.append(Unreadable(file, file.stem.rpartition(".")[2], error))
+            folder.unreadable.append(UnreadableFile(file, file.stem.rpartition(".")[2], error))
     for id, (first, *copies) in found.items():
-        if copies:  # and any of them may be the one that is meant
+        if copies:  # none is loaded, as we cannot tell which one is meant
             names = " and ".join(each.source for each in (first, *copies))
             clash = MalformedError(f"{names} have the same id {id!r}")
-            folder.unreadable.append(Unreadable(Path(first.source), id, clash))
+            folder.unreadable.append(UnreadableFile(Path(first.source), id, clash))
         else:
             folder.workflows[id] = first
     return folder

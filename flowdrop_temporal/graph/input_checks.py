@@ -11,6 +11,8 @@ from flowdrop_temporal.graph.plan import Contract
 
 
 class RefusedInputs(InputError):
+    """The inputs of a launch are refused. `stage` is the check of MAN-15 that they failed."""
+
     def __init__(
         self,
         stage: Literal["undeclared", "missing", "value"],
@@ -25,7 +27,10 @@ class RefusedInputs(InputError):
 
 
 def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
-    """MAN-15: three checks in order, and one answer."""
+    """Check for undeclared inputs, then missing ones, then wrong values (MAN-15).
+
+    The error lists every input that fails the first check to find one.
+    """
     declared = {each.name: each for each in contract.inputs}
     if faults := {name: f"{name!r} is not an input" for name in inputs if name not in declared}:
         raise RefusedInputs("undeclared", faults, contract)
@@ -48,7 +53,7 @@ def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
 
 
 def _fault(schema: Mapping[str, Json], value: Json) -> str | None:
-    """MAN-16: `type` and `enum`. Whatever else a port asks for, its node's job checks."""
+    """Check `type` and `enum` (MAN-16). The port's other constraints are checked by its job."""
     wanted, actual = schema.get("type"), type_name(value)
     if wanted in ("array", "object"):
         fits = isinstance(value, list | dict)

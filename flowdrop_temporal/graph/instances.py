@@ -6,47 +6,52 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from flowdrop_temporal.core.schemas import repaired_schema, violations
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
+from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, NodeConfig
+from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
 
-DEFINITIONS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
-_LANE_TYPES = {"json": "object"} | {each: each for each in ("string", "number", "boolean", "array")}
-_FORM_DEBRIS = re.compile(r"\w+-\d+-\w+")
+DYNAMIC_PORT_KEYS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
+_SCHEMA_TYPES = {"json": "object"} | {
+    each: each for each in ("string", "number", "boolean", "array")
+}
+_FORM_FIELD_ID = re.compile(r"\w+-\d+-\w+")
+"""Matches the ids of form fields, which FlowDrop's own files can have among the config keys."""
 
 
 @dataclass(frozen=True)
-class Instance:
+class NodeInstance:
+    """A node of a workflow together with its type."""
+
     node: GraphNode
     type: NodeType
     is_lenient: bool = False  # it comes from a file that FlowDrop wrote
-    real: "Instance | None" = None  # what a stub stands for, if that type is known
+    real: "NodeInstance | None" = None  # what a stub stands for, if that type is known
 
     @property
     def is_foreach(self) -> bool:
         return (self.real or self).type.role == "iterator"
 
     @cached_property
-    def config(self) -> dict[str, Json]:
-        """In FlowDrop's own files, `''` and `null` may stand for "not set"."""
+    def config(self) -> NodeConfig:
+        """The node's config, without what FlowDrop's own files write for "not set"."""
         config = self.node.config if isinstance(self.node.config, dict) else {}
         if not self.is_lenient:
             return config
         return {
             key: value
             for key, value in config.items()
-            if not _FORM_DEBRIS.fullmatch(key) and not self._is_unset(key, value)
+            if not _FORM_FIELD_ID.fullmatch(key) and not self._is_unset(key, value)
         }
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        """DYN-8: the dynamic ones, then the declared ones, which win a collision (DYN-5)."""
+        """The dynamic parameters, then the declared ones (DYN-8), which win a clash (DYN-5)."""
         dynamic = {
             each["name"]: Parameter(
-                # The older `dynamicInputs` have a lane for drawing, and pass any value.
-                schema=(schema := _schema(each, by_lane=key == "dynamicParameters")),
+                # In the older `dynamicInputs`, `dataType` only affects drawing: any value passes.
+                schema=(schema := _schema(each, use_data_type=key == "dynamicParameters")),
                 default=schema.get("default", ABSENT),
                 connectable=each.get("connectable", key == "dynamicInputs") is True,
                 configurable=each.get("configurable") is True,
@@ -62,7 +67,7 @@ class Instance:
     def outputs(self) -> dict[str, Output]:
         dynamic = {
             each["name"]: Output(
-                schema=_schema(each, by_lane=True),
+                schema=_schema(each, use_data_type=True),
                 exposed=each.get("exposedByDefault") is not False,
             )
             for each in self.definitions("dynamicOutputs")
@@ -70,7 +75,7 @@ class Instance:
         return dynamic | dict(self.type.outputs)
 
     @cached_property
-    def settings(self) -> dict[str, Json]:
+    def settings(self) -> NodeConfig:
         """CFG-5 and CFG-6: what each parameter has if no wire brings a value."""
         settings = {}
         for name, parameter in self.parameters.items():
@@ -84,24 +89,28 @@ class Instance:
     def branches(self) -> list[str]:
         given = self.config if self.type.executor == STUB else {}
         return [
-            each["name"] for each in named(given.get("branches", self.settings.get("branches")))
+            each["name"]
+            for each in named_entries(given.get("branches", self.settings.get("branches")))
         ]
 
     @property
     def child(self) -> Json:
-        """The id of the workflow that it starts."""
+        """The id of the workflow that the node starts, if any. It is not validated yet."""
         return self.type.child or self.settings.get(self.type.child_parameter or "")
 
-    def definitions(self, key: str) -> list[dict[str, Json]]:
-        """DYN-1 and DYN-7: they count only if the type opts in, under either name for inputs."""
+    def definitions(self, key: str) -> list[JsonObject]:
+        """The dynamic ports that the config defines under `key`.
+
+        They count only if the type opts in, for inputs under either name (DYN-1, DYN-7).
+        """
         names = (key,) if key == "dynamicOutputs" else ("dynamicInputs", "dynamicParameters")
         if any(getattr(self.type.parameters.get(name), "configurable", False) for name in names):
             default = getattr(self.type.parameters.get(key), "default", None)
-            return named(self.config.get(key, default))
+            return named_entries(self.config.get(key, default))
         return []
 
     def is_exposed(self, side: Side, port: str) -> bool | None:
-        """EXPO-2. `None` if the node has no such port."""
+        """Whether the port is exposed (EXPO-2), or `None` if the node has no such port."""
         if (default := self._defaults[side].get(port)) is None:
             return None
         if side == "output" and port in self.outputs and not self.outputs[port].enabled:
@@ -112,7 +121,7 @@ class Instance:
         return list(self._defaults[side])
 
     def takes_any(self, side: Side) -> bool:
-        """Whether its type leaves open which ports it has."""
+        """Whether the node's type leaves open which ports it has on this side."""
         is_open = side == "output" and not self.outputs and not self.branches
         return self.type.executor == STUB or is_open
 
@@ -138,7 +147,7 @@ class Instance:
 
     @cached_property
     def _overrides(self) -> dict[Side, dict[str, bool]]:
-        """EXPO-3 has maps by port, and real files have lists."""
+        """The exposure that the config sets. EXPO-3 has maps by port, and real files have lists."""
 
         def of(key: str) -> dict[str, bool]:
             ports = self.config.get("ports")
@@ -165,41 +174,41 @@ def instances_of(
     catalogue: Catalogue,
     workflows: Mapping[str, Workflow],
     stubs: Collection[str],
-) -> dict[str, Instance | Lacking]:
-    """By id, for each node that has an id and an anchor."""
-    found: dict[str, Instance | Lacking] = {}
+) -> dict[str, NodeInstance | MissingType]:
+    """Pair each node that has an id and a type name with its type, by the node's id."""
+    found: dict[str, NodeInstance | MissingType] = {}
     for node in workflow.nodes:
         if not (node.id and node.type):
             continue
         type, is_lenient = catalogue.type_of(node, workflows), workflow.origin == "file"
         found[node.id] = real = (
-            type if isinstance(type, Lacking) else Instance(node, type, is_lenient)
+            type if isinstance(type, MissingType) else NodeInstance(node, type, is_lenient)
         )
         if node.id in stubs:
-            known = real if isinstance(real, Instance) else None
-            found[node.id] = Instance(node, _stub(node.type, type), is_lenient, known)
+            known = real if isinstance(real, NodeInstance) else None
+            found[node.id] = NodeInstance(node, _stub(node.type, type), is_lenient, known)
     return found
 
 
-def _stub(id: str, real: NodeType | Lacking) -> NodeType:
-    """A stubbed reply is still a reply. A stub keeps its type's branches and retries."""
+def _stub(id: str, real: NodeType | MissingType) -> NodeType:
+    """The type of a stub. It keeps the real type's branches, retries and role as a reply."""
     stub = NodeType(id=id, executor=STUB, pure=True)
-    if isinstance(real, Lacking):
+    if isinstance(real, MissingType):
         return stub
     kept = {name: each for name, each in real.parameters.items() if name == "branches"}
     stub = replace(stub, max_retries=real.max_retries, hold=real.hold)
     return replace(stub, parameters=kept, role=real.role if real.role == "chat_output" else None)
 
 
-def named(entries: Json) -> list[dict[str, Json]]:
-    """Those that have a name. Any other is as good as not there (BR-4, CFG-15)."""
+def named_entries(entries: Json) -> list[JsonObject]:
+    """The entries that have a name. Any other entry is ignored (BR-4, CFG-15)."""
     listed = entries if isinstance(entries, list) else ()
     maps = (each for each in listed if isinstance(each, dict))
     return [each for each in maps if isinstance(each.get("name"), str) and each["name"]]
 
 
-def _schema(definition: dict[str, Json], *, by_lane: bool) -> dict[str, Json]:
+def _schema(definition: JsonObject, *, use_data_type: bool) -> JsonSchema:
     if isinstance(schema := repaired_schema(definition.get("schema")), dict):
         return schema
-    kind = _LANE_TYPES.get(str(definition.get("dataType"))) if by_lane else None
+    kind = _SCHEMA_TYPES.get(str(definition.get("dataType"))) if use_data_type else None
     return {"type": kind} if kind else {}

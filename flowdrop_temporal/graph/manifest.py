@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.plan import Binding, Contract, Input
+from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.graph.plan import Contract, DeclaredInput, OutputBinding
 from flowdrop_temporal.graph.workflow import Workflow
 
 
 def is_well_formed(entry: Mapping[str, Json]) -> bool:
-    """MAN-8: it has a name, and a whole binding or none."""
+    """Whether an entry has a name, and either both a node and a port or neither (MAN-8)."""
     given = ["name", *(("node_id", "port") if entry.keys() & {"node_id", "port"} else ())]
     return all(isinstance(entry.get(key), str) and entry[key] for key in given)
 
 
-def declared_inputs(workflow: Workflow) -> list[Input]:
-    """With no schemas yet. Either the entry or the saved contract can require one (MAN-15)."""
+def declared_inputs(workflow: Workflow) -> list[DeclaredInput]:
+    """The workflow's inputs, without their schemas.
+
+    An input is required if its entry or the saved contract says so (MAN-15).
+    """
     saved = workflow.document.get("parameter_schema")
     required = saved.get("required") if isinstance(saved, dict) else None
     return [
-        Input(
+        DeclaredInput(
             entry["name"],
             entry.get("node_id"),
             entry.get("port"),
@@ -30,15 +33,15 @@ def declared_inputs(workflow: Workflow) -> list[Input]:
     ]
 
 
-def bindings(workflow: Workflow) -> list[Binding]:
+def bindings(workflow: Workflow) -> list[OutputBinding]:
     bound = (entry for entry in workflow.outputs if is_well_formed(entry) and "port" in entry)
-    return [Binding(entry["name"], entry["node_id"], entry["port"]) for entry in bound]
+    return [OutputBinding(entry["name"], entry["node_id"], entry["port"]) for entry in bound]
 
 
 def initial_data(
     contract: Contract, inputs: Mapping[str, Json], message: str | None = None
-) -> dict[str, dict[str, Json]]:
-    """MAN-11: launch values by node and port."""
+) -> dict[str, PortValues]:
+    """Route a launch's inputs and message to their ports, by node id (MAN-11)."""
     data = {node: {"message": message} for node in contract.chat_nodes if message is not None}
     for each in contract.inputs:
         if each.node and each.port and each.name in inputs:
@@ -47,7 +50,7 @@ def initial_data(
 
 
 def collect_outputs(
-    outputs: Sequence[Binding], produced: Mapping[str, Mapping[str, Json]]
+    outputs: Sequence[OutputBinding], produced: Mapping[str, Mapping[str, Json]]
 ) -> dict[str, Json]:
     """MAN-17: an output that was not produced is left out, never `null`."""
     return {

@@ -19,6 +19,8 @@ ABSENT = Absent.ABSENT
 
 @dataclass(frozen=True, kw_only=True)
 class Parameter:
+    """A value that a node takes: from a wire if `connectable`, from config if `configurable`."""
+
     schema: Mapping[str, Json] = field(default_factory=dict)
     default: Json = ABSENT  # the effective default (CFG-3)
     connectable: bool = False
@@ -30,13 +32,15 @@ class Parameter:
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
+    """An output port of a node type."""
+
     schema: Mapping[str, Json] = field(default_factory=dict)
     exposed: bool = True  # unless the node overrides it (EXPO-2)
     enabled: bool = True  # if not, no node can expose it (EXPO-13)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Confirmation:
+class ConfirmationPolicy:
     """Whether a person must approve a job first, and who may change that (RT-GATE-7)."""
 
     policy: Literal["ask", "skip"] | None = None  # None: ask if the executor has side effects
@@ -50,7 +54,7 @@ ExpressionCheck: TypeAlias = Callable[[Mapping[str, Json]], Iterable[tuple[str, 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeType:
-    """A node type. Those of a site share an executor with one of ours, and differ in flags."""
+    """A kind of node. A site's type has the executor of a built-in one, with its own flags."""
 
     id: str
     executor: str
@@ -78,7 +82,7 @@ class NodeType:
 
     # Set by the site.
     enabled: bool = True  # if not, editors are not offered it (SCH-26)
-    confirmation: Confirmation = Confirmation(policy="skip")
+    confirmation: ConfirmationPolicy = ConfirmationPolicy(policy="skip")
     reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
     unified_input: bool = False
     unified_output: bool = False

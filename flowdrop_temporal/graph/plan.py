@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from flowdrop_temporal.core.stored import ADDED, stored_as
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import JsonSchema, NodeConfig
 
 STUB = "flowdrop_temporal:stub"
 """The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
@@ -24,16 +24,16 @@ def branch_key(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Input:
+class DeclaredInput:
     """A declared input of a workflow. An unbound one has no node and no port (MAN-2)."""
 
     name: str
     node: str | None = None
     port: str | None = None
     required: bool = False
-    schema: dict[str, Json] = field(default_factory=dict)  # its structure (MAN-5)
+    schema: JsonSchema = field(default_factory=dict)  # its structure (MAN-5)
     # All that the author asks of a value. It is empty if the schema is only that of the port.
-    constraints: dict[str, Json] = field(default_factory=dict, metadata=ADDED)
+    constraints: JsonSchema = field(default_factory=dict, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class Contract:
     """What a caller may send to a workflow."""
 
     workflow_id: str
-    inputs: list[Input] = field(default_factory=list)
+    inputs: list[DeclaredInput] = field(default_factory=list)
     chat_nodes: list[str] = field(default_factory=list)  # these receive the launch's `message`
 
 
 @dataclass(frozen=True)
 class PlanNode:
-    """One node that runs."""
+    """A node as a run needs it: its settings, its ports and how its jobs are run."""
 
     id: str
     label: str
@@ -55,10 +55,10 @@ class PlanNode:
     executor: str
 
     # Parameters (CFG). A runtime value on one of `ports` beats the entry in `settings`.
-    settings: dict[str, Json] = field(default_factory=dict)  # the config, over the defaults
+    settings: NodeConfig = field(default_factory=dict)  # the config, over the defaults
     ports: list[str] = field(default_factory=list)  # connectable and exposed, or internal
     required: dict[str, Literal["fail", "skip"]] = field(default_factory=dict)
-    dynamic: dict[str, dict[str, Json]] = field(default_factory=dict)  # schemas, in port order
+    dynamic: dict[str, JsonSchema] = field(default_factory=dict)  # schemas, in port order
 
     # Outputs.
     hidden: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ class PlanNode:
     hold: bool = False  # a failure that would fail the run waits for `retry` instead
     task_queue: str | None = None
     child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
-    # Nothing reads how its sub-workflow ended, so the job fails unless that ended well.
+    # No edge reads how the node's sub-workflow ended, so its job fails if the sub-workflow does.
     is_outcome_unread: bool = field(default=False, metadata=ADDED)
 
 
@@ -92,7 +92,8 @@ class PlanEdge:
     source_port: str
     target: str
     target_port: str
-    # It was drawn into the port `break` of a `foreach`. It is a loopback, to the completing round.
+    # The author drew this edge into the port `break` of a `foreach`. It is compiled to a loopback
+    # that ends the loop.
     breaks: bool = field(default=False, metadata=ADDED)
 
 
@@ -103,13 +104,14 @@ class Loop:
     head: str
     body: list[str]  # with the head, and with the target of each of its loopback edges
     max_rounds: int = 100
-    is_default_budget: bool = field(default=False, metadata=ADDED)  # to need more is a failure
+    # If so, running out of rounds fails the run.
+    is_default_budget: bool = field(default=False, metadata=ADDED)
     # Edges that end a `foreach` with no results. Only a plan from before `break` has any.
     exits: list[PlanEdge] = field(default_factory=list, metadata=ADDED)
 
 
 @dataclass(frozen=True)
-class Binding:
+class OutputBinding:
     """A declared output of a workflow."""
 
     name: str
@@ -119,7 +121,9 @@ class Binding:
 
 @dataclass(frozen=True)
 class Plan:
-    """`nodes` are in topological order of all edges but loopbacks, ties as in the file.
+    """A compiled workflow.
+
+    `nodes` are in topological order of all edges but loopbacks, with ties in the file's order.
     `loops` are in the order of their first node, the outer before the inner.
     """
 
@@ -129,7 +133,7 @@ class Plan:
     nodes: list[PlanNode] = field(metadata=stored_as("steps"))
     edges: list[PlanEdge] = field(default_factory=list, metadata=stored_as("links"))
     loops: list[Loop] = field(default_factory=list)
-    outputs: list[Binding] = field(default_factory=list)
+    outputs: list[OutputBinding] = field(default_factory=list)
     strategy: str = "asynchronous"  # ORC-1
     max_iterations: int = 100  # SG-14
     children: dict[str, "Plan"] = field(default_factory=dict)  # all descendants, on the root only

@@ -14,9 +14,9 @@ from collections.abc import Iterable, Sequence
 
 from flowdrop_temporal.core.errors import MalformedError
 from flowdrop_temporal.core.schemas import schema_fault
-from flowdrop_temporal.core.values import Json, dumps
-from flowdrop_temporal.graph.shapes import Ports, collection, text
-from flowdrop_temporal.graph.spelling import did_you_mean
+from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, dumps
+from flowdrop_temporal.graph.standard_form import ExposedPorts, collection, text
+from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
 
 _SETTINGS = ("max_iterations", "on_cancel", "on_failure")
@@ -33,14 +33,14 @@ _SCHEMA = (
 )
 
 
-def is_short(document: dict[str, Json]) -> bool:
+def is_short(document: JsonObject) -> bool:
     return isinstance(document.get("nodes"), dict) and bool(document["nodes"])
 
 
-def expand(short: dict[str, Json]) -> dict[str, Json]:
-    _refuse_others(short, _KEYS, "")
+def expand(short: JsonObject) -> JsonObject:
+    _refuse_unknown_keys(short, _KEYS, "")
     nodes = {id: _node(id, each) for id, each in collection(short["nodes"], dict, "nodes").items()}
-    used: dict[str, Ports] = defaultdict(Ports)
+    used: dict[str, ExposedPorts] = defaultdict(ExposedPorts)
 
     def port(written: str, side: Side) -> tuple[str, str]:
         node, name = _split(written.strip(), nodes)
@@ -49,7 +49,7 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
         used[node].expose(side, name)
         return node, name
 
-    def edge(position: int, written: Json) -> dict[str, Json]:
+    def edge(position: int, written: Json) -> JsonObject:
         if not isinstance(written, str) or written.count("->") != 1:
             raise MalformedError(f"edges.{position} must read `a.out -> b.in`, or `a -> b`")
         left, right = written.split("->")
@@ -62,15 +62,15 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
             "targetHandle": f"{target}-input-{into}",
         }
 
-    def entry(name: str, written: Json, side: Side) -> dict[str, Json]:
+    def entry(name: str, written: Json, side: Side) -> JsonObject:
         key = "to" if side == "input" else "from"
         if isinstance(written, str):
             written = {key: written}
         details = dict(collection(written, dict, f"{side}s.{name}"))
         if "default" in details:  # MAN-11 delivers only what the caller sent
             raise MalformedError(f"{side}s.{name}.default: set it on the node that it is bound to")
-        _refuse_others(details, (key, *_ANNOTATIONS, *_SCHEMA), f"{side}s.{name}: ")
-        made: dict[str, Json] = {"name": name}
+        _refuse_unknown_keys(details, (key, *_ANNOTATIONS, *_SCHEMA), f"{side}s.{name}: ")
+        made: JsonObject = {"name": name}
         if key in details:
             if not text(details[key]):
                 raise MalformedError(f"{side}s.{name}.{key} must name one port, as `node.port`")
@@ -80,15 +80,15 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
             details["required"] = made.pop("required")  # its members, as in JSON Schema
         if not isinstance(made.get("required", False), bool):
             raise MalformedError(f"{side}s.{name}.required must be true or false")
-        if details and (fault := _schema_slip(details)):
+        if details and (fault := _input_schema_fault(details)):
             raise MalformedError(f"{side}s.{name}: {fault}")
         return made | ({"schema": details} if details else {})
 
-    def entries(side: Side) -> list[dict[str, Json]]:
+    def entries(side: Side) -> list[JsonObject]:
         declared = collection(short.get(f"{side}s"), dict, f"{side}s")
         return [entry(name, written, side) for name, written in declared.items()]
 
-    standard: dict[str, Json] = {
+    standard: JsonObject = {
         **{key: short[key] for key in ("id", "name", "description") if key in short},
         "nodes": list(nodes.values()),
         "edges": [edge(*each) for each in enumerate(collection(short.get("edges"), list, "edges"))],
@@ -101,21 +101,21 @@ def expand(short: dict[str, Json]) -> dict[str, Json]:
     return standard
 
 
-def _refuse_others(keys: Iterable[str], known: Sequence[str], place: str) -> None:
+def _refuse_unknown_keys(keys: Iterable[str], known: Sequence[str], place: str) -> None:
     for key in keys:
         if key not in known:
             hint = did_you_mean(key, known)
             raise MalformedError(f"{place}{key!r} is none of {', '.join(known)}{hint}")
 
 
-def _schema_slip(schema: dict[str, Json]) -> str | None:
+def _input_schema_fault(schema: JsonSchema) -> str | None:
     if isinstance(type := schema.get("type"), str) and type not in _TYPES:
         hint = did_you_mean(type, _TYPES) or f". There are {', '.join(_TYPES)}"
         return f"{type!r} is no type{hint}"
     return schema_fault(schema)
 
 
-def _node(id: str, written: Json) -> dict[str, Json]:
+def _node(id: str, written: Json) -> JsonObject:
     if not isinstance(written, dict):
         written = {"type": written}
     if not (isinstance(written.get("type"), str) and written["type"]):
@@ -138,15 +138,15 @@ def _node(id: str, written: Json) -> dict[str, Json]:
 
 
 def _named(written: Json, *, is_branch: bool) -> Json:
-    """A bare branch is its own value, so `[true, 404]` has the ports `true` and `404`."""
+    """Expand a bare name. A bare branch such as `404` is both a port's name and its value."""
     if isinstance(written, dict | list):
         return written
     name = written if isinstance(written, str) else dumps(written).decode()
     return {"name": name, "value": written} if is_branch else {"name": name}
 
 
-def _split(written: str, nodes: dict[str, Json]) -> tuple[str, str]:
-    """Both a node's id and a port's name may hold dots. With no port, it means `trigger`."""
+def _split(written: str, nodes: JsonObject) -> tuple[str, str]:
+    """Split `node.port`, either of which may hold dots. With no port, the port is `trigger`."""
     if written in nodes or "." not in written:
         return written, "trigger"
     node, _, port = written.rpartition(".")

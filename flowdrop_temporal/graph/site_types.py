@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from flowdrop_temporal.core.errors import MalformedError
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.node_type import Confirmation, NodeType, Output, Parameter
-from flowdrop_temporal.graph.shapes import collection, text
+from flowdrop_temporal.core.values import Json, JsonObject
+from flowdrop_temporal.graph.node_type import ConfirmationPolicy, NodeType, Output, Parameter
+from flowdrop_temporal.graph.standard_form import collection, text
 
 _FLAGS = ("connectable", "configurable", "required", "exposed", "exposed_by_default")
 
 
 @dataclass(frozen=True)
 class SiteType:
+    """One node type file of a Drupal site."""
+
     id: str
     executor: str
-    document: dict[str, Json]
+    document: JsonObject
 
     @classmethod
     def of(cls, document: Json) -> Self:
@@ -34,7 +36,7 @@ class SiteType:
         return cls(id, executor, document)
 
     def over(self, executor: NodeType) -> NodeType:
-        """Schemas and behaviour are the executor's. All else is the site's."""
+        """Combine the executor's schemas and behaviour with the site's flags and defaults."""
         site = self.document
         return replace(
             executor,
@@ -62,8 +64,8 @@ class SiteType:
         )
 
 
-def _flagged(given: Json, flags: Collection[str], place: str) -> dict[str, Json]:
-    """A checkbox may be stored as 1 or 0. Text such as `yes` would pass for an unset flag."""
+def _flagged(given: Json, flags: Collection[str], place: str) -> JsonObject:
+    """Read flags as booleans, also from 1 or 0. Text such as `yes` is refused, not read as off."""
     members = dict(collection(given, dict, place))
     for flag in flags:
         if (value := members.get(flag)) not in (None, "", True, False):
@@ -73,7 +75,7 @@ def _flagged(given: Json, flags: Collection[str], place: str) -> dict[str, Json]
     return members
 
 
-def _parameter(declared: Parameter, site: dict[str, Json]) -> Parameter:
+def _parameter(declared: Parameter, site: JsonObject) -> Parameter:
     """CFG-1: a flag that the site does not record is off."""
     return replace(
         declared,
@@ -86,19 +88,19 @@ def _parameter(declared: Parameter, site: dict[str, Json]) -> Parameter:
     )
 
 
-def _output(declared: Output, site: dict[str, Json] | None) -> Output:
+def _output(declared: Output, site: JsonObject | None) -> Output:
     if site is None:
         return declared
     exposed, enabled = (site.get(key) is not False for key in ("exposed_by_default", "exposed"))
     return replace(declared, exposed=exposed, enabled=enabled)
 
 
-def _confirmation(stored: dict[str, Json]) -> Confirmation:
-    """RT-GATE-7: a stored mapping is read literally. A policy that we do not know asks."""
+def _confirmation(stored: JsonObject) -> ConfirmationPolicy:
+    """Read a stored policy literally (RT-GATE-7). An unknown policy counts as `ask`."""
     if not stored:
-        return Confirmation()
+        return ConfirmationPolicy()
     policy, controls = stored.get("policy"), stored.get("author_controls")
-    return Confirmation(
+    return ConfirmationPolicy(
         policy="skip" if policy == "skip" else "ask" if policy else None,
         author_controls=tuple(controls) if isinstance(controls, list) else (),
         dynamic=bool(stored.get("dynamic_controls")),

@@ -1,35 +1,44 @@
 """The shape of a valid graph: which nodes run, in what order, and in which loops (CMP, SG)."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.instances import NodeInstance
+from flowdrop_temporal.graph.loops import (
+    descendants_of,
+    forward_edges,
+    loop_bodies,
+    nest_foreach_loops,
+    overlap,
+)
 from flowdrop_temporal.graph.plan import PlanEdge, branch_key
-from flowdrop_temporal.graph.spelling import did_you_mean
+from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Edge, Workflow
 
 
 @dataclass
 class Structure:
+    """The nodes that run, in topological order, with their edges and loops."""
+
     order: list[str] = field(default_factory=list)
     edges: list[PlanEdge] = field(default_factory=list)
     loops: dict[str, list[str]] = field(default_factory=dict)  # bodies, by head
     warnings: list[Problem] = field(default_factory=list)
 
 
-def plan_edge(edge: Edge, instances: Mapping[str, Instance]) -> PlanEdge:
-    """`break` is a loopback on a `foreach` alone. Any other node may have an input of that name."""
+def plan_edge(edge: Edge, instances: Mapping[str, NodeInstance]) -> PlanEdge:
+    """Compile an edge. Only on a `foreach` is an edge into `break` a loopback."""
     target = instances.get(edge.target)
     if edge.target_port == "break" and target and target.is_foreach:
         return PlanEdge(edge.source, edge.source_port, edge.target, "loop_back", breaks=True)
     return PlanEdge(edge.source, edge.source_port, edge.target, edge.target_port)
 
 
-def is_stale(edge: Edge, instances: Mapping[str, Instance]) -> bool:
-    """Whether it should bring a value or a decision, but leaves a port that does not exist.
+def is_stale(edge: Edge, instances: Mapping[str, NodeInstance]) -> bool:
+    """Whether an edge should bring a value or a decision, but leaves a port that does not exist.
 
     A run leaves such an edge out. Otherwise its target would count as ready with no value, or
     would run whichever branch is taken.
@@ -65,8 +74,8 @@ def cycle_in(edges: Iterable[PlanEdge]) -> list[str]:
     return []
 
 
-def structure_of(workflow: Workflow, instances: Mapping[str, Instance]) -> Structure:
-    """For a graph with no such cycle."""
+def structure_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Structure:
+    """Order the nodes and find the loops. The graph must have passed `cycle_in`."""
     edges = [plan_edge(each, instances) for each in workflow.edges if not is_stale(each, instances)]
     tool_only = {edge.source for edge in edges if edge.target_port == "tool"}  # EDGE-7
     tool_only -= {edge.source for edge in edges if edge.target_port != "tool"}
@@ -95,10 +104,10 @@ def _among(nodes: list[str], edges: Iterable[PlanEdge]) -> list[PlanEdge]:
 
 
 def _ordered(nodes: list[str], edges: list[PlanEdge]) -> list[str]:
-    """CMP-8, with ties as in the file."""
+    """Sort the nodes topologically (CMP-8), with ties in the file's order."""
     position = {id: index for index, id in enumerate(nodes)}
     graph = TopologicalSorter[int](dict.fromkeys(position.values(), ()))
-    for edge in _forward(edges):
+    for edge in forward_edges(edges):
         graph.add(position[edge.target], position[edge.source])
     graph.prepare()
     ready: list[int] = []
@@ -112,11 +121,15 @@ def _ordered(nodes: list[str], edges: list[PlanEdge]) -> list[str]:
 
 
 def _never_entered(
-    workflow: Workflow, instances: Mapping[str, Instance], order: list[str], edges: list[PlanEdge]
+    workflow: Workflow,
+    instances: Mapping[str, NodeInstance],
+    order: list[str],
+    edges: list[PlanEdge],
 ) -> list[str]:
-    """CMP-6 drops a node with loopbacks alone coming in. DATA-5 runs it. We run it if anything
-    enters its loop, as in FlowDrop's own agent loops, or if it was written by hand. What depends
-    on a dropped node is dropped too.
+    """The nodes that never run, because they lie in or behind a loop that nothing enters.
+
+    CMP-6 drops a node whose only incoming edges are loopbacks, while DATA-5 runs it. We run it if
+    anything enters its loop, as in FlowDrop's own agent loops, or if the file is in the short form.
     """
     if workflow.origin == "short_form":
         return []
@@ -124,12 +137,14 @@ def _never_entered(
     fed += [id for id in order if instances[id].type.role in ("chat_input", "iterator")]
     unentered = {
         head
-        for head, body in _bodies(_below(order, edges), edges).items()
+        for head, body in loop_bodies(descendants_of(order, edges), edges).items()
         if not any(id in fed for id in body)
-        and not any(edge.target in body and edge.source not in body for edge in _forward(edges))
+        and not any(
+            edge.target in body and edge.source not in body for edge in forward_edges(edges)
+        )
     }
     sources: dict[str, dict[str, set[str]]] = {id: {} for id in order}
-    for edge in _forward(edges):
+    for edge in forward_edges(edges):
         sources[edge.target].setdefault(edge.target_port, set()).add(edge.source)
     dropped: dict[str, None] = {}
     for id in order:
@@ -140,55 +155,19 @@ def _never_entered(
     return list(dropped)
 
 
-def _forward(edges: list[PlanEdge]) -> Iterator[PlanEdge]:
-    return (edge for edge in edges if edge.target_port != "loop_back")
-
-
-def _below(order: list[str], edges: list[PlanEdge]) -> dict[str, set[str]]:
-    """Each node with its descendants."""
-    targets: dict[str, list[str]] = {id: [] for id in order}
-    for edge in _forward(edges):
-        targets[edge.source].append(edge.target)
-    below: dict[str, set[str]] = {}
-    for id in reversed(order):
-        below[id] = {id}.union(*(below[target] for target in targets[id]))
-    return below
-
-
-def _bodies(below: dict[str, set[str]], edges: list[PlanEdge]) -> dict[str, set[str]]:
-    """SG-16: by head, the nodes on a path from it to the source of one of its loopbacks."""
-    bodies: dict[str, set[str]] = {}
-    for edge in edges:
-        if edge.target_port == "loop_back":
-            head, tail = edge.target, edge.source
-            bodies.setdefault(head, {head}).update(id for id in below[head] if tail in below[id])
-    return bodies
-
-
-def _nest(bodies: dict[str, set[str]], below: dict[str, set[str]], iterators: set[str]) -> None:
-    """A `foreach` is left from its head, so its body is on no path to an outer loop's loopback.
-    SG-18 would merge the two. Instead, a loop that holds another's head takes in that one's body,
-    with all that feeds it, if either is a `foreach`.
-    """
-    for head in sorted(bodies, key=lambda id: len(below[id])):  # the innermost first
-        body, others = bodies[head], bodies.keys() if head in iterators else iterators
-        while inner := set().union(*(bodies.get(id, ()) for id in body & others)) - body:
-            body.update(id for id in below[head] if not below[id].isdisjoint(inner))
-
-
 def _find_loops(structure: Structure, iterators: set[str]) -> None:
     def warn(code: str, message: str, head: str) -> None:
         structure.warnings.append(Problem(code, message, f"node.{head}"))
 
     order = structure.order
-    below = _below(order, structure.edges)
-    bodies = _bodies(below, structure.edges)
+    descendants = descendants_of(order, structure.edges)
+    bodies = loop_bodies(descendants, structure.edges)
     for edge in structure.edges:
         is_loopback = edge.target_port == "loop_back" and not edge.breaks
         if is_loopback and edge.source not in bodies[edge.target]:
             fault = f"its loopback closes no cycle, as no edges lead from it to {edge.source}"
             warn("W_LOOP_NO_CYCLE", fault, edge.target)
-    _nest(bodies, below, iterators)
+    nest_foreach_loops(bodies, descendants, iterators)
     for head in order:  # a `foreach` goes over its items even if nothing comes back
         if head in iterators:
             bodies.setdefault(head, {head})
@@ -197,7 +176,7 @@ def _find_loops(structure: Structure, iterators: set[str]) -> None:
     rank = {head: (-len(body), head) for head, body in bodies.items()}
     heads: list[str] = []
     for head in sorted(bodies, key=rank.__getitem__):
-        while other := next((each for each in heads if _overlap(bodies[each], bodies[head])), None):
+        while other := next((each for each in heads if overlap(bodies[each], bodies[head])), None):
             heads.remove(other)
             head, merged = sorted((head, other), key=rank.__getitem__)
             bodies[head] |= bodies.pop(merged)
@@ -207,7 +186,3 @@ def _find_loops(structure: Structure, iterators: set[str]) -> None:
     listed = {head: [id for id in order if id in body] for head, body in bodies.items()}
     for head in sorted(heads, key=lambda h: (order.index(listed[h][0]), -len(listed[h]))):
         structure.loops[head] = listed[head]
-
-
-def _overlap(one: set[str], other: set[str]) -> bool:
-    return not (one.isdisjoint(other) or one < other or other < one)

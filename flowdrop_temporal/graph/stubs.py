@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.plan import branch_key
-from flowdrop_temporal.graph.spelling import did_you_mean
+from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Workflow
 
 _CONTROL = ("active_branches", "state_update")
 
 
 @dataclass(frozen=True)
-class Stubbed:
-    """A stub stands for each node with its id, in a workflow and in its sub-workflows."""
+class StubTarget:
+    """The ports and branches of the nodes that one stub replaces.
+
+    A stub replaces every node with its id, in a workflow and in its sub-workflows.
+    """
 
     id: str
     ports: list[str]
@@ -36,7 +39,7 @@ class Stubbed:
         for port in outputs:
             if port in self.ports or port in _CONTROL:
                 continue
-            # Of a node whose ports are unknown, only a near miss of a wired one is surely a slip.
+            # If the node's ports are unknown, only a near miss of a wired port is surely a mistake.
             if (hint := did_you_mean(str(port), missing)) or not self.is_open:
                 hint = hint or f". It has {', '.join(self.ports[:30])}"
                 yield Problem("STUB_PORT_UNKNOWN", f"{self.id} has no output {port}{hint}", "stub")
@@ -50,7 +53,9 @@ class Stubbed:
                 yield Problem("STUB_PORT_UNKNOWN", message, "stub")
 
 
-def stubbed(id: str, family: Sequence[tuple[Workflow, Mapping[str, Instance]]]) -> Stubbed:
+def stub_target(
+    id: str, family: Sequence[tuple[Workflow, Mapping[str, NodeInstance]]]
+) -> StubTarget:
     ports: list[str] = []
     branches: list[str] = []
     wired: list[str] = []
@@ -67,4 +72,4 @@ def stubbed(id: str, family: Sequence[tuple[Workflow, Mapping[str, Instance]]]) 
             is_open = True
             exported = (each for each in workflow.outputs if each.get("node_id") == id)
             ports += (*used, *(each["port"] for each in exported))
-    return Stubbed(id, list(dict.fromkeys(ports)), is_open, branches, wired)
+    return StubTarget(id, list(dict.fromkeys(ports)), is_open, branches, wired)

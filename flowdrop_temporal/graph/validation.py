@@ -10,19 +10,19 @@ from itertools import islice
 from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.catalogue import Catalogue, Lacking
+from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.contract import check_schemas
-from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.node_checks import check_node
-from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, structure_of
-from flowdrop_temporal.graph.stubs import Stubbed, stubbed
+from flowdrop_temporal.graph.stubs import StubTarget, stub_target
+from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
 
 MAX_NODES, MAX_EDGES, MAX_NESTING = 500, 1000, 5
 MAX_PROBLEMS = 2000
-"""Errors and warnings of one workflow, after which it is refused without further checks."""
+"""After this many errors and warnings, a workflow is refused without further checks."""
 
 COMPENSATIONS = ("on_cancel", "on_failure")
 
@@ -32,23 +32,25 @@ STRATEGIES = {
     "flowdrop_runtime:asynchronous": "asynchronous",
     "flowdrop_stategraph:stategraph": "state_graph",
 }
-"""ORC-1: by Drupal's name for each. Ours are accepted too."""
+"""Our name for each strategy, by Drupal's name (ORC-1). A file may use either."""
 
 
 @dataclass
-class Report:
+class ValidationReport:
+    """What validation found. The workflow can run if `errors` is empty."""
+
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     missing_executors: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Checked(Report):
-    """With what the compiler needs, which is complete if there is no error."""
+class CheckedWorkflow(ValidationReport):
+    """A report together with what the compiler needs, which is complete if there is no error."""
 
-    instances: dict[str, Instance] = field(default_factory=dict)
+    instances: dict[str, NodeInstance] = field(default_factory=dict)
     structure: Structure = field(default_factory=Structure)
-    height: int = 0  # of its sub-workflows
+    height: int = 0  # how many levels of sub-workflows are below it
 
 
 def validate(
@@ -57,33 +59,35 @@ def validate(
     *,
     workflows: Mapping[str, Workflow] = {},
     stubs: Collection[str] = (),
-) -> Report:
-    """`stubs` are the ids of nodes, or a map from them to their outputs."""
+) -> ValidationReport:
+    """Check a workflow. `stubs` are the ids of stubbed nodes, or a map from them to outputs."""
     validator = Validator(catalogue, workflows, stubs)
     checked = validator.check(workflow)
     if isinstance(stubs, Mapping) and not checked.errors:
-        for id, node in validator.stubbed(workflow, checked).items():
+        for id, node in validator.stub_targets(workflow, checked).items():
             checked.errors += node.unknown_ports(stubs[id])
     return checked
 
 
 def strategy_of(workflow: Workflow) -> str | None:
-    """`None` for one that we do not know."""
+    """The workflow's strategy, or `None` if it names one that we do not know."""
     named = str(workflow.settings.get("type") or "asynchronous")
     return named if named in STRATEGIES.values() else STRATEGIES.get(named)
 
 
 class Validator:
+    """Checks a workflow and its sub-workflows, each of them once."""
+
     def __init__(
         self, catalogue: Catalogue, workflows: Mapping[str, Workflow], stubs: Collection[str]
     ) -> None:
         self._catalogue, self._workflows, self._stubs = catalogue, workflows, stubs
         self._path: list[str] = []
-        self.children: dict[str, Checked] = {}  # each after its own children
+        self.children: dict[str, CheckedWorkflow] = {}  # each after its own children
 
     @shared_cpu_allowance()
-    def check(self, workflow: Workflow) -> Checked:
-        checked = Checked()
+    def check(self, workflow: Workflow) -> CheckedWorkflow:
+        checked = CheckedWorkflow()
         self._path.append(workflow.id)
         problems = self._problems(workflow, checked)
         for problem in islice(problems, MAX_PROBLEMS):
@@ -99,27 +103,27 @@ class Validator:
         checked.missing_executors = sorted(set(checked.missing_executors))
         return checked
 
-    def stubbed(self, workflow: Workflow, checked: Checked) -> dict[str, Stubbed]:
+    def stub_targets(self, workflow: Workflow, checked: CheckedWorkflow) -> dict[str, StubTarget]:
         """What each stub stands for, in a valid workflow and its sub-workflows."""
         family = [(self._workflows[id], each.instances) for id, each in self.children.items()]
         family.append((workflow, checked.instances))
         used = (id for id in self._stubs if any(id in instances for _, instances in family))
-        return {id: stubbed(id, family) for id in used}
+        return {id: stub_target(id, family) for id in used}
 
-    def _problems(self, workflow: Workflow, checked: Checked) -> Iterator[Problem]:
-        if over := list(_limits(workflow)):
+    def _problems(self, workflow: Workflow, checked: CheckedWorkflow) -> Iterator[Problem]:
+        if over := list(_check_limits(workflow)):
             yield from over
             return
         yield from workflow.repairs
-        yield from _outline(workflow)
+        yield from _check_outline(workflow)
         for id, found in instances_of(
             workflow, self._catalogue, self._workflows, self._stubs
         ).items():
-            if isinstance(found, Lacking):
-                yield self._lacking(workflow, id, found, checked)
+            if isinstance(found, MissingType):
+                yield self._missing_type(workflow, id, found, checked)
                 continue
             checked.instances[id] = found
-            yield from check_node(found, is_by_hand=workflow.origin == "short_form")
+            yield from check_node(found, is_short_form=workflow.origin == "short_form")
             if found.child is not None:
                 yield from self._child(found.child, f"node.{id}", checked)
             elif (key := found.type.child_parameter) and found.parameters[key].connectable:
@@ -132,20 +136,22 @@ class Validator:
         yield from check_manifest(workflow, checked.instances)
         yield from check_schemas(workflow)
 
-    def _lacking(self, workflow: Workflow, id: str, lack: Lacking, checked: Checked) -> Problem:
+    def _missing_type(
+        self, workflow: Workflow, id: str, missing: MissingType, checked: CheckedWorkflow
+    ) -> Problem:
         type = next(node.type or "" for node in workflow.nodes if node.id == id)
-        if lack.workflow is not None:
-            return _no_workflow(lack.workflow, f"node.{id}")
-        if lack.executor:
-            checked.missing_executors.append(lack.executor)
-            message = f"its type {type} needs the executor {lack.executor}, which is missing"
+        if missing.workflow is not None:
+            return _no_workflow(missing.workflow, f"node.{id}")
+        if missing.executor:
+            checked.missing_executors.append(missing.executor)
+            message = f"its type {type} needs the executor {missing.executor}, which is missing"
             return Problem("R1_PLUGIN_MISSING", message, f"node.{id}")
         hint = did_you_mean(type, [each.id for each in self._catalogue])
         advice = "supply it with @node or a node type file, or stub the node"
         message = f"there is no node type {type}: {advice}{hint}"
         return Problem("R9_NODE_TYPE_UNKNOWN", message, f"node.{id}")
 
-    def _child(self, id: Json, at: str, parent: Checked) -> Iterator[Problem]:
+    def _child(self, id: Json, at: str, parent: CheckedWorkflow) -> Iterator[Problem]:
         if id in self._path:
             message = f"{' -> '.join([*self._path, id])}: a workflow cannot start itself"
             yield Problem("CMP_WORKFLOW_CYCLE", message, at)
@@ -155,7 +161,7 @@ class Validator:
             return
         if id not in self.children and len(self._path) <= MAX_NESTING:
             self.children[id] = self.check(self._workflows[id])
-        child = self.children.get(id, Checked(height=MAX_NESTING))
+        child = self.children.get(id, CheckedWorkflow(height=MAX_NESTING))
         parent.height = max(parent.height, child.height + 1)
         parent.missing_executors += child.missing_executors
         for problem in child.errors[:20]:
@@ -165,15 +171,15 @@ class Validator:
             yield Problem("CMP_NESTING", f"sub-workflows nest more than {MAX_NESTING} deep", at)
 
 
-def _limits(workflow: Workflow) -> Iterator[Problem]:
+def _check_limits(workflow: Workflow) -> Iterator[Problem]:
     for key, limit in (("nodes", MAX_NODES), ("edges", MAX_EDGES)):
         if (count := len(workflow.document.get(key) or ())) > limit:
             message = f"it has {count:,} {key}, and {limit:,} is the most"
             yield Problem(f"R5_TOO_MANY_{key.upper()}", message, key)
 
 
-def _outline(workflow: Workflow) -> Iterator[Problem]:
-    """What can be told without any node's type."""
+def _check_outline(workflow: Workflow) -> Iterator[Problem]:
+    """The problems that can be found without knowing any node's type."""
     if not workflow.id:
         yield Problem("CMP_NO_ID", "the workflow has no id", "id")
     if not workflow.nodes:

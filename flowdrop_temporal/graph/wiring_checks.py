@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.dead_ends import dead_ends
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.core.values import JsonObject
+from flowdrop_temporal.graph.ambiguous_paths import ambiguous_paths
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
-from flowdrop_temporal.graph.spelling import did_you_mean
 from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, plan_edge
+from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
 
 _ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
@@ -17,7 +17,7 @@ _RESERVED_NAME = re.compile(r"__\w+__")
 _ENDS: dict[Side, str] = {"output": "SOURCE", "input": "TARGET"}
 
 
-def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterator[Problem]:
+def check_edges(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Iterator[Problem]:
     nodes = [node.id for node in workflow.nodes if node.id]
     known, ids = set(nodes), set()
     firsts: dict[tuple[str, ...], Edge] = {}
@@ -65,7 +65,7 @@ def check_edges(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterat
 
 
 def check_loops(
-    workflow: Workflow, instances: Mapping[str, Instance], structure: Structure
+    workflow: Workflow, instances: Mapping[str, NodeInstance], structure: Structure
 ) -> Iterator[Problem]:
     """Each path in the body of a `foreach` has to say whether the loop goes on."""
     drawn = {plan_edge(each, instances): each for each in workflow.edges}
@@ -73,14 +73,14 @@ def check_loops(
     terminals = [id for id, instance in instances.items() if instance.type.terminal]
     bodies = {id: body for body in structure.loops.values() for id in body}  # the innermost
     reported = set()
-    for head in reversed(structure.order):  # inner loops first, as their fix may do for both
+    for head in reversed(structure.order):  # inner loops first, as fixing one may fix the outer too
         if instances[head].type.role != "iterator":
             continue
         for edge in structure.edges:
             if edge.breaks and edge.target == head and edge.source not in bodies[head]:
                 message = f"{drawn[edge]}: only a node that {head} leads to can leave its loop"
                 yield Problem("CMP_BREAK_OUTSIDE_LOOP", message, drawn[edge].locator)
-        for found in dead_ends(head, bodies[head], structure.edges, branches, terminals):
+        for found in ambiguous_paths(head, bodies[head], structure.edges, branches, terminals):
             if (start_edge := drawn[found[0]]) not in reported:
                 reported.add(start_edge)
                 start = f"{start_edge.source}.{start_edge.source_port}"
@@ -93,7 +93,7 @@ def check_loops(
 
 
 def _check_end(
-    workflow: Workflow, edge: Edge, instance: Instance, side: Side, port: str
+    workflow: Workflow, edge: Edge, instance: NodeInstance, side: Side, port: str
 ) -> Iterator[Problem]:
     node, at = instance.node.id, edge.locator
     exposed = instance.is_exposed(side, port)
@@ -114,9 +114,9 @@ def _check_end(
         yield Problem(code, message, at)  # R7.d
 
 
-def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Iterator[Problem]:
+def check_manifest(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Iterator[Problem]:
     nodes = [node.id for node in workflow.nodes]
-    sides: dict[Side, list[dict[str, Json]]] = {
+    sides: dict[Side, list[JsonObject]] = {
         "input": workflow.inputs,
         "output": workflow.outputs,
     }
@@ -151,7 +151,7 @@ def check_manifest(workflow: Workflow, instances: Mapping[str, Instance]) -> Ite
                     yield Problem("R10_EXPOSURE_HIDDEN_PORT", message, at)
 
 
-def _no_such_port(instance: Instance, side: Side, port: str) -> str:
+def _no_such_port(instance: NodeInstance, side: Side, port: str) -> str:
     node = instance.node.id
     if side == "input" and port in instance.parameters:
         return f"{port} is a setting of {node}, and cannot be wired"

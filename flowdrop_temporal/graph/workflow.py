@@ -5,37 +5,39 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, JsonObject, NodeConfig
 
 Side: TypeAlias = Literal["input", "output"]
 Origin: TypeAlias = Literal["file", "short_form", "request"]
 
-_MARKER = re.compile("-(?:input|output)-")
+_SIDE_IN_HANDLE = re.compile("-(?:input|output)-")
 
 
 @dataclass(frozen=True)
 class GraphNode:
+    """A node as the file has it. `config` is not yet known to be a map."""
+
     id: str  # empty if it has none
     position: int  # in the document's list
-    type: str | None  # its anchor
-    executor: str | None  # as embedded metadata remembers it
+    type: str | None  # the id of its node type
+    executor: str | None  # as the node's embedded metadata names it
     label: str
     config: Json
     is_embedded: bool = False  # as the editor and Drupal's module 1.x write it
-    defaults: dict[str, Json] = field(
-        default_factory=dict
-    )  # what the editor filled its config with
+    defaults: NodeConfig = field(default_factory=dict)  # what the editor filled its config with
 
 
 @dataclass(frozen=True)
 class Edge:
+    """An edge as the file has it. Each handle holds a node's id, a side and a port's name."""
+
     id: str
     position: int
     source: str
     target: str
     source_handle: str
     target_handle: str
-    has_condition: bool = False  # which gates nothing (SG-9)
+    has_condition: bool = False  # a condition on an edge is ignored (SG-9)
 
     @property
     def source_port(self) -> str:
@@ -55,9 +57,12 @@ class Edge:
 
 @dataclass(frozen=True)
 class Workflow:
-    """`origin` sets how exact it has to be. A file may hold what FlowDrop really writes, and
-    `repairs` lists what that cost. A request is judged as sent. The short form is written by hand,
-    so a port or a setting that does not exist is taken for a typing mistake.
+    """A workflow that has been read, but not validated.
+
+    `origin` sets how strictly it is checked. A file may hold the oddities that FlowDrop really
+    writes, and `repairs` lists what was dropped from it. A request is checked as sent. The short
+    form is written by hand, so a port or a setting that does not exist is taken for a typing
+    mistake.
     """
 
     id: str
@@ -65,19 +70,20 @@ class Workflow:
     description: str = ""
     nodes: list[GraphNode] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    inputs: list[dict[str, Json]] = field(default_factory=list)  # manifest entries (MAN-2)
-    outputs: list[dict[str, Json]] = field(default_factory=list)
-    settings: dict[str, Json] = field(default_factory=dict)  # `metadata.orchestrator_settings`
+    inputs: list[JsonObject] = field(default_factory=list)  # manifest entries (MAN-2)
+    outputs: list[JsonObject] = field(default_factory=list)
+    settings: JsonObject = field(default_factory=dict)  # `metadata.orchestrator_settings`
     origin: Origin = "file"
     repairs: list[Problem] = field(default_factory=list)
     source: str = "workflow"  # for messages
-    document: dict[str, Json] = field(default_factory=dict, repr=False)  # in the standard shape
+    document: JsonObject = field(default_factory=dict, repr=False)  # in the standard shape
 
 
 def _port(handle: str, node: str, side: Side, reserved: tuple[str, ...]) -> str:
-    """EDGE-1. The suffix alone makes a port a reserved one (EDGE-3 to EDGE-6)."""
+    """The port that a handle names (EDGE-1). A reserved one is known by suffix (EDGE-3 to 6)."""
     if kind := next((port for port in reserved if handle.endswith(f"-{side}-{port}")), None):
         return kind
-    if handle.startswith(prefix := f"{node}-{side}-"):  # its id may hold a marker
+    # The node's id may itself hold `-input-` or `-output-`.
+    if handle.startswith(prefix := f"{node}-{side}-"):
         return handle.removeprefix(prefix)
-    return "".join(_MARKER.split(handle, maxsplit=1)[1:])
+    return "".join(_SIDE_IN_HANDLE.split(handle, maxsplit=1)[1:])

@@ -19,7 +19,7 @@ from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.markers import ESCAPE, MASK, NUMBER
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.graph.references import REFERENCE
+from flowdrop_temporal.graph.secret_references import REFERENCE
 from flowdrop_temporal.nodes.spellings import SPELLINGS
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import Any, cast
 from flowdrop_temporal.core.errors import InputError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import Plan, PlanNode
-from flowdrop_temporal.graph.stubs import Stubbed
+from flowdrop_temporal.graph.stubs import StubTarget
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import Executor, node
@@ -25,7 +25,7 @@ class StandIns:
 
     def __init__(self, stubs: Mapping[str, Stub], calls: Iterable[str]) -> None:
         self.outputs = {id: _LATER if callable(stub) else stub for id, stub in stubs.items()}
-        self._stubbed: dict[str, Stubbed] = {}
+        self._stubbed: dict[str, StubTarget] = {}
         self.payloads: dict[str, list[Json]] = {id: [] for id in calls}
         self._functions = {
             id: _function(id, stub, self._stubbed) for id, stub in stubs.items() if callable(stub)
@@ -33,7 +33,7 @@ class StandIns:
         self._call = _silent_call(self.payloads)
         self.nodes = [*self._functions.values(), self._call]
 
-    def put_into(self, plan: Plan, stubbed: Mapping[str, Stubbed]) -> Plan:
+    def put_into(self, plan: Plan, stubbed: Mapping[str, StubTarget]) -> Plan:
         """`plan` was compiled with `outputs` as its stubs."""
         nodes = (node for each in (plan, *plan.children.values()) for node in each.nodes)
         calls = {node.id for node in nodes if node.executor == call_and_wait.executor}
@@ -61,7 +61,7 @@ class StandIns:
 
 
 def _function(
-    id: str, function: Callable[[dict[str, Json]], Any], stubbed: Mapping[str, Stubbed]
+    id: str, function: Callable[[dict[str, Json]], Any], stubbed: Mapping[str, StubTarget]
 ) -> Executor[..., Any]:
     async def stub(context: Context) -> dict[str, Json]:
         outputs = function(context.task.inputs)

@@ -5,7 +5,7 @@ from flowdrop_temporal.graph import manifest
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow, plan_node
 from flowdrop_temporal.graph.contract import input_schemas
-from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.validation import validate
@@ -31,7 +31,9 @@ async def resolve_parameters(given):
     type = site.over(NodeType(id="it", executor="it", parameters=declared))
     [it] = _workflow([node("it", "it", **config)]).nodes
     try:
-        found = resolve(plan_node(Instance(it, type)), given.get("inputs", {}), declared, Secrets())
+        found = resolve(
+            plan_node(NodeInstance(it, type)), given.get("inputs", {}), declared, Secrets()
+        )
     except NodeError as error:
         return {"failed": {"error": error.code, **error.details}}
     if found is None:

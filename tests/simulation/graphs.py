@@ -1,8 +1,15 @@
 """Random plans. Their loops are found and merged by the code that does so for real workflows."""
 
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.node_type import NodeType
-from flowdrop_temporal.graph.plan import Binding, Contract, Input, Loop, Plan, PlanNode
+from flowdrop_temporal.graph.plan import (
+    Contract,
+    DeclaredInput,
+    Loop,
+    OutputBinding,
+    Plan,
+    PlanNode,
+)
 from flowdrop_temporal.graph.structure import structure_of
 from flowdrop_temporal.graph.workflow import Edge, GraphNode, Workflow
 
@@ -32,20 +39,20 @@ def random_plan(dice):
     return Plan(
         "random",
         "Random",
-        Contract("random", [Input("given", dice.choice(structure.order), "given")]),
+        Contract("random", [DeclaredInput("given", dice.choice(structure.order), "given")]),
         [_step(dice, id, nodes[id], purity) for id in structure.order],
         structure.edges,
         [
             Loop(head, body, dice.randint(1, 4), dice.random() < 0.1)
             for head, body in structure.loops.items()
         ],
-        [Binding("last", structure.order[-1], "v")],
+        [OutputBinding("last", structure.order[-1], "v")],
     )
 
 
 def structure_among(kinds, edges):
     instances = {
-        id: Instance(
+        id: NodeInstance(
             GraphNode(id, 0, kind, None, id, {}),
             NodeType(id=kind, executor=kind, role="iterator" if kind == "foreach" else None),
         )

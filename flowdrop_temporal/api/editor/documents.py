@@ -9,7 +9,7 @@ from flowdrop_temporal.api.replies import NodeMetadata
 from flowdrop_temporal.api.store.folder import Library
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.graph.shapes import text
+from flowdrop_temporal.graph.standard_form import text
 from flowdrop_temporal.graph.workflow import Workflow
 
 UNIVERSAL_NODE = "universalNode"

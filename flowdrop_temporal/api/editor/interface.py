@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.editor.lanes import PIN, lane_of
 from flowdrop_temporal.core.values import Json, equal
-from flowdrop_temporal.graph.contract import annotations, constraints, fragment
-from flowdrop_temporal.graph.instances import Instance
+from flowdrop_temporal.graph.contract import annotations, constraints, structure_only
+from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.workflow import Side, Workflow
 
-Instances = Mapping[str, Instance]
+Instances = Mapping[str, NodeInstance]
 EmptyList = Annotated[list[Json], Field(max_length=0)]
 """PHP's way to write an empty object."""
 
@@ -76,9 +76,9 @@ def interface_of(workflow: Workflow, instances: Instances) -> dict[str, Json] | 
                 [{"nodeId": entry["node_id"], "portId": entry["port"]}] if "port" in entry else []
             )
             made = {"id": entry["name"], "dataType": _lane(schema), "bindings": bound}
-            structure = fragment(schema)
+            structure = structure_only(schema)
             # The editor saves what it has read, so it must read all that a launch checks.
-            if side == "input" and (asked := constraints(workflow, entry)) != fragment(asked):
+            if side == "input" and (asked := constraints(workflow, entry)) != structure_only(asked):
                 structure |= asked
             made |= {"schema": structure} if structure else {}
             if side == "input":
@@ -96,7 +96,9 @@ def built(workflow: Workflow, instances: Instances) -> dict[str, Json]:
     contract: dict[str, Json] = dict.fromkeys(SCHEMA_KEYS.values())
     for side, key in SCHEMA_KEYS.items():
         if sources := list(_sources(workflow, instances, side)):
-            properties = {e["name"]: fragment(each) | {PIN: _lane(each)} for e, each in sources}
+            properties = {
+                e["name"]: structure_only(each) | {PIN: _lane(each)} for e, each in sources
+            }
             contract[key] = {"type": "object", "properties": properties}
     bare = replace(workflow, document={})
     if required := [each.name for each in declared_inputs(bare) if each.required]:
@@ -138,7 +140,7 @@ def next_version(before: Workflow, after: Workflow) -> str:
 
 def _promises(workflow: Workflow) -> dict[tuple[Side, str], Json]:
     return {
-        (side, name): fragment(schema)
+        (side, name): structure_only(schema)
         for side in SCHEMA_KEYS
         for name, schema in _saved(workflow, side).items()
     }

@@ -9,7 +9,7 @@ from flowdrop_temporal.api.editor.lanes import CONTROL, PIN, first_type, lane_of
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
 from flowdrop_temporal.core.schemas import schema_fault
 from flowdrop_temporal.core.values import Json, dumps, loads, type_name
-from flowdrop_temporal.graph.instances import DEFINITIONS, Instance, named
+from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance, named_entries
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.graph.plan import GATE_PORT
@@ -32,7 +32,7 @@ _CATEGORIES = {  # the icon, the colour and the description
     "workflows": ("mdi:sitemap", "#6366f1", "Run another workflow"),
 }
 _STARTS = "flowdrop_trigger:"  # the executors of start nodes
-_CONFIG_ONLY = (*DEFINITIONS, "branches")  # SCH-5
+_CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5
 _ANY_NODES_CONFIG: dict[str, dict[str, Json]] = {  # SCH-21
     "instanceTitle": {"type": "string", "title": "Title"},
     "instanceDescription": {"type": "string", "title": "Description"},
@@ -126,7 +126,7 @@ def _fixed_branches(type: NodeType) -> list[str]:
     branches = type.parameters.get("branches")
     if not branches or branches.configurable:
         return []
-    return [each["name"] for each in named(branches.default)]
+    return [each["name"] for each in named_entries(branches.default)]
 
 
 def _reserved(lane: str, order: int, description: str) -> dict[str, Json]:
@@ -135,7 +135,7 @@ def _reserved(lane: str, order: int, description: str) -> dict[str, Json]:
 
 def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -> list[Port]:
     """SCH-8 and SCH-27. Exposure is what validation will find on a node that overrides none."""
-    plain = Instance(GraphNode("", 0, type.id, None, "", {}), type)
+    plain = NodeInstance(GraphNode("", 0, type.id, None, "", {}), type)
     ports = []
     for id, schema in schemas.items():
         parameter = type.parameters.get(id) if side == "input" else None

@@ -24,7 +24,12 @@ from flowdrop_temporal.core.errors import (
 )
 from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.graph.files import parse_workflow
-from flowdrop_temporal.graph.validation import Checked, Report, Validator, validate
+from flowdrop_temporal.graph.validation import (
+    CheckedWorkflow,
+    ValidationReport,
+    Validator,
+    validate,
+)
 from flowdrop_temporal.graph.workflow import Workflow
 
 logger = logging.getLogger(__name__)
@@ -104,7 +109,7 @@ def delete(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> None:
         writing.remove(_file(folder, library, id))
 
 
-def judge(library: Library, document: Json) -> tuple[Report, bool]:
+def judge(library: Library, document: Json) -> tuple[ValidationReport, bool]:
     """All that would keep it from running, and whether it could be saved. Stores nothing."""
     if not isinstance(document, dict):
         raise MalformedError("The request body must be a JSON object.")
@@ -177,7 +182,7 @@ def _as_read(stored: Workflow, library: Library) -> Json:
 def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
     """A draft may be empty or have a cycle, and the faults of its sub-workflows are their own."""
     validator = Validator(library.catalogue, library.workflows, ())
-    validator.children = {id: Checked() for id in library.workflows}
+    validator.children = {id: CheckedWorkflow() for id in library.workflows}
     errors = validator.check(workflow).errors
     return [each for each in errors if not each.code.startswith(_BLOCKS_ONLY_A_LAUNCH)]
 

@@ -20,8 +20,8 @@ from flowdrop_temporal.core.errors import (
 )
 from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.files import SUFFIXES, Unreadable, load_folder
-from flowdrop_temporal.graph.instances import Instance, instances_of
+from flowdrop_temporal.graph.files import SUFFIXES, UnreadableFile, load_folder
+from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.node_type import NodeType
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import GraphNode, Workflow
@@ -60,9 +60,9 @@ class Library:
         as_nodes = (self.node_type(WORKFLOW_TYPE + id) for id in self.workflows)
         return [each for each in (*self.catalogue, *as_nodes) if each and each.enabled]
 
-    def instances(self, workflow: Workflow) -> dict[str, Instance]:
+    def instances(self, workflow: Workflow) -> dict[str, NodeInstance]:
         found = instances_of(workflow, self.catalogue, self.workflows, ())
-        return {id: each for id, each in found.items() if isinstance(each, Instance)}
+        return {id: each for id, each in found.items() if isinstance(each, NodeInstance)}
 
 
 class WorkflowFolder:
@@ -109,7 +109,7 @@ class WorkflowFolder:
         )
 
 
-def _without_folder(fault: Unreadable) -> InvalidWorkflowError:
+def _without_folder(fault: UnreadableFile) -> InvalidWorkflowError:
     message = str(fault.error).replace(f"{fault.file.parent}{os.sep}", "")
     return InvalidWorkflowError(fault.file.name, [Problem(fault.error.code, message, "file")])
 

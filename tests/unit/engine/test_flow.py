@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.engine.routing import branch_is_open
-from flowdrop_temporal.graph.plan import Binding, Input
+from flowdrop_temporal.graph.plan import DeclaredInput, OutputBinding
 from flowdrop_temporal.jobs.tasks import Skipped
 from tests.support.bench import Bench, plan_of
 
@@ -76,7 +76,7 @@ def test_a_node_runs_once_however_many_edges_reach_it():
 
 @rule("DATA-6")
 def test_launch_data_fills_only_the_ports_that_no_edge_did():
-    inputs = [Input("one", "b", "x"), Input("two", "b", "y")]
+    inputs = [DeclaredInput("one", "b", "x"), DeclaredInput("two", "b", "y")]
     run = Bench(plan_of("a.x -> b.x", inputs=inputs), inputs={"one": 1, "two": 2})
     assert run.tasks["a"].inputs == {}
     run.finish("a", x=None)
@@ -161,7 +161,7 @@ def test_a_node_that_skips_itself_skips_what_follows_and_fails_nothing():
 
 @rule("MAN-17")
 def test_the_result_has_declared_outputs_and_replies_in_order():
-    outputs = [Binding("said", "b", "message"), Binding("unsaid", "b", "other")]
+    outputs = [OutputBinding("said", "b", "message"), OutputBinding("unsaid", "b", "other")]
     nodes = {"a": {"reply": True}, "b": {"reply": True}}
     run = Bench(plan_of("a -> b", nodes=nodes, outputs=outputs))
     result = run.play(a=lambda _: {"message": "one"}, b=lambda _: {"message": None})
@@ -170,7 +170,7 @@ def test_the_result_has_declared_outputs_and_replies_in_order():
 
 @rule("ORC-15")
 def test_a_cancelled_run_has_no_outputs_though_their_nodes_ran():
-    run = Bench(plan_of("a -> b", outputs=[Binding("early", "a", "v")]))
+    run = Bench(plan_of("a -> b", outputs=[OutputBinding("early", "a", "v")]))
     run.finish("a", v=1)
     run.signal("cancel")
     result = run.play()

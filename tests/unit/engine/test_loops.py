@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.engine import flow
-from flowdrop_temporal.graph.plan import Binding, Loop
+from flowdrop_temporal.graph.plan import Loop, OutputBinding
 from flowdrop_temporal.jobs.tasks import Failed, Iterating, Skipped
 from tests.support.bench import Bench, plan_of
 
@@ -111,7 +111,7 @@ def test_a_failed_round_can_go_round_by_its_error_edge():
 
 @pytest.mark.parametrize("items", [[1, 2], [1]])
 def test_in_an_older_run_a_round_that_does_not_come_back_ends_its_foreach(items):
-    outputs = [Binding("all", "each", "collected_results")]
+    outputs = [OutputBinding("all", "each", "collected_results")]
     loops, nodes = [Loop("each", ["each", "body"])], {"body": {"branches": ["v"]}}
     run = Bench(plan_of(*EACH, nodes=nodes, loops=loops, outputs=outputs), changes=[])
     result = run.play(each=lambda _: Iterating(items), body=lambda _: {"active_branches": []})

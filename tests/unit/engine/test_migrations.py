@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flowdrop_temporal.engine.changes import Change, migrated
-from flowdrop_temporal.graph.plan import FOREACH, Binding, Loop
+from flowdrop_temporal.graph.plan import FOREACH, Loop, OutputBinding
 from flowdrop_temporal.jobs.tasks import Failed, Iterating
 from tests.support.bench import Bench, plan_of
 
@@ -12,7 +12,7 @@ SEARCH = ("each.current_item -> gate.v", "gate.No -> each.loop_back", "gate.Yes 
 
 def upgraded(*edges, loops=()):
     nodes = {"gate": {"branches": ["Yes", "No", "Skip"]}}
-    outputs = [Binding("all", "each", "collected_results")]
+    outputs = [OutputBinding("all", "each", "collected_results")]
     plan = plan_of(*edges, nodes=nodes, loops=list(loops), outputs=outputs)
     marked = [replace(k, executor=FOREACH) if k.id == "each" else k for k in plan.nodes]
     plan = replace(plan, nodes=marked)

@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal import parse_workflow
-from flowdrop_temporal.graph.contract import annotations, fragment, input_schemas
+from flowdrop_temporal.graph.contract import annotations, input_schemas, structure_only
 from flowdrop_temporal.graph.input_checks import RefusedInputs, check_inputs
 from flowdrop_temporal.graph.manifest import bindings, declared_inputs, initial_data
 from tests.unit.graph.documents import document, node, plan, problems
@@ -78,7 +78,7 @@ def test_the_schema_is_the_entrys_or_the_saved_one_or_the_ports(own, saved, sche
     ],
 )
 def test_a_fragment_holds_structure_and_flat_defaults_alone(schema, kept):
-    assert fragment(schema) == kept
+    assert structure_only(schema) == kept
 
 
 @rule("MAN-6")

@@ -4,7 +4,7 @@ import pytest
 
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.core.errors import FlowDropError
-from flowdrop_temporal.graph.plan import Binding, Input, PlanEdge
+from flowdrop_temporal.graph.plan import DeclaredInput, OutputBinding, PlanEdge
 from flowdrop_temporal.nodes.parameters import wired
 from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
@@ -33,10 +33,12 @@ def test_every_part_of_the_form_reaches_the_plan():
     parse, pick, sum = compiled.nodes
     assert (compiled.name, compiled.max_iterations, pick.label) == ("Whole", 5, "Pick")
     assert compiled.contract.inputs == [
-        Input("text", "parse.1", "json"),
-        Input("size", required=True, schema={"type": "integer"}, constraints={"type": "integer"}),
+        DeclaredInput("text", "parse.1", "json"),
+        DeclaredInput(
+            "size", required=True, schema={"type": "integer"}, constraints={"type": "integer"}
+        ),
     ]
-    assert compiled.outputs == [Binding("ok", "parse.1", "success")]
+    assert compiled.outputs == [OutputBinding("ok", "parse.1", "success")]
     assert compiled.edges == [
         PlanEdge("parse.1", "data", "pick", "expression"),
         PlanEdge("pick", "v1.0", "sum", "trigger"),

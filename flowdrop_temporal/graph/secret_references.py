@@ -1,7 +1,7 @@
 """Finds text in a node's config that was meant as a secret or a variable, and that nothing fills.
 
-Templates have braces too, and a dollar before them is a price. So outside an address or a header,
-only what names `secrets`, `vars`, `env` or the like is taken for a slip.
+Templates have braces too, and a dollar before them may be a price. So outside an address or a
+header, text counts as a mistake only if it names `secrets`, `vars`, `env` or the like.
 """
 
 import re
@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator
 from flowdrop_temporal.core.values import Json
 
 REFERENCE = re.compile(r"\$\{\{\s*(secrets|vars)\.([\w.-]+)\s*\}\}")
-"""What a worker fills in."""
+"""A well-formed reference, which a worker fills in."""
 
-_SLIP = re.compile(
+_MISTYPED = re.compile(
     r"""(?P<opening>\$\{\{?|\$\(|\{\{?|\$(?=secrets\.))[-~]?\s*
     (?P<root>secrets?|vars?|env)(?P<joint>[.:]|\[['"])(?P<name>[a-z_][\w.-]*)
     (?:[^{}\n]{0,40}\}\}?)?""",
@@ -27,33 +27,34 @@ _QUOTED = re.compile(
 _BOUND = re.compile(r"\{%[-~]?\s*(?:set|for)\s+(\w+)(?:\s*,\s*(\w+))?|\b(\w+)\s*=>")
 
 
-def unfilled(setting: Json, variables: Collection[str], *, is_sent: bool) -> str | None:
-    """The first slip in a setting, with what to write instead.
+def unfilled_reference(setting: Json, variables: Collection[str], *, is_sent: bool) -> str | None:
+    """A message about the first mistyped reference in a setting, or `None`.
 
-    `variables` are those that its templates have. A setting that `is_sent` is never a template.
+    `variables` are the names that the node's templates can use. `is_sent` marks an address or a
+    header, which is never a template.
     """
     for text in _texts(setting):
         text = REFERENCE.sub("\0", text)
         if is_sent:
-            found = _SLIP.search(text) or _PLACEHOLDER.search(text)
+            found = _MISTYPED.search(text) or _PLACEHOLDER.search(text)
         else:
             unquoted = _QUOTED.sub(lambda part: "\0" if any(part.groups()) else part[0], text)
-            found = next(_slips(unquoted, variables), None)
+            found = next(_mistyped(unquoted, variables), None)
         if found:
             return f"nothing fills {found[0][:100]!r}: write {_advice(found)}"
     return None
 
 
-def _slips(text: str, variables: Collection[str]) -> Iterator[re.Match[str]]:
-    if not _SLIP.search(text):
+def _mistyped(text: str, variables: Collection[str]) -> Iterator[re.Match[str]]:
+    if not _MISTYPED.search(text):
         return
     own = {*variables, *(name for names in _BOUND.findall(text) for name in names)}
-    for found in _SLIP.finditer(text):
+    for found in _MISTYPED.finditer(text):
         opening, root = found["opening"], found["root"]
         # `{{ env.name }}` may well read a template's own data, and `${env.name}` be JavaScript.
-        is_telling = root.lower() == "secrets" or found["name"].isupper()
-        is_telling &= opening[0] == "$" or found["joint"] == "."
-        if (opening == "${{" or is_telling) and root not in own:
+        is_reference = root.lower() == "secrets" or found["name"].isupper()
+        is_reference &= opening[0] == "$" or found["joint"] == "."
+        if (opening == "${{" or is_reference) and root not in own:
             yield found
 
 

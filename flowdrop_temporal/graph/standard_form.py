@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import TypeVar
 
 from flowdrop_temporal.core.errors import MalformedError, Problem
-from flowdrop_temporal.core.values import Json, type_name
+from flowdrop_temporal.core.values import Json, JsonObject, type_name
 from flowdrop_temporal.graph.workflow import Edge, GraphNode, Origin, Side, Workflow
 
 T = TypeVar("T", list[Json], dict[str, Json])
 
 MAX_MEMBERS = 2000
-"""Of any list or map that gives a file its structure. It is past what validation allows."""
+"""The most members in a list or map of the file's structure. Validation allows fewer."""
 
 
 def collection(value: Json, kind: type[T], place: str) -> T:
-    """PHP has one empty collection, and a file may spell it either way."""
+    """Check that a value is a list or a map. An empty one may be either, as PHP has only one."""
     if value is None or value in ([], {}):
         return kind()
     if not isinstance(value, kind):
@@ -27,11 +27,11 @@ def collection(value: Json, kind: type[T], place: str) -> T:
 
 
 def text(value: Json) -> str:
-    """An id or a label. YAML makes a number of one that is all digits."""
+    """An id or a label as text, also if YAML read it as a number. Any other value gives ""."""
     return str(value) if type_name(value) in ("string", "number") else ""
 
 
-class Ports:
+class ExposedPorts:
     """Collects the ports that a node exposes by using them."""
 
     def __init__(self) -> None:
@@ -45,8 +45,8 @@ class Ports:
         return {side: [{"id": name, "exposed": True} for name in names] for side, names in sides}
 
 
-def read(document: dict[str, Json], source: str, origin: Origin) -> Workflow:
-    def listed(key: str) -> list[dict[str, Json]]:
+def read(document: JsonObject, source: str, origin: Origin) -> Workflow:
+    def listed(key: str) -> list[JsonObject]:
         members = enumerate(collection(document.get(key), list, key))
         return [collection(member, dict, f"{key}.{index}") for index, member in members]
 
@@ -70,7 +70,7 @@ def read(document: dict[str, Json], source: str, origin: Origin) -> Workflow:
     return _repaired(workflow) if origin == "file" else workflow
 
 
-def _node(node: dict[str, Json], position: int) -> GraphNode:
+def _node(node: JsonObject, position: int) -> GraphNode:
     data = collection(node.get("data"), dict, f"nodes.{position}.data")
     metadata = collection(data.get("metadata"), dict, f"nodes.{position}.data.metadata")
     id, config = text(node.get("id")), data.get("config", {})
@@ -87,7 +87,7 @@ def _node(node: dict[str, Json], position: int) -> GraphNode:
     )
 
 
-def _edge(edge: dict[str, Json], position: int) -> Edge:
+def _edge(edge: JsonObject, position: int) -> Edge:
     ends = ("source", "target", "sourceHandle", "targetHandle")
     source, target, source_handle, target_handle = (text(edge.get(key)) for key in ends)
     has_condition = isinstance(edge.get("data"), dict) and bool(edge["data"].get("condition"))
@@ -96,7 +96,7 @@ def _edge(edge: dict[str, Json], position: int) -> Edge:
 
 
 def _repaired(workflow: Workflow) -> Workflow:
-    """STORE-10, and the oddities of real files."""
+    """Drop duplicate nodes and dangling edges (STORE-10), and mend the oddities of real files."""
     repairs = []
     nodes: dict[str | int, GraphNode] = {}
     for node in workflow.nodes:
@@ -111,8 +111,8 @@ def _repaired(workflow: Workflow) -> Workflow:
         edge = replace(
             edge,
             id=edge.id or f"edge without an id {edge.position}",
-            source_handle=_whole(edge.source_handle, edge.source, "output"),
-            target_handle=_whole(edge.target_handle, edge.target, "input"),
+            source_handle=_full_handle(edge.source_handle, edge.source, "output"),
+            target_handle=_full_handle(edge.target_handle, edge.target, "input"),
         )
         if missing := [end for end in (edge.source, edge.target) if end not in nodes]:
             message = f"{edge} is dropped, as there is no node {missing[0]!r}"
@@ -123,7 +123,7 @@ def _repaired(workflow: Workflow) -> Workflow:
             repairs.append(Problem("W_EDGE_DROPPED", message, earlier.locator))
         edges[edge.id] = edge
 
-    wired: dict[str, Ports] = defaultdict(Ports)
+    wired: dict[str, ExposedPorts] = defaultdict(ExposedPorts)
     for edge in edges.values():
         wired[edge.source].expose("output", edge.source_port)
         wired[edge.target].expose("input", edge.target_port)
@@ -133,7 +133,7 @@ def _repaired(workflow: Workflow) -> Workflow:
     return replace(workflow, nodes=[*nodes.values()], edges=[*edges.values()], repairs=repairs)
 
 
-def _whole(handle: str, node: str, side: Side) -> str:
-    """Some of the editor's samples have a port's bare name for a handle."""
+def _full_handle(handle: str, node: str, side: Side) -> str:
+    """Expand a handle that is only a port's name, as some of the editor's samples have."""
     is_bare = handle and "-input-" not in handle and "-output-" not in handle
     return f"{node}-{side}-{handle}" if is_bare else handle

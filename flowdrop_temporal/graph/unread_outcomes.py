@@ -1,4 +1,4 @@
-"""Finds the nodes that tell how a sub-workflow ended on ports that nothing reads."""
+"""Finds the nodes that report a sub-workflow's failure only on ports that nothing reads."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ _PORTS = ("success", "status", "error_message", "output")
 
 
 def with_unread_outcomes(plan: Plan) -> Plan:
-    """Marks their nodes. A trigger edge reads no value, whichever port it leaves."""
+    """Set `is_outcome_unread` on those nodes. A trigger edge does not count as reading a port."""
     wired = (edge for edge in plan.edges if edge.target_port not in ("", "trigger"))
     read = {edge.source for edge in wired if edge.source_port in _PORTS}
     read |= {each.node for each in plan.outputs if each.port in _PORTS}

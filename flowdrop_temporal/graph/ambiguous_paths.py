@@ -10,26 +10,26 @@ from itertools import chain
 from flowdrop_temporal.graph.plan import PlanEdge, branch_key
 
 _AT_THE_LAST_ITEM = {"is_last": "true", "has_more": "false"}
-"""By output of the head, the branch that a `boolean_gateway` on it takes for the last item only."""
+"""For each output of the head, the branch that a gateway on it takes only at the last item."""
 
 
-def dead_ends(
+def ambiguous_paths(
     head: str,
     body: Sequence[str],
     edges: Sequence[PlanEdge],
     branches: Mapping[str, Sequence[str]],
     terminals: Collection[str] = (),
 ) -> Iterator[list[PlanEdge]]:
-    """The first edges of each such path.
+    """Yield the first edges of each ambiguous path.
 
-    `body` is in topological order. `terminals` end the run, which leaves no doubt either. Nor does
-    the `break` of an outer loop, or a branch that is taken when no item is left.
+    `body` is in topological order. A path is not ambiguous if it reaches one of `terminals`, which
+    end the run, or the `break` of an outer loop, or if it is taken only when no item is left.
     """
-    loop = _Body(head, body, edges, branches)
+    loop = _LoopBody(head, body, edges, branches)
     returning, finishing = loop.leading_back(), loop.leading_back(terminals, loop.outer_breaks())
     harmless = {head, *loop.returning_anyway()}
     for node in body:
-        if node in harmless or loop.follows_the_end(node):
+        if node in harmless or loop.tests_loop_active(node):
             continue
         choices = loop.choices(node)
         errors = [edge for edge in loop.outgoing[node] if edge.source_port == "error"]
@@ -38,7 +38,9 @@ def dead_ends(
             yield from (chosen for chosen in in_doubt if not any(map(finishing, chosen)))
 
 
-class _Body:
+class _LoopBody:
+    """The nodes and edges of one loop, with the questions that the search asks about them."""
+
     def __init__(
         self,
         head: str,
@@ -54,13 +56,15 @@ class _Body:
             self.outgoing.get(edge.source, []).append(edge)
             self._incoming.setdefault(edge.target, []).append(edge)
 
-    def follows_the_end(self, node: str) -> bool:
-        """A gateway on `loop_active` takes its other branch only once the loop is over."""
+    def tests_loop_active(self, node: str) -> bool:
+        """Whether the node is a gateway on `loop_active`, which changes only after the loop."""
         ends = ((edge.source, edge.source_port) for edge in self._incoming.get(node, ()))
         return bool(self._branches[node]) and (self._head, "loop_active") in ends
 
     def is_for_the_last_item(self, branch: PlanEdge) -> bool:
-        deciding = [k for k in self._incoming.get(branch.source, ()) if k.target_port == "value"]
+        deciding = [
+            each for each in self._incoming.get(branch.source, ()) if each.target_port == "value"
+        ]
         return bool(deciding) and all(
             edge.source == self._head
             and _AT_THE_LAST_ITEM.get(edge.source_port) == branch_key(branch.source_port)
@@ -76,7 +80,10 @@ class _Body:
                     above.add(edge.source)
                     unread.append(edge.source)
         return {
-            k for node in above - {self._head} for k in self._incoming.get(node, ()) if k.breaks
+            each
+            for node in above - {self._head}
+            for each in self._incoming.get(node, ())
+            if each.breaks
         }
 
     def choices(self, node: str) -> list[list[PlanEdge]]:
@@ -92,14 +99,19 @@ class _Body:
     def leading_back(
         self, terminals: Collection[str] = (), breaks: Collection[PlanEdge] = ()
     ) -> Callable[[PlanEdge], bool]:
-        """Tells whether an edge leads to the head, or to one of these ends, with no failure."""
-        found = {self._head, *terminals, *(k.source for k in breaks if k.source_port != "error")}
+        """A test of whether an edge leads, with no failure, to the head or to the given ends."""
+        found = {
+            self._head,
+            *terminals,
+            *(each.source for each in breaks if each.source_port != "error"),
+        }
         unread = list(found)
 
         def leads_back(edge: PlanEdge) -> bool:
             if edge in breaks:
                 return True
-            if edge.target_port == "loop_back":  # that of an outer loop begins no round of this one
+            # An outer loop's loopback begins no round of this loop.
+            if edge.target_port == "loop_back":
                 return edge.target in found and edge.target in self.outgoing
             return edge.target in found and edge.target != self._head
 
@@ -111,7 +123,7 @@ class _Body:
         return leads_back
 
     def returning_anyway(self) -> set[str]:
-        """The nodes after whose success the round comes back by edges that are no branches."""
+        """The nodes whose success brings the loop back to its head, whichever branch is taken."""
         everyone = set(self._body)
         runs_after: dict[str, set[str]] = {}  # for each node, those whose success makes it run
 
@@ -128,7 +140,9 @@ class _Body:
                     ports.setdefault(edge.target_port, set()).update(followed_after(edge))
             ready = ports.get("trigger", everyone.intersection(*ports.values()))
             runs_after[node] = everyone if node == self._head else ready | {node}
-        back = (k for k in self._incoming.get(self._head, ()) if k.target_port == "loop_back")
+        back = (
+            each for each in self._incoming.get(self._head, ()) if each.target_port == "loop_back"
+        )
         return set().union(*(followed_after(edge) for edge in back if edge.source in everyone))
 
     def _is_branch(self, edge: PlanEdge) -> bool:
