@@ -39,7 +39,7 @@ def export_telemetry() -> None:
 
 
 def exporter(signal: Literal["TRACES", "METRICS"], **options: Any) -> Any:
-    """`None` if the variables ask for none."""
+    """The OTLP exporter that the `OTEL_*` variables describe, or None if they ask for none."""
 
     def variable(name: str) -> str:
         specific = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}")

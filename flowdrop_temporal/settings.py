@@ -26,7 +26,7 @@ Role = Literal["viewer", "operator", "author", "approver", "callback"]
 Names = Annotated[tuple[str, ...], NoDecode]
 
 _SAFEGUARDS = ("ALLOW_INTERNAL", "CALLBACK_SECRET", "CONFIRM_OUTBOUND", "EGRESS_PROXY", "TOKENS")
-"""A process that lacks one of these is more open than its operator meant, and nothing shows it."""
+"""Settings in which a misspelt name would silently leave a process less protected than meant."""
 
 
 class Principal(BaseModel, frozen=True):
@@ -38,7 +38,7 @@ class Principal(BaseModel, frozen=True):
     @model_validator(mode="before")
     @classmethod
     def _only_known_keys(cls, given: object) -> object:
-        """Its author may think that the key narrows what the token can do."""
+        """Refuse an unknown key, whose author may think that it narrows the token's rights."""
         if isinstance(given, dict):
             known = " and ".join(cls.model_fields)
             if unknown := [key for key in given if key not in cls.model_fields]:
@@ -56,6 +56,8 @@ class Principal(BaseModel, frozen=True):
 
 
 class Settings(BaseSettings):
+    """One field for each variable: `task_queue` is read from `FLOWDROP_TASK_QUEUE`."""
+
     model_config = SettingsConfigDict(
         env_prefix="FLOWDROP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
@@ -107,7 +109,7 @@ class Settings(BaseSettings):
             loads(tokens)
             fault = "a token, or a key of one, is there twice"
             return loads(tokens, unique_keys=True)
-        except NotJsonError:  # whose message may quote a token
+        except NotJsonError:  # its message is dropped, as it may quote a token
             raise ValueError(fault) from None
 
     @field_validator("tokens")
@@ -156,7 +158,7 @@ class Settings(BaseSettings):
         try:
             parts = urlsplit(url)
             is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:  # whose message quotes the address
+        except ValueError:  # its message is dropped, as it quotes the address
             is_web = False
         if not is_web or re.search(r"[?#\s\x00-\x1f]", url):
             raise ValueError("must be an http or https address with no query")
@@ -164,7 +166,10 @@ class Settings(BaseSettings):
 
 
 def _refuse_misspelt_safeguards() -> None:
-    """Other unknown variables pass, since Kubernetes and users' own scripts share the prefix."""
+    """Refuse a variable whose name is close to that of a safeguard which is not set.
+
+    Other unknown variables are allowed, since Kubernetes and users' scripts share the prefix.
+    """
     given = {
         name.upper().removeprefix("FLOWDROP_"): value
         for name, value in os.environ.items()

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its work late, so that `--help` stays quick."""
+"""The commands and their options. Each imports its code when run, so `--help` stays quick."""
 
 import asyncio
 from pathlib import Path
@@ -66,7 +66,7 @@ def run(
     """Run a workflow to its end. Exit status: 0 completed, 1 failed, 2 refused, 3 cancelled."""
     from flowdrop_temporal.cli import foreground, running
 
-    source = running.Source(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
+    source = running.RunArguments(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
     how = foreground.ForegroundOptions(as_json, answers or [], port)
     raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach)))
 
@@ -81,9 +81,9 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Print every error, warning and missing executor."""
-    from flowdrop_temporal.cli import files
+    from flowdrop_temporal.cli import offline
 
-    raise Exit(files.check(paths, nodes, node_types, workflows, stubs, as_json))
+    raise Exit(offline.check(paths, nodes, node_types, workflows, stubs, as_json))
 
 
 @app.command()
@@ -225,9 +225,9 @@ def deliver(
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check the set-up. That is the server, workers, public URL, blob store and exporter."""
-    from flowdrop_temporal.cli import diagnostics
+    from flowdrop_temporal.cli.doctor import check_setup
 
-    raise Exit(asyncio.run(diagnostics.doctor(as_json)))
+    raise Exit(asyncio.run(check_setup(as_json)))
 
 
 @app.command()
@@ -236,9 +236,9 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Check that the open runs replay on this release. Do so before a deploy."""
-    from flowdrop_temporal.cli import diagnostics
+    from flowdrop_temporal.cli.replay import replay_open_runs
 
-    raise Exit(asyncio.run(diagnostics.replay(limit, as_json)))
+    raise Exit(asyncio.run(replay_open_runs(limit, as_json)))
 
 
 @app.command()
@@ -249,14 +249,14 @@ def nodes(
     as_json: AsJson = False,
 ) -> None:
     """List the node types."""
-    from flowdrop_temporal.cli import files
+    from flowdrop_temporal.cli import offline
 
-    files.catalogue(id, nodes, node_types, as_json)
+    offline.catalogue(id, nodes, node_types, as_json)
 
 
 @app.command()
 def graph(file: File, as_json: AsJson = False) -> None:
     """Draw a workflow, as Mermaid."""
-    from flowdrop_temporal.cli import files
+    from flowdrop_temporal.cli import offline
 
-    files.draw(file, as_json)
+    offline.draw(file, as_json)

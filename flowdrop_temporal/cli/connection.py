@@ -1,4 +1,4 @@
-"""Connects a command to Temporal: by the team's client, by `TEMPORAL_*`, or to our own server."""
+"""Connects a command to Temporal: by the team's client, `TEMPORAL_*` or the embedded server."""
 
 import asyncio
 import inspect
@@ -12,8 +12,8 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
-from flowdrop_temporal.cli.options import imported
 from flowdrop_temporal.cli.output import say
+from flowdrop_temporal.cli.team_code import imported
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import DENIED, is_denied_connection, is_from_the_blob_store
 from flowdrop_temporal.core.errors import SettingsError, UnavailableError
@@ -37,7 +37,7 @@ _CAUSES = {
         "it hung up. It may want TEMPORAL_TLS=true, or TEMPORAL_TLS_CLIENT_CERT_PATH"
     ),
 }
-"""By what the SDK's error holds, which is a dump of Rust values. The first match counts."""
+"""Advice for each text that the SDK's connection error may contain. The first match counts."""
 
 
 @asynccontextmanager
@@ -72,20 +72,21 @@ async def connected(
             raise SettingsError(f"blob store: {cause}. Check FLOWDROP_BLOB_STORE.") from None
 
 
-class _Log(logging.Handler):
-    """Through `say`, as a record may quote users' text, and progress may be on the screen."""
+class _LogHandler(logging.Handler):
+    """Logs through `say`, which escapes users' text and does not disturb the live progress."""
 
     def emit(self, record: logging.LogRecord) -> None:
         named = ((name, getattr(record, name)) for name in ("run_id", "node_id", "trace_id"))
         record.ids = "".join(f" {name}={id!r}" for name, id in named if id)
         try:
-            say(self.format(record).replace("\n", "\n    "))  # only a record begins a line
+            # Indented, so that text cannot pass for a new record.
+            say(self.format(record).replace("\n", "\n    "))
         except Exception:
             self.handleError(record)
 
 
 def _log_with_ids(level: str) -> None:
-    (handler := _Log()).addFilter(LogIds())
+    (handler := _LogHandler()).addFilter(LogIds())
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s", handlers=[handler]
     )
@@ -141,9 +142,10 @@ async def _teams_client(setting: str) -> Client:
 def _with_plugin(
     client: Client, nodes: Sequence[Executor[..., Any]], node_types: Path | None, settings: Settings
 ) -> Client:
-    """Their client with one plugin of ours, which keeps all of any that it came with.
+    """The team's client with one `FlowDropPlugin`, which takes over from any that it had.
 
-    A variable that is set outranks that plugin's setting.
+    The earlier plugin's nodes, workflows and settings are kept, but an environment variable that is
+    set overrides its setting.
     """
     config = client.config()
     others = [each for each in config["plugins"] if not isinstance(each, FlowDropPlugin)]

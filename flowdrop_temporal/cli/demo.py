@@ -25,7 +25,7 @@ Cue = Callable[[Run], Awaitable[None]]
 
 
 class Shop:
-    """Reserves stock only when told to, and calls back only when told to."""
+    """A pretend shop that replies and calls back on cue, so that the demo controls the timing."""
 
     def __init__(self) -> None:
         self.reserving, self.may_reserve = asyncio.Event(), asyncio.Event()

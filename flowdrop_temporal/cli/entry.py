@@ -1,4 +1,4 @@
-"""Runs the command that was typed, and turns a refusal into one message."""
+"""Runs the command that was typed, and prints a `FlowDropError` without a traceback."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""Takes a run to its end at the terminal, on a worker and a task queue of that run's own."""
+"""Follows a run at the terminal until it ends, with a worker and a task queue just for it."""
 
 import asyncio
 import shlex
@@ -38,12 +38,14 @@ INTERRUPTED = 130
 
 @dataclass(frozen=True)
 class ForegroundOptions:
+    """The values of `--json`, `--answer` and `--port`."""
+
     as_json: bool
     answers: list[str] = field(default_factory=list)
     port: int | None = None
 
 
-async def attend(
+async def run_in_foreground(
     flowdrop: FlowDrop,
     id: str,
     plan: Plan,
@@ -65,7 +67,7 @@ async def attend(
 
     stop = hosting.stop_signal()
     async with AsyncExitStack() as stack:
-        if flowdrop.task_queue.startswith(OWN_QUEUE):  # any other has workers of its own
+        if flowdrop.task_queue.startswith(OWN_QUEUE):  # a shared queue has its own workers
             if calls_back(plan) and (listener := _listener(flowdrop, how.port)):
                 from flowdrop_temporal.api.app import callback_app
 
@@ -103,7 +105,7 @@ async def attend(
 
 
 async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[str]) -> None:
-    """Until the run and all that it started are over, since only our worker can end them."""
+    """Follow the run and all that it started until they end, since only our worker serves them."""
     prompter = Prompter(flowdrop, answers, progress)
     interrupts: list[str] = []
     waits_for_events: list[str] = []
@@ -128,7 +130,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
             elif kind in INTERRUPT_WORKFLOWS:
                 interrupts.append(id)
                 if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
-                    prompts[id] = group.create_task(prompter.attend(id))
+                    prompts[id] = group.create_task(prompter.answer_prompt(id))
                 elif kind == "event":
                     waits_for_events.append(id)
                     await _tell_if_kept_elsewhere(flowdrop, id)
@@ -139,7 +141,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
             await follow(flowdrop.run(compensation))
 
     async def follow_child(run: Run) -> None:
-        with suppress(NotFoundError):  # it could not be started, as its parent tells
+        with suppress(NotFoundError):  # the child did not start, which its parent reports
             await follow(run)
 
     try:
@@ -150,7 +152,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
     except* FlowDropError as errors:
         raise errors.exceptions[0] from None
     for id in interrupts[-20:]:
-        await flowdrop.interrupt(id)  # waits for one that is about to close
+        await flowdrop.interrupt(id)  # reading waits for an interrupt that is about to close
     if waits_for_events:
         await _let_mailboxes_close(flowdrop)
     if flowdrop.settings.webhook_url:
@@ -158,7 +160,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
 
 
 async def _tell_of_temporals_pause(run: Run) -> None:
-    """The run has no event for it, and would seem to hang."""
+    """Say when Temporal pauses the run, which has no event for that and would seem to hang."""
     was_paused = False
     while True:
         await asyncio.sleep(2)
@@ -169,7 +171,10 @@ async def _tell_of_temporals_pause(run: Run) -> None:
 
 
 async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None:
-    """A key's mailbox is on the task queue of whoever came first, which we do not poll."""
+    """Warn if the key's mailbox is on another task queue, which our worker does not poll.
+
+    A mailbox stays on the task queue of whoever used its key first.
+    """
     with suppress(NotFoundError):
         key = (await flowdrop.interrupt(interrupt_id))["context"]["key"]
         handle = rpc.handle(flowdrop.client, mailbox_id(key))
@@ -182,11 +187,14 @@ async def _tell_if_kept_elsewhere(flowdrop: FlowDrop, interrupt_id: str) -> None
 
 
 async def _let_mailboxes_close(flowdrop: FlowDrop) -> None:
-    """One that stayed open on a task queue of our own would hold up its key's next waiter."""
+    """Wait briefly for mailboxes to close, since this task queue is about to lose its worker.
+
+    A mailbox left open here would hold up the next job that waits for its key.
+    """
     query = f"TaskQueue = '{flowdrop.task_queue}' AND WorkflowType = '{MAILBOX_WORKFLOW}'"
     if not flowdrop.task_queue.startswith(OWN_QUEUE):
         return
-    with suppress(TimeoutError, WorkflowFailureError):  # it has more events, or other waiters
+    with suppress(TimeoutError, WorkflowFailureError):  # a mailbox has more events or waiters
         async with asyncio.timeout(3):
             async for each in flowdrop.client.list_workflows(query):
                 await flowdrop.client.get_workflow_handle(each.id).result()
@@ -216,7 +224,7 @@ def calls_back(plan: Plan) -> bool:
 
 
 def _listener(flowdrop: FlowDrop, port: int | None) -> socket.socket | None:
-    """On the port of the run's callback address, if that is ours to listen on."""
+    """A socket for callbacks, on `--port` or the port of a loopback callback address."""
     address = urlsplit(flowdrop.public_url or "http://127.0.0.1:0")
     if port is not None:
         return hosting.listen("127.0.0.1", port)
@@ -227,11 +235,11 @@ def _listener(flowdrop: FlowDrop, port: int | None) -> socket.socket | None:
     except UnavailableError:
         if not flowdrop.settings.public_url:
             raise
-        return None  # `serve` has it, and can take any run's callbacks
+        return None  # `serve` is listening there, and can take any run's callbacks
 
 
 def _how_to_go_on(id: str) -> str:
-    """The same command, without its answers, which would go to other prompts next time."""
+    """Advise the same command, but without its answers, which would now go to other prompts."""
     command, words = ["flowdrop-temporal"], iter(sys.argv[1:])
     for word in words:
         if word in ("--answer", "--id"):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def stop_signal() -> asyncio.Event:
-    """Set by SIGTERM or Ctrl-C. Ctrl-C once more ends the process, whatever is in flight."""
+    """An event that SIGTERM or Ctrl-C sets. A second Ctrl-C ends the process at once."""
     stop = asyncio.Event()
 
     def received(number: int) -> None:
@@ -35,14 +35,14 @@ def stop_signal() -> asyncio.Event:
 
 
 def new_worker(flowdrop: FlowDrop) -> Worker:
-    """The plugin on the client brings the workflows and the activities."""
+    """A worker, which gets its workflows and activities from the plugin on the client."""
     return Worker(
         flowdrop.client,
         task_queue=flowdrop.task_queue,
         max_concurrent_activities=500,  # most of a job's time is spent waiting for a remote
         # When a worker dies, others take over its runs after this long.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-        # Or a shutdown would cancel a job whose input is still with the codec.
+        # Without this, a shutdown would cancel a job whose input is still being decoded.
         graceful_shutdown_timeout=timedelta(days=1),
     )
 
@@ -54,7 +54,10 @@ async def work_until(stop: asyncio.Event, worker: Worker) -> None:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bind first, so that a busy port is refused before anything has been started."""
+    """Bind a socket.
+
+    Commands do this first, so that a busy port is refused before they start work.
+    """
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -81,7 +84,7 @@ async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None
     class Server(uvicorn.Server):
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
-            yield  # the worker stops first: its jobs' remotes may still call back
+            yield  # ignore signals: remotes may call back until the worker has stopped
 
     # No access log, since a callback's address holds a credential.
     config = uvicorn.Config(
@@ -97,7 +100,8 @@ async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None
     try:
         yield
     finally:
-        server.should_exit = AppStatus.should_exit = True  # event streams end, to resume elsewhere
+        # `AppStatus` ends the event streams, whose clients then reconnect elsewhere.
+        server.should_exit = AppStatus.should_exit = True
         try:
             await task
         finally:

@@ -47,7 +47,7 @@ async def status(id: str, as_json: bool) -> None:
     async with connected() as flowdrop:
         run = flowdrop.run(id)
         summary, interrupt = await run.summary(), await flowdrop.pending_interrupt(id)
-        await run.launch()  # tells of a missing blob store, where a replay would only fail
+        await run.launch()  # reports a missing blob store, on which a replay would just fail
         result, jobs, waits = None, {}, []
         with suppress(NoWorkerError):
             result = await run.result_so_far()
@@ -142,7 +142,7 @@ def _deadline(text: str, current: datetime) -> datetime:
     try:
         return parse_date(text, UTC)
     except ExpressionError as error:
-        cause = str(error).partition(": use ")[0]  # without its advice, which is to use a shift
+        cause = str(error).partition(": use ")[0]  # drop advice that is meant for expressions
         raise InputError(f"{cause}. {advice}") from None
 
 

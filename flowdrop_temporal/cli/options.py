@@ -1,20 +1,13 @@
-"""The options that several commands take, and the team's code and files that they name."""
+"""The options that several commands take, and the parsing of their values."""
 
-import importlib
-import sys
-import traceback
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from flowdrop_temporal.core.errors import InputError, SettingsError, TooLargeError
+from flowdrop_temporal.core.errors import InputError, TooLargeError
 from flowdrop_temporal.core.limits import MAX_STORED_BYTES
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
-
-if TYPE_CHECKING:
-    from flowdrop_temporal.nodes.contract import Executor
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
@@ -62,7 +55,10 @@ InStatus = Annotated[Status | None, Option(help="Select the runs in this status.
 
 
 def json_of(text: str, what: str) -> Json:
-    """`@FILE` stands for that file's content, since a command line holds little."""
+    """Parse an option's JSON.
+
+    `@FILE` stands for that file's content, as arguments must be short.
+    """
     try:
         if not text.startswith("@"):
             return loads(text)
@@ -77,7 +73,7 @@ def json_of(text: str, what: str) -> Json:
 
 
 def json_or_text(text: str, schema: Json = None) -> Json:
-    """What was typed: as JSON if it is that, unless only text would do."""
+    """Parse typed text as JSON if it is JSON, unless the schema asks for text."""
     schema = schema or {}
     if schema.get("type") == "string" or text in schema.get("enum", ()):
         return text
@@ -104,41 +100,5 @@ def stubs_of(given: list[str] | None) -> dict[str, dict[str, Json]]:
 
 
 def folder_of(file: Path, given: Path | None) -> Path | None:
-    """Drupal keeps a workflow beside its sub-workflows and its node types."""
+    """The folder with sub-workflows and node types, which for a Drupal export is the file's own."""
     return given or (file.parent if file.name.startswith("flowdrop_workflow.") else None)
-
-
-def imported(name: str, option: str) -> ModuleType:
-    """A module of the team's, by name from the working directory, or by the path of its file."""
-    folder, module = (
-        (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
-    )
-    if name.endswith(".py") and not Path(name).is_file():
-        raise SettingsError(f"{option}: there is no file {name}")
-    sys.path.insert(0, str(folder.resolve()))
-    try:
-        found = importlib.import_module(module)
-    except Exception as error:
-        raise SettingsError(f"{option}: cannot import {name}: {_fault(error, module)}") from None
-    if name.endswith(".py") and Path(found.__file__ or "").resolve() != Path(name).resolve():
-        raise SettingsError(f"{option}: rename {name}, as another module is called {module}")
-    return found
-
-
-def _fault(error: Exception, module: str) -> str:
-    """With the line of that module at which it arose, as no traceback is shown."""
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_globals.get("__name__") == module]
-    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
-
-
-def nodes_of(modules: list[str] | None) -> "list[Executor[..., Any]]":
-    from flowdrop_temporal.nodes.contract import Executor
-
-    nodes = []
-    for name in modules or ():
-        members = vars(imported(name, "--nodes")).values()
-        if not (found := [member for member in members if isinstance(member, Executor)]):
-            raise SettingsError(f"--nodes: {name} has no function with @node above it")
-        nodes += found
-    return nodes

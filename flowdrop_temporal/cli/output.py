@@ -35,9 +35,10 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\
 
 
 def reserve_stdout(*, for_json: bool) -> None:
-    """What else would go there goes to standard error: Temporal's core logs to descriptor 1.
+    """Keep standard output for our data, and send whatever else is written to it to standard error.
 
-    So does what the team's code prints, if it would spoil a JSON document.
+    Temporal's core logs to descriptor 1. What the team's code prints is moved only if it would
+    spoil a JSON document.
     """
     stdout.file = os.fdopen(os.dup(1), "w", 1, sys.stdout.encoding, "backslashreplace")
     os.dup2(2, 1)
@@ -50,7 +51,7 @@ def plain(text: object) -> str:
 
 
 def one_line(text: object) -> str:
-    """So that it cannot pass for another row, or another record of a log."""
+    """Users' text on one line, so that it cannot pass for another row or log record."""
     return plain(text).replace("\n", "\\n").replace("\t", " ")
 
 
@@ -67,13 +68,13 @@ def as_json(value: Json, indent: int | None = None) -> str:
 
 
 def show_json(value: Json) -> None:
-    """In UTF-8, whatever the locale."""
+    """Print a JSON document in UTF-8, whatever the locale."""
     with os.fdopen(stdout.file.fileno(), "wb", closefd=False) as file:
         file.write(f"{as_json(value, 2)}\n".encode())
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A row is one line and nothing is cut, so that ids can be copied and lines filtered."""
+    """Print each row whole on one line, so that ids can be copied and lines filtered."""
     lines = [headings, *([one_line("" if cell is None else cell) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for cells in lines:
@@ -85,7 +86,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def show_result(result: "RunResult") -> None:
-    """The replies and the declared outputs; with neither, the outputs of the last job."""
+    """Print the replies and the declared outputs or, if there are none, the last job's outputs."""
     for warning in result.metadata.get("warnings", ()):
         say(f"warning: {warning}", "yellow")
     for reply in result.replies:

@@ -28,6 +28,8 @@ _MARKS = {"completed": "✓", "failed": "✗", "cancelled": "■", "waiting": "�
 
 
 class Progress:
+    """The status of each node of a run, shown on standard error."""
+
     def __init__(self, plan: Plan, *, live: bool = True) -> None:
         self._labels = {node.id: one_line(node.label) for node in plan.nodes}
         self._statuses = dict.fromkeys(self._labels, "idle")
@@ -51,8 +53,8 @@ class Progress:
             stderr.print(self._table())
 
     @contextmanager
-    def set_aside(self) -> Iterator[None]:
-        """While the terminal is used for a question."""
+    def hidden(self) -> Iterator[None]:
+        """Hide the live table while the terminal is used for a question."""
         if self._live:
             self._live.stop()
         try:
@@ -75,7 +77,7 @@ class Progress:
             )
 
     def _table(self) -> Table:
-        """If the nodes do not fit on the screen, those at work come first."""
+        """A row for each node. If they do not all fit on the screen, the active ones come first."""
         nodes, room = list(self._statuses), max(stderr.height - 6, 5)
         if len(nodes) > room:
             nodes.sort(key=lambda node: self._statuses[node] in ("idle", "completed", "skipped"))

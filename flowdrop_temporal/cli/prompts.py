@@ -18,17 +18,22 @@ _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false
 
 
 class Prompter:
+    """Asks one prompt at a time, even if several are open."""
+
     def __init__(self, flowdrop: FlowDrop, answers: list[str], progress: Progress) -> None:
         self._flowdrop, self._answers, self._progress = flowdrop, list(answers), progress
         self._one_at_a_time = asyncio.Lock()
         self._line: asyncio.Future[str] | None = None
 
-    async def attend(self, interrupt_id: str) -> None:
-        """Cancel this when the prompt is closed some other way."""
+    async def answer_prompt(self, interrupt_id: str) -> None:
+        """Ask the prompt and send the answer.
+
+        The caller cancels this if the prompt closes first.
+        """
         async with self._one_at_a_time:
             prompt = await self._flowdrop.interrupt(interrupt_id)
             if prompt["status"] == "pending":
-                with suppress(ConflictError), self._progress.set_aside():
+                with suppress(ConflictError), self._progress.hidden():
                     await self._ask(prompt)
 
     async def _ask(self, prompt: dict[str, Json]) -> None:
@@ -41,7 +46,8 @@ class Prompter:
             say(f"  that fits {as_json(prompt['schema'])}")
         mistake = None
         while True:
-            if self._answers and not mistake:  # the next one is meant for another prompt
+            # After a wrong `--answer`, keep the rest for the prompts they were meant for.
+            if self._answers and not mistake:
                 value = _given_answer(self._answers.pop(0), prompt)
                 say(f"> {as_json(value)}")
             else:
@@ -61,14 +67,17 @@ class Prompter:
         say(f"Waiting for: flowdrop-temporal answer {prompt['id']} VALUE")
 
     async def _read_line(self) -> str:
-        """In a daemon thread, which cannot keep the command from ending."""
+        """Read a line in a daemon thread, so that a pending read cannot keep the command from
+        ending.
+        """
         loop = asyncio.get_running_loop()
         if not self._line or self._line.done():
             line = self._line = loop.create_future()
 
             def read() -> None:
                 text = ""
-                with suppress(OSError), io.FileIO(0, closefd=False) as keys:  # `nohup` breaks it
+                # Stdin is unreadable under `nohup`.
+                with suppress(OSError), io.FileIO(0, closefd=False) as keys:
                     text = keys.readline().decode(errors="replace")
                 with suppress(RuntimeError):  # the loop has closed
                     loop.call_soon_threadsafe(line.set_result, text)
@@ -96,7 +105,7 @@ def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
 
 
 def _given_answer(text: str, prompt: dict[str, Json]) -> Json:
-    """JSON if that fits the prompt, and else as if it were typed."""
+    """The value of an `--answer`: its JSON if that fits the prompt, or else as if it were typed."""
     with suppress(NotJsonError):
         if not violations(prompt["schema"] or {}, value := loads(text)):
             return value

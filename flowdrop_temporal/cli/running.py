@@ -1,4 +1,4 @@
-"""`run` and `rerun`: from what was typed to a run."""
+"""`run` and `rerun`: reads the workflow and the inputs that were typed, and starts the run."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,8 +7,14 @@ from pathlib import Path
 
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.connection import connected
-from flowdrop_temporal.cli.foreground import OWN_QUEUE, ForegroundOptions, attend, calls_back
+from flowdrop_temporal.cli.foreground import (
+    OWN_QUEUE,
+    ForegroundOptions,
+    calls_back,
+    run_in_foreground,
+)
 from flowdrop_temporal.cli.output import say, show, show_json
+from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
 from flowdrop_temporal.client.rpc import new_id
 from flowdrop_temporal.core.errors import InputError, NotFoundError
@@ -24,7 +30,7 @@ from flowdrop_temporal.settings import Settings
 
 
 @dataclass(frozen=True)
-class Source:
+class RunArguments:
     """A workflow and its inputs, as they were typed."""
 
     file: Path
@@ -39,7 +45,7 @@ class Source:
     async def connected(
         self, *, checks_inputs: bool = True
     ) -> AsyncIterator[tuple[FlowDrop, Plan, dict[str, Json]]]:
-        settings, nodes = Settings.load(), options.nodes_of(self.nodes)
+        settings, nodes = Settings.load(), nodes_of(self.nodes)
         workflow, stubs = load_workflow(self.file), options.stubs_of(self.stubs)
         folder = options.folder_of(self.file, self.workflows)
         node_types, others = (
@@ -54,7 +60,8 @@ class Source:
                 check_inputs(plan.contract, inputs)
             return plan, inputs
 
-        # Refuse before a server starts, unless the team's client may yet bring nodes.
+        # Refuse a bad workflow before a server starts. With `FLOWDROP_CLIENT` that has to wait,
+        # since the team's client may bring more node types.
         early = None if settings.client else prepared(catalogue_of(nodes, node_types, settings))
         async with connected(nodes, node_types, settings) as flowdrop:
             others = flowdrop.workflows | others
@@ -71,7 +78,12 @@ class Source:
 
 
 async def run(
-    source: Source, message: str | None, id: str | None, how: ForegroundOptions, *, detach: bool
+    source: RunArguments,
+    message: str | None,
+    id: str | None,
+    how: ForegroundOptions,
+    *,
+    detach: bool,
 ) -> int:
     if detach and (how.answers or how.port):
         raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
@@ -93,14 +105,14 @@ async def run(
                 await start()
             show_queued(flowdrop, id, how.as_json)
             return 0
-        return await attend(flowdrop, id, plan, start, how)
+        return await run_in_foreground(flowdrop, id, plan, start, how)
 
 
 async def rerun(
     source_id: str, id: str | None, nodes: list[str] | None, how: ForegroundOptions
 ) -> int:
-    """A run of a shared task queue goes to that queue again. One that `run` made runs here."""
-    async with connected(options.nodes_of(nodes)) as flowdrop:
+    """Rerun on the source's task queue if that is shared, and otherwise in this process."""
+    async with connected(nodes_of(nodes)) as flowdrop:
         source = flowdrop.run(source_id)
         launch = relaunch(source_id, await source.launch(), flowdrop.public_url)
         plan, flowdrop.task_queue = launch.plan, (await source.summary()).task_queue
@@ -117,7 +129,7 @@ async def rerun(
             await start()
             show_queued(flowdrop, new, how.as_json)
             return 0
-        return await attend(flowdrop, new, plan, start, how)
+        return await run_in_foreground(flowdrop, new, plan, start, how)
 
 
 async def _launch_of(flowdrop: FlowDrop, id: str) -> Launch | None:

@@ -37,11 +37,11 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a schedule, or replace it. It carries the workflow as it is now."""
-    from flowdrop_temporal.cli.running import Source, warn_if_none_can_call_back
+    from flowdrop_temporal.cli.running import RunArguments, warn_if_none_can_call_back
     from flowdrop_temporal.client.cron import split
 
     async def work() -> None:
-        source = Source(file, pairs or [], inputs, None, nodes, node_types, workflows)
+        source = RunArguments(file, pairs or [], inputs, None, nodes, node_types, workflows)
         async with source.connected() as (flowdrop, plan, given):
             warn_if_none_can_call_back(flowdrop, plan)
             record = await flowdrop.schedule(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.connection import connected
-from flowdrop_temporal.cli.options import nodes_of
 from flowdrop_temporal.cli.output import say
+from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.settings import Settings
 
@@ -32,7 +32,7 @@ async def serve(
     async with connected(nodes_of(nodes), node_types or workflows, settings) as flowdrop:
         flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
         app = create_app(flowdrop, workflows)
-        found = await asyncio.to_thread(app.state.folder.survey)
+        found = await asyncio.to_thread(app.state.folder.errors_by_workflow)
         for fault in filter(None, found.values()):
             say(f"warning: {fault}", "yellow")
 

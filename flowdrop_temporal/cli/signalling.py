@@ -27,6 +27,8 @@ _ACCEPTED: dict[SignalKind, str] = {
 
 @dataclass(frozen=True)
 class Selection:
+    """Which runs to signal: one by its id, or all that match a workflow and a status."""
+
     id: str | None
     workflow: str | None
     status: RunStatus | None
@@ -34,7 +36,7 @@ class Selection:
 
 
 async def signal(action: SignalKind, which: Selection, reason: str | None, as_json: bool) -> int:
-    """Gives the exit status."""
+    """Send the signal to the selected runs, and return the command's exit status."""
     if (which.id is None) == (which.workflow is None and which.status is None):
         raise InputError("give either a run's ID, or --workflow, --status or both")
     async with connected() as flowdrop:
@@ -93,9 +95,9 @@ async def _signal_all(
                 may_have_arrived = error.code != TOO_MANY_SIGNALS
                 outcomes[id] = f"{'unknown' if may_have_arrived else 'refused'} ({error.code})"
                 say(f"{id}: {error}", "red")
-                is_down = is_down or not await _answers(flowdrop)
+                is_down = is_down or not await _is_temporal_up(flowdrop)
             except InputError:
-                raise  # the fault is the command's, and not this run's
+                raise  # the command is at fault, so every run would refuse it
             except FlowDropError as error:
                 outcomes[id] = f"refused ({error.code})"
             bar.advance(task)
@@ -105,7 +107,7 @@ async def _signal_all(
         await asyncio.gather(*(send_some() for _ in range(AT_ONCE)))
 
 
-async def _answers(flowdrop: FlowDrop) -> bool:
+async def _is_temporal_up(flowdrop: FlowDrop) -> bool:
     try:
         await flowdrop.check_health()
     except FlowDropError:

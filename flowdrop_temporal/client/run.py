@@ -278,7 +278,7 @@ class Run:
 
 
 def paused_in_temporal(id: str) -> str:
-    """The message for Temporal's own pause, which an operator has set and `resume` does not lift."""
+    """The message for Temporal's own pause, which is an operator's and `resume` does not lift."""
     unpause = shlex.join(["temporal", "workflow", "unpause", "--workflow-id", id])
     return f"The run is paused in Temporal. It goes on after: {unpause}"
 

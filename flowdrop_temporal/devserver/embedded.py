@@ -1,7 +1,7 @@
 """The embedded Temporal server: one for each `FLOWDROP_HOME`, up while any command uses it.
 
-A command holds a shared lock on `users.lock`, which the system frees however the command ends.
-The first one starts a keeper (see `keeper`), which stops the server when that lock is free.
+Each command holds a shared lock on `users.lock`, which the system frees however the command ends.
+The first command starts the server under `supervisor`, which stops it when that lock is free.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from flowdrop_temporal.devserver import supervisor
 from flowdrop_temporal.devserver.programs import find_temporal
 
 TUNING = ("history.transferProcessorMaxPollRPS=1000", "system.enableActivityEagerExecution=true")
-"""By default the dev server throttles itself to some ten steps a second."""
+"""Without these settings, the dev server throttles itself to some ten steps a second."""
 
 RETENTION = "720h"
 START_SECONDS = 60
@@ -32,6 +32,8 @@ START_SECONDS = 60
 
 @dataclass(frozen=True)
 class Server:
+    """The loopback ports of the embedded server and of its UI."""
+
     port: int
     ui_port: int
 
@@ -52,7 +54,8 @@ async def embedded_server(home: Path, announce: Callable[[str], None]) -> AsyncI
     except OSError as error:
         raise UnavailableError(f"FLOWDROP_HOME: cannot use {home}: {error.strerror}") from None
     with users:
-        await asyncio.to_thread(fcntl.flock, users, fcntl.LOCK_SH)  # after one that is stopping
+        # This waits for a server that is stopping.
+        await asyncio.to_thread(fcntl.flock, users, fcntl.LOCK_SH)
         with (folder / "start.lock").open("a") as one_at_a_time:
             await asyncio.to_thread(fcntl.flock, one_at_a_time, fcntl.LOCK_EX)
             server = await _running(folder, announce)
@@ -110,13 +113,13 @@ def _start(temporal: Path, folder: Path, server: Server, lock: int) -> None:
             stderr=log,
             cwd=folder,
             pass_fds=[lock],
-            start_new_session=True,  # Ctrl-C is for the command, whose jobs have yet to finish
+            start_new_session=True,  # Ctrl-C must not stop the server while jobs finish
             check=False,
         )
 
 
 async def _set_up_once(folder: Path, server: Server, announce: Callable[[str], None]) -> None:
-    """The dev server would forget a run a day after its end."""
+    """Lengthen the namespace's retention, or the dev server would forget a run after a day."""
     if not (done := folder / "set-up").exists():
         update = ("operator", "namespace", "update", "-n", "default", "--retention", RETENTION)
         command = [str(await find_temporal(announce)), *update, "--address", server.address]
@@ -125,28 +128,29 @@ async def _set_up_once(folder: Path, server: Server, announce: Callable[[str], N
 
 
 def free_ports(*wanted: int) -> list[int]:
-    """Each of `wanted` if it is free, or else another. 0 is any."""
+    """Reserve each `wanted` port if it is free, or else another. A port of 0 asks for any."""
     listeners = []
     for port in wanted:
         try:
             listeners.append(socket.create_server(("127.0.0.1", port)))
         except OSError:
             listeners.append(socket.create_server(("127.0.0.1", 0)))
-    return [_set_aside(listener) for listener in listeners]
+    return [_reserve_port(listener) for listener in listeners]
 
 
-def _set_aside(listener: socket.socket) -> int:
-    """Close it so that its port stays in TIME_WAIT, which a server with SO_REUSEADDR may bind.
+def _reserve_port(listener: socket.socket) -> int:
+    """Close a listener so that its port stays in TIME_WAIT, where SO_REUSEADDR can still bind it.
 
-    Linux would else give the port to the next who asks for any, as Temporal does while it starts.
+    Otherwise Linux could give the port to the next program that asks for any free one, as Temporal
+    itself does while it starts.
     """
     with listener, socket.create_connection(listener.getsockname()):
-        listener.accept()[0].close()  # the end that hangs up first is the one that waits
+        listener.accept()[0].close()  # the end that closes first goes into TIME_WAIT
         return int(listener.getsockname()[1])
 
 
 async def is_ready(port: int) -> bool:
-    """A server that is starting listens before it can answer."""
+    """Whether the server answers a request. While it starts, it listens but cannot answer yet."""
     if not _is_listening(port):
         return False
     try:

@@ -16,7 +16,7 @@ async def find_temporal(announce: Callable[[str], None] = print) -> Path:
 
 
 async def find(program: str, package: str, version: str, announce: Callable[[str], None]) -> Path:
-    """On `PATH`, or else in the user's cache."""
+    """Find a program on `PATH` or in the user's cache, fetching it into the cache if need be."""
     if on_path := shutil.which(program):
         return Path(on_path).absolute()
     cache = user_cache_path("flowdrop-temporal")
@@ -29,7 +29,8 @@ async def find(program: str, package: str, version: str, announce: Callable[[str
             if not cached.exists():
                 announce(f"Fetching {package} from conda-forge into {cache}. This happens once.")
                 prefix = await _install(f"{package} {version}.*", Path(scratch))
-                (prefix / "bin" / program).resolve().replace(cached)  # it needs no other file
+                # The program is self-contained.
+                (prefix / "bin" / program).resolve().replace(cached)
     except ModuleNotFoundError:
         raise UnavailableError(
             f"{program} is not on PATH, and fetching it needs the extra `embedded`."

@@ -1,7 +1,7 @@
-"""Runs a server for as long as someone holds a lock on a file: `keeper FILE FD COMMAND...`.
+"""Runs a server for as long as some process holds a lock on a file.
 
-It is a program of its own, and imports nothing of the package. `FD` is a locked file that it passes
-on to the server, so that others can tell whether that is up.
+Usage: `python supervisor.py FILE FD COMMAND...`. It imports nothing of the package. `FD` is another
+locked file, which the server inherits so that commands can tell whether it is up.
 """
 
 import fcntl
@@ -32,14 +32,15 @@ def try_lock(file: IO[str]) -> bool:
     return True
 
 
-def keep(users: Path, alive: int, command: Sequence[str]) -> None:
-    server = tethered(command, stdout=alive)  # so it holds the lock for as long as it lives
+def supervise(users: Path, alive: int, command: Sequence[str]) -> None:
+    server = tethered(command, stdout=alive)  # the server holds this lock while it lives
     os.close(alive)
     with users.open("a") as lock:
         while server.poll() is None and not try_lock(lock):
             time.sleep(0.1)
-        server.communicate()  # with the lock in hand, so a new command waits and starts anew
+        # Stop it under the lock, so that a new command waits and starts another.
+        server.communicate()
 
 
 if __name__ == "__main__" and not os.fork():
-    keep(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+    supervise(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])

@@ -19,5 +19,5 @@ refused_callbacks = _meter.create_counter(
 
 
 def are_collected() -> bool:
-    """A provider that does something can also be shut down."""
+    """Whether a real meter provider is installed. The API's placeholders have no `shutdown`."""
     return hasattr(metrics.get_meter_provider(), "shutdown")

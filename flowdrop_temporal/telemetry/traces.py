@@ -1,10 +1,9 @@
 """One trace for a run, and one span for each of its jobs.
 
-The trace's root is the span that starts the run. Its `traceparent` and `tracestate` travel in
-the run's own messages. No span stays open across a wait, so none depends on one worker's life: a
-job's is made inside its activity, and a wait's is made whole once the wait is over. Any tracer
-provider will do.
-Attributes hold ids and codes, never data.
+The trace's root is the span that starts the run. Its `traceparent` and `tracestate` travel in the
+run's own messages. No span stays open across a wait, so no span depends on one worker's life: a
+job's span is made inside its activity, and a wait's span is recorded once the wait is over. Any
+tracer provider will do.
 """
 
 import itertools
@@ -41,9 +40,9 @@ def traceparent() -> str | None:
 
 
 def trace_headers_of(run: RunInfo) -> dict[str, str]:
-    """For an outbound call that belongs to no job."""
+    """The run's trace headers, for an outbound call that belongs to no job, such as a webhook."""
     headers: dict[str, str] = {}
-    _w3c.inject(headers, _under(run.traceparent, run.tracestate))
+    _w3c.inject(headers, _context_of(run.traceparent, run.tracestate))
     return headers
 
 
@@ -56,13 +55,16 @@ def span(
     kind: SpanKind = SpanKind.INTERNAL,
     linked_to: str | None = None,
 ) -> Iterator[Span]:
-    """A span under `parent`, or under the current one. Exceptions may hold data, so stay out."""
+    """A span under `parent`, or under the current one.
+
+    Exceptions are not recorded, because they may hold users' data.
+    """
     with _tracer.start_as_current_span(
         _text(name),
         context=parent,
         kind=kind,
         links=_links(linked_to),
-        attributes=_ours(attributes),
+        attributes=_prefixed(attributes),
         record_exception=False,
         set_status_on_exception=False,
     ) as current:
@@ -70,7 +72,7 @@ def span(
 
 
 @lru_cache(maxsize=256)  # the jobs of a burst all have one parent
-def _under(traceparent: str, tracestate: str | None = None) -> Context:
+def _context_of(traceparent: str, tracestate: str | None = None) -> Context:
     trace_id = traceparent[3:35]
     if traceparent.endswith(f"-0000{trace_id[-12:]}-01") and not _is_sampled(int(trace_id, 16)):
         traceparent = traceparent.removesuffix("01") + "00"
@@ -78,7 +80,10 @@ def _under(traceparent: str, tracestate: str | None = None) -> Context:
 
 
 def _is_sampled(trace_id: int) -> bool:
-    """What this process would decide for a new trace. Workflow code cannot ask, as it replays."""
+    """Whether this process would sample a new trace with this id.
+
+    Workflow code cannot ask the sampler itself, since a replay might get another answer.
+    """
     provider = trace.get_tracer_provider()
     provider = getattr(provider, "_tracer_provider", provider)  # Temporal's provider wraps one
     sampler = getattr(provider, "sampler", None)
@@ -88,18 +93,18 @@ def _is_sampled(trace_id: int) -> bool:
 def _links(traceparent: str | None) -> list[trace.Link]:
     if not traceparent:
         return []
-    linked = trace.get_current_span(_under(traceparent))
+    linked = trace.get_current_span(_context_of(traceparent))
     return [trace.Link(linked.get_span_context())]
 
 
-def _ours(attributes: Mapping[str, str | int]) -> dict[str, str | int]:
+def _prefixed(attributes: Mapping[str, str | int]) -> dict[str, str | int]:
     return {
         f"flowdrop.{key}": _text(v) if isinstance(v, str) else v for key, v in attributes.items()
     }
 
 
 def _text(text: str) -> str:
-    """Half a surrogate pair is valid JSON, but would make an exporter drop its whole batch."""
+    """Shorten text, and replace lone surrogates, for which an exporter drops its whole batch."""
     return text[:255].encode(errors="replace").decode()
 
 
@@ -113,20 +118,20 @@ def without_span() -> AbstractContextManager[Span]:
 
 @contextmanager
 def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
-    """The job's span or, if it has an interrupt, one under it for the call or for what follows."""
+    """Open the job's span or, for its outbound call or its work after a wait, a child of that."""
     node, waited = task.node, task.answered or task.consent
     ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
     if task.calling:
         ids["interrupt_id"] = task.calling.id
-        parent = _under(task.calling.traceparent or run.traceparent, run.tracestate)
+        parent = _context_of(task.calling.traceparent or run.traceparent, run.tracestate)
         opened = span(f"call {node.label}", ids, parent=parent, kind=SpanKind.CLIENT)
     elif waited:
         ids["interrupt_id"] = waited.waiting.id
-        parent = _under(waited.waiting.traceparent or run.traceparent, run.tracestate)
+        parent = _context_of(waited.waiting.traceparent or run.traceparent, run.tracestate)
         opened = span(f"resume {node.label}", {**ids, "attempt": task.attempt}, parent=parent)
     else:
         ids |= {"workflow_id": run.workflow_id, "node_id": node.id, "node_type_id": node.type}
-        parent = _under(run.traceparent, run.tracestate)
+        parent = _context_of(run.traceparent, run.tracestate)
         opened = span(node.label, {**ids, "attempt": task.attempt}, parent=parent)
     token, began = _job.set((run.run_id, node.id)), time.monotonic()
     try:
@@ -139,7 +144,10 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
 
 @lru_cache(maxsize=4096)
 def _times_recorded(*_: str) -> Iterator[int]:
-    """Temporal may reject a workflow task and have it done again, which is no replay."""
+    """A counter for each key, so that an end or a wait is recorded only once.
+
+    Temporal may reject a workflow task and run it again, and the SDK does not call that a replay.
+    """
     return itertools.count()
 
 
@@ -149,15 +157,15 @@ def record_end(run: RunInfo, outcome: str) -> None:
 
 
 def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdict: Verdict) -> None:
-    """A span under the job's, linked to that of the answer."""
+    """Record a finished wait as a span under the job's, linked to the span of the answer."""
     if next(_times_recorded(run.key, waiting.id)):
         return
     ids = {"run_id": run.run_id, "interrupt_id": waiting.id, "interrupt_type": waiting.type}
     wait = _tracer.start_span(
         _text(f"wait {label}"),
-        context=_under(waiting.traceparent or run.traceparent, run.tracestate),
+        context=_context_of(waiting.traceparent or run.traceparent, run.tracestate),
         links=_links(verdict.traceparent),
-        attributes=_ours({**ids, "interrupt_status": verdict.status}),
+        attributes=_prefixed({**ids, "interrupt_status": verdict.status}),
         start_time=int(since * 1e9),
     )
     if verdict.status == "expired":
@@ -167,7 +175,7 @@ def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdic
 
 
 class LogIds(logging.Filter):
-    """Put it on a handler, and each record has `run_id`, `node_id` and `trace_id`.
+    """A filter for a log handler that adds `run_id`, `node_id` and `trace_id` to each record.
 
     They are empty outside a job.
     """

@@ -33,7 +33,7 @@ def temporal_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[DevSer
 def flowdrop_test(
     temporal_server: DevServer,
 ) -> Callable[..., AbstractAsyncContextManager[Harness]]:
-    """`harness`, in a new namespace: what one test leaves waiting cannot take another's events."""
+    """`harness` in a new namespace, so that one test's open waits cannot take another's events."""
 
     @asynccontextmanager
     async def isolated(**options: Any) -> AsyncIterator[Harness]:

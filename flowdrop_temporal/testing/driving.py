@@ -36,7 +36,10 @@ _CLOSINGS = ("interrupt.resolved", "interrupt.expired", "interrupt.cancelled")
 
 
 class Harness:
-    """Its methods wait until the named node is waiting, and fail after `patience` seconds."""
+    """Starts runs, and answers or expires their waits.
+
+    Each method waits until the named node is waiting, and fails after `patience` seconds.
+    """
 
     patience: float = 60
 
@@ -62,7 +65,7 @@ class Harness:
         """The node's pending interrupt. Fails the test if the run ends first."""
         if node_id not in (nodes := [node.id for node in (await run.launch()).plan.nodes]):
             raise AssertionError(f"{run.id} has no node {node_id!r}, only {', '.join(nodes)}")
-        async with self._patiently(run, f"{node_id} is not waiting"):
+        async with self._within_patience(run, f"{node_id} is not waiting"):
             async for event in run.events():
                 if event.type == "interrupt.created" and event.data["node_id"] == node_id:
                     for each in await run.interrupts(pending=True):
@@ -98,7 +101,7 @@ class Harness:
 
     async def child(self, run: Run, node_id: str) -> Run:
         """The run of the sub-workflow that the node first started."""
-        async with self._patiently(run, f"{node_id} has started no sub-workflow"):
+        async with self._within_patience(run, f"{node_id} has started no sub-workflow"):
             async for event in run.events():
                 if event.data.get("node_id") == node_id and (id := event.data.get("child_run_id")):
                     return self.flowdrop.run(id)
@@ -106,19 +109,22 @@ class Harness:
 
     async def compensation(self, run: Run) -> RunResult:
         """The result of the run that `on_cancel` or `on_failure` starts when this one ends."""
-        async with self._patiently(run, "the run has not ended"):
+        async with self._within_patience(run, "the run has not ended"):
             result = await run.result()
         if not (id := result.metadata.get("compensation_run_id")):
             raise AssertionError(f"the run started no compensation: {result}")
-        async with self._patiently(undoing := self.flowdrop.run(id), f"{id} has not ended"):
+        async with self._within_patience(undoing := self.flowdrop.run(id), f"{id} has not ended"):
             return await undoing.result()
 
     async def _deliver(self, interrupt: dict[str, Json], value: Json) -> None:
-        """A key that holds a secret is shown masked, so its digest has to name the mailbox."""
+        """Deliver an event.
+
+        A key with a secret is shown masked, so its digest names the mailbox.
+        """
         flowdrop, now = self.flowdrop, time.time()
         handle = rpc.handle(flowdrop.client, INTERRUPT_PREFIX + interrupt["id"])
-        ticket = await rpc.argument(flowdrop.client, handle, InterruptInput)
-        if not (digest := ticket.interrupt.waiting.key_digest):
+        argument = await rpc.argument(flowdrop.client, handle, InterruptInput)
+        if not (digest := argument.interrupt.waiting.key_digest):
             await flowdrop.deliver(interrupt["context"]["key"], value)
             return
         answer = Answer(str(uuid.uuid4()), now, value, None)
@@ -128,13 +134,13 @@ class Harness:
         )
 
     async def _until_closed(self, run: Run, id: str) -> None:
-        async with self._patiently(run, f"the interrupt {id} is still open"):
+        async with self._within_patience(run, f"the interrupt {id} is still open"):
             async for event in run.events():
                 if event.type in _CLOSINGS and event.data["interrupt_id"] == id:
                     return
 
     @asynccontextmanager
-    async def _patiently(self, run: Run, complaint: str) -> AsyncIterator[None]:
+    async def _within_patience(self, run: Run, complaint: str) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self.patience):
                 yield

@@ -15,16 +15,16 @@ from flowdrop_temporal.nodes.contract import Executor, node
 from flowdrop_temporal.nodes.outcomes import spread
 
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
-"""A node's outputs, or a function from its inputs to them. That may be async, and may raise."""
+"""A node's outputs, or a function from its inputs to them, which may be async and may raise."""
 
-_LATER: dict[str, Json] = {"active_branches": []}  # what is compiled in place of a function
+_PLACEHOLDER: dict[str, Json] = {"active_branches": []}  # compiled in place of a function
 
 
 class StandIns:
-    """`stubs` replace nodes. The `call_and_wait` nodes in `calls` wait, but post nothing."""
+    """A test's replacement nodes: its `stubs`, and the `calls` that wait but post nothing."""
 
     def __init__(self, stubs: Mapping[str, Stub], calls: Iterable[str]) -> None:
-        self.outputs = {id: _LATER if callable(stub) else stub for id, stub in stubs.items()}
+        self.outputs = {id: _PLACEHOLDER if callable(stub) else stub for id, stub in stubs.items()}
         self._stubbed: dict[str, StubTarget] = {}
         self.payloads: dict[str, list[Json]] = {id: [] for id in calls}
         self._functions = {
@@ -44,9 +44,11 @@ class StandIns:
 
     def _changed(self, plan: Plan) -> Plan:
         children = {id: self._changed(child) for id, child in plan.children.items()}
-        return dataclasses.replace(plan, nodes=[*map(self._step, plan.nodes)], children=children)
+        return dataclasses.replace(
+            plan, nodes=[*map(self._replaced, plan.nodes)], children=children
+        )
 
-    def _step(self, node: PlanNode) -> PlanNode:
+    def _replaced(self, node: PlanNode) -> PlanNode:
         if function := self._functions.get(node.id):
             return dataclasses.replace(
                 node, executor=function.executor, pure=False, settings={}, retry_backoff=0
@@ -80,7 +82,8 @@ def _silent_call(payloads: dict[str, list[Json]]) -> Executor[..., Any]:
             return await call_and_wait(context, url="")
         if context.task.calling:
             raise Called
-        payloads[context.node_id].append(payload)  # now, so that whoever sees the wait finds it
+        # Recorded now, so that a test which sees the wait finds it.
+        payloads[context.node_id].append(payload)
         raise Interrupt("external_call", expires_in=expires_in)
 
     return call

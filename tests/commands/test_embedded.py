@@ -81,8 +81,8 @@ async def test_it_is_shared_ends_with_its_last_user_and_keeps_the_runs(cli, writ
         assert (await cli(*words, "--answer", "yes")).out == "sure: true\n"
 
 
-async def test_a_server_ends_when_its_keeper_is_killed(cli):
-    code = "from flowdrop_temporal.cli.keeper import *; tethered(sys.argv[1:]).wait()"
+async def test_a_server_ends_when_its_supervisor_is_killed(cli):
+    code = "from flowdrop_temporal.devserver.supervisor import *; tethered(sys.argv[1:]).wait()"
     server = ("/bin/sh", "-c", "echo serving >&2; exec sleep 600")
     async with cli.start(*server, command=(sys.executable, "-c", code)) as running:
         await running.says("serving")

@@ -44,19 +44,22 @@ class Library:
         return self.workflows[id]
 
     def plan(self, id: str) -> Plan:
-        """VAL-LAUNCH: a plan is kept only while no file changes."""
+        """A workflow's plan.
+
+        It is cached in this library, so only until a file changes (VAL-LAUNCH).
+        """
         if id not in self._plans:
             workflow = self.workflow(id)
             self._plans[id] = compile_workflow(workflow, self.catalogue, workflows=self.workflows)
         return self._plans[id]
 
     def node_type(self, id: str | None) -> NodeType | None:
-        """By its anchor alone (SCH-28)."""
+        """The node type with this id, whatever else a node's metadata says (SCH-28)."""
         found = self.catalogue.type_of(GraphNode("", 0, id, None, "", {}), self.workflows)
         return found if isinstance(found, NodeType) else None
 
     def node_types(self) -> list[NodeType]:
-        """The enabled ones of the catalogue, and each workflow as a node."""
+        """The catalogue's enabled node types, and a node type for each workflow."""
         as_nodes = (self.node_type(WORKFLOW_TYPE + id) for id in self.workflows)
         return [each for each in (*self.catalogue, *as_nodes) if each and each.enabled]
 
@@ -66,7 +69,7 @@ class Library:
 
 
 class WorkflowFolder:
-    """Its methods read files and compile, so call them in a thread."""
+    """Keeps a folder's `Library` current. Its methods read files, so call them in a thread."""
 
     def __init__(self, flowdrop: FlowDrop, path: Path | None) -> None:
         self.path = path
@@ -80,8 +83,8 @@ class WorkflowFolder:
                 self._library, self._signature = self._read(self.path, signature), signature
             return self._library
 
-    def survey(self) -> dict[str, FlowDropError | None]:
-        """Each workflow's id, with what keeps it from running."""
+    def errors_by_workflow(self) -> dict[str, FlowDropError | None]:
+        """Each workflow's id, with the error that keeps it from running, or None."""
         library = self.library()
         found: dict[str, FlowDropError | None] = dict(library.unreadable)
         for id in library.workflows:

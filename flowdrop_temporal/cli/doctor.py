@@ -1,4 +1,4 @@
-"""`doctor` checks a set-up, and `replay` checks that this release can take over its open runs."""
+"""`doctor`: checks the server, the workers, the public URL, the blob store and the exporter."""
 
 import asyncio
 import os
@@ -14,32 +14,31 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import WorkflowHistory
 from temporalio.common import RawValue
-from temporalio.worker import Interceptor, Replayer
 
 from flowdrop_temporal.cli.connection import connected
-from flowdrop_temporal.cli.output import say, show, show_json, show_table
+from flowdrop_temporal.cli.output import show_json, show_table
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import SettingsError, UnavailableError
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
 from flowdrop_temporal.exporter import exporter
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
-from flowdrop_temporal.protocol.names import IS_OPEN
-from flowdrop_temporal.worker.plugin import WORKFLOWS
 
-Finding: TypeAlias = tuple[Literal["ok", "unset", "failed"], str]
+Status: TypeAlias = Literal["ok", "unset", "failed"]
+Finding: TypeAlias = tuple[Status, str]
 
 
 @dataclass(frozen=True)
 class Check:
+    """One row of `doctor`'s report."""
+
     name: str
-    status: str
+    status: Status
     detail: str
 
 
-async def doctor(as_json: bool) -> int:
+async def check_setup(as_json: bool) -> int:
     probes: dict[str, Callable[[FlowDrop], Awaitable[Finding]]] = {
         "server": _server,
         "workers": _workers,
@@ -120,35 +119,3 @@ async def _exporter(_: FlowDrop) -> Finding:
     if await asyncio.to_thread(spans.export, [span]) == SpanExportResult.SUCCESS:
         return "ok", "the collector took a span"
     return "failed", "No span arrived. Check OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS."
-
-
-def _has_a_task(history: WorkflowHistory) -> bool:
-    """The SDK never finishes replaying one that has had no workflow task, such as a kept event."""
-    return any(each.HasField("workflow_task_scheduled_event_attributes") for each in history.events)
-
-
-async def replay(limit: int | None, as_json: bool) -> int:
-    failures, count = {}, 0
-    async with connected() as flowdrop:
-        client, types = flowdrop.client, ", ".join(map(repr, WORKFLOWS))
-        replayer = Replayer(
-            workflows=list(WORKFLOWS.values()),
-            namespace=client.namespace,
-            data_converter=client.data_converter,
-            interceptors=[i for i in client.config()["interceptors"] if isinstance(i, Interceptor)],
-        )
-        query = f"WorkflowType IN ({types}) AND {IS_OPEN}"
-        with rpc.translated():
-            listed = client.list_workflows(query, limit=limit).map_histories()
-            histories = (each async for each in listed if _has_a_task(each))
-            async with replayer.workflow_replay_iterator(histories) as results:
-                async for result in results:
-                    count += 1
-                    if result.replay_failure:
-                        failures[result.history.workflow_id] = str(result.replay_failure)
-    if as_json:
-        show_json({"replayed": count, "failures": failures})
-    for id, failure in () if as_json else failures.items():
-        show(f"{id}: {failure}")
-    say(f"{count - len(failures)} of {count} open workflows replay on this release.")
-    return int(bool(failures))

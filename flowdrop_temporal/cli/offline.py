@@ -5,6 +5,7 @@ from pathlib import Path
 
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.output import as_json, say, show, show_json, show_table
+from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.core.errors import MalformedError, NotFoundError, Problem
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.files import WorkflowFolder, load_folder, load_workflow
@@ -59,7 +60,7 @@ def _reports(
     stubs: dict[str, dict[str, Json]],
 ) -> Iterator[tuple[str, ValidationReport]]:
     home = workflows or path if path.is_dir() else options.folder_of(path, workflows)
-    catalogue = catalogue_of(options.nodes_of(nodes), node_types or home, Settings.load())
+    catalogue = catalogue_of(nodes_of(nodes), node_types or home, Settings.load())
     library = load_folder(home) if home else WorkflowFolder()
     try:
         if path.is_dir():
@@ -88,7 +89,7 @@ def draw(file: Path, json: bool) -> None:
 
 
 def catalogue(id: str | None, nodes: list[str] | None, node_types: Path | None, json: bool) -> None:
-    known = catalogue_of(options.nodes_of(nodes), node_types, Settings.load())
+    known = catalogue_of(nodes_of(nodes), node_types, Settings.load())
     types = sorted(known, key=lambda each: (each.category, each.id))
     if id and not (types := [each for each in types if each.id == id]):
         raise NotFoundError(f"there is no node type {id!r}")
