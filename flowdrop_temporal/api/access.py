@@ -1,4 +1,4 @@
-"""Who may use a route. This is decided before its handler runs, and so before any lookup.
+"""Decides who may use a route, before its handler runs and so before anything is looked up.
 
 With `FLOWDROP_TOKENS`, a bearer token names a principal with roles. Without, anyone on this
 machine may do anything, but a web page in their browser may not.
@@ -40,9 +40,9 @@ async def _principal(
     request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
 ) -> Principal | None:
     if flowdrop.settings.tokens:
-        return _holder(bearer, flowdrop.settings, wanted.scopes)
+        return _token_holder(bearer, flowdrop.settings, wanted.scopes)
     _refuse_other_sites(request, flowdrop.settings)
-    # Mounted in another application, we do not choose what is listened on.
+    # When the API is mounted in another application, that may listen on any address.
     if request.client and not is_loopback(request.client.host):
         raise ForbiddenError("Without FLOWDROP_TOKENS, requests from other machines are refused.")
     return None
@@ -66,21 +66,22 @@ async def _remote(
     bearer: _Bearer,
     token: Annotated[str, Query(description="Authorises this callback, and no more.")] = "",
 ) -> str | None:
-    """INT-19: the callback route has an authority of its own, and its token has no other."""
+    """Authorise a callback, by the token in its address or by the role `callback` (INT-19)."""
     settings = flowdrop.settings
     expected = callback_token(settings, id)
     if expected and _same(token, expected):
         return None
     with counting_refusals():
         if settings.tokens:
-            return _holder(bearer, settings, ["callback"]).name
+            return _token_holder(bearer, settings, ["callback"]).name
         if expected:
             raise UnauthenticatedError("The callback address lacks its token.")
         _refuse_other_sites(request, settings)
         return None
 
 
-# Each is the caller's name, if there are tokens. Any one of its roles will do.
+# A route takes one of these as a parameter to require any one of its roles. The value is the
+# caller's name (for `Person`, the principal), or None if no tokens are set.
 Viewer = Annotated[str | None, Security(_name, scopes=["viewer", "operator"])]
 Operator = Annotated[str | None, Security(_name, scopes=["operator"])]
 Author = Annotated[str | None, Security(_name, scopes=["author"])]
@@ -103,7 +104,7 @@ def is_loopback(host: str | None) -> bool:
 
 @contextmanager
 def counting_refusals() -> Iterator[None]:
-    """For a callback's way to the client, which counts the refusals that it makes itself."""
+    """Count a callback that is refused before it reaches the client, which counts its own."""
     try:
         yield
     except FlowDropError as error:
@@ -111,7 +112,7 @@ def counting_refusals() -> Iterator[None]:
         raise
 
 
-def _holder(bearer: _Bearer, settings: Settings, roles: Collection[str]) -> Principal:
+def _token_holder(bearer: _Bearer, settings: Settings, roles: Collection[str]) -> Principal:
     presented = bearer.credentials.strip() if bearer else ""
     matches = [who for token, who in settings.tokens.items() if _same(presented, token)]
     if not presented or not matches:

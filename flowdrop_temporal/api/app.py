@@ -64,7 +64,7 @@ def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None 
 
 
 def callback_app(flowdrop: FlowDrop) -> FastAPI:
-    """The callback route alone."""
+    """An application with only the callback route, which is all that `run` and `demo` serve."""
     app = FastAPI(
         title=system.SERVICE,
         version=system.VERSION,

@@ -1,4 +1,4 @@
-"""The one gate that every request body goes through (API-1, STORE-1)."""
+"""Reads, limits and parses every request body (API-1, STORE-1)."""
 
 import asyncio
 from typing import TypeVar
@@ -19,7 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_VALUE_BODY_BYTES = 2 * MAX_BODY_BYTES
-"""Of a launch or an answer, so that a value of 8 MiB fits with its envelope and its escapes."""
+"""The limit for a launch or an answer, in which a value of 8 MiB fits even when escaped."""
 
 
 async def json_of(request: Request, limit: int = MAX_BODY_BYTES) -> Json:
@@ -36,13 +36,13 @@ async def json_of(request: Request, limit: int = MAX_BODY_BYTES) -> Json:
 
 
 async def webhook_of(request: Request) -> Json:
-    """The body of a remote that is not ours to instruct, in whatever format it has."""
+    """Read the body of a third party's request, in whatever format that party sends."""
     content = await _bytes_of(request, MAX_VALUE_BODY_BYTES)
     return await asyncio.to_thread(value_of, content, request.headers.get("content-type", ""))
 
 
 async def body_of(request: Request, model: type[Model], limit: int = MAX_BODY_BYTES) -> Model:
-    """No body at all counts as `{}`, and so does `[]`, which is how PHP writes it."""
+    """Parse the body into `model`. An empty body counts as `{}`, and so does PHP's `[]`."""
     return parsed(await json_of(request, limit) or {}, model)
 
 
@@ -53,13 +53,13 @@ def parsed(document: Json, model: type[Model]) -> Model:
         return model.model_validate(document, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
-        # The members of a union show in the location, as `list[any]`.
+        # Pydantic puts a union's member, such as `list[any]`, in the location. Leave it out.
         place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
         raise MalformedError(f"`{place}` in the request body: {first['msg']}.") from None
 
 
 async def _bytes_of(request: Request, limit: int) -> bytes:
-    """The limit applies while reading, and again while decompressing."""
+    """Read and decompress the body. The limit applies to it both before and after."""
     declared = request.headers.get("content-length", "")
     _refuse_past(limit, int(declared) if declared.isdecimal() else 0)
     packed = bytearray()

@@ -26,14 +26,20 @@ RETRY_AFTER = 30
 
 
 class UnauthenticatedError(FlowDropError):
+    """The request has no valid token."""
+
     code = "UNAUTHENTICATED"
 
 
 class ForbiddenError(FlowDropError):
+    """The caller lacks the role, or calls from a machine or a site that is not allowed."""
+
     code = "ACCESS_DENIED"
 
 
 class PreconditionError(FlowDropError):
+    """`If-Match` does not name the workflow's current version."""
+
     code = "PRECONDITION_FAILED"
 
 
@@ -51,7 +57,7 @@ _STATUSES: dict[type[FlowDropError], int] = {
 }
 
 _FOR_THE_LOG = (UnavailableError.code, "TEMPORAL_DENIED", "NO_NAMESPACE", "UNSUPPORTED")
-"""META-3: the cause of these may name our hosts and paths."""
+"""Codes whose cause goes only to the log, as it may name our hosts and paths (META-3)."""
 
 
 def reply(body: dict[str, Json], status: int = 200) -> Response:
@@ -72,6 +78,8 @@ def refusal(status: int, code: str, message: str, **more: Json) -> Response:
 
 
 def refuse_in_envelopes(app: FastAPI) -> None:
+    """Install the handlers that turn every exception into a JSON refusal."""
+
     @app.exception_handler(FlowDropError)
     async def ours(_: Request, error: FlowDropError) -> Response:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)

@@ -1,4 +1,4 @@
-"""Describes the routes. They read and write their own bodies, so FastAPI has to be told."""
+"""Builds the OpenAPI document. FastAPI cannot infer it, as routes parse their own bodies."""
 
 from typing import Any
 
@@ -36,7 +36,8 @@ def document_of(app: FastAPI, root_path: str) -> dict[str, Json]:
             if "requestBody" in operation:
                 schema = operation["requestBody"]["content"]["application/json"]["schema"]
                 document["components"]["schemas"] |= schema.pop("$defs", {})
-            # Roles listed together would all be needed, where any one will do.
+            # In OpenAPI, roles in one requirement are all needed. Any one will do here, so each
+            # gets its own.
             if needs := operation.get("security"):
                 roles = dict.fromkeys(role for need in needs for role in need["bearer"])
                 operation["security"] = [{"bearer": [role]} for role in roles]

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Query, Request, Response
 
 from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.replies import Pagination
 from flowdrop_temporal.core.errors import MalformedError
 from flowdrop_temporal.core.values import Json
 
@@ -17,6 +18,8 @@ MAX_LIMIT = 100
 
 @dataclass(frozen=True)
 class Page:
+    """The rows that a request asks for. `was_asked_for` is false if it gave no limit or offset."""
+
     limit: int
     offset: int
     was_asked_for: bool
@@ -29,7 +32,7 @@ class Page:
         return rows[self.offset : self.end]
 
     async def taken_from(self, rows: AsyncIterable[T]) -> tuple[list[T], int]:
-        """With the total. The other rows are counted, and not kept."""
+        """This page's rows and the total count. The other rows are counted but not kept."""
         kept, total = [], 0
         async for row in rows:
             if self.offset <= total < self.end:
@@ -38,11 +41,15 @@ class Page:
         return kept, total
 
     def reply(self, rows: Sequence[Json], total: int, **more: Json) -> Response:
-        block = {"total": total, "limit": self.limit, "offset": self.offset}
-        return success(rows, pagination=block | {"has_more": self.end < total}, **more)
+        block = Pagination(
+            total=total, limit=self.limit, offset=self.offset, has_more=self.end < total
+        )
+        return success(rows, pagination=block, **more)
 
     def reply_if_asked(self, rows: Sequence[Json], **more: Json) -> Response:
-        """For the lists that the editor reads whole."""
+        """Reply with all rows unless a page was asked for, since the editor reads these lists
+        whole.
+        """
         if self.was_asked_for:
             return self.reply(self.of(rows), len(rows), **more)
         return success(rows, **more)
@@ -66,7 +73,7 @@ async def _search(
     request: Request,
     search: Annotated[str, Query(description="Literal text to find, in any case.")] = "",
 ) -> str:
-    """STORE-15. The result is case-folded."""
+    """The `search` parameter, case-folded. It must be one plain value (STORE-15)."""
     given = [key for key, _ in request.query_params.multi_items() if key.split("[")[0] == "search"]
     if given not in ([], ["search"]):
         raise MalformedError("`search` must be one value.")

@@ -11,7 +11,7 @@ _TOKEN = re.compile(r"((?:^|[?&])token=)[^&\s]*")
 
 
 def redact_tokens(app: FastAPI) -> None:
-    """This also serves for the server and the application that we are mounted in."""
+    """Redact tokens in uvicorn's access log and in the request's span, also when we are mounted."""
     logging.getLogger("uvicorn.access").addFilter(_in_log)
     app.add_middleware(_redacting)
 
@@ -34,7 +34,7 @@ def _in_log(record: logging.LogRecord) -> bool:
 
 
 def _in_span(span: trace.Span) -> None:
-    """Instrumentations differ in the attributes that hold the query."""
+    """Redact every attribute, since instrumentations differ in which one holds the query."""
     for key, value in dict(getattr(span, "attributes", None) or {}).items():
         if isinstance(value, str):
             span.set_attribute(key, _redacted(value))

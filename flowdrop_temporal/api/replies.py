@@ -1,4 +1,7 @@
-"""The shapes of replies, for the OpenAPI document. The tests hold every reply to them."""
+"""The shapes of replies, for the OpenAPI document. The tests check every reply against them.
+
+A class's name and docstring are published in that document.
+"""
 
 from typing import Generic, Literal, NotRequired, TypeAlias, TypeVar
 
@@ -14,6 +17,7 @@ from flowdrop_temporal.settings import Role
 
 T = TypeVar("T")
 Object: TypeAlias = dict[str, Json]
+PublishedInterface: TypeAlias = dict[Literal["inputs", "outputs"], list[Object]]
 Level: TypeAlias = Literal["debug", "info", "warning", "error"]
 
 
@@ -90,7 +94,7 @@ class StoredWorkflow(Named):
     created: int
     changed: int
     uid: Json
-    interface: NotRequired[dict[Literal["inputs", "outputs"], list[Object]]]
+    interface: NotRequired[PublishedInterface]
     config: NotRequired[Json]
 
 

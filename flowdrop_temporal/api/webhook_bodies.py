@@ -28,7 +28,10 @@ _TRANSFER_ENCODINGS: dict[str, Callable[[bytearray], bytes]] = {
 
 
 def value_of(body: bytes, content_type: str) -> Json:
-    """A JSON object or array is read under any type, as `curl -d` calls everything a form."""
+    """Parse a body by its content type.
+
+    A JSON object or array is read as JSON under any type, since `curl -d` labels everything a form.
+    """
     media = MediaType(content_type)
     if not body.strip():
         return {}
@@ -48,7 +51,7 @@ def value_of(body: bytes, content_type: str) -> Json:
 
 
 def _json(body: bytes, media: MediaType) -> Json:
-    """JSON is Unicode, and some senders who name another character set send UTF-8 all the same."""
+    """Try Unicode first, since some senders name another character set but send UTF-8."""
     try:
         return loads(body)
     except NotJsonError:
@@ -68,7 +71,8 @@ def _form(body: bytes, media: MediaType) -> dict[str, Json]:
     fields = (each.partition(b"=") for each in source.split(b"&") if each)
     pairs = [(_unescaped(name), _unescaped(text)) for name, _, text in fields]
     own = {name: text.decode("latin-1") for name, text in pairs if name.strip(b"_") == b"charset"}
-    # HTML's forms name it in `_charset_`, and PayPal's in `charset`, which elsewhere is just data.
+    # An HTML form names its character set in `_charset_`. PayPal uses `charset`, but other senders
+    # use that field for data, so it is tried only after UTF-8.
     named = media.charset or codec_of(own.get(b"_charset_"))
     for charset in [named] if named else ["utf-8", codec_of(own.get(b"charset")) or "utf-8"]:
         try:
@@ -79,17 +83,22 @@ def _form(body: bytes, media: MediaType) -> dict[str, Json]:
 
 
 def _unescaped(text: bytes) -> bytes:
-    """Piece by piece, since Python 3.11 needs 80 times the memory of what it is given."""
+    """Percent-decode in pieces, since Python 3.11 needs 80 times the input's size in memory."""
     return b"".join(map(unquote_to_bytes, _WHOLE_ESCAPES.findall(text.replace(b"+", b" "))))
 
 
 @dataclass
 class _Part:
+    """One part of a multipart form, as raw bytes."""
+
     head: bytearray = field(default_factory=bytearray)
     content: bytearray = field(default_factory=bytearray)
 
     def as_field(self, charset: str) -> tuple[str, Json]:
-        """`charset` is the form's. A name that is not in it keeps its bytes, as `\\xe9`."""
+        """The part's name and value.
+
+        Bytes of a name that `charset` cannot decode become escapes.
+        """
         head = self.head.decode(charset, "backslashreplace")
         lines = (line.partition(":") for line in head.split("\n"))
         headers = {name.lower(): text.strip() for name, _, text in lines}
@@ -113,7 +122,7 @@ class _Part:
 
 
 def _form_name(disposition: str, key: str) -> str | None:
-    """Browsers and curl escape a quote and a line break in a name, and nothing else."""
+    """A field's or a file's name. Browsers and curl escape only quotes and line breaks in it."""
     name = parameter(disposition, key)
     return name and re.sub("%22|%0D|%0A", lambda escape: unquote(escape[0]), name)
 
@@ -153,7 +162,7 @@ def _multipart(body: bytes, media: MediaType) -> dict[str, Json]:
 
 
 def _gathered(fields: Iterable[tuple[str, Json]]) -> dict[str, Json]:
-    """A name that is repeated, or that ends in `[]`, gives a list."""
+    """The fields as an object, with a list for a name that is repeated or ends in `[]`."""
     lists: dict[str, list[Json]] = {}
     for name, value in fields:
         lists.setdefault(name, []).append(value)

@@ -1,4 +1,4 @@
-"""Serves the console. Its files hold no data and need no token: the API that they call does."""
+"""Serves the console's files. They need no token, since all data comes from the API."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse, RedirectResponse
 router = APIRouter(include_in_schema=False)
 
 _ROOT = Path(__file__).with_name("static")
-# Not from `mimetypes`, which follows the machine: a browser refuses a module of another type.
+# `mimetypes` depends on the machine, and a browser refuses a module of the wrong type.
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -40,8 +40,8 @@ _HEADERS = {
 
 @router.get("/")
 @router.get("/console")
-async def entrance() -> Response:
-    """Relative, so that it holds under any prefix, also one that a proxy has taken off."""
+async def redirect_to_console() -> Response:
+    """Redirect to a relative address, which works under any prefix, even one a proxy strips."""
     return RedirectResponse("console/")
 
 

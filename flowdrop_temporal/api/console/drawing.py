@@ -8,13 +8,17 @@ from flowdrop_temporal.graph.workflow import Workflow
 Point = tuple[float, float]
 
 _CELL = (230, 90)
-_FROM_THE_EDITOR = (0.62, 0.45)
-"""The console's nodes are that much narrower and lower than the editor's."""
-_FAR = 1e7
+_EDITOR_SCALE = (0.62, 0.45)
+"""Factors for the editor's positions, since the console's nodes are narrower and lower."""
+_MAX_COORDINATE = 1e7
 
 
 def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Json]]:
-    """The nodes and edges of the plan. `stored` is the workflow as it is now, if it still is."""
+    """The plan's nodes, with positions, and its edges.
+
+    `stored` is the workflow's current file, if any. Its positions are used if every node has its
+    own.
+    """
     ids, points = [node.id for node in plan.nodes], _authors_points(stored) if stored else {}
     if not all(id in points for id in ids) or len({points[id] for id in ids}) < len(ids):
         forward = (edge for edge in plan.edges if edge.target_port != "loop_back")
@@ -38,10 +42,10 @@ def _authors_points(workflow: Workflow) -> dict[str, Point]:
     for node in workflow.nodes:
         position = dict(workflow.document["nodes"][node.position] or {}).get("position")
         if isinstance(position, dict) and all(_is_coordinate(position.get(axis)) for axis in "xy"):
-            across, down = _FROM_THE_EDITOR
+            across, down = _EDITOR_SCALE
             points[node.id] = (position["x"] * across, position["y"] * down)
     return points
 
 
 def _is_coordinate(value: Json) -> bool:
-    return type_name(value) == "number" and abs(value) < _FAR
+    return type_name(value) == "number" and abs(value) < _MAX_COORDINATE

@@ -8,7 +8,7 @@ from math import ceil, sqrt
 
 Cell = tuple[int, int]
 
-_UNBROKEN = 12
+_MAX_UNWRAPPED = 12
 """A graph of up to that many columns is never wrapped."""
 
 
@@ -42,12 +42,12 @@ def grid(nodes: Sequence[str], edges: Iterable[tuple[str, str]]) -> dict[str, Ce
 
 
 def _wrapped(cells: dict[str, Cell]) -> dict[str, Cell]:
-    """A long, thin graph goes on below, like lines of text, so that all of it can be seen."""
+    """Wrap a long, thin graph like lines of text, so that all of it can be seen."""
     columns = 1 + max((column for column, _ in cells.values()), default=0)
     rows = 1 + max((row for _, row in cells.values()), default=0)
-    if columns <= _UNBROKEN or columns < 4 * rows:
+    if columns <= _MAX_UNWRAPPED or columns < 4 * rows:
         return cells
-    lines = ceil(columns / max(_UNBROKEN / 2, sqrt(columns * rows)))
+    lines = ceil(columns / max(_MAX_UNWRAPPED / 2, sqrt(columns * rows)))
     width = ceil(columns / lines)
     heights = [0] * lines
     for column, row in cells.values():

@@ -1,11 +1,11 @@
-"""A workflow on its way in, without the editor's scratch state, and out, with its node types."""
+"""Converts a workflow between its stored form and the form that the editor sends and reads."""
 
 from functools import cache
 
 from flowdrop_temporal.api.console.layout import grid
 from flowdrop_temporal.api.editor.interface import interface_of
 from flowdrop_temporal.api.editor.palette import metadata_of
-from flowdrop_temporal.api.replies import NodeMetadata
+from flowdrop_temporal.api.replies import NodeMetadata, StoredWorkflow
 from flowdrop_temporal.api.store.folder import Library
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import iso
@@ -19,7 +19,10 @@ _YEAR_9999 = 253_370_000_000
 
 
 def stripped(node: Json, library: Library) -> Json:
-    """STORE-6. A node whose anchor does not resolve keeps its metadata and its `type`."""
+    """A node without the editor's scratch state or its copy of the node type (STORE-6).
+
+    A node whose type is unknown keeps its metadata and its `type`.
+    """
     if not isinstance(node, dict):
         return node
     kept = {key: value for key, value in node.items() if key not in _SCRATCH}
@@ -31,8 +34,8 @@ def stripped(node: Json, library: Library) -> Json:
     return kept
 
 
-def served(workflow: Workflow, library: Library) -> dict[str, Json]:
-    """STORE-14: the one shape of a workflow. It is as stored, with no repair (STORE-10)."""
+def served(workflow: Workflow, library: Library) -> StoredWorkflow:
+    """A workflow as every route returns it (STORE-14), with nothing repaired (STORE-10)."""
 
     @cache
     def metadata(anchor: str) -> NodeMetadata | None:
@@ -42,12 +45,12 @@ def served(workflow: Workflow, library: Library) -> dict[str, Json]:
     def enriched(node: Json) -> Json:  # SCH-25
         if not (found := metadata(anchor := _anchor(node))):
             return node
-        found = found | {"id": anchor, "node_type_id": anchor}  # it may be an older name
+        found = found | {"id": anchor, "node_type_id": anchor}  # the anchor may be an alias
         return node | {"type": UNIVERSAL_NODE, "data": node["data"] | {"metadata": found}}
 
     document, (created, changed) = standard(workflow), times_of(workflow, library)
     envelope = {"version": "1.0.0", "schemaVersion": "1.0.0", "createdAt": iso(created)}
-    made = {
+    made: StoredWorkflow = {
         "id": workflow.id,
         "name": workflow.name,
         "description": workflow.description,
@@ -60,11 +63,13 @@ def served(workflow: Workflow, library: Library) -> dict[str, Json]:
     }
     if interface := interface_of(workflow, library.instances(workflow)):
         made["interface"] = interface
-    return made | ({"config": document["config"]} if "config" in document else {})
+    if "config" in document:
+        made["config"] = document["config"]
+    return made
 
 
 def times_of(workflow: Workflow, library: Library) -> tuple[int, int]:
-    """When it was created and changed, in Unix seconds. The file tells, if the workflow cannot."""
+    """When a workflow was created and changed, in Unix seconds. The default is its file's time."""
 
     def moment(key: str) -> int:
         stated = workflow.document.get(key)
@@ -75,7 +80,7 @@ def times_of(workflow: Workflow, library: Library) -> tuple[int, int]:
 
 
 def standard(workflow: Workflow) -> dict[str, Json]:
-    """Its document, with the positions that the short form does not have."""
+    """The workflow's document, with positions added if it was written in the short form."""
     placed = {"nodes": _placed(workflow)} if workflow.origin == "short_form" else {}
     return workflow.document | placed
 
@@ -92,6 +97,7 @@ def _placed(workflow: Workflow) -> list[Json]:
 
 
 def _anchor(node: Json) -> str:
+    """The id of the node type that a node's metadata names."""
     for key in ("data", "metadata"):
         node = node.get(key) if isinstance(node, dict) else None
     return text(node.get("node_type_id")) or text(node.get("id")) if isinstance(node, dict) else ""

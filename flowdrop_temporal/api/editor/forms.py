@@ -1,4 +1,4 @@
-"""A schema as an editor can draw it. Type hints give `$ref` and `anyOf`, and it follows neither."""
+"""Simplifies schemas for the editor, which follows neither the `$ref` nor `anyOf` of type hints."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ _MAX_NESTED_CLASSES = 4
 
 
 def flattened(schema: Mapping[str, Json]) -> dict[str, Json]:
-    """With each class in the place of its `$ref`, and `X | None` as `X`. For a valid schema."""
+    """Replace each `$ref` of a valid schema by its definition, and `X | None` by `X`."""
     found: dict[str, Json] = _flat(dict(schema), schema.get("$defs", {}), ())
     return found
 

@@ -1,4 +1,8 @@
-"""A workflow's `interface` on the wire, its stored manifests, and the contract built from them."""
+"""Converts between the three forms of a workflow's inputs and outputs.
+
+The editor sends and reads an `interface`. A file stores manifests, `input_ports` and
+`output_ports`. The contract is the pair of JSON Schemas that is built from the manifests.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,6 +12,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.editor.lanes import PIN, lane_of
+from flowdrop_temporal.api.replies import PublishedInterface
 from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.graph.contract import annotations, constraints, structure_only
 from flowdrop_temporal.graph.instances import NodeInstance
@@ -39,7 +44,7 @@ class InterfaceEntry(BaseModel):
     required: bool | None = None
 
     def stored(self, side: Side) -> dict[str, Json]:
-        """MAN-20."""
+        """This entry as a manifest stores it (MAN-20)."""
         entry: dict[str, Json] = {"name": self.id}
         for binding in self.bindings:
             entry |= {"node_id": binding.node, "port": binding.port}
@@ -57,15 +62,18 @@ class Interface(BaseModel):
     outputs: list[InterfaceEntry] | None = None
 
     def manifests(self) -> dict[str, Json]:
-        """STORE-4: a side that is left out is cleared."""
+        """Both manifests. A side that the request leaves out is cleared (STORE-4)."""
         return {
             "input_ports": [each.stored("input") for each in self.inputs or ()],
             "output_ports": [each.stored("output") for each in self.outputs or ()],
         }
 
 
-def interface_of(workflow: Workflow, instances: Instances) -> dict[str, Json] | None:
-    """MAN-21: the lane and the schema are apart, and come from the contract if it has them."""
+def interface_of(workflow: Workflow, instances: Instances) -> PublishedInterface | None:
+    """The `interface` that the editor reads, in which lane and schema are separate (MAN-21).
+
+    Both come from the stored contract if that has the port.
+    """
     required = {each.name for each in declared_inputs(workflow) if each.required}
 
     def published(side: Side) -> Iterator[dict[str, Json]]:
@@ -87,7 +95,10 @@ def interface_of(workflow: Workflow, instances: Instances) -> dict[str, Json] | 
                 made["required"] = entry["name"] in required
             yield made
 
-    sides = {f"{side}s": list(published(side)) for side in SCHEMA_KEYS}
+    sides: PublishedInterface = {
+        "inputs": list(published("input")),
+        "outputs": list(published("output")),
+    }
     return sides if any(sides.values()) else None
 
 
@@ -107,7 +118,7 @@ def built(workflow: Workflow, instances: Instances) -> dict[str, Json]:
 
 
 def annotated(schema: Json, workflow: Workflow, instances: Instances, side: Side) -> Json:
-    """MAN-6: with the titles, descriptions and examples of the ports, and of the author."""
+    """Add the ports' and the author's titles, descriptions and examples to a schema (MAN-6)."""
     if not (isinstance(schema, dict) and isinstance(schema.get("properties"), dict)):
         return schema
     properties = dict(schema["properties"])
@@ -120,7 +131,7 @@ def annotated(schema: Json, workflow: Workflow, instances: Instances, side: Side
 
 
 def version_of(document: Mapping[str, Json]) -> str:
-    """STORE-8."""
+    """The contract's version, or `UNBUILT` if the document has no valid one (STORE-8)."""
     version = document.get("schema_version")
     is_sound = isinstance(version, str) and re.fullmatch(r"([0-9]{1,9}\.){2}[0-9]{1,9}", version)
     return str(version) if is_sound else UNBUILT
@@ -129,7 +140,7 @@ def version_of(document: Mapping[str, Json]) -> str:
 def next_version(before: Workflow, after: Workflow) -> str:
     """Major if a caller could break, minor for a new port, and patch for anything else."""
     major, minor, patch = map(int, version_of(before.document).split("."))
-    old, new = _promises(before), _promises(after)
+    old, new = _port_schemas(before), _port_schemas(after)
     needed = {each.name for each in declared_inputs(after) if each.required}
     needed -= {each.name for each in declared_inputs(before) if each.required}
     is_kept = all(port in new and equal(old[port], new[port]) for port in old)
@@ -138,7 +149,7 @@ def next_version(before: Workflow, after: Workflow) -> str:
     return f"{major}.{minor + 1}.0" if len(new) > len(old) else f"{major}.{minor}.{patch + 1}"
 
 
-def _promises(workflow: Workflow) -> dict[tuple[Side, str], Json]:
+def _port_schemas(workflow: Workflow) -> dict[tuple[Side, str], Json]:
     return {
         (side, name): structure_only(schema)
         for side in SCHEMA_KEYS
@@ -166,6 +177,6 @@ def _saved(workflow: Workflow, side: Side) -> dict[str, Json]:
 
 
 def _lane(schema: Mapping[str, Json]) -> str:
-    """SCH-36: a stored lane stands, even one that we do not ship."""
+    """The lane that the schema pins, even an unknown one, or else that of its type (SCH-36)."""
     pinned = schema.get(PIN)
     return pinned if isinstance(pinned, str) and pinned else lane_of(schema)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from flowdrop_temporal.api.replies import PortConfiguration
 from flowdrop_temporal.core.values import Json
 
 PIN = "x-data-type"
@@ -23,14 +24,14 @@ _OF_TYPE = {"integer": "number", "object": "json"} | {
 
 
 def lane_of(schema: Mapping[str, Json]) -> str:
-    """SCH-9, SCH-10 and SCH-35."""
+    """The known lane that a schema pins, or else the lane of its type (SCH-9, SCH-10, SCH-35)."""
     if isinstance(declared := schema.get(PIN), str) and declared in _LANES:
         return declared
     return _OF_TYPE.get(first_type(schema) or "", SINK)
 
 
 def first_type(schema: Mapping[str, Json]) -> str | None:
-    """Other than `null`. Type hints give `anyOf` for `int | None`, which is a union too."""
+    """The schema's first type other than `null`, from `type` or from a type hint's `anyOf`."""
     members, types = schema.get("anyOf"), schema.get("type")
     if types is None and isinstance(members, list):
         types = [each.get("type") if isinstance(each, dict) else None for each in members]
@@ -39,8 +40,11 @@ def first_type(schema: Mapping[str, Json]) -> str | None:
     return first if isinstance(first, str) else None
 
 
-def port_configuration() -> dict[str, Json]:
-    """SCH-39: the sink goes both ways, anything can trigger, and `tool` matches itself alone."""
+def port_configuration() -> PortConfiguration:
+    """The lanes, and which of them may be connected (SCH-39).
+
+    `mixed` connects to and from any data, any data can trigger, and `tool` matches only itself.
+    """
     data = [id for id in _LANES if id not in (SINK, CONTROL, TOOL)]
     pairs = [pair for id in data for pair in ((id, SINK), (SINK, id), (id, CONTROL))]
     return {

@@ -33,11 +33,11 @@ _CATEGORIES = {  # the icon, the colour and the description
 }
 _STARTS = "flowdrop_trigger:"  # the executors of start nodes
 _CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5
-_ANY_NODES_CONFIG: dict[str, dict[str, Json]] = {  # SCH-21
+_COMMON_CONFIG: dict[str, dict[str, Json]] = {  # SCH-21
     "instanceTitle": {"type": "string", "title": "Title"},
     "instanceDescription": {"type": "string", "title": "Description"},
 }
-_A_JOBS_CONFIG: dict[str, dict[str, Json]] = {
+_JOB_CONFIG: dict[str, dict[str, Json]] = {
     "maxRetries": {"title": "Retries", **RESERVED_CONFIG["maxRetries"]},
     "retryBackoff": {"title": "Seconds before a retry", **RESERVED_CONFIG["retryBackoff"]},
     "onFailure": {"title": "On failure", "type": "string", **RESERVED_CONFIG["onFailure"]},
@@ -51,7 +51,7 @@ def category(name: str) -> Category:
 
 
 def metadata_of(type: NodeType) -> NodeMetadata | None:
-    """`None` for a type that cannot be built (SCH-24)."""
+    """The editor's metadata for a node type, or None if the type is faulty (SCH-24)."""
     if fault := _fault(type):
         _report_once(type.id, fault)
         return None
@@ -60,7 +60,7 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     group = category(type.category)
     settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
     fields = {name: _field(name, each) for name, each in settings.items()}
-    reserved = _ANY_NODES_CONFIG | ({} if type.role == "annotation" else _A_JOBS_CONFIG)
+    reserved = _COMMON_CONFIG | ({} if type.role == "annotation" else _JOB_CONFIG)
     return NodeMetadata(
         id=type.id,
         node_type_id=type.id,
@@ -122,7 +122,11 @@ def _outputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
 
 
 def _fixed_branches(type: NodeType) -> list[str]:
-    """An editor draws the branches in a node's config. Those that cannot be there are ports."""
+    """The branches that config cannot change.
+
+    They are served as ports, since an editor draws only the branches that it finds in a node's
+    config.
+    """
     branches = type.parameters.get("branches")
     if not branches or branches.configurable:
         return []
@@ -134,7 +138,7 @@ def _reserved(lane: str, order: int, description: str) -> dict[str, Json]:
 
 
 def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -> list[Port]:
-    """SCH-8 and SCH-27. Exposure is what validation will find on a node that overrides none."""
+    """One side's ports, exposed as on a node that overrides no exposure (SCH-8, SCH-27)."""
     plain = NodeInstance(GraphNode("", 0, type.id, None, "", {}), type)
     ports = []
     for id, schema in schemas.items():
@@ -157,7 +161,7 @@ def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -
 
 
 def _field(name: str, parameter: Parameter) -> dict[str, Json]:
-    """The editor picks a field's control by one `type`."""
+    """A parameter's form field. It gets a single `type`, by which the editor picks a control."""
     field = {"title": _label(name), **_schema(parameter)}
     if name in _CONFIG_ONLY:
         defaults: tuple[Json, ...] = (parameter.default, parameter.schema.get("default"), [])
@@ -181,7 +185,7 @@ def _is_setting(name: str, parameter: Parameter) -> bool:
 
 
 def _is_hidden(name: str, parameter: Parameter) -> bool:
-    """SCH-4. A name that begins with two underscores is the engine's own."""
+    """Whether the editor is not shown a parameter (SCH-4). A name with `__` is the engine's own."""
     schema = parameter.schema
     return schema.get("format") == "hidden" or schema.get("hidden") is True or name[:2] == "__"
 

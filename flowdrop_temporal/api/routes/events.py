@@ -49,7 +49,7 @@ async def run_events(
         after = max(after, last_event_id)
         is_over = (await run.summary()).is_over  # a 404 must come before the stream begins
         if is_over and not await anext(run.events(after, follow=False), None):
-            return Response(status_code=204)  # or a browser would reconnect for ever
+            return Response(status_code=204)  # 204 stops a browser from reconnecting
         return EventSourceResponse(_stream(run, after))
     page: list[Event] = []
     async for event in run.events(after, follow=False):
@@ -91,7 +91,7 @@ async def run_logs(
 async def _stream(run: Run, after: int) -> AsyncIterator[ServerSentEvent]:
     try:
         async for event in run.events(after):
-            # As ASCII: many clients would take U+2028 in a user's text for the end of a line.
+            # Send ASCII, because many clients would take U+2028 in a user's text for a line's end.
             yield ServerSentEvent(json.dumps(vars(event)), event=event.type, id=str(event.seq))
     except FlowDropError as error:
         yield ServerSentEvent(comment=error.code)  # the client reconnects, with Last-Event-ID

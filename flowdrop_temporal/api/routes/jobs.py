@@ -21,8 +21,8 @@ router = APIRouter(tags=["Runs"])
 MAX_JOBS = 1000
 
 
-class Tally:
-    """Counts jobs as they go by. Those of one node have to come oldest first."""
+class JobCounts:
+    """Counts jobs by status and by node. A node's jobs must be added oldest first."""
 
     def __init__(self) -> None:
         self.nodes: dict[str, NodeStatus] = {}
@@ -30,13 +30,13 @@ class Tally:
 
     @property
     def summary(self) -> dict[str, int]:
-        """PIPE-2."""
+        """The number of jobs in each status, and their total (PIPE-2)."""
         return {"total": self._counts.total(), **self._counts}
 
     def add(self, job: JobRecord) -> None:
-        """PIPE-4."""
+        """Count a job, and update its node's status from it (PIPE-4)."""
         self._counts[job.status] += 1
-        entry = self.nodes.setdefault(job.node_id, _untouched())
+        entry = self.nodes.setdefault(job.node_id, _idle_status())
         entry["status"] = job.status
         entry["status_counts"][job.status] = entry["status_counts"].get(job.status, 0) + 1
         if job.started or not entry["executions"]:
@@ -55,9 +55,9 @@ async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
     """The full document of PIPE-1. Of a long run it lists the newest jobs, and counts them all."""
     run = flowdrop.run(id)
     summary, plan = await run.summary(), (await run.launch()).plan
-    jobs, tally = deque[JobRecord](maxlen=MAX_JOBS), Tally()
+    jobs, counts = deque[JobRecord](maxlen=MAX_JOBS), JobCounts()
     async for job in run.jobs():
-        tally.add(job)
+        counts.add(job)
         jobs.append(job)
     return success(
         replies.Pipeline(
@@ -69,12 +69,12 @@ async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
             lastExecuted=summary.finished,
             executionCount=1,
             timestamp=summary.finished or summary.started,
-            node_statuses=tally.nodes,
+            node_statuses=counts.nodes,
             jobs=sorted(jobs, key=lambda job: int(job.id)),
-            job_status_summary=tally.summary,
+            job_status_summary=counts.summary,
             execution_data={"workflow_id": plan.workflow_id, "context": {}},  # PIPE-8
         ),
-        **truncation(len(jobs) < tally.summary["total"] or await run.is_truncated()),
+        **truncation(len(jobs) < counts.summary["total"] or await run.is_truncated()),
     )
 
 
@@ -88,17 +88,17 @@ async def list_jobs(
     status: JobStatus | None = None,
 ) -> Response:
     """In the order in which they ended, then the rest. `status_summary` is of the whole run."""
-    run, tally = flowdrop.run(id), Tally()
+    run, counts = flowdrop.run(id), JobCounts()
 
     async def matching() -> AsyncIterator[JobRecord]:
         async for job in run.jobs():
-            tally.add(job)
+            counts.add(job)
             if node_id in ("", job.node_id) and status in (None, job.status):
                 yield job
 
     jobs, total = await page.taken_from(matching())
     more = truncation(await run.is_truncated())
-    return page.reply(jobs, total, status_summary=tally.summary, **more)
+    return page.reply(jobs, total, status_summary=counts.summary, **more)
 
 
 @router.get("/pipeline/{id}/jobs/{job_id}", **described(Success[JobRecord]))
@@ -109,7 +109,7 @@ async def read_job(_: Viewer, id: str, job_id: str, flowdrop: Runs) -> Response:
     raise NotFoundError(f"The run {id!r} has no job {job_id!r}.")
 
 
-def _untouched() -> NodeStatus:
+def _idle_status() -> NodeStatus:
     return NodeStatus(
         status="idle",
         executions=0,

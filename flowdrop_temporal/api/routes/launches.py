@@ -22,7 +22,8 @@ router = APIRouter(tags=["Runs"])
 MAX_WAIT_SECONDS = 30
 
 
-class _Launch(BaseModel, extra="forbid"):  # or a misspelt `inputs` would start a run with none
+# Unknown keys are refused, since a misspelt `inputs` would start a run with none.
+class _Launch(BaseModel, extra="forbid"):
     options: Json = Field(default=None, description="The editor sends it. It has no effect.")
     id: str | None = None
     inputs: dict[str, Json] | EmptyList | None = None
@@ -68,5 +69,5 @@ async def rerun(_: Operator, id: str, request: Request, flowdrop: Runs) -> Respo
 
 
 def _queued(run: Run) -> Response:
-    """ORC-12."""
+    """The reply for a run that has been started and is not waited for (ORC-12)."""
     return success(Launched(execution_id=run.id, pipeline_id=run.id, status="queued"), 202)

@@ -61,14 +61,14 @@ async def list_runs_of_workflow(
 async def run_status(_: Viewer, id: str, flowdrop: Runs) -> Response:
     """The lightweight document of PIPE-1. Needs no worker."""
     summary = await flowdrop.run(id).summary()
-    is_resting = summary.status == "paused"
+    is_paused = summary.status == "paused"
     return success(
         {
             "id": id,
             "status": summary.status,
             "createdAt": summary.started,
             "lastExecuted": summary.finished,
-            "pendingInterrupt": await flowdrop.pending_interrupt(id) if is_resting else None,
+            "pendingInterrupt": await flowdrop.pending_interrupt(id) if is_paused else None,
             "pausedReason": None,  # INT-12: only a budget's pause has one, and callers see none
         }
     )

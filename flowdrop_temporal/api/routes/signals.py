@@ -43,14 +43,18 @@ async def pause(caller: Operator, id: str, request: Request, flowdrop: Runs) -> 
 @router.post("/pipelines/{id}/resume", **described(_Receipt, 200, 202, body=Signal))
 async def resume(caller: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
     body = await body_of(request, Signal)
-    return _settled(await flowdrop.run(id).resume(body.reason, by=caller), "The run is resumed.")
+    return _receipt_reply(
+        await flowdrop.run(id).resume(body.reason, by=caller), "The run is resumed."
+    )
 
 
 @router.post("/pipelines/{id}/retry", **described(_Receipt, 200, 202, body=Signal))
 async def retry(caller: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
     """Runs the jobs that are held after a failure again."""
     body = await body_of(request, Signal)
-    return _settled(await flowdrop.run(id).retry(body.reason, by=caller), "The jobs run again.")
+    return _receipt_reply(
+        await flowdrop.run(id).retry(body.reason, by=caller), "The jobs run again."
+    )
 
 
 @editors_router.post("/executions/{id}/cancel", **described(_Receipt, 200, 202, body=Signal))
@@ -58,7 +62,9 @@ async def retry(caller: Operator, id: str, request: Request, flowdrop: Runs) -> 
 async def stop(caller: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
     """The editor's cancel, which always replaces a pending pause."""
     body = await body_of(request, Signal)
-    return _settled(await flowdrop.run(id).cancel(body.reason, by=caller), "The run is stopping.")
+    return _receipt_reply(
+        await flowdrop.run(id).cancel(body.reason, by=caller), "The run is stopping."
+    )
 
 
 @editors_router.post("/interrupts/{id}/cancel", **described(_Receipt, 200, 202, body=Signal))
@@ -69,10 +75,10 @@ async def dismiss(caller: Operator, id: str, request: Request, flowdrop: Runs) -
         message = f"The interrupt is already {interrupt['status']}."
         raise ConflictError(message, code="INTERRUPT_NOT_PENDING")
     run = flowdrop.run(interrupt["pipelineId"])
-    return _settled(await run.cancel(body.reason, by=caller), "The run is stopping.")
+    return _receipt_reply(await run.cancel(body.reason, by=caller), "The run is stopping.")
 
 
-def _settled(receipt: SignalReceipt, message: str) -> Response:
+def _receipt_reply(receipt: SignalReceipt, message: str) -> Response:
     if receipt.confirmed:
         return success(receipt, message=message)
     return success(receipt, 202, message="The signal is stored until a worker sees it.")

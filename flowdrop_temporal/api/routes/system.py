@@ -11,6 +11,7 @@ from flowdrop_temporal.api.openapi import described, document_of
 from flowdrop_temporal.api.replies import (
     Caller,
     Configuration,
+    Health,
     HealthReply,
     Object,
     Success,
@@ -30,7 +31,7 @@ VERSION = version(SERVICE)
 async def health(flowdrop: Runs) -> Response:
     """200 while Temporal is reachable. Needs no token."""
     await flowdrop.check_health()
-    found = {"status": "healthy", "service": SERVICE, "timestamp": iso(time.time())}
+    found = Health(status="healthy", service=SERVICE, timestamp=str(iso(time.time())))
     return reply({"success": True, "data": found, **found})
 
 
@@ -44,7 +45,7 @@ async def openapi(request: Request) -> Response:
 async def caller(person: Person) -> Response:
     """The caller's name and roles. With no tokens set, there is no name, and every role."""
     roles = [role for role in HUMAN_ROLES if not person or role in person.roles]
-    return success({"name": person and person.name, "roles": roles})
+    return success(Caller(name=person.name if person else None, roles=roles))
 
 
 @router.get("/system/version", **described(Version))

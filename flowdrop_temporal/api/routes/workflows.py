@@ -84,7 +84,9 @@ async def import_workflow(caller: Author, request: Request, folder: Folder) -> R
 async def validate_workflow(_: Author, request: Request, folder: Folder) -> Response:
     """`valid` says whether it could run, and `storable` whether it could be saved."""
     document = await json_of(request)
-    report, storable = await asyncio.to_thread(lambda: changes.judge(folder.library(), document))
+    report, storable = await asyncio.to_thread(
+        lambda: changes.check_draft(folder.library(), document)
+    )
     return success(
         replies.Validation(
             valid=not report.errors,
@@ -131,8 +133,8 @@ def export_workflow(
     """A file that the editor, the import route and the commands all read. It has no envelope."""
     library = folder.library()
     workflow = library.workflow(id)
-    document = standard(workflow) | served(workflow, library)
-    document.pop("interface", None)  # the manifests say the same, and files are read by them
+    document = {**standard(workflow), **served(workflow, library)}
+    document.pop("interface", None)  # a file is read by its manifests, which say the same
     response = reply(document)
     if format == "yaml":
         response = Response(writing.as_yaml(document), media_type="application/x-yaml")
@@ -170,7 +172,7 @@ def workflow_schema(
     for side, key in interface.SCHEMA_KEYS.items() if annotated else ():
         schemas[key] = interface.annotated(schemas[key], workflow, instances, side)
 
-    # Editing a file by hand bumps no version, so there the content has to tell.
+    # Editing a file by hand bumps no version, so its tag includes a digest of the schemas.
     digest = f"-{hashlib.sha256(dumps(schemas)).hexdigest()[:16]}" if is_by_hand else ""
     tag = f'"{version}{digest}{"-annotated" if annotated else ""}"'
     response = Response(status_code=304)

@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 _BLOCKS_ONLY_A_LAUNCH = ("CMP_", "ORC_")
 _CONTRACT = (*interface.SCHEMA_KEYS.values(), "schema_version")
-_NOT_THE_CALLERS = ("id", "label", "created", "changed", "uid", "can", "revision", *_CONTRACT)
+_SET_BY_THE_SERVER = ("id", "label", "created", "changed", "uid", "can", "revision", *_CONTRACT)
 
 
 class Draft(BaseModel, extra="allow"):
@@ -53,12 +53,12 @@ class Draft(BaseModel, extra="allow"):
 
 class NewWorkflow(Draft):
     id: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$")
-    """It is the name of the file, so it holds no dot and no separator."""
+    """The id becomes the file's name, so it may hold no dot and no separator."""
 
 
 @dataclass(frozen=True)
 class Saved:
-    """`library` is as the save left it. `original` names the copy of a file that was reshaped."""
+    """The result of a save: the library after it, and the name of the original's copy, if any."""
 
     id: str
     library: Library
@@ -68,7 +68,7 @@ class Saved:
 def create(
     folder: WorkflowFolder, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
 ) -> Saved:
-    """`contract` is one that came with the workflow, and stands as it is."""
+    """Store a new workflow. A `contract` that came with an import is stored unchanged."""
     id = draft.id or str(uuid.uuid4())
     taken = ConflictError(f"The id {id!r} is taken.", code="ID_TAKEN")
     with writing.sole_writer(_writable(folder)), folder.lock:
@@ -83,7 +83,7 @@ def create(
 
 
 def import_document(folder: WorkflowFolder, document: Json, by: str | None) -> Saved:
-    """Of any shape that a file may have."""
+    """Store a new workflow from a document of any shape that a file may have."""
     draft = _draft_of(document)
     has_contract = "interface" not in document and any(map(document.get, _CONTRACT[:2]))
     return create(folder, draft, by, {key: document.get(key) for key in _CONTRACT if has_contract})
@@ -96,7 +96,8 @@ def update(folder: WorkflowFolder, id: str, draft: Draft, if_match: list[str] | 
         content, copy = writing.encoded(document, path), None
         is_embedded = any(node.executor and library.node_type(node.type) for node in stored.nodes)
         is_reshaped = stored.origin == "short_form" or is_embedded or writing.has_comments(path)
-        versions.require(folder.library(), id, if_match)  # a text editor takes no lock
+        # Check again, as a text editor takes no lock.
+        versions.require(folder.library(), id, if_match)
         if is_reshaped:
             copy = writing.keep_original(path)
             logger.warning("%r is rewritten in the standard shape. It was %r", path.name, copy)
@@ -109,8 +110,8 @@ def delete(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> None:
         writing.remove(_file(folder, library, id))
 
 
-def judge(library: Library, document: Json) -> tuple[ValidationReport, bool]:
-    """All that would keep it from running, and whether it could be saved. Stores nothing."""
+def check_draft(library: Library, document: Json) -> tuple[ValidationReport, bool]:
+    """Report what would keep a document from running, and whether it could be saved."""
     if not isinstance(document, dict):
         raise MalformedError("The request body must be a JSON object.")
     blank = parse_workflow(_blank(str(document.get("id") or "workflow")), repair=False)
@@ -127,7 +128,7 @@ def _draft_of(document: Json) -> NewWorkflow:
 
 
 def _blank(id: str) -> dict[str, Json]:
-    """STORE-4."""
+    """The members that a new workflow has by default (STORE-4)."""
     return {"id": id, "name": "", "description": "", "nodes": [], "edges": [], "metadata": {}}
 
 
@@ -147,10 +148,10 @@ def _revised(stored: Workflow, draft: Draft, library: Library) -> dict[str, Json
 
 
 def _applied(stored: Workflow, draft: Draft, library: Library) -> Workflow:
-    """STORE-4: a member that is left out is kept, and one that is `null` is cleared."""
+    """Apply a draft: a member that is left out is kept, and a `null` one is cleared (STORE-4)."""
     document, given = standard(stored), draft.model_fields_set
     for key, value in (draft.model_extra or {}).items():
-        if key not in _NOT_THE_CALLERS:
+        if key not in _SET_BY_THE_SERVER:
             document[key] = value
     for key in [key for key in ("name", "label") if key in document] or ["name"]:
         document[key] = draft.name  # Drupal's files have a label
@@ -171,7 +172,10 @@ def _applied(stored: Workflow, draft: Draft, library: Library) -> Workflow:
 
 
 def _as_read(stored: Workflow, library: Library) -> Json:
-    """What an editor sends back if nobody touched the interface. That must change nothing."""
+    """The manifests that an editor sends back if nobody touched the interface.
+
+    Saving those must leave the stored manifests as they are.
+    """
     try:
         published = interface.interface_of(stored, library.instances(stored))
         return parsed(published or {}, Interface).manifests()
@@ -180,7 +184,7 @@ def _as_read(stored: Workflow, library: Library) -> Json:
 
 
 def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
-    """A draft may be empty or have a cycle, and the faults of its sub-workflows are their own."""
+    """The errors that prevent a save. An empty graph, a cycle or a faulty sub-workflow does not."""
     validator = Validator(library.catalogue, library.workflows, ())
     validator.children = {id: CheckedWorkflow() for id in library.workflows}
     errors = validator.check(workflow).errors
@@ -189,9 +193,9 @@ def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
 
 @contextmanager
 def _changing(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> Iterator[Library]:
-    """No other save comes between the check of the version and the end of the block."""
+    """Lock the folder and check `If-Match`, so that no other save can come in between."""
     library = folder.library()
-    library.workflow(id)  # a workflow that is missing is named before a folder that is read-only
+    library.workflow(id)  # report a missing workflow before a read-only folder
     with writing.sole_writer(_file(folder, library, id).parent), folder.lock:
         library = folder.library()
         versions.require(library, id, if_match)
@@ -206,7 +210,7 @@ def _writable(folder: WorkflowFolder) -> Path:
 
 
 def _file(folder: WorkflowFolder, library: Library, id: str) -> Path:
-    """The name comes from the folder's listing, and never from the request."""
+    """A workflow's file. Its name comes from the folder's listing, never from the request."""
     if id not in library.modified_ns:
         message = f"The workflow {id!r} is part of the program, and not a file."
         raise ConflictError(message, code="READ_ONLY")

@@ -1,4 +1,4 @@
-"""`ETag` and `If-Match` for stored workflows, so that no save undoes another unseen."""
+"""`ETag` and `If-Match` for stored workflows, so that no save silently undoes another."""
 
 import hashlib
 import re
@@ -21,7 +21,7 @@ TAGGED = {
 
 
 def tag_of(library: Library, id: str) -> str:
-    """The file's time counts too, since a save or an edit of a comment may change nothing else."""
+    """A workflow's `ETag`. It covers the file's time, as an edit may change only a comment."""
     version = [library.workflow(id).document, library.modified_ns.get(id)]
     return f'"{hashlib.sha256(dumps(version)).hexdigest()[:32]}"'
 

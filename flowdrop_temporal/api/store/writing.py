@@ -19,7 +19,7 @@ from flowdrop_temporal.core.errors import ConflictError, MalformedError, Unavail
 from flowdrop_temporal.core.values import Json, dumps, equal
 from flowdrop_temporal.graph.files import MAX_FILE_BYTES
 
-_AS_ESCAPES = "backslashreplace"  # for half a surrogate pair, which JSON has and UTF-8 has not
+_AS_ESCAPES = "backslashreplace"  # JSON allows a lone surrogate, but UTF-8 does not
 _LOOKS_TYPED = re.compile(r"[-+.\d].*|true|false|null|y|n", re.IGNORECASE | re.DOTALL)
 
 
@@ -28,7 +28,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def text(self, data: str) -> yaml.ScalarNode:
-        """YAML's versions differ on which bare words are numbers and booleans."""
+        """Quote any string that some version of YAML would read as a number or a boolean."""
         style = '"' if not data.isprintable() else "'" if _LOOKS_TYPED.fullmatch(data) else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
@@ -41,11 +41,11 @@ def as_yaml(document: Json) -> bytes:
 
 
 def encoded(document: Json, path: Path) -> bytes:
-    """In the file's own format, and such that it reads back as it was."""
+    """Encode a document in the file's format, and check that it reads back unchanged."""
     is_yaml = path.suffix.lower() != ".json"
     content = as_yaml(document) if is_yaml else _as_json(document)
     if len(content) > MAX_FILE_BYTES:
-        content = dumps(document)  # with no indentation. JSON is YAML
+        content = dumps(document)  # compact JSON, which is valid YAML too
     if len(content) > MAX_FILE_BYTES:
         raise MalformedError(f"The workflow does not fit a file of {MAX_FILE_BYTES >> 20} MiB.")
     with suppress(plain_yaml.NotYamlError):
@@ -63,7 +63,7 @@ def _as_json(document: Json) -> bytes:
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Keeps out other servers of this folder. The lock is a file, which also holds over NFS."""
+    """Lock the folder against other servers. The lock is a file, so it also works over NFS."""
     if sys.platform == "win32":
         yield
         return
@@ -73,7 +73,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
     while True:
         with _translated(), path.open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if _is_at(path, lock.fileno()):  # or else the last holder removed it while we waited
+            if _is_at(path, lock.fileno()):  # the last holder may have removed the file
                 try:
                     yield
                 finally:
@@ -89,7 +89,7 @@ def _is_at(path: Path, descriptor: int) -> bool:
 
 
 def create(path: Path, content: bytes) -> bool:
-    """False if there is such a file already."""
+    """Write a new file. Returns False if the file already exists."""
     with _draft(path, content) as draft:
         try:
             os.link(draft, path)  # unlike a rename, it never replaces
@@ -101,7 +101,7 @@ def create(path: Path, content: bytes) -> bool:
 
 
 def overwrite(path: Path, content: bytes) -> None:
-    """A symbolic link is replaced, and what it points to is left alone."""
+    """Replace a file. A symbolic link is itself replaced, and its target is left alone."""
     with _draft(path, content) as draft:
         shutil.copymode(path, draft)
         draft.replace(path)
@@ -121,7 +121,7 @@ def keep_original(path: Path) -> str:
 
 
 def has_comments(path: Path) -> bool:
-    """Those are what lies between the tokens."""
+    """Whether a YAML file has comments, which show as a `#` between two tokens."""
     with _translated():
         text = path.read_text("utf-8-sig", errors="replace")
     if path.suffix.lower() == ".json" or "#" not in text:
