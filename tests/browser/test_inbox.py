@@ -119,3 +119,33 @@ async def test_a_prompt_that_expires_says_so_on_the_timeline(page, site):
     await becomes(page, "Cancelled")
     await expect(row(page, "ask")).to_contain_text("Wait expired")
     await expect(button(page, "Yes")).to_have_count(0)
+
+
+async def test_kinds_that_the_console_does_not_know_are_shown_and_answered(page, site):
+    run = await site.start("""
+nodes:
+  bank:
+    type: form_input
+    message: Bank
+    schema: {properties: {iban: {type: string, title: IBAN}}}
+  shipped: {type: wait_for_event, key: unknown-kinds}
+""")
+
+    async def with_new_kinds(route):
+        reply = await (await route.fetch()).json()
+        for wait in reply["data"]:
+            wait["type"] = {"form": "review", "event": "tool_call"}[wait["type"]]
+        await route.fulfill(json=reply)
+
+    await page.route("**/pipelines/*/interrupts", with_new_kinds)
+    await site.open(page, f"runs/{run}")
+    await expect(page.get_by_role("article", name="waits for tool call")).to_be_visible()
+    card = page.get_by_role("article", name="waits for a person")
+    await card.get_by_label("IBAN").fill("DE02")
+    await button(card, "Send").click()
+    await expect(card).to_have_count(0)
+    await page.unroute_all(behavior="ignoreErrors")
+
+    [answered] = await site.api(f"pipelines/{run}/interrupts?status=resolved")
+    assert answered["responseData"] == {"iban": "DE02"}
+    await site.api(f"pipelines/{run}/cancel", {})

@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings, node
-from flowdrop_temporal.cli.options import nodes_of
+from flowdrop_temporal.cli.team_code import nodes_of
 from tests.support.flows import flow
 from tests.support.runs import ends
 

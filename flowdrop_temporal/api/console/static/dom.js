@@ -22,7 +22,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** The policy refuses a `style` attribute, but not this. */
+/** Sets styles one by one, since the Content Security Policy refuses a `style` attribute. */
 export function style(element, properties) {
   for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, value);
 }
@@ -66,7 +66,7 @@ export function keyed(container, draw, version, mend) {
   };
 }
 
-/** Of many buttons in `container`, Tab stops at one alone: this one. */
+/** Makes `button` the only one in `container` at which Tab stops. */
 export function makeTabStop(container, button) {
   container.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
   button?.setAttribute("tabindex", 0);

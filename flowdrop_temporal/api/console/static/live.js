@@ -17,8 +17,8 @@ async function untilVisible(signal) {
 }
 
 /**
- * Calls `refresh` now, and again after the number of seconds that it returns, if any. The result
- * asks for a call sooner. Calls never overlap, and a slow one earns the server a longer rest.
+ * Calls `refresh` now, and again after the number of seconds that it returns, if any. Returns a
+ * function that asks for a call sooner. Calls never overlap, and a slow one delays the next.
  */
 export function poll(refresh, signal) {
   let wake;

@@ -1,4 +1,4 @@
-// Finds out who is there, and shows the page that the address names after its `#`.
+// Finds out who is signed in, and shows the page that the address names after its `#`.
 
 import { Refusal, get, token } from "./api.js";
 import { fill, h } from "./dom.js";
@@ -24,7 +24,7 @@ let visit = new AbortController();
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  main.inert = true; // or a slow page would leave the buttons of the last one to be pressed
+  main.inert = true; // the last page's buttons must not work while the next one loads
   toast();
   const content = await page(signal).catch((error) =>
     error.status === 401 ? signInPage(show) : problem(error),
@@ -70,7 +70,7 @@ function signOut() {
   show();
 }
 
-/** Or Enter, held down, would open a dialog and confirm it too. */
+/** Without this, holding Enter down would open a dialog and also confirm it. */
 function ignoreHeldEnter(event) {
   if (event.key === "Enter" && event.repeat && !event.target.matches("textarea")) event.preventDefault();
 }

@@ -17,7 +17,7 @@ export const pageHead = (title, ...more) => h("div", { class: "page-head" }, hea
 export const card = (title, ...content) =>
   h("section", { class: "card", "aria-label": title }, h("h2", {}, title), content);
 
-/** In place of content: what is the matter, and what to do about it. */
+/** A card that stands in for content, and says what is the matter and what to do about it. */
 export const notice = (title, ...advice) =>
   h("div", { class: "card notice" }, h("h2", {}, title), h("p", { class: "muted" }, advice));
 

@@ -34,7 +34,7 @@ export const icon = (status) =>
 export const badge = (status) =>
   h("span", { class: "badge", "data-status": status }, icon(status), wordFor(status));
 
-/** The API says `paused` of any run that rests, and `paused_by` says on what. */
+/** The API says `paused` of any run that is not moving, and `paused_by` says why. */
 export const runStatus = ({ status, paused_by }) =>
   ({ interrupt: "waiting", hold: "held" })[paused_by] ?? status;
 

@@ -43,7 +43,7 @@ export function field(name, given, { value, required, ...attributes } = {}) {
 
 export const hasMembers = (schema) => Object.keys(schema.properties ?? {}).length > 0;
 
-/** A field for each property. What `value` has besides is sent as it is. */
+/** A field for each property. Other members of `value` are sent unchanged. */
 export function members(schema, value) {
   const initial = new Map(Object.entries(isObject(value) ? value : {}));
   const needed = Array.isArray(schema.required) ? schema.required : [];
@@ -102,7 +102,7 @@ function text(about, value) {
 }
 
 function number(about, value) {
-  const control = h("input", { value: value == null ? "" : asText(value) }); // all its digits
+  const control = h("input", { value: value == null ? "" : asText(value) }); // as text, to keep every digit
   return labelled(about, control, () => {
     const typed = control.value.trim();
     if (!typed) return undefined;

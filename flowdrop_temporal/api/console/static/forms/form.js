@@ -1,15 +1,15 @@
-// A form that sends once at a time. If that is refused, it says why and keeps what was typed.
+// A form that sends one request at a time. After a refusal it says why, and keeps what was typed.
 
 import { h } from "../dom.js";
 import { alertBox, tell } from "../parts.js";
 
-// By the second click of a double click, another prompt's button may be in this one's place.
+// Ignore a double click's second click, since another prompt's button may have moved under it.
 const onclick = (event) => event.detail > 1 && event.preventDefault();
 
 export const submit = (label, attributes) =>
   h("button", { type: "submit", class: "primary", onclick, ...attributes }, label);
 
-/** `send` is given the button that was pressed. What is valid is for the server to say. */
+/** `send` is given the button that was pressed. Validation is left to the server. */
 export function form(content, buttons, send) {
   const alert = alertBox();
   async function onsubmit(event) {

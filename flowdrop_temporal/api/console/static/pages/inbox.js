@@ -18,8 +18,8 @@ export function inboxPage({ may, signal }) {
   const list = h("div", { class: "stack" });
   const none = notice("Nothing waits for an answer", "Prompts appear here as runs reach them.");
   const clear = button("Clear closed", clearClosed, { hidden: true });
-  const showCards = keyed(list, promptCard, (each) => stringify([each.expiresAt, each.closed]), mend);
-  const answered = new Map(); // a list that was on its way may still have them
+  const showCards = keyed(list, promptCard, (each) => stringify([each.expiresAt, each.closed]), updateCard);
+  const answered = new Map(); // a reply that was already in flight may still list these
   const prompts = new Map();
   let listed = new Set();
   none.hidden = true;
@@ -60,11 +60,11 @@ export function inboxPage({ may, signal }) {
     );
   }
 
-  function mend(element, prompt) {
-    const [form, verdict, details] = element.children;
+  function updateCard(element, prompt) {
+    const [form, closedNote, details] = element.children;
     if (prompt.closed && hasFocus(form)) focusAround(form);
     form.disabled = Boolean(prompt.closed);
-    tell(verdict, prompt.closed);
+    tell(closedNote, prompt.closed);
     details.replaceWith(about(prompt));
   }
 

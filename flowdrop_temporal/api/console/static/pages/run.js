@@ -1,4 +1,4 @@
-// One run. Its events say when to read it again, and each part then shows what it needs of that.
+// One run. Each of its events makes the page read the run again and update every part.
 
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
@@ -27,7 +27,7 @@ export async function runPage({ id, may, signal }) {
   const alert = alertBox();
   let selected;
   let isGuided = true;
-  parts[0].update({ ...status, mayBePaused: false }); // a worker will most likely soon tell
+  parts[0].update({ ...status, mayBePaused: false }); // the full read will soon say
 
   function select(nodeId, jobId) {
     selected = nodeId;
@@ -64,7 +64,7 @@ export async function runPage({ id, may, signal }) {
   follow(path`pipeline/${id}/events`, receive, signal);
 
   const [head, drawing, timeline, outcome, waits, job] = parts.map((part) => part.element);
-  const takeOver = ({ key }) => void (isGuided &&= ["Tab", "Shift"].includes(key)); // on the way past
+  const takeOver = ({ key }) => void (isGuided &&= ["Tab", "Shift"].includes(key)); // tabbing past is no choice
   const byHand = { onpointerdown: takeOver, onkeydown: takeOver, onwheel: takeOver };
   const columns = h("div", { class: "run" },
     h("div", { class: "stack", ...byHand }, drawing, timeline),

@@ -50,7 +50,7 @@ export async function startPage({ id, signal }) {
   );
 }
 
-/** With no defaults: a port's own would be sent, and would replace its node's setting (MAN-11). */
+/** Leaves defaults out, since a port's default would be sent and replace its node's setting (MAN-11). */
 function schemaOf(inputs) {
   const property = ({ id, schema, name: title, description, examples }) =>
     [id, { ...schema, title, description, examples, default: undefined }];

@@ -40,7 +40,7 @@ export function controlsPart({ id, may, refresh }) {
   const note = h("span", { class: "muted", role: "status" });
 
   async function send(name, reason) {
-    const force = name === "cancel" || undefined; // it replaces a pause
+    const force = name === "cancel" || undefined; // a cancel replaces a pending pause
     const { data } = await post(path`pipelines/${id}/${name}`, { reason, force });
     dialog.close();
     if (name === "rerun") return location.assign(runHref(data.execution_id));

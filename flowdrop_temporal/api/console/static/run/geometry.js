@@ -3,7 +3,7 @@
 export const NODE = { width: 168, height: 54 };
 const DETOUR = 18;
 
-/** With room for the edges that go round. */
+/** The box around the nodes, with room for the edges that go round them. */
 export function boundsOf(nodes) {
   if (!nodes.length) return { x: 0, y: 0, ...NODE };
   const [xs, ys] = [nodes.map((node) => node.x), nodes.map((node) => node.y)];

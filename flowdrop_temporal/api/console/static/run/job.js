@@ -1,4 +1,4 @@
-// The chosen job, with its input, output and error. If only a node is chosen, that is its last.
+// The chosen job, with its input, output and error. If only a node is chosen, its last job is shown.
 
 import { h, keyed } from "../dom.js";
 import { stringify } from "../json.js";

@@ -1,4 +1,4 @@
-// What a run has to say for itself: why it rests or ended, its outputs and its replies.
+// A run's outcome: why it is paused or has ended, its outputs and its replies.
 
 import { h, keyed } from "../dom.js";
 import { stringify } from "../json.js";

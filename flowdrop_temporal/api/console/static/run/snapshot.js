@@ -1,23 +1,24 @@
 // Reads a run as it stands, and joins its jobs, its waits and its nodes.
 
 import { get, path } from "../api.js";
+import { isHold, kindOf } from "../wait-kinds.js";
 
 /** What is known without a worker. It does not tell whether a run that waits is paused too. */
 export async function readStatus(id, signal) {
   const { data } = await get(path`pipeline/${id}/status`, { signal });
   const wait = data.pendingInterrupt;
   return {
-    status: wait ? (wait.type === "hold" ? "held" : "waiting") : data.status,
+    status: wait ? kindOf(wait).status : data.status,
     started: data.createdAt,
     finished: data.lastExecuted,
-    holds: wait?.type === "hold" ? [wait] : [],
+    holds: wait && isHold(wait) ? [wait] : [],
     mayBePaused: Boolean(wait),
   };
 }
 
 export async function readRun(id, signal) {
   const read = async (address) => (await get(address, { signal })).data;
-  // First, so that if it says that the run is over, the rest is final too.
+  // Read the result first: if it says that the run is over, the later reads are final too.
   const result = await read(path`pipeline/${id}/result`);
   const [pipeline, interrupts] = await Promise.all([
     read(path`pipeline/${id}`),
@@ -25,7 +26,7 @@ export async function readRun(id, signal) {
   ]);
 
   const waits = interrupts.filter((each) => each.status === "pending");
-  const holds = waits.filter((each) => each.type === "hold");
+  const holds = waits.filter(isHold);
   const byJob = Map.groupBy(interrupts, (each) => each.jobId);
   const shown = (status, isHeld) => (status !== "interrupted" ? status : isHeld ? "held" : "waiting");
 

@@ -72,7 +72,7 @@ export function viewport(canvas, bounds, signal) {
     return Math.max(0, after - MARGIN) - Math.max(0, before - MARGIN);
   }
 
-  /** All of it if that can be read, and else its beginning at a size that can. */
+  /** Shows the whole graph if that is readable, and otherwise its start at a readable size. */
   function open() {
     if (!isUntouched || !element.clientWidth) return;
     scale = Math.max(fittingScale(), LEGIBLE);

@@ -1,32 +1,23 @@
 // What a run waits for now. A prompt can be answered here, as in the inbox.
 
 import { h, keyed } from "../dom.js";
-import { isPrompt, promptForm } from "../forms/prompt.js";
+import { promptForm } from "../forms/prompt.js";
 import { facts, runLink, toast } from "../parts.js";
 import { icon } from "../status.js";
 import { countdown, moment } from "../time.js";
-
-const AWAITED = {
-  external_call: "a callback",
-  event: "an event",
-  timer: "its time",
-  hold: "a retry",
-  temporal_activity: "an activity",
-};
+import { isHold, isPrompt, kindOf } from "../wait-kinds.js";
 
 export const deadlineOf = (wait) => wait.expiresAt ?? wait.scheduledAt;
 
-const awaited = (wait) => (isPrompt(wait) ? "a person" : (AWAITED[wait.type] ?? "a workflow"));
-
 export function waitInWords(wait) {
+  const { awaited, verb } = kindOf(wait);
   if (wait.status === "pending") {
     const deadline = deadlineOf(wait);
-    if (!deadline) return `Waits for ${awaited(wait)}`;
+    if (!deadline) return `Waits for ${awaited}`;
     return [wait.expiresAt ? "Expires " : "Due ", countdown(deadline)];
   }
   if (wait.status !== "resolved") return `Wait ${wait.status}`;
-  const verb = wait.type === "hold" ? "Retried" : "Answered";
-  return wait.resolvedBy ? `${verb} by ${wait.resolvedBy}` : `Waited for ${awaited(wait)}`;
+  return wait.resolvedBy ? `${verb} by ${wait.resolvedBy}` : `Waited for ${awaited}`;
 }
 
 export function waitsPart({ graph, may, refresh }) {
@@ -42,8 +33,8 @@ export function waitsPart({ graph, may, refresh }) {
   }
 
   function waitCard(wait) {
-    const status = wait.type === "hold" ? "held" : "waiting";
-    const title = `${labels.get(wait.nodeId)} waits for ${awaited(wait)}`;
+    const { awaited, status } = kindOf(wait);
+    const title = `${labels.get(wait.nodeId)} waits for ${awaited}`;
     const body = isPrompt(wait)
       ? promptForm(wait, { may, onAnswered })
       : wait.message && h("p", { class: "question" }, wait.message);
@@ -51,7 +42,7 @@ export function waitsPart({ graph, may, refresh }) {
     return h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
   }
 
-  const needsSomeone = (wait) => isPrompt(wait) || wait.type === "hold";
+  const needsSomeone = (wait) => isPrompt(wait) || isHold(wait);
   const update = ({ waits }) => showCards(waits.toSorted((a, b) => needsSomeone(b) - needsSomeone(a)));
   return { element, update };
 }
@@ -61,7 +52,7 @@ function about(wait) {
   const when = deadline && [countdown(deadline), h("small", {}, moment(deadline))];
   return facts({
     [wait.expiresAt ? "Expires" : "Due"]: when,
-    Key: wait.type === "event" && wait.context.key,
+    ...kindOf(wait).facts(wait),
     Run: wait.targetPipelineId && runLink(wait.targetPipelineId),
   });
 }
