@@ -99,7 +99,7 @@ class Event:
 
 @dataclass(frozen=True)
 class SignalReceipt:
-    """A signal that Temporal has stored. `confirmed` is false if no worker has applied it yet."""
+    """`confirmed` is false if the signal is stored, but no worker has judged it yet."""
 
     signal_id: str
     confirmed: bool
