@@ -22,7 +22,7 @@ from flowdrop_temporal.api.routes import (
     system,
 )
 from flowdrop_temporal.api.routes.workflows import router as workflows_router
-from flowdrop_temporal.api.store.folder import WorkflowFolder
+from flowdrop_temporal.api.store.folder import WorkflowStore
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from flowdrop_temporal.telemetry import traces
@@ -47,7 +47,7 @@ def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None 
     """The whole API, and the console. `workflows` is a folder of files to serve and to store."""
     flowdrop = client if isinstance(client, FlowDrop) else FlowDrop(client)
     app = callback_app(flowdrop)
-    app.state.folder = WorkflowFolder(flowdrop, Path(workflows) if workflows else None)
+    app.state.folder = WorkflowStore(flowdrop, Path(workflows) if workflows else None)
     for router in _ROUTERS:
         app.include_router(router, prefix=API_PREFIX)
     app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)

@@ -180,7 +180,7 @@ class RunRow(Named):
     finished: str | None
 
 
-class Interrupt(Named):
+class InterruptReply(Named):
     type: InterruptType
     status: InterruptStatus
     message: str | None
@@ -206,6 +206,10 @@ class Interrupt(Named):
     linkedInterruptId: None
 
 
+# Clients that are generated from the OpenAPI document know this schema as `Interrupt`.
+InterruptReply.__name__ = InterruptReply.__qualname__ = "Interrupt"
+
+
 class Receipt(Named):
     status: Literal["resolved", "pending"]
     confirmed: bool
@@ -222,7 +226,7 @@ class _Lifecycle(Named):
 
 
 class PipelineStatus(_Lifecycle):
-    pendingInterrupt: Interrupt | None
+    pendingInterrupt: InterruptReply | None
     pausedReason: None
 
 

@@ -146,7 +146,7 @@ class Executions:
             return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES, found.mask_key)
         return found
 
-    async def judgement(self, execution: Execution, signal_id: str) -> SignalStatus:
+    async def signal_status(self, execution: Execution, signal_id: str) -> SignalStatus:
         found = await self._read(execution, SignalStatus, "judgement", pack(signal_id))
         return (
             unpack_known(found.judgement(pack(signal_id)), SignalStatus)

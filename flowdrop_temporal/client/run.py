@@ -109,13 +109,13 @@ class Run:
             with rpc.translated():
                 await handle.cancel(reason=reason or "", rpc_timeout=rpc.TIMEOUT)
         try:
-            judgement = await self._executions.judgement(await self._current(), signal.id)
+            status = await self._executions.signal_status(await self._current(), signal.id)
         # The signal is stored, though we cannot read its effect.
         except (NoWorkerError, SettingsError):
             return SignalReceipt(signal.id, confirmed=False)
-        if judgement.refusal:
-            raise self._refused(judgement.refusal)
-        return SignalReceipt(signal.id, confirmed=judgement.seen)
+        if status.refusal:
+            raise self._refused(status.refusal)
+        return SignalReceipt(signal.id, confirmed=status.seen)
 
     async def _memo_is_current(self, execution: Execution) -> bool:
         """Whether the run has seen every stored signal, so that its memo can be trusted."""

@@ -34,7 +34,7 @@ class StandIns:
         self.nodes = [*self._functions.values(), self._call]
 
     def put_into(self, plan: Plan, stubbed: Mapping[str, StubTarget]) -> Plan:
-        """`plan` was compiled with `outputs` as its stubs."""
+        """Swap the replacement nodes into a plan that was compiled with `outputs` as its stubs."""
         nodes = (node for each in (plan, *plan.children.values()) for node in each.nodes)
         calls = {node.id for node in nodes if node.executor == call_and_wait.executor}
         if strays := sorted(self.payloads.keys() - calls):

@@ -13,7 +13,7 @@ from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, parsed, 
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
-from flowdrop_temporal.api.replies import Delivered, Interrupt, Receipt, Rows, Success
+from flowdrop_temporal.api.replies import Delivered, InterruptReply, Receipt, Rows, Success
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError
 from flowdrop_temporal.expressions.dates import read_date
@@ -45,7 +45,7 @@ class VendorEvent(RootModel[Json]):
     """In the vendor's own format: JSON, a form, other text, a file, or nothing."""
 
 
-@router.get("/pipelines/{id}/interrupts", **described(Rows[Interrupt]))
+@router.get("/pipelines/{id}/interrupts", **described(Rows[InterruptReply]))
 async def list_interrupts(
     _: Viewer, id: str, flowdrop: Runs, page: Paging, status: InterruptStatus | None = None
 ) -> Response:
@@ -56,7 +56,7 @@ async def list_interrupts(
     return page.reply_if_asked(wanted, **truncation(await run.is_truncated()))
 
 
-@router.get("/interrupts", **described(Rows[Interrupt]))
+@router.get("/interrupts", **described(Rows[InterruptReply]))
 async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
     """The prompts that wait for a person, oldest first, and never a call-and-wait (INT-20).
 
@@ -66,12 +66,12 @@ async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
     return page.reply_if_asked(found[-MAX_PROMPTS:], **truncation(len(found) > MAX_PROMPTS))
 
 
-@router.get("/interrupts/{id}", **described(Success[Interrupt]))
+@router.get("/interrupts/{id}", **described(Success[InterruptReply]))
 async def read_interrupt(_: InboxReader, id: str, flowdrop: Runs) -> Response:
     return success(await flowdrop.interrupt(id))
 
 
-@router.post("/interrupts/{id}", **described(Success[Interrupt], 200, 202, body=Answer))
+@router.post("/interrupts/{id}", **described(Success[InterruptReply], 200, 202, body=Answer))
 async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) -> Response:
     """A wrong answer gives 400, and leaves the prompt open. 202 says only that it is stored."""
     body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
@@ -79,7 +79,9 @@ async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) ->
     return success(await flowdrop.interrupt(id), 200 if has_won else 202)
 
 
-@router.post("/interrupts/{id}/extend", **described(Success[Interrupt], 200, 202, body=Extension))
+@router.post(
+    "/interrupts/{id}/extend", **described(Success[InterruptReply], 200, 202, body=Extension)
+)
 async def extend(_: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
     """Moves the deadline of a prompt or a call-and-wait on. 202 if no worker has confirmed it."""
     is_confirmed = await flowdrop.extend(id, (await body_of(request, Extension)).until)

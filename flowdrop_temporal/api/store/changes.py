@@ -15,7 +15,7 @@ from flowdrop_temporal.api.editor import interface
 from flowdrop_temporal.api.editor.documents import standard, stripped, times_of
 from flowdrop_temporal.api.editor.interface import EmptyList, Interface
 from flowdrop_temporal.api.store import versions, writing
-from flowdrop_temporal.api.store.folder import Library, WorkflowFolder
+from flowdrop_temporal.api.store.folder import Library, WorkflowStore
 from flowdrop_temporal.core.errors import (
     ConflictError,
     InvalidWorkflowError,
@@ -66,7 +66,7 @@ class Saved:
 
 
 def create(
-    folder: WorkflowFolder, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
+    folder: WorkflowStore, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
 ) -> Saved:
     """Store a new workflow. A `contract` that came with an import is stored unchanged."""
     id = draft.id or str(uuid.uuid4())
@@ -82,14 +82,14 @@ def create(
         return Saved(id, folder.library())
 
 
-def import_document(folder: WorkflowFolder, document: Json, by: str | None) -> Saved:
+def import_document(folder: WorkflowStore, document: Json, by: str | None) -> Saved:
     """Store a new workflow from a document of any shape that a file may have."""
     draft = _draft_of(document)
     has_contract = "interface" not in document and any(map(document.get, _CONTRACT[:2]))
     return create(folder, draft, by, {key: document.get(key) for key in _CONTRACT if has_contract})
 
 
-def update(folder: WorkflowFolder, id: str, draft: Draft, if_match: list[str] | None) -> Saved:
+def update(folder: WorkflowStore, id: str, draft: Draft, if_match: list[str] | None) -> Saved:
     with _changing(folder, id, if_match) as library:
         stored, path = library.workflow(id), _file(folder, library, id)
         document = _revised(stored, draft, library) | {"created": times_of(stored, library)[0]}
@@ -105,7 +105,7 @@ def update(folder: WorkflowFolder, id: str, draft: Draft, if_match: list[str] | 
         return Saved(id, folder.library(), copy)
 
 
-def delete(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> None:
+def delete(folder: WorkflowStore, id: str, if_match: list[str] | None) -> None:
     with _changing(folder, id, if_match) as library:
         writing.remove(_file(folder, library, id))
 
@@ -192,7 +192,7 @@ def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
 
 
 @contextmanager
-def _changing(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> Iterator[Library]:
+def _changing(folder: WorkflowStore, id: str, if_match: list[str] | None) -> Iterator[Library]:
     """Lock the folder and check `If-Match`, so that no other save can come in between."""
     library = folder.library()
     library.workflow(id)  # report a missing workflow before a read-only folder
@@ -202,14 +202,14 @@ def _changing(folder: WorkflowFolder, id: str, if_match: list[str] | None) -> It
         yield library
 
 
-def _writable(folder: WorkflowFolder) -> Path:
+def _writable(folder: WorkflowStore) -> Path:
     if not folder.path:
         message = "There is no folder to store workflows in: serve with --workflows."
         raise ConflictError(message, code="READ_ONLY")
     return folder.path
 
 
-def _file(folder: WorkflowFolder, library: Library, id: str) -> Path:
+def _file(folder: WorkflowStore, library: Library, id: str) -> Path:
     """A workflow's file. Its name comes from the folder's listing, never from the request."""
     if id not in library.modified_ns:
         message = f"The workflow {id!r} is part of the program, and not a file."

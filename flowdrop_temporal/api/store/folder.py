@@ -68,7 +68,7 @@ class Library:
         return {id: each for id, each in found.items() if isinstance(each, NodeInstance)}
 
 
-class WorkflowFolder:
+class WorkflowStore:
     """Keeps a folder's `Library` current. Its methods read files, so call them in a thread."""
 
     def __init__(self, flowdrop: FlowDrop, path: Path | None) -> None:
@@ -127,9 +127,9 @@ def _signature(folder: Path) -> dict[str, tuple[int, ...]]:
     return found
 
 
-async def _folder(request: Request) -> WorkflowFolder:
-    folder: WorkflowFolder = request.app.state.folder
+async def _folder(request: Request) -> WorkflowStore:
+    folder: WorkflowStore = request.app.state.folder
     return folder
 
 
-Folder = Annotated[WorkflowFolder, Depends(_folder)]
+Folder = Annotated[WorkflowStore, Depends(_folder)]
