@@ -29,7 +29,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from typing_extensions import is_typeddict
 
 from flowdrop_temporal.core.errors import SettingsError
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import JsonSchema
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.hints import adapter_of, field_hints
@@ -78,7 +78,9 @@ class Executor(Generic[P, R]):
 
     @cached_property
     def type(self) -> NodeType:
-        """Built on first use: schemas take time, and a hint may name a class defined later."""
+        """The node type. It is built on first use, as schemas take time to make, and a hint may
+        name a class that is defined later.
+        """
         summary = (inspect.getdoc(self.function) or "").partition("\n\n")[0].replace("\n", " ")
         described = {"label": self.id.replace("_", " ").capitalize(), "description": summary}
         try:
@@ -98,7 +100,7 @@ class Executor(Generic[P, R]):
 
     @cached_property
     def arguments(self) -> dict[str, Argument]:
-        """By the name of the port."""
+        """The function's arguments, by the name of their port."""
         found = {}
         for name, declared in inspect.signature(self.function).parameters.items():
             hint = self._hints.get(name, Any)
@@ -201,7 +203,7 @@ def _port(hint: Any) -> Port:
 
 def _schema(
     adapter: TypeAdapter[Any], hint: Any, mode: JsonSchemaMode = "validation"
-) -> dict[str, Json]:
+) -> JsonSchema:
     schema = adapter.json_schema(mode=mode, union_format="primitive_type_array")
     kind = get_args(hint)[0] if get_origin(hint) is Annotated else hint
     if "title" in schema and schema["title"] == getattr(kind, "__name__", None):

@@ -20,12 +20,15 @@ from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.nodes.spellings import is_decimal
 
 _WORD = re.compile(r"""[^\s"',:=<>(){}\[\]]+""")
-_TELLING = 3
-"""A shorter word may be among a job's inputs by chance, and yet be a piece of a secret."""
+_MIN_KNOWN_WORD_CHARS = 3
+"""A shorter word is masked even if the job's inputs have it, as that may be by chance."""
 
 
 def takes_decoys(executor: Executor[..., Any]) -> bool:
-    """An author steers these with expressions. What a team's own node returns, its code decides."""
+    """Whether the node is run with decoys: only built-in nodes without side effects are.
+
+    An author steers those with expressions. What a team's own node returns is up to its code.
+    """
     package, _, module = executor.function.__module__.rpartition(".")
     # The markup nodes have no effect either, and are only too slow to count as pure.
     return package == f"{__package__}.builtin" and (executor.type.pure or module == "markup")
@@ -53,7 +56,12 @@ async def find_derived(
     if isinstance(outcome, Failed) and not fails_anyway:  # then every word would be masked
         message = f"it fails on the value of the secret {' or '.join(context.secrets.values)}"
         return dataclasses.replace(outcome, message=message, details=None)
-    known = {word for leaf in on_record for word in _WORD.findall(leaf) if len(word) >= _TELLING}
+    known = {
+        word
+        for leaf in on_record
+        for word in _WORD.findall(leaf)
+        if len(word) >= _MIN_KNOWN_WORD_CHARS
+    }
     for word in sorted(suspects - known):
         context.secrets.derive(word)
     return outcome
@@ -82,7 +90,7 @@ def _trials(context: Context) -> Iterator[Context]:
 
 
 def _decoy(secret: str) -> str:
-    """As long as the secret, a number if that is one, and made of a character that it lacks."""
+    """A stand-in of the secret's length, numeric if the secret is, and of other characters."""
     if is_decimal(secret):
         digit = min("123456789", key=secret.count)
         return re.sub("[0-9]", lambda each: "0" if each[0] == digit else digit, secret)
@@ -91,7 +99,7 @@ def _decoy(secret: str) -> str:
 
 
 def _words(masked: Json, on_record: set[str]) -> Counter[str]:
-    """Without what is masked already, and without the values that the job only passes on."""
+    """Count the words, leaving out what is masked and the values that the job only passes on."""
     made = (leaf.replace(MASK, " ") for leaf in _leaves(masked) if leaf not in on_record)
     return Counter(word for leaf in made for word in _WORD.findall(leaf))
 
@@ -113,7 +121,7 @@ def _data(outcome: Outcome) -> list[Json]:
 
 
 def _leaves(value: Json) -> Iterator[str]:
-    """Its texts, keys and numbers."""
+    """Yield every text, key and number in the value, as text."""
     unread = [value]
     while unread:
         if isinstance(part := unread.pop(), list):

@@ -14,7 +14,7 @@ def adapter_of(hint: Any) -> TypeAdapter[Any]:
 
 
 def field_hints(kind: type) -> dict[str, Any]:
-    """Of a dataclass or a `TypedDict`, without the marks that say whether a key must be there."""
+    """The hints of a dataclass's or a `TypedDict`'s fields, without `Required` or `NotRequired`."""
     return {
         name: get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint
         for name, hint in typing.get_type_hints(kind, include_extras=True).items()
@@ -41,7 +41,7 @@ _copies: dict[type, Any] = {}
 
 def _backported(original: Any) -> Any:
     if original not in _copies:
-        # Listed before its fields are filled in, as one of them may name it again.
+        # Cache the copy before its fields are filled in, as one of them may refer to it.
         make: Any = typing_extensions.TypedDict
         copy = _copies[original] = make(original.__name__, {})
         copy.__required_keys__ = original.__required_keys__

@@ -14,7 +14,7 @@ from flowdrop_temporal.settings import Settings
 
 
 def executors_of(nodes: Iterable[Executor[..., Any]]) -> dict[str, Executor[..., Any]]:
-    """By executor. A team's node replaces a built-in one that has the same executor."""
+    """All executors by name. A team's node replaces a built-in one of the same name."""
     executors = {node.executor: node for node in BUILTIN_NODES}
     for node in nodes:
         if not isinstance(node, Executor):

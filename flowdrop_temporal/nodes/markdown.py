@@ -14,18 +14,22 @@ from flowdrop_temporal.core.errors import NodeError
 
 BASE_TOKENS = 400_000
 CHARS_PER_TOKEN = 3
-"""A token takes about 400 bytes. A table's cell is three, even one that its row leaves out."""
+"""A long document may have one token for this many characters. A token takes about 400 bytes, and a
+table's cell makes three, even one that its row leaves out.
+"""
 
 TOKENS_PER_CHAR = 3
 SPARE_TOKENS = 20_000
-"""For a short document. Only cells that rows leave out make more tokens than this."""
+"""A short document may have this many tokens, plus `TOKENS_PER_CHAR` for each character. Only the
+cells that a table's rows leave out can make more.
+"""
 
 MAX_NESTING = 100
-"""The library drops, in silence, the blocks that are this deep."""
+"""The library silently drops blocks at this depth, so such a document is refused."""
 
 
 class Parser(MarkdownIt):
-    """For one document: CommonMark with tables and strikethrough, and without HTML."""
+    """Parses one document: CommonMark with tables and strikethrough, and without HTML."""
 
     def __init__(self, text: str) -> None:
         super().__init__("js-default", {"maxNesting": MAX_NESTING})
@@ -44,7 +48,7 @@ class Parser(MarkdownIt):
             raise NodeError(f"text {error} to parse", code="limit_exceeded") from None
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
-        """The library's check leaves a refused URL in the text, where MD-2 wants it stripped."""
+        """Accept every URL. The library would leave a refused one as text, and MD-2 strips it."""
         return True
 
     def count_token(self) -> None:
@@ -54,12 +58,12 @@ class Parser(MarkdownIt):
             raise NodeError(message, code="limit_exceeded")
 
     def _count_blocks(self, state: StateCore) -> None:
-        state.tokens = _Counted(self)
+        state.tokens = _CountedTokens(self)
 
     def _count_spans(self, state: StateCore) -> None:
         for token in state.tokens:
             if token.type == "inline":
-                token.children = _Counted(self)
+                token.children = _CountedTokens(self)
 
     def _on_block(self, state: StateBlock, *_: object) -> bool:
         if state.level >= MAX_NESTING - 2:  # a list adds two levels
@@ -73,7 +77,9 @@ class Parser(MarkdownIt):
         return False
 
 
-class _Counted(list[Token]):
+class _CountedTokens(list[Token]):
+    """A list of tokens that counts each new one against the parser's limit."""
+
     def __init__(self, parser: Parser) -> None:
         self._parser = parser
 

@@ -21,6 +21,7 @@ MAX_MESSAGE = 4000
 
 
 def by_port(executor: Executor[..., Any], returned: object) -> Mapping[str, object]:
+    """What a node returned, by output port."""
     if executor.returns_one_value:
         return {RESULT_PORT: returned}
     if executor.type.outputs and has_fields(type(returned)):
@@ -29,7 +30,7 @@ def by_port(executor: Executor[..., Any], returned: object) -> Mapping[str, obje
 
 
 def spread(returned: object) -> Mapping[str, object]:
-    """Over the ports that the value itself names, where no hint does."""
+    """Map a value to ports by its own fields or keys, for when no type hint names the ports."""
     if isinstance(returned, BaseModel):
         return dict(returned)
     if dataclasses.is_dataclass(returned):
@@ -40,7 +41,7 @@ def spread(returned: object) -> Mapping[str, object]:
 
 
 def exposed(outputs: Mapping[str, object], node: PlanNode) -> dict[str, Json]:
-    """EXPO-14: hidden outputs go before anything else sees them. Control outputs stay (EXPO-12)."""
+    """Drop hidden outputs before anything sees them (EXPO-14). Control outputs stay (EXPO-12)."""
     return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in node.hidden}
 
 
@@ -54,7 +55,7 @@ def _jsonable(value: object) -> Json:
 
 
 def _converted(value: object, depth: int) -> object:
-    """Leaf by leaf, so that one with no JSON form stays where `check` can name it."""
+    """Convert leaf by leaf. A leaf with no JSON form stays, so that `check` can name its path."""
     if depth > MAX_DEPTH + 1:
         raise NotJsonError(f"it nests more than {MAX_DEPTH} levels deep")
     if isinstance(value, list | tuple):
@@ -68,7 +69,7 @@ def _converted(value: object, depth: int) -> object:
 
 
 def as_json(outcome: Outcome, context: Context) -> Outcome:
-    """With each value in its JSON form, or the failure that names a value which has none."""
+    """The outcome with its values as JSON, or a failure that names a value with no JSON form."""
     try:
         match outcome:
             case Completed():
@@ -91,7 +92,7 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
 
 
 def made_safe(outcome: Outcome, context: Context, executor: Executor[..., Any] | None) -> Outcome:
-    """`outcome` has been through `as_json`."""
+    """Mask the outcome's secrets and check its size. It must have been through `as_json`."""
     try:
         written, key = dumps(outcome), context.run.mask_key
     except ValueError as error:

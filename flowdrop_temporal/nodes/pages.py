@@ -1,4 +1,4 @@
-"""HTML as Markdown, for `html_to_markdown`.
+"""Converts HTML to Markdown within limits, for `html_to_markdown`.
 
 This needs the extra `markup`, so it is not among the modules that every worker imports.
 """
@@ -19,11 +19,13 @@ from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
 from flowdrop_temporal.core.errors import NodeError
 
 MAX_NESTING = 200
-"""Elements within elements. The converter recurses."""
+"""How deeply elements may nest, since the converter recurses."""
 
 BASE_CHARS = 1_000_000
 MAX_GROWTH = 5
-"""The Markdown's length over the page's. Nested lists and wide cells can multiply it."""
+"""How many times longer than the HTML the Markdown may be, beyond `BASE_CHARS`. Nested lists and
+wide cells can multiply the length.
+"""
 
 _ENDED_BY = {
     "p": {"p"},
@@ -40,7 +42,7 @@ class _Page(BeautifulSoup):
 
     def __init__(self, html: str, tick: Callable[[], None]) -> None:
         self._tick = tick
-        # With the line break, a bare address is not mistaken for one to fetch, and warned of.
+        # Without the line break, Beautiful Soup warns about a page that is only an address.
         super().__init__(html + "\n", "html.parser")
 
     def handle_data(self, data: str) -> None:
@@ -63,6 +65,8 @@ class _Page(BeautifulSoup):
 
 
 class Converter(MarkdownConverter):
+    """The library's converter, with the node's styles and with limits on time and size."""
+
     def __init__(self, headings: str, bold: str, italic: str, strip_placeholders: bool) -> None:
         super().__init__(heading_style=ATX if headings == "atx" else UNDERLINED, bullets="-")
         self.bold, self.italic, self.strip_placeholders = bold, italic, strip_placeholders
@@ -88,14 +92,14 @@ class Converter(MarkdownConverter):
         before = self._written
         text = super().process_tag(*args, **kwargs)  # type: ignore[misc]
         self._allowance.check()
-        self._written = before + len(text)  # which takes the place of its children's text
+        self._written = before + len(text)  # this text replaces that of its children
         if self._written > self._most:
             message = f"html makes more than {self._most:,} characters of Markdown"
             raise NodeError(message, code="limit_exceeded")
         return text
 
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        """The library counts an item's elder siblings anew for each item."""
+        """Number items with a counter. The library recounts the siblings, in quadratic time."""
         marker = "- "
         if el.parent and el.parent.name == "ol":
             start = str(el.parent.get("start"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.nodes.secrets import Secrets
@@ -12,8 +12,8 @@ from flowdrop_temporal.nodes.secrets import Secrets
 
 def resolve(
     node: PlanNode, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
-) -> dict[str, Json] | None:
-    """The resolved set, or `None` if the job is to be skipped (CFG-21).
+) -> PortValues | None:
+    """The value of each parameter, or `None` if the job is to be skipped (CFG-21).
 
     Presence decides, so `null` on a wire beats a setting (CFG-7).
     """
@@ -48,8 +48,8 @@ def resolve(
     return values
 
 
-def wired(node: PlanNode, inputs: Mapping[str, Json]) -> dict[str, Json]:
-    """The runtime values that count: on an open port, directly or in the bundle (CFG-16, 17)."""
+def wired(node: PlanNode, inputs: Mapping[str, Json]) -> PortValues:
+    """The wired values that reach an open port, directly or in the `input` bundle (CFG-16, 17)."""
     bundle = inputs.get("input")
     if isinstance(bundle, dict) and "input" not in node.ports:
         inputs = {**bundle, **inputs}

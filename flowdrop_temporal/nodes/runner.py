@@ -47,16 +47,19 @@ from flowdrop_temporal.telemetry import traces
 logger = logging.getLogger(__name__)
 
 MAX_THREADS = 1000
-"""For plain functions, started as needed. The event loop's own pool has only a few, so that some
-slow jobs would hold up the quick ones until those timed out."""
+"""The most threads for nodes that are not `async`. They are started as needed. The event loop's own
+pool has so few that slow jobs would hold up quick ones until those timed out.
+"""
 
 _has_own_thread = contextvars.ContextVar("has_own_thread", default=False)
 
 
 class JobRunner:
+    """Runs the jobs of one worker, and owns the threads and the HTTP client that they share."""
+
     def __init__(self, executors: Mapping[str, Executor[..., Any]], settings: Settings) -> None:
-        """`nodes` are keyed by executor."""
-        self._nodes = executors
+        """`executors` are keyed by their names."""
+        self._executors = executors
         self._settings = settings
         self._threads = _new_threads()
         self._outbound = Outbound.of(settings)
@@ -69,7 +72,7 @@ class JobRunner:
 
     def is_plain(self, node: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
-        executor = self._nodes.get(node.executor)
+        executor = self._executors.get(node.executor)
         return executor is not None and not inspect.iscoroutinefunction(
             inspect.unwrap(executor.function)
         )
@@ -83,7 +86,10 @@ class JobRunner:
     async def run(self, run: RunInfo, task: Task) -> Outcome:
         context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
         with traces.job_span(run, task) as span:
-            executor, outcome = self._nodes.get(task.node.executor), await self._attempt(context)
+            executor, outcome = (
+                self._executors.get(task.node.executor),
+                await self._attempt(context),
+            )
             if context.secrets.are_known and executor and takes_decoys(executor):
                 try:
                     trial = partial(self._attempt, is_logged=False)
@@ -130,7 +136,7 @@ class JobRunner:
         node = context.task.node
         if node.executor == STUB:
             return Completed(node.settings["outputs"])
-        if not (executor := self._nodes.get(node.executor)):
+        if not (executor := self._executors.get(node.executor)):
             message = f"this worker lacks the executor {node.executor}: pass its @node to it"
             return Failed(message, "executor_missing", escaped=True)
 

@@ -20,7 +20,7 @@ def seal(text: str, key_parts: Sequence[str]) -> str:
 
 
 def unseal(sealed: str, key_parts: Sequence[str]) -> str | None:
-    """None if it was sealed with other `key_parts`."""
+    """Decrypt a sealed text. `None` if it was sealed with other `key_parts`."""
     try:
         opened = _cipher(key_parts).decrypt(base64.urlsafe_b64decode(sealed), None)
     except InvalidTag:

@@ -25,23 +25,23 @@ from flowdrop_temporal.nodes.spellings import SPELLINGS
 T = TypeVar("T")
 
 MAX_DERIVED = 1000
-"""Different texts that were made from secrets, in one job. Each is looked for in all its output."""
+"""The most texts made from secrets in one job, since each is searched for in all its output."""
 
-SHORT = 4
+MIN_SUBSTRING_CHARS = 4
 """A shorter text is masked only as a whole word, unless it is a secret itself."""
 
 _PREFIX = "FLOWDROP_SECRET_"
-_CHECK = re.compile("@[0-9a-f]+")
+_CHECKSUM = re.compile("@[0-9a-f]+")
 
 
 class Secrets:
     """The secrets that one job has used, or has been given on a wire."""
 
     def __init__(self, mask_key: str | None = None, disguise: Callable[[str], str] = str) -> None:
-        """With a `disguise`, the job gets what that makes of each secret."""
+        """The job gets `disguise(secret)` for each secret, which is how decoys are put in."""
         self._key, self._disguise = mask_key, disguise
-        self.values: dict[str, str] = {}  # by the end of their variable's name
-        self.are_authors = False  # whether each one in the outcome is where an author put it
+        self.values: dict[str, str] = {}  # by the variable's name, without its prefix
+        self.are_authors = False  # whether each secret in the outcome is where an author put it
         self._was_given_data = False  # whether a wire brought a marker with a check
         self._derived: set[str] = set()
         self._restored: dict[str, str] = {}  # by the body of the marker
@@ -59,7 +59,7 @@ class Secrets:
             raise NodeError(message, code="missing_secret")
         if suffix not in self.values:
             self.values[suffix] = value
-            checked = quote(suffix) + _check(value)
+            checked = quote(suffix) + _checksum(value)
             self._learn(self._disguise(value), lambda spelling: f"{checked}:{spelling}")
         return self._disguise(value)
 
@@ -76,23 +76,25 @@ class Secrets:
             self._learn_derived(text, names, seal(text, self._key_parts(names)))
 
     def fill(self, setting: Json) -> Json:
-        """For an author's settings only. What arrives on a wire must never name a secret."""
+        """Fill in secrets and variables. Use it only on an author's settings: a value that arrives
+        on a wire must never be able to name a secret.
+        """
 
         def meaning(found: re.Match[str]) -> str:
             return self.get(found[2]) if found[1] == "secrets" else _variable(found[2])
 
         return markers.with_texts(setting, lambda text: REFERENCE.sub(meaning, text))
 
-    # On the way out.
+    # Masking what leaves a job.
 
     def scrub(self, value: Json) -> Json:
-        """The form that people, logs and models get."""
+        """The value with `MASK` for each secret, for people, logs and models."""
         if not self._bodies:
             return value
         return self._masked(value, partial(self._pattern().sub, MASK), lambda _: MASK)
 
     def mask(self, value: Json, *, is_authors: bool = False) -> Json:
-        """The form that is stored, from which `restore` gives `value` again."""
+        """The value with a marker for each secret, to be stored. `restore` reverses it."""
         if not (key := self._key):
             return self.scrub(value)
         if not self._bodies:
@@ -103,7 +105,7 @@ class Secrets:
         def marker(found: re.Match[str]) -> str:
             if not (body := self._bodies[found[0]]):
                 return MASK
-            return markers.marker(key, _CHECK.sub("", body) if follows_rotation else body)
+            return markers.marker(key, _CHECKSUM.sub("", body) if follows_rotation else body)
 
         def text(plain: str) -> str:
             pieces = plain.split(markers.opening(key))
@@ -142,7 +144,7 @@ class Secrets:
         self._compiled = re.compile(
             "|".join(
                 rf"(?<!\w){re.escape(text)}(?!\w)"
-                if len(text) < SHORT and text not in whole_secrets
+                if len(text) < MIN_SUBSTRING_CHARS and text not in whole_secrets
                 else re.escape(text)
                 for text in sorted(self._bodies, key=len, reverse=True)
             )
@@ -168,10 +170,10 @@ class Secrets:
     def _key_parts(self, names: list[str]) -> list[str]:
         return [self._key or "", *(self.values[name] for name in names)]
 
-    # On the way in.
+    # Restoring what enters a job.
 
     def restore(self, stored: T) -> T:
-        """For what earlier jobs left. This job then masks the secrets that were in it."""
+        """Replace the markers that earlier jobs left. This job then masks those secrets too."""
         if not ((key := self._key) and markers.are_in(stored, key)):
             return stored
         number = markers.marker(key, NUMBER)
@@ -187,12 +189,12 @@ class Secrets:
 
     def _meaning(self, body: str) -> str:
         if body not in self._restored:
-            listed, spelling, *sealed = _CHECK.sub("", body).split(":")
+            listed, spelling, *sealed = _CHECKSUM.sub("", body).split(":")
             names = [unquote(name) for name in listed.split("+") if name]
             values = [self.get(name) for name in names]
-            if check := _CHECK.search(body):
+            if check := _CHECKSUM.search(body):
                 self._was_given_data = True
-                if check[0] != _check(self.values[names[0]]):
+                if check[0] != _checksum(self.values[names[0]]):
                     raise _changed(names)
             text = self._unsealed(sealed[0], names) if sealed else values[0]
             self._restored[body] = SPELLINGS[spelling](text)
@@ -211,8 +213,8 @@ def _suffix(name: str) -> str:
     return re.sub(r"[.-]", "_", name).upper()
 
 
-def _check(value: str) -> str:
-    """Tells that a secret has changed. It is short, so that many values have the same one."""
+def _checksum(value: str) -> str:
+    """A checksum that shows when a secret has changed. It is too short to identify the value."""
     return "@" + hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:5]
 
 

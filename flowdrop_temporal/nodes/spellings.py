@@ -32,7 +32,10 @@ def _html(text: str, entities: dict[str, str]) -> str:
 
 
 def _within_base64(text: str, offset: int) -> str:
-    """The characters that it alone decides, as part of a file. A few would match by chance."""
+    """The base64 characters that the text alone decides, when it is at `offset` in a file.
+
+    A text under 8 bytes gives none, as so few characters would match by chance.
+    """
     if len(data := _bytes(text)) < 8:
         return ""
     whole = base64.b64encode(bytes(offset) + data).decode()
@@ -40,7 +43,7 @@ def _within_base64(text: str, offset: int) -> str:
 
 
 def _number(text: str) -> str:
-    """As JSON writes it: `0420` is 420, and `1.50` is 1.5."""
+    """A decimal as JSON writes it: `0420` is 420, and `1.50` is 1.5."""
     if not is_decimal(text):
         return text
     return repr(float(text) if "." in text else int(text))

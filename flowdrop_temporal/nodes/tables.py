@@ -38,7 +38,7 @@ _Rows = Iterator[tuple[int, list[str]]]
 def read_csv(
     text: str, delimiter: str, header_line: int, must_fit: Callable[[int], None]
 ) -> list[dict[str, str | None]]:
-    """An object for each row. `must_fit` is told their least size, before they are built."""
+    """An object for each row. `must_fit` is given their least size before they are built."""
     text, skipped = _from_line(text, header_line), max(header_line - 1, 0)
     if hint := _EXCELS_HINT.match(text):
         text, delimiter = text[hint.end() :], delimiter or hint[1]
@@ -79,7 +79,7 @@ def _records(
 
 
 def _header_under_title(text: str, delimiter: str) -> int | None:
-    """The header's line, if the rows of one value above it can only be a title.
+    """The line of the header, if the one-value rows above it can only be a title.
 
     Their shape does not prove it: `name`, `Smith, Jo`, `Doe, Al` is one column, with its header.
     """
@@ -110,7 +110,7 @@ def _from_line(text: str, line: int) -> str:
 
 
 def _delimiter_of(text: str, *, has_header: bool) -> str:
-    """The one that parts the header, and the most rows into as many cells."""
+    """The delimiter that splits the header, and splits the most rows into as many cells."""
     sample = _QUOTED_CELL.sub(lambda cell: "x" if cell[0].strip(' "') else "", text[:_SAMPLE_CHARS])
     lines = re.split(r"\r\n?|\n", sample)
     header, *rows = [line for line in lines if line.strip(",;\t| ")] or [""]
@@ -146,7 +146,7 @@ def _rows(text: str, delimiter: str, skipped: int) -> _Rows:
 
 
 def _unpadded(text: str, delimiter: str) -> str:
-    """Without the blanks around cells. The reader cannot tell them from those inside quotes."""
+    """Strip the blanks around cells, which the reader cannot tell from those inside quotes."""
     within, blank = rf"[^{re.escape(delimiter)}\r\n]", "[{}]".format(" \t".replace(delimiter, ""))
     quoted = rf"(?<!{within}){blank}*+({_QUOTED}){blank}*+"
     padding = rf"(?<!{within}){blank}++|(?<!{blank}){blank}++(?!{within})"

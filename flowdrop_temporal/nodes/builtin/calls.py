@@ -1,4 +1,4 @@
-"""Nodes that call out. Both go through the guarded client."""
+"""Nodes that make HTTP calls. Both use the client that guards against private addresses."""
 
 import asyncio
 import re
@@ -14,7 +14,8 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.jobs.keys import key_under
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
+from flowdrop_temporal.nodes.builtin.loose_values import as_data
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.callback_address import callback_token, callback_url
 from flowdrop_temporal.nodes.context import Called, Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
@@ -61,7 +62,7 @@ async def call_and_wait(
     if not (base := context.run.callback_base):
         message = "the remote would have no address to answer at: set FLOWDROP_PUBLIC_URL"
         raise NodeError(f"{message} where runs are started", code="no_callback_address")
-    internal = _internal(context, allow_internal_requests)
+    internal = _internal_access(context, allow_internal_requests)
     if not (interrupt := context.task.calling):
         # INT-20.4: a refused address leaves nothing behind.
         await context.outbound.check(url, internal=internal)
@@ -134,7 +135,8 @@ async def http_request(
         content = made.content
         sent |= {"content-type": made.content_type} if made.content_type else {}
 
-    context.secrets.derive(basic_credentials(url))  # a remote may repeat what it was sent
+    # Mask the credentials, as a remote may echo them.
+    context.secrets.derive(basic_credentials(url))
     started = time.monotonic()
     reply = await context.outbound.send(
         method,
@@ -142,7 +144,7 @@ async def http_request(
         headers=sent,
         body=content,
         timeout=timeout,
-        internal=_internal(context, allow_internal_requests),
+        internal=_internal_access(context, allow_internal_requests),
         follow_redirects=follow_redirects,
         max_bytes=context.run.max_bytes,
         has_secret=content is not None and _has_secret(context, body),
@@ -162,13 +164,15 @@ async def http_request(
     )
 
 
-def _headers(authors: Mapping[str, str | int], key: str) -> dict[str, str]:
+def _headers(from_author: Mapping[str, str | int], key: str) -> dict[str, str]:
     ours = {"idempotency-key": key, **traces.trace_headers()}
-    return ours | {name.lower(): str(value) for name, value in authors.items()}
+    return ours | {name.lower(): str(value) for name, value in from_author.items()}
 
 
-def _internal(context: Context, is_allowed: bool) -> InternalAccess:
-    """By the `url` in the file, as one that comes by a wire may be any launcher's choice."""
+def _internal_access(context: Context, is_allowed: bool) -> InternalAccess:
+    """The node's access to private addresses. It covers only the `url` in the node's settings,
+    since one that comes by a wire may be chosen by whoever starts the run.
+    """
     with suppress(NodeError):  # an address whose secret is not set names no host
         named = context.secrets.fill(context.task.node.settings.get("url"))
         if isinstance(named, str):
@@ -188,7 +192,8 @@ def _text(reply: Reply, codec: str | None) -> str | None:
 
 def _file(reply: Reply, secrets: Secrets) -> Json:
     file = reply.file.as_value()
-    # `Secrets` finds only a long secret in base64. One under 4 bytes is in any file by chance.
+    # `Secrets` finds a secret in base64 only from 8 bytes on, so shorter ones are looked for here.
+    # One under 4 bytes is skipped, as any file holds it by chance.
     for secret in [each.encode(errors="replace") for each in secrets.values.values()]:
         for found in re.finditer(re.escape(secret), reply.body) if 4 <= len(secret) < 8 else ():
             secrets.derive(file["base64"][found.start() // 3 * 4 : (found.end() + 2) // 3 * 4])
@@ -196,7 +201,11 @@ def _file(reply: Reply, secrets: Secrets) -> Json:
 
 
 def _json(reply: Reply, text: str | None, used: list[str]) -> Json:
-    """`null` would pass for the remote's answer, so a job fails if the run goes on with that."""
+    """The reply's `json` output.
+
+    If the reply is not JSON and the run uses that output, the job fails: `null` would pass for the
+    remote's answer.
+    """
     media = reply.media
     if text is not None and not text.strip():
         return None

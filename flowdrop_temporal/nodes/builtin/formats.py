@@ -72,14 +72,15 @@ def _find_json(text: str) -> Decoded | None:
     for block in _FENCED.findall(text):
         with suppress(NotJsonError):
             return Decoded(data=loads(block), success=True, parse_source="fenced")
-    for span in sorted(_bracketed(text), key=len, reverse=True):  # not the [1] of a footnote
+    # The longest first, so that a footnote's [1] does not win.
+    for span in sorted(_bracketed(text), key=len, reverse=True):
         with suppress(NotJsonError):
             return Decoded(data=loads(span), success=True, parse_source="embedded")
     return None
 
 
 def _bracketed(text: str) -> Iterator[str]:
-    """Outermost spans only, so that a piece of a broken document never passes for all of it."""
+    """Yield the outermost bracketed spans, so that no piece of broken JSON passes for the whole."""
     end = 0
     while opening := _OPENING.search(text, end):
         depth = 0

@@ -48,9 +48,9 @@ def if_else(
         is_exact = strict and not isinstance(data, str)
         is_equal = equal(data, match_text) if is_exact else _equals(data, match_text, fold)
         return decide(branches, is_equal == (operator == "equals"))
-    wanted = _worded(match_text)
+    wanted = _with_boolean_as_word(match_text)
     # A boolean is a word where the author looks for one, and otherwise `1` or nothing, as in PHP.
-    text = _worded(data) if _WORD.search(wanted) else to_text(data)
+    text = _with_boolean_as_word(data) if _WORD.search(wanted) else to_text(data)
     if isinstance(data, bool):
         case_sensitive, fold = False, str.casefold
     if operator == "regex":
@@ -59,7 +59,7 @@ def if_else(
 
 
 def _equals(data: Json, wanted: Json, fold: Callable[[str], str]) -> bool:
-    """As text. Data that is not text also equals what an author would type for it."""
+    """Compare as text. Data that is not text also equals what an author would type for it."""
     if fold(to_text(data)) == fold(to_text(wanted)) or is_word_for(data, wanted):
         return True
     if data is False:
@@ -70,7 +70,7 @@ def _equals(data: Json, wanted: Json, fold: Callable[[str], str]) -> bool:
     return False
 
 
-def _worded(value: Json) -> str:
+def _with_boolean_as_word(value: Json) -> str:
     return str(value).lower() if isinstance(value, bool) else to_text(value)
 
 
@@ -103,7 +103,7 @@ def a_or_b(
 
 
 def decide(branches: list[Json], outcome: Json, default: str | None = None) -> Decision:
-    """The first branch with the outcome as its value. No match is never silent (BR-4)."""
+    """Choose the first branch whose value is the outcome. With no match, the job fails (BR-4)."""
     named = [
         (branch["name"], branch.get("value"))
         for branch in branches

@@ -2,29 +2,30 @@
 
 from typing import Annotated, TypedDict
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.expressions import extract
 from flowdrop_temporal.nodes.builtin.ports import Setting, internal, pure
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 
-Launch = Annotated[Json, internal("__launch__")]
+LaunchPort = Annotated[Json, internal("__launch__")]
+"""The run's `inputs` and `message`, which the engine supplies."""
 
 
 class Event(TypedDict):
-    data: dict[str, Json]
+    data: LaunchInputs
 
 
 @node(**pure("trigger", "inputs", "flowdrop_trigger"))
-def trigger(launch: Launch = None, variant: Setting[str] = "start") -> Event:
+def trigger(launch: LaunchPort = None, variant: Setting[str] = "start") -> Event:
     """Starts a workflow, and gives the run's inputs as `data`."""
-    return Event(data=_data(launch))
+    return Event(data=_launch_inputs(launch))
 
 
 class WorkflowData(TypedDict):
     data: Json
     exists: bool
-    initial_data: dict[str, Json]
+    initial_data: LaunchInputs
     path: str
     workflow_id: str
     pipeline_id: str
@@ -34,17 +35,17 @@ class WorkflowData(TypedDict):
 @node(**pure("get_workflow_data", "inputs"))
 def get_workflow_data(
     context: Context,
-    launch: Launch = None,
+    launch: LaunchPort = None,
     path: Setting[str] = "",
     default_value: Setting[Json] = None,
 ) -> WorkflowData:
     """Gives the run's ids, and its inputs or what a path finds in them."""
-    found = extract("property_path", path, _data(launch))
+    found = extract("property_path", path, _launch_inputs(launch))
     exists = found.matched or not path.strip()
     return WorkflowData(
         data=found.value if exists else default_value,
         exists=exists,
-        initial_data=_data(launch),
+        initial_data=_launch_inputs(launch),
         path=path,
         workflow_id=context.run.workflow_id,
         pipeline_id=context.run_id,
@@ -52,6 +53,6 @@ def get_workflow_data(
     )
 
 
-def _data(launch: Json) -> dict[str, Json]:
+def _launch_inputs(launch: Json) -> LaunchInputs:
     message = {} if launch["message"] is None else {"message": launch["message"]}
     return {**message, **launch["inputs"]}

@@ -10,21 +10,19 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.node_type import ABSENT, Output
 from flowdrop_temporal.jobs.tasks import Iterating
+from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_number, whole
 from flowdrop_temporal.nodes.builtin.ports import (
     MAX_ITEMS,
     Hidden,
     Setting,
-    as_data,
-    as_number,
     internal,
     must_fit,
     pure,
-    whole,
 )
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 
-_ROUND = {
+_FOREACH_OUTPUTS = {
     "current_item": Output(),
     "current_index": Output(schema={"type": "integer"}),
     "total_count": Output(schema={"type": "integer"}),
@@ -41,7 +39,7 @@ _ROUND = {
     **pure("foreach", "logic", "flowdrop_stategraph"),
     label="For each",
     role="iterator",
-    outputs=_ROUND,
+    outputs=_FOREACH_OUTPUTS,
 )
 def foreach(
     items: Json,
@@ -78,7 +76,8 @@ class Sequence(TypedDict):
     step: float
 
 
-Limit = Annotated[float, Field(ge=-1e15, le=1e15)]  # a float holds every whole number in here
+# A float is exact for whole numbers in this range.
+Limit = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 @node(**pure("range", "tools"))
@@ -86,7 +85,7 @@ def number_range(end: Limit, start: Limit = 1, step: Limit = 1) -> Sequence:
     """Makes a list of the numbers from `start` to `end`, both included."""
     if step == 0:
         raise NodeError("step is 0, so the range would never end", code="validation")
-    # As the decimals that were written, or 0.1 + 0.2 would overshoot 0.3.
+    # Count in exact decimals, since in floats 0.1 + 0.2 would overshoot 0.3.
     first, last, stride = (Fraction(str(number)) for number in (start, end, step))
     if (count := max(0, (last - first) // stride + 1)) > MAX_ITEMS:
         raise NodeError(f"the range has more than {MAX_ITEMS:,} numbers", code="limit_exceeded")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypedDict, get_args
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
-from flowdrop_temporal.core.values import Json, dumps
+from flowdrop_temporal.core.values import Json, PortValues, dumps
 from flowdrop_temporal.expressions import (
     Engine,
     ExpressionError,
@@ -19,18 +19,17 @@ from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setti
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 
-Settings = Mapping[str, Json]
 Faults = Iterator[tuple[str, str]]
 DynamicInputs = Annotated[list[Json], setting("dynamicInputs")]
 
 MAX_CPU_SECONDS = 10
-"""For all the expressions of one job. Each has a smaller limit of its own."""
+"""The CPU time for all the expressions of one job. Each has a smaller limit of its own."""
 
 _SENTINELS: dict[str, Json] = {"_NULL_": None, "_EMPTY_ARRAY_": [], "_EMPTY_OBJECT_": {}}
 _NOW, _LITERAL = "_NOW_", "_LITERAL:"
 
 
-class _Allowance:
+class _JobLimits:
     """Stops a job whose many expressions, each within its own limits, add up to too much."""
 
     def __init__(self, context: Context) -> None:
@@ -49,7 +48,7 @@ class _Allowance:
 
 
 def _faults(key: str, engine: Json, expressions: Iterable[Json]) -> Faults:
-    """R11. An unknown engine is for R6 to report."""
+    """Yield a fault for each expression that does not compile (R11). R6 reports a bad engine."""
     for expression in expressions if engine in get_args(Engine) else ():
         try:
             if isinstance(expression, str) and "${{" not in expression:
@@ -75,7 +74,7 @@ def prompt_template(template: Setting[str] = "", variables: Json = {}) -> Prompt
     return Prompt(prompt=prompt, template=template, variables=variables)
 
 
-def _mapped(outputs: Json) -> dict[str, Json]:
+def _expressions_by_port(outputs: Json) -> dict[str, Json]:
     """Each dynamic output's expression."""
     listed = outputs if isinstance(outputs, list) else ()
     maps = (each for each in listed if isinstance(each, dict))
@@ -84,8 +83,8 @@ def _mapped(outputs: Json) -> dict[str, Json]:
     }
 
 
-def _check_mapper(settings: Settings) -> Faults:
-    expressions = _mapped(settings.get("dynamicOutputs")).values()
+def _check_mapper(settings: Mapping[str, Json]) -> Faults:
+    expressions = _expressions_by_port(settings.get("dynamicOutputs")).values()
     return _faults("dynamicOutputs", settings.get("engine"), expressions)
 
 
@@ -95,18 +94,18 @@ def data_mapper(
     inputs: DynamicInputs = [],
     outputs: Annotated[list[Json], setting("dynamicOutputs")] = [],
     engine: Setting[Engine] = "expression_language",
-) -> dict[str, Json]:
+) -> PortValues:
     """Gives each dynamic output the value of its expression, with the inputs as variables."""
-    values, allowance = {}, _Allowance(context)
-    for port, expression in _mapped(outputs).items():
-        allowance.tick()
+    values, limits = {}, _JobLimits(context)
+    for port, expression in _expressions_by_port(outputs).items():
+        limits.tick()
         try:
             is_text = isinstance(expression, str)
             values[port] = evaluate(engine, expression, context.dynamic) if is_text else expression
         except ExpressionError as error:  # LANG-21
             raise ExpressionError(f"the output {port}: {error}") from None
         if port not in context.task.node.hidden:
-            allowance.keep(values[port])
+            limits.keep(values[port])
     return values
 
 
@@ -177,14 +176,14 @@ def data_shaper(
 
     A source may be such a map itself, or `{_source: path, _each: map}` to shape each item.
     """
-    now, allowance = datetime.now(UTC).isoformat(timespec="seconds"), _Allowance(context)
+    now, limits = datetime.now(UTC).isoformat(timespec="seconds"), _JobLimits(context)
 
     def shape(source: Json, scope: Json, *, is_output: bool = True) -> Json:
-        allowance.tick()
+        limits.tick()
         if isinstance(source, list):
             return [shape(each, scope, is_output=is_output) for each in source]
         if not isinstance(source, dict):
-            return allowance.keep(read(source, scope)) if is_output else read(source, scope)
+            return limits.keep(read(source, scope)) if is_output else read(source, scope)
         if "_source" not in source:
             return {key: shape(each, scope, is_output=is_output) for key, each in source.items()}
         if "_each" not in source:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from flowdrop_temporal.nodes.markdown import Parser
 
 MAX_CHARS = 10_000_000
-"""Of a document. Parsing one takes about a hundred times its size in memory."""
+"""The longest document. Parsing one takes about a hundred times its size in memory."""
 
 _SAFE_URL = re.compile(r"(?i)(?:https?|ftp|mailto|tel):|(?![^/?#]*:)")
 _FRONT_MATTER = re.compile(r"(?sm)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$")
@@ -44,7 +44,7 @@ def html_to_markdown(
     strip_placeholder_links: Setting[bool] = False,
 ) -> Markdown:
     """Converts HTML to Markdown, leaving out scripts, styles and the page's title."""
-    with _extra():
+    with _needs_markup_extra():
         from flowdrop_temporal.nodes.pages import Converter
 
     converter = Converter(heading_style, bold_style, italic_style, strip_placeholder_links)
@@ -123,7 +123,7 @@ def markdown_extractor(context: Context, text: Json = "") -> Parts:
 
 
 @contextmanager
-def _extra() -> Iterator[None]:
+def _needs_markup_extra() -> Iterator[None]:
     try:
         yield
     except ImportError:
@@ -149,14 +149,14 @@ def _document(port: str, value: Json) -> str:
 
 
 def _parser(text: str) -> "Parser":
-    with _extra():
+    with _needs_markup_extra():
         from flowdrop_temporal.nodes.markdown import Parser
 
     return Parser(text)
 
 
 def _front_matter(text: str, max_bytes: int) -> tuple[dict[str, Json], str]:
-    """What is between two rules at the top is front matter only if it is a YAML map."""
+    """Split off the front matter: what is between two `---` at the top, if it is a YAML map."""
     if block := _FRONT_MATTER.match(text):
         with suppress(ValueError):
             if isinstance(found := plain_yaml.loads(block[1], max_bytes=max_bytes), dict):
@@ -165,7 +165,7 @@ def _front_matter(text: str, max_bytes: int) -> tuple[dict[str, Json], str]:
 
 
 def _is_heading(token: "Token") -> bool:
-    """Of the document itself, rather than of a quotation or a list item."""
+    """Whether the token opens a heading of the document, not one in a quotation or a list."""
     return token.type == "heading_open" and token.level == 0
 
 

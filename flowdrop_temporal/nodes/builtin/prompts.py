@@ -11,7 +11,8 @@ from flowdrop_temporal.core.values import Json, identity, type_name
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data, pure
+from flowdrop_temporal.nodes.builtin.loose_values import as_data
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 
@@ -102,7 +103,7 @@ def choice_input(
 
 
 def _unmasked(selected: Json, options: Json, context: Context, *, multiple: bool) -> Json:
-    """The person saw the options with their secrets masked. The next node gets them whole."""
+    """The chosen options with their secrets, which were masked for the person who chose."""
     if not context.secrets.are_known:
         return selected
     values = (_option(each)["value"] for each in as_data("options", options, list))

@@ -14,11 +14,12 @@ from flowdrop_temporal.core.values import Json, identity
 from flowdrop_temporal.expressions import parse_date, php_date, to_text
 from flowdrop_temporal.expressions.dates import zone_named
 from flowdrop_temporal.expressions.php import is_word_for, numeric
-from flowdrop_temporal.nodes.builtin.ports import Setting, as_items, as_number, pure
+from flowdrop_temporal.nodes.builtin.loose_values import as_items, as_number
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure
 from flowdrop_temporal.nodes.contract import node
 
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP, traps=[])
-"""Has digits enough for the largest float, to the most decimal places."""
+"""A decimal context with enough digits for the largest float at the most decimal places."""
 
 _ARITHMETIC: dict[str, Callable[[list[Decimal]], Decimal]] = {
     "add": lambda numbers: sum(numbers, Decimal()),
@@ -62,7 +63,7 @@ def calculator(
 
 
 def _calculate(operation: str, numbers: list[float], places: int) -> float:
-    """On the decimals that were written, so that 1.005 rounds to 1.01, as in PHP."""
+    """Calculate in exact decimals, so that 1.005 rounds to 1.01, as in PHP."""
     if operation == "divide" and 0 in numbers[1:]:
         raise NodeError("it divides by zero", code="arithmetic_error")
     with localcontext(_EXACT):
@@ -75,19 +76,19 @@ def _calculate(operation: str, numbers: list[float], places: int) -> float:
 
 
 def _rank(value: Json) -> tuple[int, Json]:
-    """Null comes first, then numbers, also if they are written as text, then all else as text."""
+    """A key that orders null first, then numbers (also those in text), then all else as text."""
     if (number := numeric(value)) is not None:
         return 1, number
     return (0, 0) if value is None else (2, _spelled(value))
 
 
-def _place(value: Json) -> tuple[int, Json, str]:
-    """In a sort. Texts that spell one number, such as "0420" and "420", go in the order of text."""
+def _sort_key(value: Json) -> tuple[int, Json, str]:
+    """The sort key. Texts that spell the same number, such as "0420" and "420", sort as text."""
     return *_rank(value), value if isinstance(value, str) else ""
 
 
 def _spelled(value: Json) -> str:
-    """As an author would type it into a setting."""
+    """The value as an author would type it into a setting."""
     return str(value).lower() if isinstance(value, bool) else to_text(value)
 
 
@@ -105,8 +106,8 @@ def _contains(found: Json, wanted: Json) -> bool:
     return is_word_for(found, wanted) or _spelled(wanted) in _spelled(found)
 
 
-def _below(left: Json, right: Json) -> bool:
-    """Only like with like: `"n/a"` is neither more nor less than 5."""
+def _is_less(left: Json, right: Json) -> bool:
+    """Whether `left` is less and of the same kind: `"n/a"` is neither more nor less than 5."""
     first, second = _rank(left), _rank(right)
     return first[0] == second[0] and first < second
 
@@ -117,8 +118,8 @@ _CONDITIONS: dict[str, Callable[[Json, Json], bool]] = {
     "contains": _contains,
     "starts_with": lambda found, wanted: _spelled(found).startswith(_spelled(wanted)),
     "ends_with": lambda found, wanted: _spelled(found).endswith(_spelled(wanted)),
-    "greater_than": lambda found, wanted: _below(wanted, found),
-    "less_than": _below,
+    "greater_than": lambda found, wanted: _is_less(wanted, found),
+    "less_than": _is_less,
 }
 
 
@@ -154,7 +155,9 @@ def data_operations(
         case "filter":
             result = [item for field, item in pairs if _CONDITIONS[condition](field, value)]
         case "sort":
-            pairs.sort(key=lambda pair: _place(pair[0]), reverse=to_text(value).lower() == "desc")
+            pairs.sort(
+                key=lambda pair: _sort_key(pair[0]), reverse=to_text(value).lower() == "desc"
+            )
             result = [item for _, item in pairs]
         case "group":
             result = {}

@@ -7,13 +7,14 @@ from pydantic import Field
 
 from flowdrop_temporal.core.errors import InputError, NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs, PortValues
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, Answered, Child, ChildReport, MapItems
-from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
+from flowdrop_temporal.nodes.builtin.loose_values import as_data
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.context import Context, Interrupt
 from flowdrop_temporal.nodes.contract import node
 
@@ -30,7 +31,7 @@ _SUCCESSES = ("completed", "running")
 @node(executor=SUB_WORKFLOW, category="workflows", pure=True)
 def sub_workflow(
     context: Context, mode: Annotated[Mode, setting("executionMode")] = "job"
-) -> dict[str, Json]:
+) -> PortValues:
     """Runs a workflow, whose inputs and outputs are this node's ports."""
     if not context.answered:
         child = Child(_MODES[mode], _run_id(context), *_launch(context, context.dynamic))
@@ -129,7 +130,7 @@ def map_items(
     return Mapped(results=report.outputs["results"], errors=report.outputs["errors"])
 
 
-def _launch(context: Context, given: Json, place: str = "") -> tuple[dict[str, Json], str | None]:
+def _launch(context: Context, given: Json, place: str = "") -> tuple[LaunchInputs, str | None]:
     """The child's inputs and message. A value that is no object goes to its only input, if it has
     one. A child that declares none gets whatever is given, for its `trigger` node to read.
     """
@@ -156,7 +157,7 @@ def _launch(context: Context, given: Json, place: str = "") -> tuple[dict[str, J
 
 
 def _run_id(context: Context) -> str:
-    """The same if this task runs twice, and another for each retry of the job."""
+    """The child's run id. It is the same if this task runs twice, and new for each retry."""
     contract = context.task.node.child
     assert contract
     stem = re.sub(r"[^\w.-]", "-", contract.workflow_id[:100])

@@ -14,7 +14,7 @@ from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 
 MAX_LOGGED = 10_000
-"""Characters of a message that reach the log."""
+"""The most characters of a message that are logged."""
 
 _log = logging.getLogger("flowdrop_temporal.logger")
 
