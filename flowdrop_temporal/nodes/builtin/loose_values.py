@@ -7,13 +7,12 @@ from typing import TypeVar
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json, NotJsonError, loads, type_name
 from flowdrop_temporal.expressions.php import numeric
-from flowdrop_temporal.nodes.builtin.ports import (
 
 T = TypeVar("T")
 
 
 def as_data(port: str, value: Json, kind: type[T]) -> T:
-    """Read a list or an object, also from JSON text. Any of PHP's empty values gives an empty one."""
+    """Read a list or an object, also from JSON text or from any of PHP's empty values."""
     if (value := _decoded(value)) in (None, "", [], {}):
         return kind()
     if not isinstance(value, kind):
