@@ -5,7 +5,7 @@ import pytest
 from tests.chaos.stampede import stampede
 from tests.chaos.storm import storm
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.server, pytest.mark.timeout(600)]
 
 
 @pytest.mark.rule("INT-19", "INT-20")

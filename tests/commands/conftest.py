@@ -25,10 +25,15 @@ def queue():
 
 
 @pytest.fixture
-def cli(server, remote, queue, tmp_path):
+def address(server):
+    return server.address
+
+
+@pytest.fixture
+def cli(address, remote, queue, tmp_path):
     return ForkedCli(
         tmp_path,
-        TEMPORAL_ADDRESS=server.address,
+        TEMPORAL_ADDRESS=address,
         FLOWDROP_TASK_QUEUE=queue,
         FLOWDROP_TRUSTED_HOSTS=remote.host,
         FLOWDROP_HOME=tmp_path / "home",

@@ -20,17 +20,11 @@ NODE_TYPE = "{id: take_payment, label: Pay, enabled: true, executor_plugin: 'sho
 
 
 @pytest.fixture
-def unreachable():
+def address():
     """A port that is ours, and on which nothing listens."""
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{reserved.getsockname()[1]}"
-
-
-@pytest.fixture
-def cli(cli, unreachable):
-    cli.env["TEMPORAL_ADDRESS"] = unreachable
-    return cli
 
 
 async def test_validate_tells_every_fault_of_a_folder_at_once(cli, write):
@@ -139,13 +133,13 @@ async def test_a_bad_setting_is_named_and_its_value_is_not_repeated(cli, name, v
     assert name in message and "s3cret" not in message
 
 
-async def test_an_unreachable_server_is_named(cli, write, unreachable):
+async def test_an_unreachable_server_is_named(cli, write, address):
     message, data, doctor = await asyncio.gather(
         cli.refuses("worker", FLOWDROP_LOG_LEVEL="ERROR"),
         cli("run", write(GOOD), "-i", "n=1", "--json", status=2),
         cli("doctor", "--json", status=1),
     )
-    assert f"cannot reach Temporal at {unreachable}: connection refused" in message
+    assert f"cannot reach Temporal at {address}: connection refused" in message
     assert data.json == {"success": False, "error": message[7:-1], "error_code": "UNAVAILABLE"}
     assert doctor.json == [{"name": "server", "status": "failed", "detail": message[7:-1]}]
 

@@ -4,8 +4,10 @@ import ast
 import re
 import subprocess
 import sys
+import tomllib
 from functools import cache
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -51,6 +53,17 @@ def test_every_error_is_public_drawn_in_the_tree_and_has_its_own_code():
 def test_the_settings_page_has_a_row_for_each_setting():
     rows = re.findall(r"(?m)^\| `FLOWDROP_(\w+)` ", (ROOT / "docs" / "settings.md").read_text())
     assert sorted(rows) == sorted(map(str.upper, Settings.model_fields))
+
+
+def test_the_lock_has_a_version_that_fits_each_requirement():
+    """An installed environment goes on working after they part, and only a new install fails."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
+    pins = re.findall(r"(?m)^(\S+)==(\S+)", (ROOT / "requirements.lock").read_text())
+    locked = {canonicalize_name(name): version for name, version in pins}
+    for each in map(Requirement, wanted):
+        if each.name != project["name"]:
+            assert locked[canonicalize_name(each.name)] in each.specifier, each
 
 
 def python(code, *words, **options):
