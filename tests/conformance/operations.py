@@ -1,7 +1,7 @@
 """The operations of the conformance cases: each takes a case's `given`, and gives its outcome."""
 
 from flowdrop_temporal import NodeError, parse_workflow
-from flowdrop_temporal.graph import manifest
+from flowdrop_temporal.graph import input_checks, manifest
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow, plan_node
 from flowdrop_temporal.graph.contract import input_schemas
@@ -52,8 +52,8 @@ async def collect_outputs(given):
 async def resolve_launch_inputs(given):
     contract = _bound(given["inputs"], "input_ports").contract
     try:
-        manifest.check_inputs(contract, given["supplied"])
-    except manifest.RefusedInputs as refusal:
+        input_checks.check_inputs(contract, given["supplied"])
+    except input_checks.RefusedInputs as refusal:
         return {"refused": {"stage": refusal.stage, "inputs": refusal.inputs}}
     return {"initialData": manifest.initial_data(contract, given["supplied"])}
 
