@@ -70,7 +70,7 @@ def shown(value: T, key: str | None) -> T:
 
 def escaped(value: T, key: str | None) -> T:
     """Escape what looks like a marker, so that outside text reaches the next node unchanged."""
-    # `dumps`, as a node may return a value that cannot be pickled.
+    # Not `are_in`, as a node may return a value that cannot be pickled.
     if not (key and opening(key).encode() in dumps(value)):
         return value
     return with_texts(value, lambda text: text.replace(opening(key), marker(key, ESCAPE)))

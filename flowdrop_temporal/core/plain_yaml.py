@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import yaml
 
-from flowdrop_temporal.core.values import IN_A_FENCE, MAX_DEPTH, Json
+from flowdrop_temporal.core.values import IN_A_FENCE, MAX_DEPTH, Json, JsonObject
 
 MAX_ALIASED_VALUES = 100_000
 """How many values a document's aliases may expand to, since a reader visits every copy."""
@@ -155,9 +155,9 @@ class _DocumentBuilder:
     def _list(self, depth: int) -> list[Json]:
         return [self._value(event, depth) for event in self._members()]
 
-    def _map(self, depth: int) -> dict[str, Json]:
-        parents: list[dict[str, Json]] = []
-        own: dict[str, Json] = {}
+    def _map(self, depth: int) -> JsonObject:
+        parents: list[JsonObject] = []
+        own: JsonObject = {}
         for key in self._members():
             if not isinstance(key, yaml.ScalarEvent):
                 _refuse(key, "a key is not text. A value that begins with { needs quotes")

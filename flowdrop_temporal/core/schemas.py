@@ -4,7 +4,7 @@ the check has limits of time and memory.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Violation:
     message: str
 
 
-def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
+def violations(schema: JsonSchema, value: Json) -> list[Violation]:
     """Every constraint that `value` breaks; `type` or `enum` alone if it breaks one (CFG-10)."""
     if not schema or _asks_only_for_type_of(value, schema):
         return []
@@ -69,7 +69,7 @@ def violations(schema: Mapping[str, Json], value: Json) -> list[Violation]:
     except (UnknownType, ArithmeticError, AttributeError, TypeError, ValueError):
         # A $ref can lead to a place where `schema_fault` expects no schema, such as an example.
         return [Violation("$schema", "cannot be checked, as its schema is malformed")]
-    # A nested value's message begins with "at".
+    # Only for the value itself: the message about a nested value begins with "at".
     if found and found[0].keyword in _FIRST and found[0].message.startswith("must"):
         del found[1:]
     return list(dict.fromkeys(found))
@@ -114,7 +114,7 @@ def repaired_schema(schema: Json) -> Json:
     return fixed
 
 
-def repaired_setting(setting: Json, schema: Mapping[str, Json]) -> Json:
+def repaired_setting(setting: Json, schema: JsonSchema) -> Json:
     """The setting, with an empty `[]` or `{}` changed to the kind that its schema asks for."""
     if setting in ([], {}) and schema.get("type") in ("array", "object"):
         return [] if schema["type"] == "array" else {}
@@ -125,7 +125,7 @@ def _allowance() -> AbstractContextManager[CpuAllowance]:
     return (_shared.get() or CpuAllowance()).resumed()
 
 
-def _asks_only_for_type_of(value: Json, schema: Mapping[str, Json]) -> bool:
+def _asks_only_for_type_of(value: Json, schema: JsonSchema) -> bool:
     """A shortcut for most parameters: the library would take longer than most nodes do."""
     names = (type_name(value), "integer" if type(value) is int else None)
     return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)

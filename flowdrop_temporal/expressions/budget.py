@@ -48,7 +48,7 @@ class _Budget:
     def sweep(self) -> None:
         """Let go of what nothing else refers to, so that `text = text ~ more` counts once."""
         for key in reversed(list(self.held)):
-            # One reference from `held`, one from this call.
+            # Two references are ours: the one in `held`, and the argument of this call.
             if sys.getrefcount(self.held[key]) <= 2:
                 self.held_bytes -= _size(self.held.pop(key))
         if self.held_bytes > MAX_MEMORY_BYTES:

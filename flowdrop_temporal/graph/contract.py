@@ -10,7 +10,7 @@ from flowdrop_temporal.core.values import Json, JsonSchema
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.plan import Contract
-from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.graph.workflow import ManifestEntry, Workflow
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
 KEYWORDS = (*_STRUCTURE, "minimum", "maximum", "minLength", "maxLength", "pattern")
@@ -48,7 +48,7 @@ def input_schemas(
     return schemas
 
 
-def constraints(workflow: Workflow, entry: Mapping[str, Json]) -> JsonSchema:
+def constraints(workflow: Workflow, entry: ManifestEntry) -> JsonSchema:
     """What the workflow's own file asks of an input, as plain JSON Schema."""
     return dict(repaired_schema(_only_constraints(_schema_in_file(workflow, entry) or {})))
 
@@ -71,7 +71,7 @@ def check_schemas(workflow: Workflow) -> Iterator[Problem]:
                 yield Problem("R4_SCHEMA_INVALID", f"{name} {each.message}", at)
 
 
-def _schema_in_file(workflow: Workflow, entry: Mapping[str, Json]) -> JsonSchema | None:
+def _schema_in_file(workflow: Workflow, entry: ManifestEntry) -> JsonSchema | None:
     """The input's schema as the file has it, in the manifest entry or in `parameter_schema`."""
     if isinstance(own := entry.get("schema"), dict):
         return own
@@ -134,7 +134,7 @@ def structure_only(schema: Json) -> JsonSchema:
     return kept
 
 
-def annotations(port: Mapping[str, Json], entry: Mapping[str, Json]) -> JsonSchema:
+def annotations(port: JsonSchema, entry: ManifestEntry) -> JsonSchema:
     """Merge annotations: the entry's replace the port's, and `null` removes one (MAN-6)."""
     merged = {key: entry.get(key, port.get(key)) for key in _ANNOTATIONS}
     return {key: value for key, value in merged.items() if value is not None}

@@ -6,7 +6,7 @@ from typing import Literal
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import InputError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
-from flowdrop_temporal.core.values import Json, dumps, equal, type_name
+from flowdrop_temporal.core.values import Json, JsonSchema, LaunchInputs, dumps, equal, type_name
 from flowdrop_temporal.graph.plan import Contract
 
 
@@ -26,7 +26,7 @@ class RefusedInputs(InputError):
         self.stage, self.inputs = stage, list(faults)
 
 
-def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
+def check_inputs(contract: Contract, inputs: LaunchInputs) -> None:
     """Check for undeclared inputs, then missing ones, then wrong values (MAN-15).
 
     The error lists every input that fails the first check to find one.
@@ -52,7 +52,7 @@ def check_inputs(contract: Contract, inputs: Mapping[str, Json]) -> None:
         raise RefusedInputs("value", faults, contract)
 
 
-def _fault(schema: Mapping[str, Json], value: Json) -> str | None:
+def _fault(schema: JsonSchema, value: Json) -> str | None:
     """Check `type` and `enum` (MAN-16). The port's other constraints are checked by its job."""
     wanted, actual = schema.get("type"), type_name(value)
     if wanted in ("array", "object"):

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.core.values import JsonObject, LaunchInputs, PortValues
 from flowdrop_temporal.graph.plan import Contract, DeclaredInput, OutputBinding
-from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.graph.workflow import ManifestEntry, Workflow
 
 
-def is_well_formed(entry: Mapping[str, Json]) -> bool:
+def is_well_formed(entry: ManifestEntry) -> bool:
     """Whether an entry has a name, and either both a node and a port or neither (MAN-8)."""
     given = ["name", *(("node_id", "port") if entry.keys() & {"node_id", "port"} else ())]
     return all(isinstance(entry.get(key), str) and entry[key] for key in given)
@@ -39,7 +39,7 @@ def bindings(workflow: Workflow) -> list[OutputBinding]:
 
 
 def initial_data(
-    contract: Contract, inputs: Mapping[str, Json], message: str | None = None
+    contract: Contract, inputs: LaunchInputs, message: str | None = None
 ) -> dict[str, PortValues]:
     """Route a launch's inputs and message to their ports, by node id (MAN-11)."""
     data = {node: {"message": message} for node in contract.chat_nodes if message is not None}
@@ -50,8 +50,8 @@ def initial_data(
 
 
 def collect_outputs(
-    outputs: Sequence[OutputBinding], produced: Mapping[str, Mapping[str, Json]]
-) -> dict[str, Json]:
+    outputs: Sequence[OutputBinding], produced: Mapping[str, PortValues]
+) -> JsonObject:
     """MAN-17: an output that was not produced is left out, never `null`."""
     return {
         each.name: produced[each.node][each.port]

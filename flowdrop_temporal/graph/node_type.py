@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, TypeAlias
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig
 
 
 class Absent(Enum):
@@ -21,7 +21,7 @@ ABSENT = Absent.ABSENT
 class Parameter:
     """A value that a node takes: from a wire if `connectable`, from config if `configurable`."""
 
-    schema: Mapping[str, Json] = field(default_factory=dict)
+    schema: JsonSchema = field(default_factory=dict)
     default: Json = ABSENT  # the effective default (CFG-3)
     connectable: bool = False
     configurable: bool = False
@@ -34,7 +34,7 @@ class Parameter:
 class Output:
     """An output port of a node type."""
 
-    schema: Mapping[str, Json] = field(default_factory=dict)
+    schema: JsonSchema = field(default_factory=dict)
     exposed: bool = True  # unless the node overrides it (EXPO-2)
     enabled: bool = True  # if not, no node can expose it (EXPO-13)
 
@@ -48,7 +48,7 @@ class ConfirmationPolicy:
     dynamic: bool = False
 
 
-ExpressionCheck: TypeAlias = Callable[[Mapping[str, Json]], Iterable[tuple[str, str]]]
+ExpressionCheck: TypeAlias = Callable[[NodeConfig], Iterable[tuple[str, str]]]
 """Given a node's settings, yields a config key and a message for each bad expression (R11)."""
 
 

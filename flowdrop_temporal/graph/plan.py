@@ -104,7 +104,7 @@ class Loop:
     head: str
     body: list[str]  # with the head, and with the target of each of its loopback edges
     max_rounds: int = 100
-    # If so, running out of rounds fails the run.
+    # The author did not set `max_rounds`, so running out of rounds fails the run.
     is_default_budget: bool = field(default=False, metadata=ADDED)
     # Edges that end a `foreach` with no results. Only a plan from before `break` has any.
     exits: list[PlanEdge] = field(default_factory=list, metadata=ADDED)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flowdrop_temporal.core.errors import Problem
-from flowdrop_temporal.core.values import JsonObject
 from flowdrop_temporal.graph.ambiguous_paths import ambiguous_paths
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, plan_edge
 from flowdrop_temporal.graph.suggestions import did_you_mean
-from flowdrop_temporal.graph.workflow import Edge, Side, Workflow
+from flowdrop_temporal.graph.workflow import Edge, ManifestEntry, Side, Workflow
 
 _ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
 _RESERVED_NAME = re.compile(r"__\w+__")
@@ -116,7 +115,7 @@ def _check_end(
 
 def check_manifest(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Iterator[Problem]:
     nodes = [node.id for node in workflow.nodes]
-    sides: dict[Side, list[JsonObject]] = {
+    sides: dict[Side, list[ManifestEntry]] = {
         "input": workflow.inputs,
         "output": workflow.outputs,
     }

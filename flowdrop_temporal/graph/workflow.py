@@ -10,6 +10,10 @@ from flowdrop_temporal.core.values import Json, JsonObject, NodeConfig
 Side: TypeAlias = Literal["input", "output"]
 Origin: TypeAlias = Literal["file", "short_form", "request"]
 
+ManifestEntry: TypeAlias = JsonObject
+"""A declared input or output as the file has it (MAN-2): `name`, `node_id`, `port` and more."""
+
+
 _SIDE_IN_HANDLE = re.compile("-(?:input|output)-")
 
 
@@ -70,8 +74,8 @@ class Workflow:
     description: str = ""
     nodes: list[GraphNode] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    inputs: list[JsonObject] = field(default_factory=list)  # manifest entries (MAN-2)
-    outputs: list[JsonObject] = field(default_factory=list)
+    inputs: list[ManifestEntry] = field(default_factory=list)
+    outputs: list[ManifestEntry] = field(default_factory=list)
     settings: JsonObject = field(default_factory=dict)  # `metadata.orchestrator_settings`
     origin: Origin = "file"
     repairs: list[Problem] = field(default_factory=list)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
-from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.nodes.secrets import Secrets
 
 
 def resolve(
-    node: PlanNode, inputs: Mapping[str, Json], declared: Mapping[str, Parameter], secrets: Secrets
+    node: PlanNode, inputs: PortValues, declared: Mapping[str, Parameter], secrets: Secrets
 ) -> PortValues | None:
     """The value of each parameter, or `None` if the job is to be skipped (CFG-21).
 
@@ -48,7 +48,7 @@ def resolve(
     return values
 
 
-def wired(node: PlanNode, inputs: Mapping[str, Json]) -> PortValues:
+def wired(node: PlanNode, inputs: PortValues) -> PortValues:
     """The wired values that reach an open port, directly or in the `input` bundle (CFG-16, 17)."""
     bundle = inputs.get("input")
     if isinstance(bundle, dict) and "input" not in node.ports:

@@ -1,13 +1,13 @@
 """Nodes that evaluate an author's expressions. Any error in one fails the job (LANG-29)."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from time import thread_time
 from typing import Annotated, Literal, TypedDict, get_args
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
-from flowdrop_temporal.core.values import Json, PortValues, dumps
+from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, PortValues, dumps
 from flowdrop_temporal.expressions import (
     Engine,
     ExpressionError,
@@ -83,7 +83,7 @@ def _expressions_by_port(outputs: Json) -> dict[str, Json]:
     }
 
 
-def _check_mapper(settings: Mapping[str, Json]) -> Faults:
+def _check_mapper(settings: NodeConfig) -> Faults:
     expressions = _expressions_by_port(settings.get("dynamicOutputs")).values()
     return _faults("dynamicOutputs", settings.get("engine"), expressions)
 
@@ -168,7 +168,7 @@ def data_shaper(
     context: Context,
     data: Json = None,
     mapping: Setting[dict[str, Json]] = {},
-    schema: Setting[dict[str, Json]] = {},
+    schema: Setting[JsonSchema] = {},
     mode: Annotated[Literal["strict", "soft", "none"], setting("validationMode")] = "soft",
     engine: Setting[Engine] = "property_path",
 ) -> Shaped:
