@@ -18,7 +18,7 @@ from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
 from flowdrop_temporal.client.rpc import new_id
 from flowdrop_temporal.core.errors import InputError, NotFoundError
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import LaunchInputs
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder, load_workflow
@@ -44,7 +44,7 @@ class RunArguments:
     @asynccontextmanager
     async def connected(
         self, *, checks_inputs: bool = True
-    ) -> AsyncIterator[tuple[FlowDrop, Plan, dict[str, Json]]]:
+    ) -> AsyncIterator[tuple[FlowDrop, Plan, LaunchInputs]]:
         settings, nodes = Settings.load(), nodes_of(self.nodes)
         workflow, stubs = load_workflow(self.file), options.stubs_of(self.stubs)
         folder = options.folder_of(self.file, self.workflows)
@@ -53,7 +53,7 @@ class RunArguments:
             load_folder(folder).workflows if folder else {},
         )
 
-        def prepared(catalogue: Catalogue) -> tuple[Plan, dict[str, Json]]:
+        def prepared(catalogue: Catalogue) -> tuple[Plan, LaunchInputs]:
             plan = compile_workflow(workflow, catalogue, workflows=others, stubs=stubs)
             inputs = self._inputs(plan)
             if checks_inputs:
@@ -67,7 +67,7 @@ class RunArguments:
             others = flowdrop.workflows | others
             yield flowdrop, *(early or prepared(flowdrop.plugin.catalogue))
 
-    def _inputs(self, plan: Plan) -> dict[str, Json]:
+    def _inputs(self, plan: Plan) -> LaunchInputs:
         inputs = options.json_of("{}" if self.inputs is None else self.inputs, "--inputs")
         if not isinstance(inputs, dict):
             raise InputError("--inputs must be a JSON object")

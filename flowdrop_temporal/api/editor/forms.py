@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, JsonSchema
 
 _MAX_NESTED_CLASSES = 4
 
 
-def flattened(schema: Mapping[str, Json]) -> dict[str, Json]:
+def flattened(schema: Mapping[str, Json]) -> JsonSchema:
     """Replace each `$ref` of a valid schema by its definition, and `X | None` by `X`."""
-    found: dict[str, Json] = _flat(dict(schema), schema.get("$defs", {}), ())
+    found: JsonSchema = _flat(dict(schema), schema.get("$defs", {}), ())
     return found
 
 
-def _flat(part: Json, classes: dict[str, Json], within: tuple[str, ...]) -> Json:
+def _flat(part: Json, classes: JsonSchema, within: tuple[str, ...]) -> Json:
     if not isinstance(part, dict):
         return part
     made = {key: part[key] for key in part if key not in ("$defs", "$ref")}

@@ -13,11 +13,11 @@ from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.editor.lanes import PIN, lane_of
 from flowdrop_temporal.api.replies import PublishedInterface
-from flowdrop_temporal.core.values import Json, equal
+from flowdrop_temporal.core.values import Json, JsonSchema, equal
 from flowdrop_temporal.graph.contract import annotations, constraints, structure_only
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
-from flowdrop_temporal.graph.workflow import Side, Workflow
+from flowdrop_temporal.graph.workflow import ManifestEntry, Side, Workflow
 
 Instances = Mapping[str, NodeInstance]
 EmptyList = Annotated[list[Json], Field(max_length=0)]
@@ -43,9 +43,9 @@ class InterfaceEntry(BaseModel):
     examples: list[Json] | None = None
     required: bool | None = None
 
-    def stored(self, side: Side) -> dict[str, Json]:
+    def stored(self, side: Side) -> ManifestEntry:
         """This entry as a manifest stores it (MAN-20)."""
-        entry: dict[str, Json] = {"name": self.id}
+        entry: ManifestEntry = {"name": self.id}
         for binding in self.bindings:
             entry |= {"node_id": binding.node, "port": binding.port}
         if schema := dict(self.declared or {}) | ({PIN: self.lane} if self.lane else {}):
@@ -159,7 +159,7 @@ def _port_schemas(workflow: Workflow) -> dict[tuple[Side, str], Json]:
 
 def _sources(
     workflow: Workflow, instances: Instances, side: Side
-) -> Iterator[tuple[dict[str, Json], dict[str, Json]]]:
+) -> Iterator[tuple[ManifestEntry, JsonSchema]]:
     """Each entry with its schema: the one that it declares, else its port's (MAN-5)."""
     for entry in filter(is_well_formed, workflow.inputs if side == "input" else workflow.outputs):
         schema: Mapping[str, Json] = {}

@@ -8,7 +8,7 @@ from flowdrop_temporal.api.editor.forms import flattened
 from flowdrop_temporal.api.editor.lanes import CONTROL, PIN, first_type, lane_of
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
 from flowdrop_temporal.core.schemas import schema_fault
-from flowdrop_temporal.core.values import Json, dumps, loads, type_name
+from flowdrop_temporal.core.values import Json, JsonSchema, dumps, loads, type_name
 from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance, named_entries
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
@@ -33,11 +33,11 @@ _CATEGORIES = {  # the icon, the colour and the description
 }
 _STARTS = "flowdrop_trigger:"  # the executors of start nodes
 _CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5
-_COMMON_CONFIG: dict[str, dict[str, Json]] = {  # SCH-21
+_COMMON_CONFIG: dict[str, JsonSchema] = {  # SCH-21
     "instanceTitle": {"type": "string", "title": "Title"},
     "instanceDescription": {"type": "string", "title": "Description"},
 }
-_JOB_CONFIG: dict[str, dict[str, Json]] = {
+_JOB_CONFIG: dict[str, JsonSchema] = {
     "maxRetries": {"title": "Retries", **RESERVED_CONFIG["maxRetries"]},
     "retryBackoff": {"title": "Seconds before a retry", **RESERVED_CONFIG["retryBackoff"]},
     "onFailure": {"title": "On failure", "type": "string", **RESERVED_CONFIG["onFailure"]},
@@ -84,7 +84,7 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     )
 
 
-def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
+def _inputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:
     wired = {
         name: _schema(each)
         for name, each in type.parameters.items()
@@ -107,7 +107,7 @@ def _inputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
     yield from (each for each in reserved.items() if each[0] not in wired)
 
 
-def _outputs(type: NodeType) -> Iterator[tuple[str, dict[str, Json]]]:
+def _outputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:
     given = {name: flattened(each.schema) for name, each in type.outputs.items() if each.enabled}
     if type.unified_output:  # SCH-18
         shown = ", ".join(name for name in given if type.outputs[name].exposed)
@@ -133,11 +133,11 @@ def _fixed_branches(type: NodeType) -> list[str]:
     return [each["name"] for each in named_entries(branches.default)]
 
 
-def _reserved(lane: str, order: int, description: str) -> dict[str, Json]:
+def _reserved(lane: str, order: int, description: str) -> JsonSchema:
     return {PIN: lane, "x-port-order": order, "description": description}
 
 
-def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -> list[Port]:
+def _ports(type: NodeType, side: Side, schemas: Mapping[str, JsonSchema]) -> list[Port]:
     """One side's ports, exposed as on a node that overrides no exposure (SCH-8, SCH-27)."""
     plain = NodeInstance(GraphNode("", 0, type.id, None, "", {}), type)
     ports = []
@@ -160,7 +160,7 @@ def _ports(type: NodeType, side: Side, schemas: Mapping[str, dict[str, Json]]) -
     return ports
 
 
-def _field(name: str, parameter: Parameter) -> dict[str, Json]:
+def _field(name: str, parameter: Parameter) -> JsonSchema:
     """A parameter's form field. It gets a single `type`, by which the editor picks a control."""
     field = {"title": _label(name), **_schema(parameter)}
     if name in _CONFIG_ONLY:
@@ -174,7 +174,7 @@ def _field(name: str, parameter: Parameter) -> dict[str, Json]:
     return field
 
 
-def _schema(parameter: Parameter) -> dict[str, Json]:
+def _schema(parameter: Parameter) -> JsonSchema:
     default = {} if parameter.default is ABSENT else {"default": parameter.default}
     return flattened(parameter.schema) | default
 

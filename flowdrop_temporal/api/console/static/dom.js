@@ -33,10 +33,10 @@ export const uniqueId = () => `id-${++count}`;
 /**
  * Returns a function that shows a list of items with ids in `container`. Only an item whose
  * `version` has changed is drawn again, so a refresh disturbs no typing, selection or focus.
- * With `mend`, such an item keeps its element too, and `mend` brings that up to date. An item that
+ * With `update`, such an item keeps its element too, and `update` brings that up to date. An item that
  * goes leaves the focus to the one that takes its place.
  */
-export function keyed(container, draw, version, mend) {
+export function keyed(container, draw, version, update) {
   let shown = new Map();
   return (items) => {
     const next = new Map();
@@ -44,8 +44,8 @@ export function keyed(container, draw, version, mend) {
     const focused = [...shown.keys()][place];
     for (const item of items) {
       const [old, current] = [shown.get(item.id), version(item)];
-      if (mend && old && old.version !== current) {
-        mend(old.element, item);
+      if (update && old && old.version !== current) {
+        update(old.element, item);
         old.version = current;
       }
       const entry = old?.version === current ? old : { version: current, element: draw(item) };
@@ -58,8 +58,8 @@ export function keyed(container, draw, version, mend) {
       else container.insertBefore(element, cursor);
     }
     if (place >= 0 && !hasFocus(container)) {
-      const heir = next.get(focused) ?? [...next.values()][Math.min(place, next.size - 1)];
-      if (heir) focusItem(heir.element);
+      const successor = next.get(focused) ?? [...next.values()][Math.min(place, next.size - 1)];
+      if (successor) focusItem(successor.element);
       if (!hasFocus(container)) focusAround(container);
     }
     shown = next;
