@@ -1,18 +1,14 @@
-from datetime import timedelta
 from functools import partial
 
 import pytest
 
-from flowdrop_temporal.client import rpc
 from tests.api.server import TOKENS, served
-from tests.support.runs import PATIENCE
 from tests.support.steps import Steps
 
 
 @pytest.fixture(autouse=True)
-def _slow_workers_are_waited_for(monkeypatch):
+def _slow_workers_are_waited_for(patient):
     """Or on a loaded machine a 200 would become a 202."""
-    monkeypatch.setattr(rpc, "WORKER_PATIENCE", timedelta(seconds=PATIENCE / 2))
 
 
 @pytest.fixture(scope="module")

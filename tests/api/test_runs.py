@@ -32,9 +32,11 @@ READS = ("", "/status", "/result", "/graph", "/jobs", "/jobs/1", "/events", "/lo
 async def test_the_same_id_again_starts_nothing(api):
     id = f"order {uuid.uuid4()}?#%"
     first = await api.launch(ECHO, inputs={"n": 1})
-    for n in (2, 3):
-        launched = await api("POST /workflows/flow/execute", {"id": id, "inputs": {"n": n}}, 202)
+    for _ in range(2):
+        launched = await api("POST /workflows/flow/execute", {"id": id, "inputs": {"n": 2}}, 202)
         assert (launched["execution_id"], launched["status"]) == (id, "queued")
+    other = await api.send("POST /workflows/flow/execute", {"id": id, "inputs": {"n": 3}})
+    assert (other.status_code, other.json()["error_code"]) == (409, "ID_TAKEN")
     assert (await ends(first)).outputs == {"n": 1}
     await ends(api.test.flowdrop.run(id))
     assert (await api(f"GET /pipeline/{quote(id)}/result"))["outputs"] == {"n": 2}

@@ -42,7 +42,7 @@ class Theirs:
 
 
 @pytest.fixture
-def connect(temporal_server):
+def connect(temporal_server, patient):
     queue = f"plain-{uuid.uuid4()}"
 
     async def connect(*nodes):

@@ -43,7 +43,7 @@ async def waiting(flowdrop):
     return run
 
 
-async def test_a_run_still_replays_after_a_signal_has_overtaken_a_read(flowdrop):
+async def test_a_run_still_replays_after_a_signal_has_overtaken_a_read(flowdrop, patient):
     """Both wait for a worker. Which it gets first is up to the server, so there are many runs."""
     async with worker_of(flowdrop):
         runs = await asyncio.gather(*(waiting(flowdrop) for _ in range(12)))

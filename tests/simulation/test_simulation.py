@@ -96,15 +96,16 @@ BUGS = {
 
 
 @pytest.mark.rule("INT-5", "INT-16", "INT-17", "INT-18", "INT-20", "ORC-15", "SG-4")
-def test_every_promise_is_kept():
-    tally = simulate([*SEEDS, 8996, 21618])  # in those, a loop feeds a foreach of a merged loop
+def test_every_promise_is_kept(size):
+    seeds = SEEDS[: size(len(SEEDS), small=200)]
+    tally = simulate([*seeds, 8996, 21618])  # in those, a loop feeds a foreach of a merged loop
 
     reached = [
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
         *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
         *("rollovers", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
     ]
-    assert [what for what in reached if tally[what] < 100] == []
+    assert [what for what in reached if tally[what] < len(seeds) / 20] == []
 
 
 def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():

@@ -51,19 +51,20 @@ def cost_of_a_round(run):
 
 
 @pytest.mark.rule("SG-4")
-def test_work_and_state_stay_flat_over_100_000_items():
-    short, long = foreach([7] * 5000), foreach([7] * 100_000)
+def test_work_and_state_stay_flat_over_100_000_items(size):
+    count = size(100_000, small=10_000)
+    short, long = foreach([7] * 5000), foreach([7] * count)
     go_round(short, 3000)
     go_round(long, 3000)
     usual, early, early_state = cost_of_a_round(short), cost_of_a_round(long), dumps(long.state)
-    go_round(long, 95_000)
+    go_round(long, count - 5000)
     late, late_state = cost_of_a_round(long), dumps(long.state)
 
     assert early == pytest.approx(usual, rel=0.1)
     assert late == pytest.approx(usual, rel=0.1)
     assert len(late_state) - len(early_state) < 100  # each item gave way to its result
     long.play(body=lambda task: task.inputs)
-    assert long.jobs("end")[0].inputs == {"all": [7] * 100_000}
+    assert long.jobs("end")[0].inputs == {"all": [7] * count}
 
 
 @pytest.mark.parametrize("unified_output", [False, True])
