@@ -3,8 +3,9 @@
 A class's name and docstring are published in that document.
 """
 
-from typing import Generic, Literal, NotRequired, TypeAlias, TypeVar
+from typing import Annotated, Generic, Literal, NotRequired, TypeAlias, TypeVar
 
+from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from flowdrop_temporal.client.records import Event, JobRecord, PausedBy, RunStatus
@@ -12,7 +13,8 @@ from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import JobStatus
-from flowdrop_temporal.jobs.tasks import InterruptStatus, InterruptType
+from flowdrop_temporal.jobs.verdicts import InterruptStatus
+from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.settings import Role
 
 T = TypeVar("T")
@@ -181,7 +183,7 @@ class RunRow(Named):
 
 
 class InterruptReply(Named):
-    type: InterruptType
+    type: Annotated[str, Field(json_schema_extra={"enum": list(KINDS)})]
     status: InterruptStatus
     message: str | None
     nodeId: str

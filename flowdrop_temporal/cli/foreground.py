@@ -22,12 +22,11 @@ from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.waits import KINDS, Wait
 from flowdrop_temporal.protocol.events import mailbox_id
 from flowdrop_temporal.protocol.names import (
     INLINE_MAILBOX_WORKFLOW,
-    INTERRUPT_WORKFLOWS,
     MAILBOX_WORKFLOW,
-    PROMPT_WORKFLOW,
     WEBHOOKS_WORKFLOW,
 )
 
@@ -117,21 +116,24 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
                 progress.show(event)
             if not event.type.startswith("interrupt.") or event.type == "interrupt.extended":
                 continue
-            id, kind = event.data["interrupt_id"], event.data.get("interrupt_type")
+            id, kind = (
+                event.data["interrupt_id"],
+                KINDS.get(event.data.get("interrupt_type", ""), Wait),
+            )
             if event.type != "interrupt.created":
                 if id in prompts:
                     prompts.pop(id).cancel()
             elif child := event.data.get("child_run_id"):
                 group.create_task(follow_child(flowdrop.run(child)))
-            elif kind == "hold":
+            elif kind.answered_by == "retry":
                 say(
                     f"A job is held. To run it again: flowdrop-temporal retry {shlex.quote(run.id)}"
                 )
-            elif kind in INTERRUPT_WORKFLOWS:
+            elif kind.workflow_type:
                 interrupts.append(id)
-                if INTERRUPT_WORKFLOWS[kind] == PROMPT_WORKFLOW:
+                if kind.answered_by == "person":
                     prompts[id] = group.create_task(prompter.answer_prompt(id))
-                elif kind == "event":
+                elif kind.answered_by == "event":
                     waits_for_events.append(id)
                     await _tell_if_kept_elsewhere(flowdrop, id)
         for prompt in prompts.values():

@@ -17,6 +17,7 @@ from flowdrop_temporal.core.errors import InputError, NoWorkerError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError, parse_date
 from flowdrop_temporal.expressions.dates import is_relative
+from flowdrop_temporal.jobs.waits import KINDS
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -68,7 +69,7 @@ async def status(id: str, as_json: bool) -> None:
     if summary.pending_signal == "cancel":
         show("A cancel is pending. It takes effect once what is in flight has ended.")
     if jobs:
-        holds = {w["nodeId"]: w["message"] for w in waits if w["type"] == "hold"}
+        holds = {w["nodeId"]: w["message"] for w in waits if _is_hold(w)}
         rows = (
             (node, "held", holds[node]) if node in holds else (node, job.status, job.error_message)
             for node, job in jobs.items()
@@ -80,15 +81,19 @@ async def status(id: str, as_json: bool) -> None:
         show_result(result)
 
 
+def _is_hold(wait: dict[str, Json]) -> bool:
+    return KINDS[wait["type"]].answered_by == "retry"
+
+
 def _waiting_for(wait: dict[str, Json], run_id: str) -> str:
-    if wait["type"] == "hold":
+    if _is_hold(wait):
         again = shlex.join(["flowdrop-temporal", "retry", run_id])
         return f"{wait['nodeId']} is held. Run it again with: {again}"
     what = f"the {wait['type']} {wait['id']}"
     if wait["targetPipelineId"]:
         what = f"the run {wait['targetPipelineId']}"
-    elif wait["type"] == "temporal_workflow" and wait["context"]:
-        what = f"the Temporal workflow {wait['context']['id']}"
+    elif partner := KINDS[wait["type"]].partner_in_words(wait["context"]):
+        what = partner
     due = _time(wait["expiresAt"] or wait["scheduledAt"])
     return f"{wait['nodeId']} waits on {what}{f', until {due} UTC' if due else ''}."
 

@@ -13,6 +13,7 @@ from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import ConflictError, InputError
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
+from flowdrop_temporal.jobs.waits import KINDS
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 
@@ -40,10 +41,8 @@ class Prompter:
         say(prompt["message"], "bold")
         for number, option in enumerate(prompt["options"] or (), 1):
             say(f"  {number}. {option['label']}")
-        if prompt["type"] == "gate" and prompt["context"]["arguments"]:
-            say(f"  with {as_json(prompt['context']['arguments'])}")
-        if prompt["type"] == "form":
-            say(f"  that fits {as_json(prompt['schema'])}")
+        if remark := KINDS[prompt["type"]].remark(prompt["schema"], prompt["context"]):
+            say(f"  {remark[0]} {as_json(remark[1])}")
         mistake = None
         while True:
             # After a wrong `--answer`, keep the rest for the prompts they were meant for.
@@ -94,7 +93,7 @@ def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
     if schema.get("type") == "boolean":
         return _YES_NO.get(text.strip().lower(), text)
     if not options or text.lstrip().startswith(("[", '"')):
-        return json_or_text(text, schema if prompt["type"] == "text" else None)
+        return json_or_text(text, schema if schema.get("type") == "string" else None)
 
     meanings = {str(number): option["value"] for number, option in enumerate(options, 1)}
     meanings |= {str(option["label"]): option["value"] for option in options}

@@ -149,7 +149,7 @@ class Executions:
     async def signal_status(self, execution: Execution, signal_id: str) -> SignalStatus:
         found = await self._read(execution, SignalStatus, "judgement", pack(signal_id))
         return (
-            unpack_known(found.judgement(pack(signal_id)), SignalStatus)
+            unpack_known(found.signal_status(pack(signal_id)), SignalStatus)
             if isinstance(found, RunWorkflow)
             else found
         )

@@ -6,7 +6,6 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping
 from datetime import datetime
-from typing import get_args
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -29,7 +28,6 @@ from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.keys import launch_key
-from flowdrop_temporal.jobs.tasks import HumanType
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.names import (
@@ -251,7 +249,7 @@ class FlowDrop:
         execution = await self._executions.find(run_id)
         if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
             return None
-        if interrupt.waiting.type not in get_args(HumanType):
+        if interrupt.waiting.answered_by != "person":
             return published(interrupt, run_id, execution.memo.workflow_id)
         return await self.interrupt(interrupt.id)
 

@@ -18,16 +18,15 @@ from flowdrop_temporal.core.limits import MAX_WAIT, too_large
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, check
 from flowdrop_temporal.engine.report import iso, published
-from flowdrop_temporal.jobs.tasks import Verdict
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
 from flowdrop_temporal.protocol.events import Delivery, mailbox_id
 from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
 from flowdrop_temporal.protocol.names import (
-    CALLBACK_WORKFLOW,
     INTERRUPT_PREFIX,
     INTERRUPT_WORKFLOWS,
     IS_OPEN,
     MEMO_KEY,
-    PROMPT_WORKFLOW,
     RUN_WORKFLOW,
 )
 from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
@@ -79,8 +78,7 @@ class Interrupts:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
         argument, verdict = await self._load(id)
         interrupt = argument.interrupt
-        wanted = CALLBACK_WORKFLOW if is_callback else PROMPT_WORKFLOW
-        if INTERRUPT_WORKFLOWS[interrupt.waiting.type] != wanted:  # INT-19
+        if interrupt.waiting.answered_by != ("callback" if is_callback else "person"):  # INT-19
             whom = "a callback" if is_callback else "a person"
             raise ConflictError(
                 f"The interrupt does not wait for {whom}.", code="WRONG_INTERRUPT_TYPE"
@@ -91,7 +89,9 @@ class Interrupts:
         _check_answer(
             answer, min(argument.run.max_bytes, message_limit(self._client)), argument.reserved
         )
-        if wrong := await asyncio.to_thread(violations, interrupt.waiting.schema or {}, value):
+        if wrong := await asyncio.to_thread(
+            violations, interrupt.waiting.shown().schema or {}, value
+        ):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
 
@@ -117,7 +117,7 @@ class Interrupts:
             raise InputError(
                 f"The new deadline must be after {iso(deadline)}, and within 10 years."
             )
-        described = await rpc.describe(self._handle(id), tuple(INTERRUPT_WORKFLOWS.values()), id)
+        described = await rpc.describe(self._handle(id), INTERRUPT_WORKFLOWS, id)
         if described.history_length > NO_EXTENSION_ABOVE_EVENTS:
             message = f"The deadline has been moved too often, and stays at {iso(deadline)}."
             raise ConflictError(message, code="TOO_MANY_EXTENSIONS")
@@ -156,7 +156,7 @@ class Interrupts:
         This never waits for a worker.
         """
         handle, missing = self._handle(id), f"There is no interrupt {id!r}."
-        description = await rpc.describe(handle, tuple(INTERRUPT_WORKFLOWS.values()), missing)
+        description = await rpc.describe(handle, INTERRUPT_WORKFLOWS, missing)
         argument = await rpc.argument(self._client, handle, InterruptInput)
         if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
             argument.interrupt.extend(unpack_known(raw, Extension).until)

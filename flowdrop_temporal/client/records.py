@@ -53,7 +53,7 @@ class RunSummary:
         elif execution.status == Temporal.PAUSED:
             status, paused_by = "paused", "temporal"
         elif not status and memo.status in ("paused", "interrupted"):
-            is_held = memo.interrupt is not None and memo.interrupt.waiting.type == "hold"
+            is_held = memo.interrupt is not None and memo.interrupt.waiting.answered_by == "retry"
             status, paused_by = "paused", "hold" if is_held else "interrupt"
             paused_by = "signal" if memo.status == "paused" else paused_by
         elif not status:

@@ -28,10 +28,10 @@ from flowdrop_temporal.core.errors import (
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import JournalEntry, Refusal, Signal, SignalKind
-from flowdrop_temporal.jobs.tasks import Verdict
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.protocol.names import TEMPORALS_CANCEL
 from flowdrop_temporal.protocol.payloads import pack, unpack_known
 from flowdrop_temporal.protocol.runs import JournalRequest, Launch, OpenWork
-from flowdrop_temporal.workflows.run.workflow import TEMPORALS_CANCEL
 
 MAX_REASON = 1000
 

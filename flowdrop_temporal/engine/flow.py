@@ -23,7 +23,7 @@ from flowdrop_temporal.engine.state import Iteration, Job, NodeResult, Round, St
 from flowdrop_temporal.engine.topology import ERROR, LOOP_BACK, TRIGGER, Topology
 from flowdrop_temporal.graph.manifest import initial_data
 from flowdrop_temporal.graph.plan import Loop, PlanEdge
-from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.jobs.outcomes import Failed
 
 MAX_EARLIER_BYTES = 250_000
 """How much of its nodes' earlier results a run keeps, besides the latest of each."""

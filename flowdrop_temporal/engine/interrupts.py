@@ -6,8 +6,11 @@ job on once the job has done its part.
 
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.journal import Journal
-from flowdrop_temporal.engine.state import Ending, Interrupt
-from flowdrop_temporal.jobs.tasks import Answered, ChildReport, Failed, InterruptStatus, Verdict
+from flowdrop_temporal.engine.state import Ending, Interrupt, SignalKind
+from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 
 
 class Interrupts:
@@ -16,15 +19,10 @@ class Interrupts:
 
     def opened(self, interrupt: Interrupt) -> None:
         """The interrupt exists and can be answered."""
-        child = interrupt.waiting.child
-        data = {"child_run_id": child.run_id} if child and child.mode != "collect" else {}
-        data["interrupt_type"] = interrupt.waiting.type
-        self._ledger.announce_interrupt("created", interrupt, **data)
+        self._ledger.announce_interrupt("created", interrupt, **interrupt.waiting.announced())
         interrupt.phase = "calling"
         if interrupt.verdict:
             self._ledger.announce_interrupt(interrupt.verdict.status, interrupt)
-        if interrupt.waiting.type != "external_call":
-            self.called(interrupt)
 
     def called(self, interrupt: Interrupt, failure: Failed | None = None) -> None:
         """The job has done its part. After a `failure`, the interrupt has been closed."""
@@ -46,6 +44,14 @@ class Interrupts:
         if interrupt.phase == "waiting":
             self._conclude(interrupt, verdict, None)
 
+    def track(self, run_id: str) -> None:
+        """A child of `job_async` is about to start. Its report is kept for a later job."""
+        self._state.tracked[run_id] = None
+
+    def passed_on(self, interrupt: Interrupt, action: SignalKind) -> None:
+        """The interrupt's sub-workflow is being sent this signal."""
+        interrupt.forwarded = action
+
     def reported(self, report: ChildReport) -> None:
         """A sub-workflow has ended."""
         run_id = report.run_id
@@ -53,8 +59,7 @@ class Interrupts:
             self._state.tracked[run_id] = report
             self._ledger.revise()
         for interrupt in list(self._state.interrupts.values()):
-            child = interrupt.waiting.child
-            if child and child.run_id == run_id and child.mode in ("await", "collect"):
+            if interrupt.waiting.awaits(run_id):
                 status: InterruptStatus = "resolved"
                 if interrupt.forwarded == "cancel" and report.status == "cancelled":
                     status = "cancelled" if self._state.ending else "expired"
@@ -69,7 +74,8 @@ class Interrupts:
 
     def close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
         """False if no job is held."""
-        held = [id for id, each in self._state.interrupts.items() if each.waiting.type == "hold"]
+        waits = self._state.interrupts.items()
+        held = [id for id, each in waits if each.waiting.answered_by == "retry"]
         for id in held:
             self.closed(Verdict(id, status, self._ledger.now(), by=by))
         return bool(held)
@@ -81,10 +87,10 @@ class Interrupts:
         is_handled_expiry = verdict.status == "expired" and waiting.on_expiry == "resume"
         if verdict.status == "resolved" or is_handled_expiry:
             answered = Answered(waiting, interrupt.created, verdict)
-            if waiting.type == "gate":
-                job.consent = answered  # RT-GATE-1: never the node's own answer
+            if waiting.gives_job == "consent":
+                job.consent = answered
             else:
-                job.answered = None if waiting.type == "hold" else answered
+                job.answered = answered if waiting.gives_job == "answer" else None
             self._jobs.move(job, "pending")
         elif failure and verdict.status == "cancelled":
             self._jobs.fail(job, failure)  # INT-20.3

@@ -8,15 +8,10 @@ from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.jobs.tasks import (
-    Completed,
-    Failed,
-    Iterating,
-    Outcome,
-    Skipped,
-    Task,
-    Waiting,
-)
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.jobs.waits.hold import HoldWait
 
 MAX_BACKOFF = 24 * 3600
 SKIP_REASON = "branch_not_active"
@@ -85,13 +80,11 @@ class Jobs:
                 self.close(job, "skipped", reason=SKIP_REASON)
             case Failed():
                 self.fail(job, outcome)
-            case Waiting() if self._state.ending:
+            case Wait() if self._state.ending:
                 self.close(job, "cancelled")  # nobody has been asked for anything yet
-            case Waiting():
+            case Wait():
                 self._ledger.revise()
                 job.interrupt_id, job.answered = outcome.id, None  # an answer is used once
-                if outcome.child and outcome.child.mode == "track":
-                    self._state.tracked[outcome.child.run_id] = None
                 interrupt = Interrupt(outcome, job.id, job.node, created=self._ledger.now())
                 self._state.interrupts[interrupt.id] = interrupt
                 return interrupt
@@ -180,11 +173,11 @@ class Jobs:
     def _hold(self, job: Job, error: dict[str, Json]) -> None:
         """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
         id = f"hold-{job.id}-{job.attempt}"
-        waiting = Waiting(id, "hold", message=error["message"], context={"error": error})
+        waiting = HoldWait(id=id, message=error["message"], context={"error": error})
         job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
         interrupt = Interrupt(waiting, job.id, job.node, self._ledger.now(), phase="waiting")
         self._state.interrupts[id] = interrupt
-        self._ledger.announce_interrupt("created", interrupt, interrupt_type="hold")
+        self._ledger.announce_interrupt("created", interrupt, **waiting.announced())
         self.move(job, "interrupted")
 
     def close(self, job: Job, status: JobStatus, **data: Json) -> None:

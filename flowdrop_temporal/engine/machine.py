@@ -32,6 +32,8 @@ class Engine:
         self.opened = interrupts.opened
         self.called = interrupts.called
         self.closed = interrupts.closed
+        self.track = interrupts.track
+        self.passed_on = interrupts.passed_on
         self.reported = interrupts.reported
         self.extended = interrupts.extended
 

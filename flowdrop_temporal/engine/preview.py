@@ -26,6 +26,12 @@ def is_burstable(node: PlanNode) -> bool:
     return node.pure and not node.task_queue and not node.at_most_once
 
 
+def can_begin_a_burst(task: Task) -> bool:
+    """Checking a call's address is pure, and so is passing on its answer. The call is not."""
+    node = task.node
+    return is_burstable(node) or (node.pure_around_call and not node.task_queue)
+
+
 def has_pure_work_after(engine: Engine, task: Task) -> bool:
     state, graph = engine.state, engine.topology
     nodes = [edge.target for edge in graph.outgoing[task.node.id]]

@@ -9,7 +9,7 @@ from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.engine.state import Interrupt, State
 from flowdrop_temporal.graph.manifest import collect_outputs
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, ChildReport
+from flowdrop_temporal.jobs.children import CANCELLED_BELOW, ChildReport
 
 ResultStatus: TypeAlias = Literal[
     "queued",
@@ -87,29 +87,30 @@ def to_parent(ended: RunResult, limit: int, *, tells_cause: bool = False) -> Chi
 def published(interrupt: Interrupt, run_id: str, workflow_id: str) -> dict[str, Json]:
     """INT-22: these 24 keys, always."""
     waiting, verdict = interrupt.waiting, interrupt.verdict
+    shown = waiting.shown()
     answer = verdict if verdict and verdict.status == "resolved" else None
     return {
         "id": waiting.id,
         "type": waiting.type,
         "status": verdict.status if verdict else "pending",
-        "message": waiting.message,
+        "message": shown.message,
         "nodeId": interrupt.node,
         "workflowId": workflow_id,
         "pipelineId": run_id,
         "sessionId": None,
-        "schema": waiting.schema,
-        "options": waiting.options,
-        "context": waiting.context,
-        "defaultValue": waiting.default,
+        "schema": shown.schema,
+        "options": shown.options,
+        "context": shown.context,
+        "defaultValue": shown.default,
         "responseData": answer.value if answer else None,
         "createdAt": iso(interrupt.created),
         "expiresAt": iso(interrupt.expires_at),
-        "scheduledAt": iso(waiting.until),
+        "scheduledAt": iso(shown.until),
         "resolvedAt": iso(answer.at if answer else None),
         "resolvedBy": answer.by if answer else None,
         "direction": "outward",
         "jobId": interrupt.job_id,
-        "targetPipelineId": waiting.child.run_id if waiting.child else None,
+        "targetPipelineId": shown.child_run_id,
         "initiatorUid": None,
         "reason": None,
         "linkedInterruptId": None,

@@ -8,7 +8,7 @@ from flowdrop_temporal.engine.edge_values import EdgeValues
 from flowdrop_temporal.engine.state import Round, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.plan import Loop, PlanEdge
-from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.jobs.outcomes import Failed
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,11 @@ from typing import Literal, TypeAlias
 
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.tasks import Answered, ChildReport, Failed, Verdict, Waiting
+from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits import AnyWait
 
 JobStatus: TypeAlias = Literal[
     "idle", "pending", "running", "interrupted", "completed", "failed", "skipped", "cancelled"
@@ -128,7 +132,7 @@ class Iteration:
 class Interrupt:
     """`opening` and `calling` are parts of a job in flight. Only then does the job wait."""
 
-    waiting: Waiting
+    waiting: AnyWait
     job_id: str
     node: str
     created: float
@@ -204,6 +208,10 @@ class State:
     def tick(self) -> int:
         self.clock += 1
         return self.clock
+
+    def open_tracked(self) -> list[str]:
+        """The ids of the children of `job_async` that have not ended."""
+        return [run_id for run_id, report in self.tracked.items() if not report]
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -23,11 +23,6 @@ def key_under(key: str, name: str) -> str:
     return str(uuid.uuid5(uuid.UUID(key), name))
 
 
-def event_digest(key: str) -> str:
-    """Names the mailbox of an event's key, without showing the key."""
-    return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
-
-
 def stand_in_parent(run_key: str) -> str:
     """The `traceparent` of a run that no span started, so that its jobs still share one trace.
 

@@ -1,12 +1,12 @@
 """What a node can ask of its run, beyond its parameters."""
 
 import uuid
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.jobs.keys import job_key
-from flowdrop_temporal.jobs.tasks import Answered, InterruptType, RunInfo, Task, Waiting
+from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
+from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
@@ -19,12 +19,12 @@ class Stop(Exception):
         self.outputs = outputs or {}
 
 
-class Interrupt(Exception):
+class WaitFor(Exception):
     """Raised by a node that has to wait. It runs again, with `Context.answered`, afterwards."""
 
-    def __init__(self, type: InterruptType, **details: Any) -> None:
+    def __init__(self, wait: Wait) -> None:
         # The id is the secret in a callback address, so it comes from the system's own source.
-        self.waiting = Waiting(str(uuid.uuid4()), type, **details)
+        self.waiting = replace(wait, id=str(uuid.uuid4()))
 
 
 class Called(Exception):

@@ -13,7 +13,9 @@ from typing import Any
 from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.markers import MASK
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.tasks import Outcome
+from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.secrets import Secrets
@@ -112,11 +114,8 @@ def _data(outcome: Outcome) -> list[Json]:
             return outcome.items
         case Failed():
             return [outcome.message, outcome.details]
-        case Waiting(child=child) if child:
-            launches = child.fan.launches if child.fan else [(child.inputs, child.message)]
-            return [[inputs, message] for inputs, message in launches]
-        case Waiting() if outcome.type != "gate":
-            return [outcome.message, outcome.schema, outcome.options, outcome.default]
+        case Wait():
+            return outcome.made_by_node()
     return []
 
 

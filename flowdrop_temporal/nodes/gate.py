@@ -10,7 +10,8 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import GATE_PORT
 from flowdrop_temporal.jobs.tasks import Task
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.jobs.waits.gate import GateWait
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.parameters import wired
 
 EXPIRES_IN = 7 * 24 * 3600
@@ -30,16 +31,17 @@ def require_consent(task: Task, values: Mapping[str, Json], context: Context) ->
     arguments = {name: value for name, value in values.items() if not name.startswith("__")}
     call = json.dumps([node.id, arguments, escalation], sort_keys=True)
     digest = hashlib.sha256(call.encode()).hexdigest()
-    if not consent or consent.waiting.context["digest"] != digest:  # RT-GATE-3
+    if not consent or consent.waiting.shown().context["digest"] != digest:  # RT-GATE-3
         # Settings hold the endpoints and credentials, so only wired values are shown.
         delivered = wired(node, markers.shown(context.task.inputs, context.run.mask_key))
         shown = {name: value for name, value in delivered.items() if name in arguments}
-        raise Interrupt(
-            "gate",
-            message=f"Allow {node.label} to run?",
-            schema={"type": "boolean"},
-            context={"arguments": shown, "digest": digest},
-            expires_in=EXPIRES_IN,
+        raise WaitFor(
+            GateWait(
+                message=f"Allow {node.label} to run?",
+                schema={"type": "boolean"},
+                context={"arguments": shown, "digest": digest},
+                expires_in=EXPIRES_IN,
+            )
         )
     if (verdict := consent.verdict).value is not True:  # RT-GATE-4
         raise NodeError(

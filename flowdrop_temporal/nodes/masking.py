@@ -5,31 +5,26 @@ Their names come from the workflow or from code, so they stay even if a secret i
 """
 
 import dataclasses
-import re
 from collections.abc import Collection
 
 from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.keys import event_digest
-from flowdrop_temporal.jobs.tasks import Child, Completed, Failed, Iterating, Outcome, Task, Waiting
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.nodes.secrets import Secrets
 
 CONTROL_OUTPUTS = ("active_branches", "state_update")
-SHOWN = ("message", "schema", "options", "default", "context")
-"""The fields of a wait that people see."""
-
 _STATE_PARTS = ("messages", "data", "metadata", "iterationCount")
-_CHILD_ID = re.compile(r"-[0-9a-f]{20}-[0-9]+$")  # a retriever may be given any other text
-_NOTES = ("title", "description", "default", "examples")  # no answer has to match these
 
 
 def restored(task: Task, secrets: Secrets) -> Task:
     """Of all answers, only a sub-workflow's report was written by our own jobs."""
     if (inputs := secrets.restore(task.inputs)) is not task.inputs:
         task = dataclasses.replace(task, inputs=inputs)
-    if (answered := task.answered) and answered.waiting.child:
+    if (answered := task.answered) and answered.waiting.is_answered_with_markers:
         verdict = secrets.restore(answered.verdict)
         task = dataclasses.replace(task, answered=dataclasses.replace(answered, verdict=verdict))
     return task
@@ -50,8 +45,8 @@ def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) 
                 code=markers.escaped(outcome.code, context.run.mask_key),
                 details=secrets.mask(outcome.details),
             )
-        case Waiting():
-            return _wait(outcome, context)
+        case Wait():
+            return outcome.masked(secrets, context.task.node)
     return outcome
 
 
@@ -87,45 +82,3 @@ def _members(values: dict[str, Json], kept: Collection[str], secrets: Secrets) -
         name if name in kept else secrets.mask(name): secrets.mask(value)
         for name, value in values.items()
     }
-
-
-def _wait(waiting: Waiting, context: Context) -> Waiting | Failed:
-    """A gate and a call of the team's own code are stored whole: their nodes see to secrets."""
-    secrets = context.secrets
-    if waiting.type in ("gate", "temporal_activity", "temporal_workflow"):
-        return waiting
-    if waiting.type == "event":
-        shown = secrets.scrub(key := waiting.context["key"])
-        digest = event_digest(key) if shown != key else None
-        return dataclasses.replace(waiting, context={"key": shown}, key_digest=digest)
-    unbinding = (*_NOTES, "enum") if waiting.type == "choice" else _NOTES  # see `choice_input`
-    if secrets.scrub(binding := _without(waiting.schema, unbinding)) != binding:
-        message = "a field or a rule of its schema holds a secret, which nobody may be shown"
-        return Failed(message, "validation")
-    changes = {name: secrets.scrub(getattr(waiting, name)) for name in SHOWN}
-    changes["child"] = waiting.child and _child(waiting.child, context)
-    return dataclasses.replace(waiting, **changes)
-
-
-def _without(schema: Json, keywords: Collection[str]) -> Json:
-    if isinstance(schema, list):
-        return [_without(each, keywords) for each in schema]
-    if isinstance(schema, dict):
-        return {k: _without(v, keywords) for k, v in schema.items() if k not in keywords}
-    return schema
-
-
-def _child(child: Child, context: Context) -> Child:
-    secrets, contract = context.secrets, context.task.node.child
-    names = {each.name for each in contract.inputs} if contract else set()
-    fan = child.fan and dataclasses.replace(
-        child.fan,
-        launches=[(_members(a, names, secrets), secrets.mask(b)) for a, b in child.fan.launches],
-    )
-    return dataclasses.replace(
-        child,
-        run_id=child.run_id if _CHILD_ID.search(child.run_id) else secrets.scrub(child.run_id),
-        inputs=_members(child.inputs, names, secrets),
-        message=secrets.mask(child.message),
-        fan=fan,
-    )

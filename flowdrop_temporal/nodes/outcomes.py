@@ -11,10 +11,11 @@ from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, check, dumps
 from flowdrop_temporal.graph.plan import PlanNode
-from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating, Outcome, Waiting
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import RESULT_PORT, Executor, has_fields
-from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, SHOWN, masked
+from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, masked
 
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
@@ -83,9 +84,6 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
                     retryable=outcome.retryable is True,  # ERR-2
                     details=_jsonable(outcome.details),
                 )
-            case Waiting():
-                shown = {name: _jsonable(getattr(outcome, name)) for name in SHOWN}
-                return dataclasses.replace(outcome, **shown)
     except ValueError as error:
         return not_json(error, context)
     return outcome

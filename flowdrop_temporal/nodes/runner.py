@@ -22,17 +22,10 @@ from pydantic import ValidationError
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import STUB, PlanNode
-from flowdrop_temporal.jobs.tasks import (
-    Completed,
-    Failed,
-    Iterating,
-    Outcome,
-    RunInfo,
-    Skipped,
-    Task,
-    Waiting,
-)
-from flowdrop_temporal.nodes.context import Called, Context, Interrupt, Stop
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
+from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.decoys import find_derived, takes_decoys
 from flowdrop_temporal.nodes.gate import require_consent
@@ -99,7 +92,7 @@ class JobRunner:
                 except ValueError as error:  # a number too long to write out
                     outcome = not_json(error, context)
             outcome = made_safe(outcome, context, executor)
-            if isinstance(outcome, Waiting):
+            if isinstance(outcome, Wait):
                 outcome = dataclasses.replace(outcome, traceparent=traces.traceparent())
             elif isinstance(outcome, Failed):
                 traces.mark_failed(span, outcome.code)
@@ -114,7 +107,7 @@ class JobRunner:
         try:
             async with limit:
                 return await self._execute(context)
-        except Interrupt as interrupt:
+        except WaitFor as interrupt:
             return interrupt.waiting
         except Called:
             return Completed()

@@ -7,7 +7,8 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import (
     SignalKind,
 )
-from flowdrop_temporal.jobs.tasks import MapItems, RunInfo
+from flowdrop_temporal.jobs.children import MapItems
+from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.protocol.runs import Launch
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from flowdrop_temporal.engine.state import JournalEntry
-from flowdrop_temporal.jobs.keys import event_digest
+from flowdrop_temporal.jobs.waits.event import event_digest
 from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.names import MAILBOX_PREFIX
 

@@ -6,7 +6,8 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import (
     Interrupt,
 )
-from flowdrop_temporal.jobs.tasks import RunInfo, Verdict
+from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.jobs.verdicts import Verdict
 
 
 @dataclass(frozen=True)

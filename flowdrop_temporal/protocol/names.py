@@ -1,15 +1,10 @@
 """The names by which Temporal knows our workflow types, activities, ids and memo."""
 
 import re
-from typing import get_args
 
-from flowdrop_temporal.jobs.tasks import HumanType
+from flowdrop_temporal.jobs.waits import KINDS
 
 RUN_WORKFLOW = "FlowDropRun"
-CALLBACK_WORKFLOW = "FlowDropCallback"
-PROMPT_WORKFLOW = "FlowDropPrompt"
-EVENT_WAIT_WORKFLOW = "FlowDropEventWait"
-BRIDGE_WORKFLOW = "FlowDropBridge"
 MAILBOX_WORKFLOW = "FlowDropEventMailbox"
 INLINE_MAILBOX_WORKFLOW = "FlowDropMailbox"
 PARCEL_WORKFLOW = "FlowDropParcel"
@@ -17,13 +12,8 @@ MAP_WORKFLOW = "FlowDropMap"
 WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
 WATCHDOG_WORKFLOW = "FlowDropWatchdog"
 
-INTERRUPT_WORKFLOWS = {
-    "external_call": CALLBACK_WORKFLOW,
-    "event": EVENT_WAIT_WORKFLOW,
-    "temporal_workflow": BRIDGE_WORKFLOW,
-    **dict.fromkeys(get_args(HumanType), PROMPT_WORKFLOW),
-}
-"""By the type of the interrupt. The other types need no workflow."""
+INTERRUPT_WORKFLOWS = tuple({k.workflow_type: None for k in KINDS.values() if k.workflow_type})
+"""Each of these is named by the kinds of wait that use it."""
 
 INTERRUPT_PREFIX = "flowdrop-interrupt-"
 MAILBOX_PREFIX = "flowdrop-mailbox-"
@@ -53,3 +43,7 @@ def summary(label: str) -> str:
     """Temporal's UI reads a summary as one short line of Markdown."""
     line = " ".join(label[:60].encode(errors="replace").decode().split())
     return re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", line)
+
+
+TEMPORALS_CANCEL = "temporal-cancel"
+"""The id of the signal that stands for Temporal's own cancel request."""

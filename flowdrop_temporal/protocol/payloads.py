@@ -25,6 +25,9 @@ from flowdrop_temporal.core.values import Json, dumps
 
 T = TypeVar("T")
 
+_TAGS = ("kind", "type")
+"""These fields say which class a message has, so they are written despite their defaults."""
+
 _WRAPPER = re.compile(rb'\["flowdrop/(\d{1,9})",')
 
 
@@ -106,7 +109,7 @@ def _fields(kind: type[Any]) -> _Fields:
     for field in fields:
         if field.default_factory is not dataclasses.MISSING:
             defaults[field.name] = field.default_factory()
-        elif field.default is not dataclasses.MISSING and field.name != "kind":
+        elif field.default is not dataclasses.MISSING and field.name not in _TAGS:
             defaults[field.name] = field.default
     added = frozenset(each.name for each in fields if each.metadata == ADDED)
     renamed = {each.name: each.metadata["alias"] for each in fields if "alias" in each.metadata}

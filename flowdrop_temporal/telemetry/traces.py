@@ -20,7 +20,9 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.jobs.tasks import RunInfo, Task, Verdict, Waiting
+from flowdrop_temporal.jobs.tasks import RunInfo, Task
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.telemetry import metrics
 
 _tracer = trace.get_tracer("flowdrop_temporal")
@@ -156,7 +158,7 @@ def record_end(run: RunInfo, outcome: str) -> None:
         metrics.runs.add(1, {"workflow_id": run.workflow_id, "outcome": outcome})
 
 
-def record_wait(run: RunInfo, label: str, waiting: Waiting, since: float, verdict: Verdict) -> None:
+def record_wait(run: RunInfo, label: str, waiting: Wait, since: float, verdict: Verdict) -> None:
     """Record a finished wait as a span under the job's, linked to the span of the answer."""
     if next(_times_recorded(run.key, waiting.id)):
         return

@@ -22,11 +22,13 @@ from flowdrop_temporal.graph.compiler import compile_with_stubs
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.jobs.tasks import Verdict
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits import KINDS
+from flowdrop_temporal.jobs.waits.event import EventWait
 from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
-from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, INTERRUPT_WORKFLOWS, MAILBOX_PREFIX
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAILBOX_PREFIX
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.testing.stubs import StandIns, Stub
@@ -76,11 +78,12 @@ class Harness:
     async def answer(self, run: Run, node_id: str, value: Json) -> None:
         """Answer a prompt, a call-and-wait or a `wait_for_event`."""
         interrupt = await self.waiting(run, node_id)
-        if interrupt["type"] == "event":
+        answered_by = KINDS[interrupt["type"]].answered_by
+        if answered_by == "event":
             await self._deliver(interrupt, value)
-        elif interrupt["type"] == "external_call":
+        elif answered_by == "callback":
             await self.flowdrop.callback(interrupt["id"], value)
-        elif interrupt["type"] in INTERRUPT_WORKFLOWS:
+        elif answered_by == "person":
             await self.flowdrop.answer(interrupt["id"], value)
         else:
             raise AssertionError(f"{node_id} waits on a {interrupt['type']}, which takes no answer")
@@ -90,10 +93,10 @@ class Harness:
         """Make the node's deadline, or the time that its timer waits for, come now."""
         interrupt, client = await self.waiting(run, node_id), self.flowdrop.client
         id, never = interrupt["id"], time.time() + 2 * MAX_WAIT
-        if interrupt["type"] == "timer":
+        if interrupt["scheduledAt"]:
             verdict = Verdict(id, "resolved", time.time())
             await rpc.handle(client, run.id).signal("verdict", pack(verdict))
-        elif interrupt["type"] in INTERRUPT_WORKFLOWS and interrupt["expiresAt"]:
+        elif KINDS[interrupt["type"]].workflow_type and interrupt["expiresAt"]:
             await rpc.handle(client, INTERRUPT_PREFIX + id).signal("expire", pack(never))
         else:
             raise AssertionError(f"{node_id} has no deadline that a test can bring forward")
@@ -123,8 +126,9 @@ class Harness:
         """
         flowdrop, now = self.flowdrop, time.time()
         handle = rpc.handle(flowdrop.client, INTERRUPT_PREFIX + interrupt["id"])
-        argument = await rpc.argument(flowdrop.client, handle, InterruptInput)
-        if not (digest := argument.interrupt.waiting.key_digest):
+        waiting = (await rpc.argument(flowdrop.client, handle, InterruptInput)).interrupt.waiting
+        assert isinstance(waiting, EventWait)
+        if not (digest := waiting.key_digest):
             await flowdrop.deliver(interrupt["context"]["key"], value)
             return
         answer = Answer(str(uuid.uuid4()), now, value, None)

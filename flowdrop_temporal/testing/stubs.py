@@ -9,8 +9,9 @@ from flowdrop_temporal.core.errors import InputError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.graph.stubs import StubTarget
+from flowdrop_temporal.jobs.waits.call import CallWait
 from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
-from flowdrop_temporal.nodes.context import Called, Context, Interrupt
+from flowdrop_temporal.nodes.context import Called, Context, WaitFor
 from flowdrop_temporal.nodes.contract import Executor, node
 from flowdrop_temporal.nodes.outcomes import spread
 
@@ -84,6 +85,6 @@ def _silent_call(payloads: dict[str, list[Json]]) -> Executor[..., Any]:
             raise Called
         # Recorded now, so that a test which sees the wait finds it.
         payloads[context.node_id].append(payload)
-        raise Interrupt("external_call", expires_in=expires_in)
+        raise WaitFor(CallWait(expires_in=expires_in))
 
     return call

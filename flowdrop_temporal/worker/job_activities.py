@@ -12,7 +12,8 @@ from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedErr
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
-from flowdrop_temporal.jobs.tasks import Failed, Waiting
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobReply, JobRequest
 from flowdrop_temporal.protocol.children import RoomRequest
@@ -64,7 +65,7 @@ class JobActivities:
         outcome = await self._runner.run(request.run, request.task)
         reply = pack(JobReply(outcome))
         # A wait is stored again, as the argument of its interrupt's workflow.
-        needed = size(reply) * (2 if isinstance(outcome, Waiting) else 1)
+        needed = size(reply) * (2 if isinstance(outcome, Wait) else 1)
         if needed <= (request.ask_above or math.inf) or await _has_room(request, needed):
             return reply
         message = f"the run's history has no room for its output of {size(reply):,} bytes"

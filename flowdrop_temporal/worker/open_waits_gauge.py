@@ -7,12 +7,10 @@ from contextlib import suppress
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from flowdrop_temporal.protocol.names import (
-    CALLBACK_WORKFLOW,
-    EVENT_WAIT_WORKFLOW,
-    IS_OPEN,
-    PROMPT_WORKFLOW,
-)
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
+from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
+from flowdrop_temporal.protocol.names import IS_OPEN
 from flowdrop_temporal.telemetry import metrics
 
 EVERY = 30

@@ -20,6 +20,10 @@ from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
+from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
+from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW
 from flowdrop_temporal.nodes.contract import Executor
 from flowdrop_temporal.nodes.library import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
@@ -55,13 +59,13 @@ from flowdrop_temporal.workflows.webhooks import WebhooksWorkflow
 
 WORKFLOWS: dict[str, type] = {
     names.RUN_WORKFLOW: RunWorkflow,
-    names.CALLBACK_WORKFLOW: CallbackWorkflow,
-    names.PROMPT_WORKFLOW: PromptWorkflow,
-    names.EVENT_WAIT_WORKFLOW: EventWaitWorkflow,
+    CALLBACK_WORKFLOW: CallbackWorkflow,
+    PROMPT_WORKFLOW: PromptWorkflow,
+    EVENT_WAIT_WORKFLOW: EventWaitWorkflow,
     names.MAILBOX_WORKFLOW: MailboxWorkflow,
     names.INLINE_MAILBOX_WORKFLOW: InlineMailboxWorkflow,
     names.PARCEL_WORKFLOW: ParcelWorkflow,
-    names.BRIDGE_WORKFLOW: BridgeWorkflow,
+    BRIDGE_WORKFLOW: BridgeWorkflow,
     names.MAP_WORKFLOW: MapWorkflow,
     names.WATCHDOG_WORKFLOW: WatchdogWorkflow,
     names.WEBHOOKS_WORKFLOW: WebhooksWorkflow,

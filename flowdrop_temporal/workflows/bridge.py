@@ -6,10 +6,10 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.tasks import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.waits.base import TeamCall
+from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW, TeamWorkflowWait
 from flowdrop_temporal.protocol.interrupts import Answer
-from flowdrop_temporal.protocol.names import BRIDGE_WORKFLOW
 from flowdrop_temporal.workflows.common.signals import despite_cancel
 from flowdrop_temporal.workflows.common.team_calls import outcome_of, retries, weigh
 from flowdrop_temporal.workflows.interrupt import InterruptWorkflow
@@ -28,18 +28,20 @@ class BridgeWorkflow(InterruptWorkflow):
         return await despite_cancel(self.decide())
 
     async def wait(self) -> None:
-        child = asyncio.create_task(self._child(self.interrupt.waiting.context))
+        waiting = self.interrupt.waiting
+        assert isinstance(waiting, TeamWorkflowWait) and waiting.context
+        child = asyncio.create_task(self._child(waiting.context))
         await super().wait()
         child.cancel()  # asks their workflow to, unless it has ended
         await workflow.wait([child])
 
-    async def _child(self, call: dict[str, Json]) -> None:
+    async def _child(self, call: TeamCall) -> None:
         weight = weigh(call["args"])
         outcome = weight if isinstance(weight, Failed) else await self._execute(call)
         if not self.ruling:
             self.resolve(Answer(self.interrupt.id, workflow.time(), vars(outcome)))
 
-    async def _execute(self, call: dict[str, Json]) -> Completed | Failed:
+    async def _execute(self, call: TeamCall) -> Completed | Failed:
         running = workflow.execute_child_workflow(
             call["name"],
             args=call["args"],

@@ -12,10 +12,9 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from flowdrop_temporal.jobs.keys import event_digest
+from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW, EventWait
 from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState, MailboxState
 from flowdrop_temporal.protocol.names import (
-    EVENT_WAIT_WORKFLOW,
     INLINE_MAILBOX_WORKFLOW,
     MAILBOX_PREFIX,
     MAILBOX_WORKFLOW,
@@ -37,9 +36,8 @@ class EventWaitWorkflow(InterruptWorkflow):
         self._delivery: Delivery | None = None
         self._too_late: list[Delivery] = []
         self._joining: asyncio.Task[None] | None = None
-        waiting = self.interrupt.waiting
-        digest = waiting.key_digest or event_digest(waiting.context["key"])
-        self._mailbox = MAILBOX_PREFIX + digest
+        assert isinstance(self.interrupt.waiting, EventWait)
+        self._mailbox = MAILBOX_PREFIX + self.interrupt.waiting.digest
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:

@@ -8,9 +8,11 @@ are down. Each kind of wait has its own workflow type, so the inbox lists prompt
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.jobs.tasks import InterruptStatus, Verdict
+from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
 from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
-from flowdrop_temporal.protocol.names import CALLBACK_WORKFLOW, MEMO_KEY, PROMPT_WORKFLOW
+from flowdrop_temporal.protocol.names import MEMO_KEY
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES, ReportingWorkflow
 from flowdrop_temporal.workflows.common.signals import (

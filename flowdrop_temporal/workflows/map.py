@@ -9,8 +9,8 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.engine.state import Signal, SignalKind
+from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.keys import key_under
-from flowdrop_temporal.jobs.tasks import ChildReport
 from flowdrop_temporal.protocol.children import MapState, RoomRequest
 from flowdrop_temporal.protocol.names import MAP_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, size, unpack

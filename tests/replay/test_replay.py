@@ -1,14 +1,12 @@
 """A run that was started on one release replays as it ran on any later one."""
 
-from typing import get_args
-
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from temporalio.contrib.opentelemetry import TracingInterceptor
 
-from flowdrop_temporal.jobs.tasks import HumanType, InterruptType
+from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.telemetry import traces
 from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.replay.record import type_of
@@ -59,6 +57,5 @@ def test_the_newest_recordings_have_every_workflow_and_wait():
     assert set(map(type_of, histories)) == set(WORKFLOWS)
 
     everything = b"".join(e.SerializeToString() for each in histories for e in each.events)
-    _, others = get_args(InterruptType)
-    for type in {*get_args(HumanType), *get_args(others)}:
+    for type in KINDS:
         assert f'"type":"{type}"'.encode() in everything, type

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from flowdrop_temporal.engine import preview, report
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import State
-from flowdrop_temporal.jobs.tasks import ChildReport, Failed, Task, Verdict
+from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.tasks import Task
+from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.protocol.payloads import pack, unpack
 from flowdrop_temporal.workflows.run import bursts
 from tests.simulation.promises import Promises, require

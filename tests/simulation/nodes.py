@@ -3,7 +3,9 @@
 import random
 import zlib
 
-from flowdrop_temporal.jobs.tasks import Child, Completed, Failed, Iterating, Skipped, Waiting
+from flowdrop_temporal.jobs.children import Child
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.waits import Wait
 
 BULK = list(range(5))
 """Bulky, by the limits that the simulation gives the preview."""
@@ -19,7 +21,7 @@ class Nodes:
         after = task.answered.waiting.id if task.answered else f"{task.job_id}.{task.attempt}"
         dice = random.Random(zlib.crc32(f"{self._seed} {after}".encode()))
         if task.node.gate == "ask" and not task.consent:
-            return Waiting(f"{after}-gate", "gate", expires_in=60)
+            return Wait(f"{after}-gate", "gate", expires_in=60)
         if dice.random() < self._trouble:
             return _mishap(dice)
         if task.node.type == "foreach":
@@ -47,10 +49,10 @@ def _mishap(dice):
 def _wait(dice, id):
     type, child = dice.choice(WAITS), None
     if type == "timer":
-        return Waiting(id, type, until=1e9)
+        return Wait(id, type, until=1e9)
     if type == "workflow":
         child = Child(dice.choice(["await", "await", "track", "forget"]), f"child-{id}")
-    return Waiting(id, type, 60, dice.choice(["cancel", "resume"]), child=child)
+    return Wait(id, type, 60, dice.choice(["cancel", "resume"]), child=child)
 
 
 def _outputs(dice, task):

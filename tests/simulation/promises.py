@@ -4,7 +4,7 @@ from collections import Counter
 
 from flowdrop_temporal.engine.routing import is_followed
 from flowdrop_temporal.engine.state import NodeResult
-from flowdrop_temporal.jobs.tasks import Completed, Iterating
+from flowdrop_temporal.jobs.outcomes import Completed, Iterating
 
 JOB_ENDS = ("job.completed", "job.failed", "job.skipped", "job.cancelled")
 VERDICTS = ("interrupt.resolved", "interrupt.cancelled", "interrupt.expired")

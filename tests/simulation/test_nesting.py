@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.jobs.tasks import Completed, Iterating
+from flowdrop_temporal.jobs.outcomes import Completed, Iterating
 from tests.simulation.graphs import structure_among
 from tests.support.bench import Bench, edge, plan_of
 

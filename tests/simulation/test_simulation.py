@@ -18,7 +18,7 @@ from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.rounds import Rounds
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.jobs.tasks import Completed, Iterating
+from flowdrop_temporal.jobs.outcomes import Completed, Iterating
 from tests.simulation.__main__ import main
 from tests.simulation.world import SeedFailed, World, simulate
 from tests.support.bench import plan_of

@@ -9,7 +9,9 @@ from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.plan import Contract, Plan, PlanEdge, PlanNode
-from flowdrop_temporal.jobs.tasks import Completed, Verdict, Waiting
+from flowdrop_temporal.jobs.outcomes import Completed
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits import KINDS
 
 
 def edge(text):
@@ -54,8 +56,10 @@ class Bench:
         return interrupt
 
     def wait(self, node, type="confirmation", **details):
-        interrupt = self.finish(node, Waiting(f"{node}-{self.time}", type, **details))
+        interrupt = self.finish(node, KINDS[type](id=f"{node}-{self.time}", **details))
         self.engine.opened(interrupt)
+        if type != "external_call":  # the test says when the call returns
+            self.engine.called(interrupt)
         self.step()
         return interrupt
 

@@ -8,7 +8,9 @@ from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.site_types import SiteType
-from flowdrop_temporal.jobs.tasks import Answered, Completed, Failed, RunInfo, Task, Verdict
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
+from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.nodes.library import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 

@@ -17,7 +17,7 @@ from flowdrop_temporal.api.replies import Delivered, InterruptReply, Receipt, Ro
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError
 from flowdrop_temporal.expressions.dates import read_date
-from flowdrop_temporal.jobs.tasks import InterruptStatus
+from flowdrop_temporal.jobs.verdicts import InterruptStatus
 
 router = APIRouter(tags=["Interrupts"])
 callback_router = APIRouter(tags=["Interrupts"])

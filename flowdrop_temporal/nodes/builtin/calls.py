@@ -14,10 +14,11 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.jobs.keys import key_under
+from flowdrop_temporal.jobs.waits.call import CallWait
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
 from flowdrop_temporal.nodes.callback_address import callback_token, callback_url
-from flowdrop_temporal.nodes.context import Called, Context, Interrupt
+from flowdrop_temporal.nodes.context import Called, Context, WaitFor
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.secrets import Secrets
 from flowdrop_temporal.outbound import InternalAccess, Reply, basic_credentials
@@ -66,7 +67,7 @@ async def call_and_wait(
     if not (interrupt := context.task.calling):
         # INT-20.4: a refused address leaves nothing behind.
         await context.outbound.check(url, internal=internal)
-        raise Interrupt("external_call", expires_in=expires_in)
+        raise WaitFor(CallWait(expires_in=expires_in))
 
     if token := callback_token(context.settings, interrupt.id):
         context.secrets.protect(token)

@@ -6,8 +6,9 @@ from pydantic import Field
 
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.jobs.waits.event import EventWait
 from flowdrop_temporal.nodes.builtin.ports import pure
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import Port, node
 
 
@@ -28,7 +29,7 @@ def wait_for_event(
 ) -> Received:
     """Waits for an event that is delivered under `key`, for `timeout` seconds at most."""
     if not (answered := context.answered):
-        raise Interrupt("event", context={"key": str(key)}, expires_in=timeout, on_expiry="resume")
+        raise WaitFor(EventWait(context={"key": str(key)}, expires_in=timeout, on_expiry="resume"))
     if answered.verdict.status == "expired":
         return Received(active_branches=["timed_out"])
     return Received(value=answered.verdict.value, active_branches=["received"])

@@ -9,7 +9,7 @@ from pydantic import Field
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.node_type import ABSENT, Output
-from flowdrop_temporal.jobs.tasks import Iterating
+from flowdrop_temporal.jobs.outcomes import Iterating
 from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_number, whole
 from flowdrop_temporal.nodes.builtin.ports import (
     MAX_ITEMS,

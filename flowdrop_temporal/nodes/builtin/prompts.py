@@ -10,10 +10,14 @@ from flowdrop_temporal.core.schemas import repaired_schema, schema_fault
 from flowdrop_temporal.core.values import Json, identity, type_name
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.waits.choice import ChoiceWait
+from flowdrop_temporal.jobs.waits.confirmation import ConfirmationWait
+from flowdrop_temporal.jobs.waits.form import FormWait
+from flowdrop_temporal.jobs.waits.text import TextWait
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data, pure
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import node
 
 Count = Setting[Annotated[int, Field(ge=0)]]
@@ -53,12 +57,13 @@ def confirmation(
         said = answered.verdict.value
         taken = decide(branches, said)["active_branches"] if branches else []
         return Confirmed(confirmed=said, active_branches=taken, **_stamp(answered))
-    raise Interrupt(
-        "confirmation",
-        message=to_text(message),
-        schema={"type": "boolean"},
-        context={"confirm_label": confirm_label, "cancel_label": cancel_label},
-        expires_in=expires_in or None,
+    raise WaitFor(
+        ConfirmationWait(
+            message=to_text(message),
+            schema={"type": "boolean"},
+            context={"confirm_label": confirm_label, "cancel_label": cancel_label},
+            expires_in=expires_in or None,
+        )
     )
 
 
@@ -93,12 +98,13 @@ def choice_input(
     if multiple:
         bounds = {"minItems": min_selections, "maxItems": most, "uniqueItems": True}
         schema = {"type": "array", "items": schema, **bounds}
-    raise Interrupt(
-        "choice",
-        message=to_text(message),
-        schema=schema,
-        options=offered,
-        expires_in=expires_in or None,
+    raise WaitFor(
+        ChoiceWait(
+            message=to_text(message),
+            schema=schema,
+            options=offered,
+            expires_in=expires_in or None,
+        )
     )
 
 
@@ -143,13 +149,14 @@ def text_input_interrupt(
     if 0 < max_length < min_length:
         raise NodeError("min_length is above max_length, so no answer fits", code="validation")
     bounds = {"minLength": min_length, "maxLength": max_length}
-    raise Interrupt(
-        "text",
-        message=to_text(message),
-        schema={"type": "string"} | {key: bound for key, bound in bounds.items() if bound},
-        default=to_text(default_value) or None,
-        context={"placeholder": placeholder, "multiline": multiline},
-        expires_in=expires_in or None,
+    raise WaitFor(
+        TextWait(
+            message=to_text(message),
+            schema={"type": "string"} | {key: bound for key, bound in bounds.items() if bound},
+            default=to_text(default_value) or None,
+            context={"placeholder": placeholder, "multiline": multiline},
+            expires_in=expires_in or None,
+        )
     )
 
 
@@ -174,10 +181,11 @@ def form_input(
     if form["type"] != "object":
         kind = form["type"] if isinstance(form["type"], str) else type_name(form["type"])
         raise NodeError(f"schema must describe an object, not {kind}", code="validation")
-    raise Interrupt(
-        "form",
-        message=to_text(message),
-        schema=form,
-        default=as_data("default_values", default_values, dict) or None,
-        expires_in=expires_in or None,
+    raise WaitFor(
+        FormWait(
+            message=to_text(message),
+            schema=form,
+            default=as_data("default_values", default_values, dict) or None,
+            expires_in=expires_in or None,
+        )
     )

@@ -11,11 +11,13 @@ from flowdrop_temporal.core.values import Json, LaunchInputs, PortValues
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW
+from flowdrop_temporal.jobs.children import CANCELLED_BELOW, Child, ChildReport, MapItems
 from flowdrop_temporal.jobs.keys import job_key
-from flowdrop_temporal.jobs.tasks import CANCELLED_BELOW, Answered, Child, ChildReport, MapItems
+from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.waits.sub_workflow import SubWorkflowWait
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import node
 
 MAX_MAP_ITEMS = 100_000
@@ -35,7 +37,7 @@ def sub_workflow(
     """Runs a workflow, whose inputs and outputs are this node's ports."""
     if not context.answered:
         child = Child(_MODES[mode], _run_id(context), *_launch(context, context.dynamic))
-        raise Interrupt("workflow", child=child)
+        raise WaitFor(SubWorkflowWait(child=child))
     report = _report(context.answered)
     _require_success(report)
     return {"replies": report.replies, **report.outputs}
@@ -68,7 +70,7 @@ def workflow_executor(
     if not (answered := context.answered):
         child = Child(_MODES[execution_mode], _run_id(context), *_launch(context, input_data))
         patience = timeout if child.mode == "await" else None
-        raise Interrupt("workflow", child=child, expires_in=patience, on_expiry="resume")
+        raise WaitFor(SubWorkflowWait(child=child, expires_in=patience, on_expiry="resume"))
     report = _report(answered)
     return Executed(
         **_outcome(context, report),
@@ -95,7 +97,7 @@ def workflow_results_retriever(
     if not (answered := context.answered):
         patience = timeout if wait_for_completion else None
         child = Child("collect", session_id)
-        raise Interrupt("workflow", child=child, expires_in=patience, on_expiry="resume")
+        raise WaitFor(SubWorkflowWait(child=child, expires_in=patience, on_expiry="resume"))
     if (report := _report(answered)).status == "unknown":
         message = f"this run did not start {session_id!r} in the mode job_async"
         raise NodeError(message, code="validation")
@@ -123,7 +125,7 @@ def map_items(
         launches = [_launch(context, item, f"item {at}: ") for at, item in enumerate(listed)]
         rate = max(per_second, 1 / MAX_WAIT) if per_second else 0
         fan = MapItems(launches, concurrency, rate, tolerated_failures)
-        raise Interrupt("workflow", child=Child("await", _run_id(context), fan=fan))
+        raise WaitFor(SubWorkflowWait(child=Child("await", _run_id(context), fan=fan)))
     if (report := _report(context.answered)).status != "completed":
         details = {"errors": report.outputs.get("errors", [])[:100]}
         raise NodeError(report.error or "it was cancelled", code="map_failed", details=details)
@@ -166,7 +168,7 @@ def _run_id(context: Context) -> str:
 
 
 def _report(answered: Answered) -> ChildReport:
-    assert answered.waiting.child
+    assert isinstance(answered.waiting, SubWorkflowWait)
     if answered.verdict.status == "expired":
         error = f"it did not end within {answered.waiting.expires_in:g} s"
         return ChildReport(answered.waiting.child.run_id, "timeout", error=error)

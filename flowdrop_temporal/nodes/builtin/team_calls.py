@@ -9,8 +9,11 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.node_type import ABSENT
+from flowdrop_temporal.jobs.waits.base import TeamCall
+from flowdrop_temporal.jobs.waits.team_activity import TeamActivityWait
+from flowdrop_temporal.jobs.waits.team_workflow import TeamWorkflowWait
 from flowdrop_temporal.nodes.builtin.ports import Setting
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import node
 
 Name = Setting[Annotated[str, Field(pattern=r"^[ -~]{1,255}$")]]
@@ -39,7 +42,7 @@ async def temporal_activity(
     call = _call(context, "ACTIVITIES", name, task_queue, args if arg is ABSENT else [arg, *args])
     call |= {"timeout": timeout, "total_timeout": total_timeout}
     call |= {"max_attempts": max_attempts, "retry_interval": retry_interval}
-    raise Interrupt("temporal_activity", context=call)
+    raise WaitFor(TeamActivityWait(context=call))
 
 
 @node(executor="flowdrop_temporal:temporal_workflow", category="calls", side_effects=True)
@@ -62,10 +65,10 @@ async def temporal_workflow(
     call = _call(context, "WORKFLOWS", name, task_queue, args if arg is ABSENT else [arg, *args])
     call |= {"timeout": timeout, "max_attempts": max_attempts, "retry_interval": retry_interval}
     call["id"] = f"{name}-{context.idempotency_key}-{context.attempt}"
-    raise Interrupt("temporal_workflow", context=call)
+    raise WaitFor(TeamWorkflowWait(context=call))
 
 
-def _call(context: Context, kind: str, name: str, queue: str, args: list[Json]) -> dict[str, Json]:
+def _call(context: Context, kind: str, name: str, queue: str, args: list[Json]) -> TeamCall:
     allowed = getattr(context.settings, f"allowed_{kind.lower()}")
     entries = (entry if "@" in entry else f"{entry}@*" for entry in allowed)
     is_listed = any(fnmatchcase(f"{name}@{queue}", entry) for entry in entries)

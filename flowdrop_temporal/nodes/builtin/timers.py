@@ -10,8 +10,9 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.expressions import parse_date
 from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.waits.timer import TimerWait
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import node
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
@@ -50,11 +51,11 @@ def schedule(context: Context, when: str | float) -> Resumed:
 def _timer(until: float) -> Exception:
     if until - time.time() > MAX_WAIT:
         return NodeError("a timer can be at most 10 years off", code="limit_exceeded")
-    return Interrupt("timer", until=until)
+    return WaitFor(TimerWait(until=until))
 
 
 def _resumed(answered: Answered) -> Resumed:
-    verdict, until = answered.verdict, answered.waiting.until or 0
+    verdict, until = answered.verdict, answered.waiting.shown().until or 0
     return Resumed(
         scheduled_at=int(until),
         resumed_at=int(verdict.at),

@@ -15,7 +15,8 @@ from flowdrop_temporal.core.limits import (
     too_large,
 )
 from flowdrop_temporal.core.stored import NewerReleaseError
-from flowdrop_temporal.jobs.tasks import Failed, Outcome, RunInfo, Task
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.protocol.activities import JobReply, JobRequest
 from flowdrop_temporal.protocol.names import CALL_ACTIVITY, JOB_ACTIVITY, MEMO_KEY, summary
 from flowdrop_temporal.protocol.payloads import pack, size, unpack

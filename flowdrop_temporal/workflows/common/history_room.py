@@ -11,7 +11,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core.limits import TEMPORALS_LIMIT_BYTES
-from flowdrop_temporal.jobs.tasks import ChildReport
+from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.protocol.children import RoomAnswer, RoomRequest
 from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.workflows.common.commands import Commands

@@ -10,14 +10,13 @@ from temporalio.exceptions import ApplicationError, FailureError, TemporalError
 from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, too_large
 from flowdrop_temporal.core.values import Json, check, dumps
-from flowdrop_temporal.jobs.tasks import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.waits.base import TeamCall
 from flowdrop_temporal.protocol.names import summary
 from flowdrop_temporal.workflows.common.commands import Commands
 
 
-async def call_activity(
-    call: dict[str, Json], label: str, commands: Commands
-) -> Completed | Failed:
+async def call_activity(call: TeamCall, label: str, commands: Commands) -> Completed | Failed:
     """It is part of its job, so no signal cuts it off (INT-5)."""
     if isinstance(weight := weigh(call["args"]), Failed):
         return weight
@@ -47,7 +46,7 @@ def weigh(args: list[Json]) -> int | Failed:
     return weight
 
 
-def retries(call: dict[str, Json]) -> RetryPolicy:
+def retries(call: TeamCall) -> RetryPolicy:
     first = timedelta(seconds=call["retry_interval"])
     return RetryPolicy(initial_interval=first, maximum_attempts=call["max_attempts"])
 

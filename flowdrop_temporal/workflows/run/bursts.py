@@ -20,7 +20,6 @@ from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
-from flowdrop_temporal.workflows.common.signals import is_cancelled
 
 LOCAL_SECONDS = 0.025
 LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
@@ -28,12 +27,6 @@ ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
 HAS_NO_CACHE = "flowdrop_has_no_cache"
 """The name of a function by which a worker tells workflow code that it caches no workflows."""
-
-
-def can_run(task: Task) -> bool:
-    """Checking a call's address is pure, and so is passing on its answer. The call is not."""
-    node = task.node
-    return preview.is_burstable(node) or (node.pure_around_call and not node.task_queue)
 
 
 class Bursts:
@@ -44,21 +37,12 @@ class Bursts:
         self._in_flight = 0
         self._may_be_local, self._number = True, 0
 
-    async def run(self, task: Task) -> tuple[Task, Outcome]:
-        """Run `task` and what follows it. Tell the engine of all but the last, and return that."""
-        engine = self._engine
+    async def run(self, task: Task) -> list[Outcome]:
+        """The outcomes of `task`, and of the pure tasks that a copy of the engine went on to."""
         self._in_flight += 1
-        revision, outcomes = engine.revision, await self._outcomes(task)
+        outcomes = await self._outcomes(task)
         self._in_flight -= 1
-        # Any other fact, such as a signal, makes the preview wrong. It had no effect, so drop it.
-        if engine.revision == revision and not is_cancelled():
-            for outcome in outcomes[:-1]:
-                engine.finish(task.job_id, outcome)
-                following = engine.next_task()
-                assert following, "the preview went where the engine does not"
-                task = following
-            return task, outcomes[-1]
-        return task, outcomes[0]
+        return outcomes
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
         workflow_task = self._commands.history.now().length

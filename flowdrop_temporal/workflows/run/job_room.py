@@ -27,6 +27,7 @@ NO_REPEAT_ABOVE_EVENTS = 30_000
 class JobRoom:
     def __init__(self, room: HistoryRoom, commands: Commands) -> None:
         self._room, self._commands = room, commands
+        self._ask_above: dict[str, int | None] = {}  # by job id
         self._answers: dict[str, bool] = {}  # by job id
         # Bytes by job id. They hold new jobs back, but are free for whoever asks.
         self._headroom: dict[str, int] = {}
@@ -39,8 +40,8 @@ class JobRoom:
         length = self._commands.history.now().length
         return self._room.taken() <= BUDGET and length < NO_REPEAT_ABOVE_EVENTS
 
-    def promise(self, task: Task) -> int | None:
-        """Keep room for all that a task may add. Returns the size above which its reply must ask.
+    def promise(self, task: Task) -> None:
+        """Keep room for all that a task may add.
 
         With a blob store, no reply is large. Without one, promising each job the largest reply
         would let only 15 run at once.
@@ -61,10 +62,15 @@ class JobRoom:
             else:  # a large input is likely to give a large reply
                 self._headroom[task.job_id] = 2 * request
         self._room.for_jobs[task.job_id] = request + more
-        return ask_above
+        self._ask_above[task.job_id] = ask_above
+
+    def ask_above(self, job_id: str) -> int | None:
+        """The size above which the job's reply has to ask for room, if there is one."""
+        return self._ask_above.get(job_id)
 
     def release(self, job_id: str) -> None:
         self._room.for_jobs.pop(job_id, None)
+        self._ask_above.pop(job_id, None)
         self._answers.pop(job_id, None)
         self._headroom.pop(job_id, None)
 

@@ -7,7 +7,6 @@ from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
-from flowdrop_temporal.jobs.tasks import Child, Waiting
 from flowdrop_temporal.protocol.runs import JournalPage, JournalRequest, Memo, OpenWork
 
 PAGE_BYTES = 200_000  # too small to become a blob
@@ -73,7 +72,7 @@ def memo(state: State, current: Memo) -> Memo:
         is_cancelled = state.ending.outcome == "cancelled"
         return dataclasses.replace(current, status="cancelled") if is_cancelled else current
     waits = state.interrupts.values() if state.standing != "running" else ()
-    rests_on = min(waits, key=lambda each: each.waiting.type != "hold", default=None)
+    rests_on = min(waits, key=lambda each: each.waiting.answered_by != "retry", default=None)
     return dataclasses.replace(
         current,
         status=state.standing,
@@ -90,10 +89,8 @@ def _bare_job(job: Job) -> Job:
 
 def _bare(interrupt: Interrupt) -> Interrupt:
     """Its ids and times alone."""
-    full, verdict = interrupt.waiting, interrupt.verdict
-    child = full.child and Child(full.child.mode, full.child.run_id)
-    waiting = Waiting(full.id, full.type, full.expires_in, until=full.until, child=child)
-    verdict = verdict and dataclasses.replace(verdict, value=None)
+    waiting = interrupt.waiting.bare()
+    verdict = interrupt.verdict and dataclasses.replace(interrupt.verdict, value=None)
     return Interrupt(
         waiting, interrupt.job_id, interrupt.node, interrupt.created, "waiting", verdict
     )

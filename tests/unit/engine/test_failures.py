@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.jobs.tasks import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

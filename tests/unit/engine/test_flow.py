@@ -4,7 +4,7 @@ import pytest
 
 from flowdrop_temporal.engine.routing import branch_is_open
 from flowdrop_temporal.graph.plan import DeclaredInput, OutputBinding
-from flowdrop_temporal.jobs.tasks import Skipped
+from flowdrop_temporal.jobs.outcomes import Skipped
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

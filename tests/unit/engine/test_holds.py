@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.jobs.tasks import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
 from tests.support.bench import Bench, plan_of
 
 BROKEN = Failed("the vendor is down", "down", retryable=True)

@@ -2,7 +2,10 @@
 
 import pytest
 
-from flowdrop_temporal.jobs.tasks import ChildReport, Completed, Verdict, Waiting
+from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.outcomes import Completed
+from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.waits.confirmation import ConfirmationWait
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule
@@ -35,7 +38,7 @@ def test_an_extension_after_the_verdict_changes_nothing(run, type):
 
 
 def test_an_extension_while_the_interrupt_opens_counts_but_does_not_precede_its_creation(run):
-    interrupt = run.finish("a", Waiting("id", "confirmation", expires_in=10))
+    interrupt = run.finish("a", ConfirmationWait(id="id", expires_in=10))
     run.engine.extended("id", 3600)
     run.engine.opened(interrupt)
     assert (interrupt.expires_at, run.events("interrupt.")) == (3600, ["interrupt.created"])
@@ -58,7 +61,7 @@ def test_a_job_that_calls_again_does_not_see_its_last_answer(run):
 
 
 def test_news_that_announces_nothing_is_still_a_revision(run):
-    run.finish("a", Waiting("id", "confirmation"))
+    run.finish("a", ConfirmationWait(id="id"))
     run.state.tracked["child"] = None
     revisions = [run.engine.revision]
     run.engine.closed(Verdict("id", "resolved", run.time))

@@ -4,7 +4,7 @@ import pytest
 
 from flowdrop_temporal.engine import flow
 from flowdrop_temporal.graph.plan import Loop, OutputBinding
-from flowdrop_temporal.jobs.tasks import Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.outcomes import Failed, Iterating, Skipped
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule

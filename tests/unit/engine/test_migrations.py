@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from flowdrop_temporal.engine.changes import Change, migrated
 from flowdrop_temporal.graph.plan import FOREACH, Loop, OutputBinding
-from flowdrop_temporal.jobs.tasks import Failed, Iterating
+from flowdrop_temporal.jobs.outcomes import Failed, Iterating
 from tests.support.bench import Bench, plan_of
 
 SEARCH = ("each.current_item -> gate.v", "gate.No -> each.loop_back", "gate.Yes -> found")

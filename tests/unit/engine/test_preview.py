@@ -6,7 +6,7 @@ import pytest
 
 from flowdrop_temporal.engine import preview
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.jobs.tasks import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
 from tests.support.bench import Bench, plan_of
 
 PURE = {"pure": True}

@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.graph.plan import Loop
-from flowdrop_temporal.jobs.tasks import Iterating
+from flowdrop_temporal.jobs.outcomes import Iterating
 from tests.support.bench import Bench, plan_of
 
 

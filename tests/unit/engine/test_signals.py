@@ -3,7 +3,8 @@
 import pytest
 
 from flowdrop_temporal.engine.state import Signal
-from flowdrop_temporal.jobs.tasks import Failed, Waiting
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.waits.call import CallWait
 from tests.support.bench import Bench, plan_of
 
 rule = pytest.mark.rule
@@ -145,7 +146,7 @@ def test_an_answer_that_comes_before_the_call_returns_stands(run, failure):
 
 def test_a_job_that_wants_to_wait_after_a_cancel_asks_nobody(run):
     run.signal("cancel")
-    assert run.finish("a", Waiting("id", "external_call")) is None
+    assert run.finish("a", CallWait(id="id")) is None
     assert (run.result.status, run.events("interrupt.")) == ("cancelled", [])
 
 

@@ -7,7 +7,7 @@ import pytest
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.core.errors import InvalidWorkflowError
 from flowdrop_temporal.graph.plan import STUB, PlanEdge
-from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.jobs.outcomes import Failed
 from tests.support.bench import Bench
 from tests.unit.graph.documents import document, edge, node, plan, problems, report, shown
 

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 import pytest
 
-from flowdrop_temporal.jobs.tasks import Completed, Waiting
-from flowdrop_temporal.nodes.context import Context, Interrupt
+from flowdrop_temporal.jobs.outcomes import Completed
+from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.jobs.waits.text import TextWait
+from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.contract import Port, node
 from flowdrop_temporal.nodes.library import catalogue_of
 from flowdrop_temporal.settings import Settings
@@ -54,7 +56,7 @@ async def test_consent_is_no_answer_to_the_node_and_resuming_is_not_gated():
     @node
     def asks(context: Context):
         if not context.answered:
-            raise Interrupt("text")
+            raise WaitFor(TextWait())
         return {"said": context.answered.verdict.value}
 
     job = Job(asks, requiresConfirmation="require")
@@ -125,7 +127,7 @@ async def test_anything_but_yes_is_an_error_that_can_be_routed(value, status, re
 )
 async def test_a_granted_choice_beats_the_policy_beats_side_effects(kind, stored, choice, asks):
     outcome = await Job(kind, site={"confirmation": stored}, requiresConfirmation=choice).run()
-    assert type(outcome) is (Waiting if asks else Completed)
+    assert isinstance(outcome, Wait if asks else Completed)
 
 
 @rule("RT-GATE-9", "RT-GATE-7")
@@ -142,7 +144,7 @@ async def test_a_granted_choice_beats_the_policy_beats_side_effects(kind, stored
 )
 async def test_a_wire_can_add_a_gate_but_not_remove_one(stored, value, asks):
     outcome = await Job(send, site={"confirmation": stored}).run({"requiresConfirmation": value})
-    assert type(outcome) is (Waiting if asks else Completed)
+    assert isinstance(outcome, Wait if asks else Completed)
 
 
 @rule("RT-GATE-9")

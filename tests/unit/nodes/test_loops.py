@@ -2,7 +2,7 @@
 
 import pytest
 
-from flowdrop_temporal.jobs.tasks import Iterating
+from flowdrop_temporal.jobs.outcomes import Iterating
 from tests.support.jobs import Job
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.nodes.builtin import formats, gateways, loops, markup, records, text, timers
 from flowdrop_temporal.nodes.contract import Executor
 from tests.support.jobs import Job

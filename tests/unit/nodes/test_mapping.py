@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from flowdrop_temporal.core.errors import InvalidWorkflowError
-from flowdrop_temporal.jobs.tasks import Completed
+from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.nodes.builtin import mapping
 from tests.support.jobs import Job
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from flowdrop_temporal.core import markers
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.jobs.tasks import Completed
+from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import node
 from flowdrop_temporal.nodes.secrets import MAX_DERIVED, Secrets

@@ -6,7 +6,7 @@ import pytest
 from pydantic import Field
 
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.jobs.tasks import Skipped
+from flowdrop_temporal.jobs.outcomes import Skipped
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.contract import Port, node
 from tests.support.jobs import Job

@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.jobs.tasks import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
 from flowdrop_temporal.nodes.context import Context, Stop
 from flowdrop_temporal.nodes.contract import node
 from tests.support.jobs import Job

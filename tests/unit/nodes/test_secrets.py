@@ -8,8 +8,9 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.jobs.tasks import Iterating
-from flowdrop_temporal.nodes.context import Context, Interrupt, Stop
+from flowdrop_temporal.jobs.outcomes import Iterating
+from flowdrop_temporal.jobs.waits.text import TextWait
+from flowdrop_temporal.nodes.context import Context, Stop, WaitFor
 from flowdrop_temporal.nodes.contract import node
 from tests.support.jobs import Job
 
@@ -56,7 +57,7 @@ async def test_a_secret_that_is_not_set_names_its_variable():
         lambda secret: {secret: object()},
         lambda secret: Iterating([secret]),
         lambda secret: Stop({"out": secret}),
-        lambda secret: Interrupt("text", message=secret, default=secret, context=[secret]),
+        lambda secret: WaitFor(TextWait(message=secret, default=secret, context=[secret])),
         lambda secret: NodeError(secret, details={"sent": secret}),
         lambda secret: NodeError("x" * 3992 + secret),
         lambda secret: KeyError(secret),

@@ -7,7 +7,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
-from flowdrop_temporal.jobs.tasks import Failed
+from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.protocol.activities import JobReply
 from flowdrop_temporal.protocol.interrupts import Extension
 from flowdrop_temporal.protocol.payloads import format_of, pack, unpack, unpack_known

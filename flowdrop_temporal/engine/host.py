@@ -1,0 +1,86 @@
+"""What the run loop needs of the world around it.
+
+In production that is the run's Temporal workflow. In the simulation it is a world in which things
+happen in a random order.
+"""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol
+
+from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
+from flowdrop_temporal.jobs.children import Child, ChildReport
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.waits.base import TeamActivities
+
+
+class Partners(Protocol):
+    """The other workflows of a run: those of its interrupts, and its sub-workflows.
+
+    `when_gone` is called if such a workflow is seen to have ended, with or without a last word.
+    """
+
+    async def create_interrupt(
+        self, interrupt: Interrupt, when_gone: Callable[[], None]
+    ) -> None: ...
+
+    async def start_child(
+        self, interrupt: Interrupt, child: Child, when_gone: Callable[[], None]
+    ) -> ChildReport: ...
+
+    async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool: ...
+    async def ask_to_cancel(self, interrupt: Interrupt) -> bool: ...
+    async def signal_child(self, run_id: str, action: SignalKind) -> bool: ...
+
+    async def wait_on(
+        self,
+        interrupt: Interrupt,
+        is_over: Callable[[], object],
+        deadline: float | None,
+        when_gone: Callable[[], None],
+    ) -> None:
+        """Wait for `is_over` or the deadline, and notice meanwhile if the partner is gone."""
+
+
+class Host(TeamActivities, Protocol):
+    @property
+    def partners(self) -> Partners: ...
+
+    # Running the loop.
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` beside the loop."""
+
+    async def until(
+        self, condition: Callable[[], object], *, deadline: float | None, summary: str | None = None
+    ) -> None: ...
+
+    async def next_turn(self, is_there_news: Callable[[], object]) -> None:
+        """Put the loop to sleep until there is news."""
+
+    async def publish(self) -> None:
+        """Let the outside know what the engine has announced since the last call."""
+
+    def cancel_request(self) -> Signal | None:
+        """Temporal's own request to cancel the run, if one has come."""
+
+    def should_continue_as_new(self) -> bool: ...
+
+    def continue_as_new(self) -> None:
+        """This returns only if the state is too large to be carried over."""
+
+    # Running jobs.
+
+    def has_room_for_a_job(self) -> bool: ...
+
+    def reserve_room(self, task: Task) -> None:
+        """Keep room in the history for all that this task may add."""
+
+    async def run_task(self, task: Task) -> list[Outcome]:
+        """The task's outcome. A burst adds those of the pure tasks that it expects to follow."""
+
+    async def call_out(self, task: Task) -> Outcome: ...
+
+    def task_returned(self, job_id: str) -> None:
+        """The task's inputs and its outcome are in the history now."""
+
+    def release_room(self, job_id: str) -> None: ...

@@ -1,0 +1,104 @@
+"""The loop of a run: see the signals, start what is ready, wait for news, and tell the engine.
+
+INT-5: a cancel or a pause is seen between jobs, never inside one. The engine hands out no task
+while one is pending, and nothing here ever cancels a task that has started.
+"""
+
+from flowdrop_temporal.engine.children import Children
+from flowdrop_temporal.engine.host import Host
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.open_wait import OpenInterrupt
+from flowdrop_temporal.engine.state import Job
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.waits import Wait
+
+
+class RunLoop:
+    def __init__(self, engine: Engine, host: Host) -> None:
+        self._engine, self._host = engine, host
+        self._children = Children(engine, host)
+
+    async def run(self) -> None:
+        """Return once the run has ended."""
+        engine, host = self._engine, self._host
+        self._take_up_open_work()
+        while True:
+            if cancel := host.cancel_request():
+                engine.request(cancel)
+            if self._may_continue_as_new():
+                host.continue_as_new()
+            # INT-5: the engine hands out no task while a cancel or a pause is pending.
+            while host.has_room_for_a_job() and (task := engine.next_task()):
+                host.reserve_room(task)
+                host.spawn(self._work(task))
+            if not self._children.are_stopping():
+                engine.settle()
+            seen = engine.revision
+            await host.publish()
+            if engine.state.finished is not None:
+                return
+            await self._until_news(seen)
+
+    async def _work(self, first: Task) -> None:
+        """Take a job as far as it goes without waiting. No signal cuts this off (INT-5)."""
+        engine, host = self._engine, self._host
+        task, outcome = await self._run(first)
+        if isinstance(outcome, Wait):
+            outcome = await outcome.within_job(host, task.node.label)
+        host.task_returned(first.job_id)
+        job = engine.state.jobs[task.job_id]
+        if interrupt := engine.finish(job.id, outcome):
+            wait = OpenInterrupt(interrupt, engine, host, self._children)
+            await interrupt.waiting.open(wait)
+            host.spawn(interrupt.waiting.watch(wait))
+        host.release_room(first.job_id)
+        if job.not_before is not None:
+            await self._back_off(job)
+
+    async def _run(self, task: Task) -> tuple[Task, Outcome]:
+        """Run a task, or a burst. Tell the engine all outcomes but the last, and return that."""
+        engine = self._engine
+        revision, outcomes = engine.revision, await self._host.run_task(task)
+        # Any other news, such as a signal, may change what follows the first task. What a burst
+        # ran after that task had no effect, so it can be dropped.
+        if engine.revision != revision or self._host.cancel_request():
+            return task, outcomes[0]
+        for outcome in outcomes[:-1]:
+            engine.finish(task.job_id, outcome)
+            following = engine.next_task()
+            assert following, "the preview went where the engine does not"
+            task = following
+        return task, outcomes[-1]
+
+    async def _back_off(self, job: Job) -> None:
+        state = self._engine.state
+        await self._host.until(lambda: state.ending, deadline=job.not_before, summary="Back off")
+        if not state.ending:
+            self._engine.release(job.id)
+
+    def _take_up_open_work(self) -> None:
+        """After a continue-as-new, the state has waits and retries that nothing watches yet."""
+        engine, host = self._engine, self._host
+        for interrupt in engine.state.interrupts.values():
+            wait = OpenInterrupt(interrupt, engine, host, self._children)
+            host.spawn(interrupt.waiting.watch(wait))
+        for run_id in engine.state.open_tracked():
+            host.spawn(self._children.stop_with_run(run_id))
+        for job in engine.state.jobs.values():
+            if job.not_before is not None:
+                host.spawn(self._back_off(job))
+
+    def _may_continue_as_new(self) -> bool:
+        """Only when nothing is in flight that the next execution would not hear back from."""
+        state = self._engine.state
+        if self._engine.running or self._children.signals_in_flight:
+            return False
+        return bool(state.jobs and not state.ending and self._host.should_continue_as_new())
+
+    async def _until_news(self, seen: int) -> None:
+        def is_there_news() -> bool:
+            cancel = self._host.cancel_request()
+            is_unseen = cancel is not None and cancel.id not in self._engine.state.judged
+            return self._engine.revision != seen or is_unseen or self._may_continue_as_new()
+
+        await self._host.next_turn(is_there_news)

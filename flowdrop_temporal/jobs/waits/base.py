@@ -1,0 +1,214 @@
+"""What every kind of wait has, and what it may ask of its run.
+
+`open` and `watch` run inside the run's workflow, so they must be deterministic, and a change to
+what they do needs a `Change`. They reach Temporal only through `OpenWait`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeAlias, TypedDict
+
+from pydantic import GetPydanticSchema
+from pydantic_core.core_schema import any_schema
+
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.jobs.children import Child, ChildReport
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
+
+KINDS: dict[str, type["Wait"]] = {}
+"""Each kind by its `type`, which is the name that histories and the API give it."""
+
+UNCHANGED = GetPydanticSchema(lambda *_: any_schema())
+"""Marks a stored `TypedDict` that is read as it is. A replay must not turn its 60 into 60.0."""
+
+ChildAction: TypeAlias = Literal["cancel", "pause", "resume", "retry"]
+
+
+class _TeamCall(TypedDict, total=False):
+    name: str
+    task_queue: str | None
+    args: list[Json]
+    timeout: float  # of one attempt
+    total_timeout: float  # of an activity, over all its attempts
+    max_attempts: int
+    retry_interval: float
+    id: str  # of a workflow
+
+
+TeamCall: TypeAlias = Annotated[_TeamCall, UNCHANGED]
+"""A call of one of the team's own Temporal activities or workflows."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The part of an interrupt's published form that depends on its kind (INT-22)."""
+
+    message: str | None = None
+    schema: Json = None  # the JSON Schema of an acceptable answer
+    options: Json = None
+    default: Json = None
+    context: Json = None
+    until: float | None = None
+    child_run_id: str | None = None
+
+
+class Masker(Protocol):
+    """Takes a job's secrets out of a value."""
+
+    def scrub(self, value: Json) -> Json:
+        """Each secret becomes `<secret>` for good, which suits what people are shown."""
+
+    def mask(self, value: Json) -> Json:
+        """Each secret becomes a marker, from which a later job gets the secret back."""
+
+
+class TeamActivities(Protocol):
+    async def call_team_activity(self, call: TeamCall, label: str) -> Completed | Failed: ...
+
+
+class OpenWait(Protocol):
+    """One interrupt of a run, as the code of its kind sees it."""
+
+    @property
+    def verdict(self) -> Verdict | None: ...
+    @property
+    def expires_at(self) -> float | None: ...
+    @property
+    def is_run_ending(self) -> bool: ...
+    @property
+    def is_run_paused(self) -> bool: ...
+    def now(self) -> float: ...
+
+    def announce(self) -> None:
+        """Tell the engine that the interrupt exists, and can be answered."""
+
+    def begin_waiting(self, failure: Failed | None = None) -> None:
+        """Tell the engine that the job has done its part, or has failed to."""
+
+    def decide(self, status: InterruptStatus, value: Json = None) -> None:
+        """Give a verdict. The engine keeps the first one, so this cannot overrule an answer."""
+
+    async def until(
+        self, condition: Callable[[], bool] | None = None, *, deadline: float | None = None
+    ) -> None:
+        """Wait for a verdict, the deadline, or `condition`: by default, that the run is ending."""
+
+    # For a kind that has a `workflow_type`.
+
+    async def create_interrupt(self) -> None:
+        """Start the interrupt's own workflow, and return once it exists."""
+
+    async def ask_to_expire(self, deadline: float) -> bool:
+        """Tell that workflow that this deadline has come. False if the workflow is gone."""
+
+    async def ask_to_cancel(self) -> bool:
+        """Tell that workflow to close. False if the workflow is gone."""
+
+    async def call_out(self) -> Failed | None:
+        """Run the job's node again, now that it can name its interrupt to a remote."""
+
+    # For a sub-workflow.
+
+    @property
+    def passed_on(self) -> ChildAction:
+        """The last signal that the child was sent."""
+
+    @property
+    def tracked(self) -> dict[str, ChildReport | None]:
+        """The run's children of `job_async`, each with its report once it has ended."""
+
+    def track(self, run_id: str) -> None: ...
+    def reported(self, report: ChildReport) -> None: ...
+
+    async def start_child(self, child: Child) -> ChildReport:
+        """The report says that the child is running, or why it could not start."""
+
+    async def pass_on(self, action: ChildAction, run_id: str) -> bool:
+        """Signal the child. False if the child is gone."""
+
+    async def stop_with_run(self, run_id: str) -> None:
+        """Cancel this tracked child if the run is cancelled or fails, and see the child end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wait:
+    """The outcome of a task whose job has to wait. Its node runs again with the verdict."""
+
+    type: str
+    id: str = ""  # of the interrupt, which `WaitFor` fills in
+    expires_in: float | None = None
+    on_expiry: Literal["cancel", "resume"] = "cancel"  # INT-18, unless the node handles an expiry
+    traceparent: str | None = None
+    kind: Literal["waiting"] = "waiting"  # tells a wait from the other outcomes
+
+    answered_by: ClassVar[Literal["person", "callback", "event", "retry"] | None] = None
+    gives_job: ClassVar[Literal["answer", "consent", "nothing"]] = "answer"
+    workflow_type: ClassVar[str | None] = None  # of the Temporal workflow that takes its answers
+    has_child: ClassVar[bool] = False  # which has to stop if the run is terminated
+    is_answered_with_markers: ClassVar[bool] = False  # as our own jobs wrote its verdict
+
+    def __init_subclass__(cls) -> None:
+        if "type" in vars(cls):
+            KINDS[vars(cls)["type"]] = cls
+
+    # What it does.
+
+    async def within_job(self, host: TeamActivities, label: str) -> "Wait | Completed | Failed":
+        """A kind that needs no interrupt does its work here, and returns the job's outcome."""
+        return self
+
+    async def open(self, wait: OpenWait) -> None:
+        """This is part of the job in flight, so no cancel or pause cuts it off (INT-5)."""
+        wait.announce()
+        wait.begin_waiting()
+
+    async def watch(self, wait: OpenWait) -> None:
+        """See the wait to its verdict. After a continue-as-new, this is called again."""
+
+    def lost(self, wait: OpenWait) -> None:
+        """The workflow that owes the verdict has ended. If it gave none, it was terminated."""
+        wait.decide("cancelled")
+
+    def awaits(self, run_id: str) -> bool:
+        """Whether the report of this sub-workflow is the verdict."""
+        return False
+
+    # How it is stored and shown.
+
+    def content(self) -> dict[str, Json]:
+        """The fields that this kind has beyond those of every wait."""
+        return {name: value for name, value in vars(self).items() if name not in _COMMON}
+
+    def shown(self) -> Shown:
+        return Shown(**self.content())
+
+    def announced(self) -> dict[str, Json]:
+        """What the event `interrupt.created` says of it."""
+        return {"interrupt_type": self.type}
+
+    def bare(self) -> Self:
+        """Only its ids and times, for a memo, which must hold no data."""
+        return type(self)(type=self.type, id=self.id, expires_in=self.expires_in)
+
+    def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
+        """The wait as it may be stored, or the failure of a job whose secret cannot be hidden."""
+        return self
+
+    def made_by_node(self) -> list[Json]:
+        """The values in it that its node may have computed from a secret."""
+        return []
+
+    @classmethod
+    def partner_in_words(cls, context: Json) -> str | None:
+        """What the job waits on, if the kind's name and the interrupt's id do not say it."""
+        return None
+
+    @classmethod
+    def remark(cls, schema: Json, context: Json) -> tuple[str, Json] | None:
+        """What a terminal prints below the question: a few words, and a value."""
+        return None
+
+
+_COMMON = frozenset(each.name for each in fields(Wait))

@@ -1,0 +1,42 @@
+"""What the kinds share that ask a person. They are the ones that the inbox lists."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.waits.answerable import Answerable
+from flowdrop_temporal.jobs.waits.base import Masker
+
+PROMPT_WORKFLOW = "FlowDropPrompt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt(Answerable):
+    message: str | None = None
+    schema: Json = None  # the JSON Schema that an answer has to fit
+
+    answered_by = "person"
+    workflow_type = PROMPT_WORKFLOW
+    # The keywords of the schema in which a secret can be masked, as no answer has to match them.
+    maskable: ClassVar[tuple[str, ...]] = ("title", "description", "default", "examples")
+
+    def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
+        if secrets.scrub(binding := _without(self.schema, self.maskable)) != binding:
+            message = "a field or a rule of its schema holds a secret, which nobody may be shown"
+            return Failed(message, "validation")
+        return replace(self, **{name: secrets.scrub(v) for name, v in self.content().items()})
+
+    def made_by_node(self) -> list[Json]:
+        shown = self.shown()
+        return [shown.message, shown.schema, shown.options, shown.default]
+
+
+def _without(schema: Json, keywords: Collection[str]) -> Json:
+    if isinstance(schema, list):
+        return [_without(each, keywords) for each in schema]
+    if isinstance(schema, dict):
+        return {k: _without(v, keywords) for k, v in schema.items() if k not in keywords}
+    return schema

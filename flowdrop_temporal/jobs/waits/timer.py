@@ -1,0 +1,22 @@
+"""A job waits until a moment, on a durable timer of its run."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from flowdrop_temporal.jobs.waits.base import (
+    OpenWait,
+    Wait,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimerWait(Wait):
+    type: Literal["timer"] = "timer"
+    until: float | None = None
+
+    async def watch(self, wait: OpenWait) -> None:
+        await wait.until(deadline=self.until or None)
+        wait.decide("cancelled" if wait.is_run_ending else "resolved")
+
+    def bare(self) -> Self:
+        return replace(super().bare(), until=self.until)

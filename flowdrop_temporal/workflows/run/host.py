@@ -1,0 +1,178 @@
+"""Gives the run loop what it needs, by Temporal's means. `engine.host.Host` describes each part."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.preview import can_begin_a_burst
+from flowdrop_temporal.engine.state import Ending, Signal
+from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.waits.base import TeamCall
+from flowdrop_temporal.protocol.names import MEMO_KEY, TEMPORALS_CANCEL
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.workflows import webhooks
+from flowdrop_temporal.workflows.common import team_calls
+from flowdrop_temporal.workflows.common.commands import Commands
+from flowdrop_temporal.workflows.common.history import HistorySize
+from flowdrop_temporal.workflows.common.history_room import HistoryRoom
+from flowdrop_temporal.workflows.common.signals import despite_cancel, is_cancelled, until
+from flowdrop_temporal.workflows.run import views
+from flowdrop_temporal.workflows.run.bursts import Bursts
+from flowdrop_temporal.workflows.run.job_room import JobRoom
+from flowdrop_temporal.workflows.run.partners import PartnerWorkflows
+from flowdrop_temporal.workflows.run.spans import measure
+
+MOST_JOURNAL_ENTRIES = 10_000
+"""A burst makes many entries in few history events, so Temporal would suggest nothing."""
+
+
+class TemporalHost:
+    def __init__(self, engine: Engine, launch: Launch, commands: Commands) -> None:
+        self._engine, self._launch, self._commands = engine, launch, commands
+        self._bursts = Bursts(engine, commands)
+        self.partners = PartnerWorkflows(engine, commands, launch)
+        self.room = HistoryRoom(
+            commands.history,
+            launch.room_requests,
+            count_awaited=lambda: len(engine.state.interrupts),
+            is_awaited=lambda id: id in self.partners.awaited(),
+            is_urgent=lambda id: engine.state.ending or id in self.partners.closing,
+        )
+        self.job_room = JobRoom(self.room, commands)
+        self._keeps_room = Change.HISTORY_ROOM in launch.changes
+        if self._keeps_room:
+            commands.may_repeat = self.job_room.may_repeat
+        self._memo = _current_memo(launch)
+        self._published = 0  # how many entries of the journal
+        self._input_bytes: dict[str, int] = {}  # of each task in flight, by job id
+        self._too_large_at: HistorySize | None = None
+        self._tasks: dict[asyncio.Task[None], None] = {}  # the event loop keeps no task alive
+        self._bug: BaseException | None = None
+
+    # Running the loop.
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        def done(task: asyncio.Task[None]) -> None:
+            del self._tasks[task]
+            self._bug = self._bug or (None if task.cancelled() else task.exception())
+
+        self._tasks[task := asyncio.create_task(work)] = None
+        task.add_done_callback(done)
+
+    async def until(
+        self, condition: Callable[[], object], *, deadline: float | None, summary: str | None = None
+    ) -> None:
+        await until(condition, deadline=deadline, summary=summary)
+
+    async def next_turn(self, is_there_news: Callable[[], object]) -> None:
+        try:
+            await until(lambda: self._bug or is_there_news())
+        except asyncio.CancelledError:
+            if not is_cancelled():
+                raise
+        if self._bug:
+            raise self._bug  # fails the workflow task, so the run waits for a mended worker
+
+    async def publish(self) -> None:
+        engine = self._engine
+        if (memo := views.memo(engine.state, self._memo)) != self._memo:
+            self._memo = memo
+            workflow.upsert_memo({MEMO_KEY: pack(memo)})
+        news, self._published = engine.journal[self._published :], len(engine.journal)
+        measure(news, self._commands.run, engine.topology)
+        if self._launch.webhooks:
+            await despite_cancel(webhooks.hand_over(news, self._commands))
+
+    def cancel_request(self) -> Signal | None:
+        if not is_cancelled():
+            return None
+        return Signal(
+            TEMPORALS_CANCEL, "cancel", workflow.cancellation_reason() or None, force=True
+        )
+
+    # Continue-as-new.
+
+    def should_continue_as_new(self) -> bool:
+        history = self._commands.history.now()
+        is_due = history.suggests_rollover or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
+        is_due = history.is_full() or (is_due and history != self._too_large_at)
+        return is_due and not self._has_to_start_webhooks()
+
+    def continue_as_new(self) -> None:
+        """There is no `await` in here, so no signal can come between the state and its end."""
+        engine, state = self._engine, self._engine.state
+        launch = pack(dataclasses.replace(self._launch, inputs={}, message=None, state=state))
+        if size(launch) > self._launch.max_bytes:
+            self._carry_on_or_fail(size(launch))
+            return
+        memo = dataclasses.replace(
+            views.memo(state, self._memo),
+            started=state.started,
+            first_seq=state.seq + 1,
+            previous=workflow.info().run_id,
+        )
+        measure(engine.journal[self._published :], self._commands.run, engine.topology)
+        workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
+
+    def _has_to_start_webhooks(self) -> bool:
+        """`run.started` starts their workflow, and a later execution no longer has that event."""
+        is_unpublished = self._launch.webhooks and not (self._launch.state or self._published)
+        return is_unpublished and workflow.patched("webhooks-before-rolling-over")
+
+    def _carry_on_or_fail(self, state_size: int) -> None:
+        """The state is too large to carry over, but the run may end before its history is full."""
+        self._too_large_at = self._commands.history.now()
+        if self._too_large_at.is_full():
+            message = too_large("the state of this long run", state_size, self._launch.max_bytes)
+            error = {"message": message, "code": "value_too_large", "node_id": None}
+            self._engine.end(Ending("failed", {"error": error | {"retryable": False}}))
+
+    # Running jobs.
+
+    def has_room_for_a_job(self) -> bool:
+        """Once the history is full, new jobs wait, so that a continue-as-new can come."""
+        history, is_busy = self._commands.history.now(), bool(self._engine.running)
+        if self._keeps_room and self.job_room.is_short():
+            return not (is_busy or history.is_full())
+        return not (is_busy and history.is_full(sum(self._input_bytes.values())))
+
+    def reserve_room(self, task: Task) -> None:
+        self._input_bytes[task.job_id] = self._commands.stored_size(len(dumps(task.inputs)))
+        if self._keeps_room:
+            self.job_room.promise(task)
+
+    async def run_task(self, task: Task) -> list[Outcome]:
+        if self._launch.fast_path and can_begin_a_burst(task):
+            return await self._bursts.run(task)
+        return [await self._commands.execute(task, self.job_room.ask_above(task.job_id))]
+
+    async def call_out(self, task: Task) -> Outcome:
+        return await self._commands.execute(task)
+
+    async def call_team_activity(self, call: TeamCall, label: str) -> Completed | Failed:
+        return await team_calls.call_activity(call, label, self._commands)
+
+    def task_returned(self, job_id: str) -> None:
+        del self._input_bytes[job_id]
+
+    def release_room(self, job_id: str) -> None:
+        self.job_room.release(job_id)
+
+
+def _raw_memo() -> dict[str, RawValue]:
+    return {key: workflow.memo_value(key, type_hint=RawValue) for key in workflow.info().raw_memo}
+
+
+def _current_memo(launch: Launch) -> Memo:
+    raw = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
+    return unpack(raw, Memo) if raw else Memo(launch.plan.workflow_id)

@@ -1,0 +1,162 @@
+"""Starts, signals and watches a run's other workflows: its interrupts and its sub-workflows.
+
+They outlive the execution that starts them, and answer by signal. So a wait of weeks does not keep
+a loop beside it from continuing as new.
+"""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.stored import without_additions
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
+from flowdrop_temporal.jobs.children import Child, ChildReport
+from flowdrop_temporal.jobs.keys import job_key, key_under
+from flowdrop_temporal.protocol.children import MapState
+from flowdrop_temporal.protocol.interrupts import InterruptInput
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAP_WORKFLOW, RUN_WORKFLOW, summary
+from flowdrop_temporal.protocol.payloads import pack, size
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.workflows.common.commands import Commands
+from flowdrop_temporal.workflows.common.signals import CHECK_EVERY, tell, until, when_ended
+from flowdrop_temporal.workflows.watchdog import Watchdog
+
+
+class PartnerWorkflows:
+    """Temporal's side of `engine.host.Partners`."""
+
+    def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
+        self._engine, self._commands, self._launch = engine, commands, launch
+        self._observed: set[str] = set()  # interrupts whose partner's end Temporal will tell us of
+        self.closing: set[str] = set()  # the workflows that have been told to close
+        self.watchdog = Watchdog()
+
+    # Interrupts.
+
+    async def create_interrupt(self, interrupt: Interrupt, when_gone: Callable[[], None]) -> None:
+        waiting, commands = interrupt.waiting, self._commands
+        assert waiting.workflow_type
+        reserved = size(pack((self._engine.task(interrupt.job_id), waiting)))
+        is_paced = Change.HISTORY_ROOM in self._launch.changes
+        argument = pack(
+            InterruptInput(interrupt, without_additions(commands.run), reserved, is_paced)
+        )
+        if waiting.has_child:
+            self._start_watchdog()
+        id, label = INTERRUPT_PREFIX + interrupt.id, self._label(interrupt)
+        if handle := await commands.start(waiting.workflow_type, id, argument, label):
+            self._observe(interrupt, handle, when_gone)
+
+    async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool:
+        return await tell(INTERRUPT_PREFIX + interrupt.id, "expire", pack(deadline))
+
+    async def ask_to_cancel(self, interrupt: Interrupt) -> bool:
+        self.closing.add(id := INTERRUPT_PREFIX + interrupt.id)
+        return await tell(id, "cancel")
+
+    # Sub-workflows.
+
+    async def start_child(
+        self, interrupt: Interrupt, child: Child, when_gone: Callable[[], None]
+    ) -> ChildReport:
+        launch = self._launch_of(interrupt, child)
+        type, argument = RUN_WORKFLOW, pack(launch)
+        if items := child.fan:
+            last_first = dataclasses.replace(items, launches=items.launches[::-1])
+            type, argument = MAP_WORKFLOW, pack(MapState(self._commands.run, launch, last_first))
+        if size(argument) > launch.max_bytes:
+            error = too_large("the sub-workflow with its inputs", size(argument), launch.max_bytes)
+            return ChildReport(child.run_id, "failed", error=error)
+        if launch.ancestors:
+            self._start_watchdog()
+        name, memo = launch.plan.name, Memo(launch.plan.workflow_id)
+        if handle := await self._commands.start(type, child.run_id, argument, name, memo):
+            self._observe(interrupt, handle, when_gone)
+        elif not await tell(child.run_id, "ping"):
+            error = "it had ended before this run was reset"
+            self._engine.reported(ChildReport(child.run_id, "failed", error=error))
+        return ChildReport(child.run_id, "running")
+
+    async def signal_child(self, run_id: str, action: SignalKind) -> bool:
+        reason = f"passed on by {self._commands.run.run_id}"
+        signal = Signal(str(workflow.uuid4()), action, reason, force=True)
+        return await tell(run_id, "control", pack(signal))
+
+    def _launch_of(self, interrupt: Interrupt, child: Child) -> Launch:
+        run, task = self._commands.run, self._engine.task(interrupt.job_id)
+        changes, is_forgotten = self._launch.changes, child.mode == "forget"
+        stops_with_us = not is_forgotten and Change.STOP_CHILDREN in changes
+        assert task.node.child
+        return self._launch.of_child(
+            task.node.child.workflow_id,
+            inputs=child.inputs,
+            message=child.message,
+            traceparent=interrupt.waiting.traceparent or run.traceparent,
+            parent=None if is_forgotten else run.run_id,
+            key=run.launch_key and key_under(job_key(run.launch_key, task), str(task.attempt)),
+            ancestors=[*run.ancestors, run.run_id] if stops_with_us else [],
+            is_paced=Change.HISTORY_ROOM in changes,
+        )
+
+    # Both.
+
+    async def wait_on(
+        self,
+        interrupt: Interrupt,
+        is_over: Callable[[], object],
+        deadline: float | None,
+        when_gone: Callable[[], None],
+    ) -> None:
+        """Temporal does not tell us of the end of a partner that an earlier execution started.
+
+        So such a partner is pinged once a day, in case someone has terminated it.
+        """
+        label = summary(self._label(interrupt))
+        while (partner := _partner_of(interrupt)) and interrupt.id not in self._observed:
+            next_look = workflow.time() + CHECK_EVERY
+            if deadline is not None and deadline <= next_look:
+                break
+            await until(is_over, deadline=next_look, summary=label)
+            if is_over():
+                return
+            if not await tell(partner, "ping"):
+                when_gone()
+        await until(is_over, deadline=deadline, summary=label)
+
+    def watch_earlier_children(self) -> None:
+        """Each execution needs a watchdog of its own, also for the children that it inherits."""
+        state = self._engine.state
+        if state.open_tracked() or any(k.waiting.has_child for k in state.interrupts.values()):
+            self._start_watchdog()
+
+    def awaited(self) -> list[str]:
+        """The ids of the workflows that have yet to report to this run."""
+        state = self._engine.state
+        undecided = (each for each in state.interrupts.values() if not each.verdict)
+        return [*filter(None, map(_partner_of, undecided)), *state.open_tracked()]
+
+    def _start_watchdog(self) -> None:
+        if Change.STOP_CHILDREN in self._launch.changes:
+            self.watchdog.start(self.awaited)
+
+    def _observe(
+        self, interrupt: Interrupt, handle: asyncio.Future[RawValue], when_gone: Callable[[], None]
+    ) -> None:
+        self._observed.add(interrupt.id)
+        when_ended(handle, when_gone)
+
+    def _label(self, interrupt: Interrupt) -> str:
+        return self._engine.topology.nodes[interrupt.node].label
+
+
+def _partner_of(interrupt: Interrupt) -> str | None:
+    """The id of the workflow whose signal ends this wait."""
+    if interrupt.waiting.workflow_type:
+        return INTERRUPT_PREFIX + interrupt.id
+    return interrupt.waiting.shown().child_run_id
