@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from flowdrop_temporal.graph.files import load_workflow, parse_workflow
     from flowdrop_temporal.graph.workflow import Workflow
     from flowdrop_temporal.nodes.context import Context, Stop
-    from flowdrop_temporal.nodes.contract import Port, node
+    from flowdrop_temporal.nodes.decorator import Port, node
     from flowdrop_temporal.settings import Settings
     from flowdrop_temporal.telemetry.traces import LogIds
     from flowdrop_temporal.worker.plugin import FlowDropPlugin
@@ -46,7 +46,7 @@ _HOMES = {
     "graph.files": ["load_workflow", "parse_workflow"],
     "graph.workflow": ["Workflow"],
     "nodes.context": ["Context", "Stop"],
-    "nodes.contract": ["Port", "node"],
+    "nodes.decorator": ["Port", "node"],
     "settings": ["Settings"],
 }
 

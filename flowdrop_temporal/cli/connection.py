@@ -18,7 +18,7 @@ from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import DENIED, is_denied_connection, is_from_the_blob_store
 from flowdrop_temporal.core.errors import SettingsError, UnavailableError
 from flowdrop_temporal.exporter import export_telemetry
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.telemetry.traces import LogIds
 from flowdrop_temporal.worker.plugin import FlowDropPlugin

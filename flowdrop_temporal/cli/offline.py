@@ -12,7 +12,7 @@ from flowdrop_temporal.graph.files import WorkflowFolder, load_folder, load_work
 from flowdrop_temporal.graph.mermaid import mermaid
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType
 from flowdrop_temporal.graph.validation import ValidationReport, validate
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 from flowdrop_temporal.settings import Settings
 
 

@@ -24,7 +24,7 @@ from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder, load_workflow
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import Plan
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Settings
 

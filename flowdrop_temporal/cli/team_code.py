@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from flowdrop_temporal.core.errors import SettingsError
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 
 
 def imported(name: str, option: str) -> ModuleType:

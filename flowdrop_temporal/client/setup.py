@@ -10,8 +10,8 @@ from flowdrop_temporal.client.eager_start import EagerStart
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.nodes.contract import Executor
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.decorator import Executor
+from flowdrop_temporal.nodes.registry import catalogue_of
 from flowdrop_temporal.settings import Settings
 
 

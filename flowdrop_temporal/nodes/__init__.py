@@ -1,1 +1,1 @@
-"""The node contract, running one job, and the built-in nodes."""
+"""The `@node` decorator, the built-in nodes, and the code that runs one job."""

@@ -3,11 +3,11 @@
 import uuid
 from dataclasses import dataclass, field, replace
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
 
@@ -15,7 +15,7 @@ from flowdrop_temporal.settings import Settings
 class Stop(Exception):
     """Raise this in a node to end the whole run, successfully (ERR-5)."""
 
-    def __init__(self, outputs: dict[str, Json] | None = None) -> None:
+    def __init__(self, outputs: PortValues | None = None) -> None:
         self.outputs = outputs or {}
 
 
@@ -40,7 +40,7 @@ class Context:
     settings: Settings
     outbound: Outbound
     secrets: Secrets
-    dynamic: dict[str, Json] = field(default_factory=dict)  # the dynamic inputs that have a value
+    dynamic: PortValues = field(default_factory=dict)  # the dynamic inputs that have a value
 
     @property
     def run_id(self) -> str:
@@ -57,7 +57,7 @@ class Context:
 
     @property
     def idempotency_key(self) -> str:
-        """This job's alone, and the same in each of its executions and repeats of its launch."""
+        """A key for this job alone. It stays the same in retries and in repeats of the launch."""
         return job_key(self.run.launch_key or self.run.key, self.task)
 
     @property

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import GATE_PORT
 from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.jobs.waits.gate import GateWait
@@ -17,7 +16,7 @@ from flowdrop_temporal.nodes.parameters import wired
 EXPIRES_IN = 7 * 24 * 3600
 
 
-def require_consent(task: Task, values: Mapping[str, Json], context: Context) -> None:
+def require_consent(task: Task, values: PortValues, context: Context) -> None:
     """Return if the node may run. Otherwise ask, or fail the job if the answer was no.
 
     `task` has its secrets restored, where `context.task` is as it was stored.
@@ -33,7 +32,7 @@ def require_consent(task: Task, values: Mapping[str, Json], context: Context) ->
     digest = hashlib.sha256(call.encode()).hexdigest()
     if not consent or consent.waiting.shown().context["digest"] != digest:  # RT-GATE-3
         # Settings hold the endpoints and credentials, so only wired values are shown.
-        delivered = wired(node, markers.shown(context.task.inputs, context.run.mask_key))
+        delivered = wired(node, secret_markers.shown(context.task.inputs, context.run.mask_key))
         shown = {name: value for name, value in delivered.items() if name in arguments}
         raise WaitFor(
             GateWait(

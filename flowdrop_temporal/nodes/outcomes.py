@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.limits import too_large
-from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, check, dumps
+from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, PortValues, check, dumps
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import RESULT_PORT, Executor, has_fields
-from flowdrop_temporal.nodes.masking import CONTROL_OUTPUTS, masked
+from flowdrop_temporal.nodes.decorator import RESULT_PORT, Executor, has_fields
+from flowdrop_temporal.nodes.secrets.masking import CONTROL_OUTPUTS, masked
 
 MAX_MESSAGE = 4000
 """Characters of a failure's message that are kept."""
@@ -41,7 +41,7 @@ def spread(returned: object) -> Mapping[str, object]:
     return {} if returned is None else {RESULT_PORT: returned}
 
 
-def exposed(outputs: Mapping[str, object], node: PlanNode) -> dict[str, Json]:
+def exposed(outputs: Mapping[str, object], node: PlanNode) -> PortValues:
     """Drop hidden outputs before anything sees them (EXPO-14). Control outputs stay (EXPO-12)."""
     return {p: v for p, v in outputs.items() if p in CONTROL_OUTPUTS or p not in node.hidden}
 
@@ -95,7 +95,7 @@ def made_safe(outcome: Outcome, context: Context, executor: Executor[..., Any] |
         written, key = dumps(outcome), context.run.mask_key
     except ValueError as error:
         return made_safe(not_json(error, context), context, executor)
-    if context.secrets.are_known or (key and markers.opening(key).encode() in written):
+    if context.secrets.are_known or (key and secret_markers.opening(key).encode() in written):
         written = dumps(
             outcome := masked(outcome, context, executor.type.outputs if executor else ())
         )

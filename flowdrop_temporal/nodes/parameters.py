@@ -7,7 +7,7 @@ from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.plan import PlanNode
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 
 
 def resolve(

@@ -20,19 +20,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import STUB, PlanNode
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
-from flowdrop_temporal.nodes.contract import Executor
-from flowdrop_temporal.nodes.decoys import find_derived, takes_decoys
+from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.nodes.gate import require_consent
-from flowdrop_temporal.nodes.masking import restored
 from flowdrop_temporal.nodes.outcomes import as_json, by_port, exposed, made_safe, not_json, spread
 from flowdrop_temporal.nodes.parameters import resolve
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.secrets.decoys import find_derived, takes_decoys
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
+from flowdrop_temporal.nodes.secrets.masking import restored
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.telemetry import traces
@@ -179,7 +179,7 @@ def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
 
 
 def _arguments(
-    executor: Executor[..., Any], values: dict[str, Json], context: Context, task: Task
+    executor: Executor[..., Any], values: PortValues, context: Context, task: Task
 ) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for port, value in values.items():

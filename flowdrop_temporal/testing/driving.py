@@ -25,7 +25,7 @@ from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.jobs.waits.event import EventWait
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAILBOX_PREFIX

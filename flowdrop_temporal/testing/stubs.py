@@ -10,9 +10,9 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.graph.stubs import StubTarget
 from flowdrop_temporal.jobs.waits.call import CallWait
-from flowdrop_temporal.nodes.builtin.calls import Callback, call_and_wait
+from flowdrop_temporal.nodes.builtin.calls import CallAndWaitOutputs, call_and_wait
 from flowdrop_temporal.nodes.context import Called, Context, WaitFor
-from flowdrop_temporal.nodes.contract import Executor, node
+from flowdrop_temporal.nodes.decorator import Executor, node
 from flowdrop_temporal.nodes.outcomes import spread
 
 Stub = dict[str, Json] | Callable[[dict[str, Json]], Any]
@@ -78,7 +78,9 @@ def _function(
 
 def _silent_call(payloads: dict[str, list[Json]]) -> Executor[..., Any]:
     @node(id="stub.call_and_wait", executor="stub.call_and_wait")
-    async def call(context: Context, payload: Json = {}, expires_in: float = 3600) -> Callback:
+    async def call(
+        context: Context, payload: Json = {}, expires_in: float = 3600
+    ) -> CallAndWaitOutputs:
         if context.answered:
             return await call_and_wait(context, url="")
         if context.task.calling:

@@ -24,8 +24,8 @@ from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW
 from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
 from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW
-from flowdrop_temporal.nodes.contract import Executor
-from flowdrop_temporal.nodes.library import executors_of
+from flowdrop_temporal.nodes.decorator import Executor
+from flowdrop_temporal.nodes.registry import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol import (
     activities,

@@ -5,7 +5,7 @@ from typing import Annotated
 import pytest
 
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.decorator import Port, node
 
 
 @node

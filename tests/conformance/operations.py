@@ -10,7 +10,7 @@ from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Paramete
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.validation import validate
 from flowdrop_temporal.nodes.parameters import resolve
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 from tests.support.bench import Bench
 from tests.support.jobs import Job
 from tests.unit.graph.documents import document, node

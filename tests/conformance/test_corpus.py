@@ -11,7 +11,7 @@ from flowdrop_temporal import NodeError, Settings, load_workflow, parse_workflow
 from flowdrop_temporal.core.errors import InvalidWorkflowError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 from tests.support.processes import Cli
 from tests.support.runs import ends, eventually, leaves_nothing_open
 

@@ -8,7 +8,7 @@ import pytest
 from flowdrop_temporal import Settings
 from flowdrop_temporal.core.schemas import repaired_setting
 from flowdrop_temporal.graph.files import load_node_types
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 from tests.support.flows import flow
 from tests.support.runs import ends
 

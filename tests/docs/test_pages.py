@@ -13,7 +13,7 @@ import typer
 from flowdrop_temporal import Settings, load_workflow
 from flowdrop_temporal.cli.app import app
 from flowdrop_temporal.graph.validation import validate
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 from tests.docs.pages import PAGES, ROOT, Page
 
 EXAMPLES = [load_workflow(path) for path in sorted(ROOT.glob("examples/**/*.yml"))]

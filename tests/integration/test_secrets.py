@@ -10,7 +10,7 @@ from temporalio.worker import Worker
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 from tests.support.flows import flow
 from tests.support.runs import ends, histories, reaches
 

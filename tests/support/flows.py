@@ -4,7 +4,7 @@ import yaml
 
 from flowdrop_temporal import Settings, parse_workflow
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 
 
 def flow(text, id="test"):

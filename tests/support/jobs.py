@@ -11,7 +11,7 @@ from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
 from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
 from flowdrop_temporal.jobs.verdicts import Verdict
-from flowdrop_temporal.nodes.library import executors_of
+from flowdrop_temporal.nodes.registry import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 
 RUN_KEY = str(uuid.UUID(int=1))

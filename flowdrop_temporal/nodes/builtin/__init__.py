@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 
 BUILTIN_NODES: list[Executor[..., Any]] = [
     member

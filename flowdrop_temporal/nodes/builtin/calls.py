@@ -16,11 +16,11 @@ from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.waits.call import CallWait
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.callback_address import callback_token, callback_url
 from flowdrop_temporal.nodes.context import Called, Context, WaitFor
-from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.decorator import node
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 from flowdrop_temporal.outbound import InternalAccess, Reply, basic_credentials
 from flowdrop_temporal.outbound.request_encoding import encoded, with_query
 from flowdrop_temporal.telemetry import traces
@@ -29,7 +29,7 @@ Headers = Setting[dict[str, str | int]]
 Timeout = Setting[Annotated[float, Field(gt=0, le=300)]]
 
 
-class Callback(TypedDict):
+class CallAndWaitOutputs(TypedDict):
     response: Json
     interrupt_id: Hidden[str]
     response_time: Hidden[int]
@@ -49,14 +49,14 @@ async def call_and_wait(
     timeout: Timeout = 30,
     expires_in: Setting[Annotated[float, Field(gt=0, le=MAX_WAIT)]] = 3600,
     allow_internal_requests: Setting[bool] = False,
-) -> Callback:
+) -> CallAndWaitOutputs:
     """Posts to a remote system, and waits until it calls back.
 
     INT-20 has this run three times: to check the address, to call, and to pass on the answer.
     """
     if answered := context.answered:
         verdict = answered.verdict
-        return Callback(
+        return CallAndWaitOutputs(
             response=verdict.value, interrupt_id=verdict.interrupt_id, response_time=int(verdict.at)
         )
 
@@ -95,7 +95,7 @@ async def call_and_wait(
     raise Called
 
 
-class Response(TypedDict):
+class HttpRequestOutputs(TypedDict):
     status_code: int
     headers: dict[str, list[str]]
     body: Json
@@ -123,7 +123,7 @@ async def http_request(
     fail_on_error_status: Setting[bool] = False,
     allow_internal_requests: Setting[bool] = False,
     encoding: Setting[str] = "",
-) -> Response:
+) -> HttpRequestOutputs:
     """Sends an HTTP request. A 4xx or 5xx reply is an output, unless the node opts to fail.
 
     `encoding` is for a reply of text that is not UTF-8, and does not say what it is.
@@ -154,7 +154,7 @@ async def http_request(
     if fail_on_error_status and reply.status >= 400:
         raise _status_error(reply)
     text = await asyncio.to_thread(_text, reply, codec)
-    return Response(
+    return HttpRequestOutputs(
         status_code=reply.status,
         headers=reply.headers,
         body=await asyncio.to_thread(_file, reply, context.secrets) if text is None else text,

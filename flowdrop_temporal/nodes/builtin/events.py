@@ -9,10 +9,10 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.jobs.waits.event import EventWait
 from flowdrop_temporal.nodes.builtin.ports import pure
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.decorator import Port, node
 
 
-class Received(TypedDict, total=False):
+class WaitForEventOutputs(TypedDict, total=False):
     value: Json
     active_branches: list[str]
 
@@ -26,10 +26,10 @@ def wait_for_event(
         {"name": "received"},
         {"name": "timed_out"},
     ],
-) -> Received:
+) -> WaitForEventOutputs:
     """Waits for an event that is delivered under `key`, for `timeout` seconds at most."""
     if not (answered := context.answered):
         raise WaitFor(EventWait(context={"key": str(key)}, expires_in=timeout, on_expiry="resume"))
     if answered.verdict.status == "expired":
-        return Received(active_branches=["timed_out"])
-    return Received(value=answered.verdict.value, active_branches=["received"])
+        return WaitForEventOutputs(active_branches=["timed_out"])
+    return WaitForEventOutputs(value=answered.verdict.value, active_branches=["received"])

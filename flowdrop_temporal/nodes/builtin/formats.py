@@ -17,8 +17,8 @@ from flowdrop_temporal.core.values import IN_A_FENCE, MAX_DEPTH, Json, NotJsonEr
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.nodes.tables import read_csv
+from flowdrop_temporal.nodes.decorator import node
+from flowdrop_temporal.nodes.readers.csv_tables import read_csv
 
 _FENCED = re.compile(r"(?s)```[\w-]*+(.*?)```")
 _XML_DECLARATION = re.compile(r"\A<\?xml\s[^>]*+>")
@@ -26,18 +26,18 @@ _OPENING = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+(?:[][{"\d-]|true|false|null))')
 _STRING_OR_BRACKET = re.compile(r'(?s)"(?:[^"\\]|\\.)*+"?|([{[])|([]}])')
 
 
-class Encoded(TypedDict):
+class DataToJsonOutputs(TypedDict):
     json: str
     success: Hidden[bool]
 
 
 @node(**pure("data_to_json", "data"), label="Data to JSON")
-def data_to_json(data: Json = None) -> Encoded:
+def data_to_json(data: Json = None) -> DataToJsonOutputs:
     """Encodes its data as compact JSON."""
-    return Encoded(json=dumps(data).decode(), success=True)
+    return DataToJsonOutputs(json=dumps(data).decode(), success=True)
 
 
-class Decoded(TypedDict):
+class JsonToDataOutputs(TypedDict):
     data: Json
     success: Hidden[bool]
     parse_source: Hidden[Literal["direct", "fenced", "embedded", "none"]]
@@ -48,34 +48,34 @@ def json_to_data(
     context: Context,
     json: Json = "",
     parse_mode: Setting[Literal["strict", "tolerant"]] = "strict",
-) -> Decoded:
+) -> JsonToDataOutputs:
     """Parses JSON. The mode `tolerant` also finds it in a code fence or amid prose.
 
     Bad JSON fails the job, unless the node exposes `success` and so can report it there.
     """
     if not isinstance(json, str) and not is_file(json):
-        return Decoded(data=json, success=True, parse_source="direct")
+        return JsonToDataOutputs(data=json, success=True, parse_source="direct")
     text = ""
     try:
         text = _text_of(json, "json")
-        return Decoded(data=loads(text), success=True, parse_source="direct")
+        return JsonToDataOutputs(data=loads(text), success=True, parse_source="direct")
     except ValueError as error:
         fault = f"json is not valid JSON: {error}"
     if parse_mode == "tolerant" and (found := _find_json(text)):
         return found
     if "success" in context.task.node.hidden:
         raise NodeError(fault, code="invalid_json")
-    return Decoded(data=None, success=False, parse_source="none")
+    return JsonToDataOutputs(data=None, success=False, parse_source="none")
 
 
-def _find_json(text: str) -> Decoded | None:
+def _find_json(text: str) -> JsonToDataOutputs | None:
     for block in _FENCED.findall(text):
         with suppress(NotJsonError):
-            return Decoded(data=loads(block), success=True, parse_source="fenced")
+            return JsonToDataOutputs(data=loads(block), success=True, parse_source="fenced")
     # The longest first, so that a footnote's [1] does not win.
     for span in sorted(_bracketed(text), key=len, reverse=True):
         with suppress(NotJsonError):
-            return Decoded(data=loads(span), success=True, parse_source="embedded")
+            return JsonToDataOutputs(data=loads(span), success=True, parse_source="embedded")
     return None
 
 
@@ -93,7 +93,7 @@ def _bracketed(text: str) -> Iterator[str]:
         yield text[opening.start() : end]
 
 
-class Parsed(TypedDict):
+class MessageToDataOutputs(TypedDict):
     data: Json
     extracted_fields: dict[str, Json]
     format: str
@@ -109,7 +109,7 @@ def message_to_data(
     delimiter: Setting[Literal["auto", ",", ";", "tab", "|"]] = "auto",
     header_line: Setting[Annotated[int, Field(ge=0)]] = 1,
     encoding: Setting[str] = "",
-) -> Parsed:
+) -> MessageToDataOutputs:
     """Parses JSON, CSV, XML or YAML, and picks out the keys that `extractFields` names.
 
     `delimiter` and `header_line` are for a CSV file that could be read in two ways. `encoding`
@@ -130,7 +130,9 @@ def message_to_data(
             fault = f"message is not valid {format.upper()}: {error}"
             raise NodeError(fault, code=f"invalid_{format}") from None
     picked = _picked(data, fields)
-    return Parsed(data=data, extracted_fields=picked, format=format, original_message=message)
+    return MessageToDataOutputs(
+        data=data, extracted_fields=picked, format=format, original_message=message
+    )
 
 
 def _text_of(message: Json, format: str, encoding: str = "") -> str:

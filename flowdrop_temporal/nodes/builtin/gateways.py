@@ -13,7 +13,7 @@ from flowdrop_temporal.core.values import Json, NotJsonError, dumps, equal, load
 from flowdrop_temporal.expressions import search, to_text
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 Branches = Setting[list[Json]]
 TRUE_FALSE = [{"name": "True", "value": True}, {"name": "False", "value": False}]
@@ -27,7 +27,7 @@ _TESTS: dict[str, Callable[[str, str], bool]] = {
 }
 
 
-class Decision(TypedDict):
+class GatewayOutputs(TypedDict):
     active_branches: list[str]
 
 
@@ -41,7 +41,7 @@ def if_else(
     case_sensitive: Annotated[bool, setting("caseSensitive")] = False,
     strict: Annotated[bool, setting("strictMode")] = False,
     branches: Branches = TRUE_FALSE,
-) -> Decision:
+) -> GatewayOutputs:
     """Compares its data, as text, with `matchText`."""
     fold = str if case_sensitive else str.casefold
     if operator in ("equals", "not_equals"):
@@ -75,7 +75,7 @@ def _with_boolean_as_word(value: Json) -> str:
 
 
 @node(**pure("boolean_gateway", "logic"))
-def boolean_gateway(value: Json = False, branches: Branches = TRUE_FALSE) -> Decision:
+def boolean_gateway(value: Json = False, branches: Branches = TRUE_FALSE) -> GatewayOutputs:
     """Takes the branch whose value is `true`, or the one whose value is `false`."""
     return decide(branches, value)
 
@@ -85,7 +85,7 @@ def switch_gateway(
     expression: Json = None,
     default_branch: Setting[str | None] = "default",
     branches: Branches = [{"name": "Default", "value": "default"}],
-) -> Decision:
+) -> GatewayOutputs:
     """Takes the first branch whose value equals `expression`, or else the default branch."""
     return decide(branches, expression, default_branch)
 
@@ -95,14 +95,14 @@ def a_or_b(
     weight_a: Setting[Annotated[float, Field(ge=0, le=1e15)]] = 50,
     weight_b: Setting[Annotated[float, Field(ge=0, le=1e15)]] = 50,
     branches: Branches = [{"name": "A", "value": "a"}, {"name": "B", "value": "b"}],
-) -> Decision:
+) -> GatewayOutputs:
     """Takes the branch with the value `a` or `b`, at random, by weight."""
     if weight_a + weight_b == 0:
         raise NodeError("weight_a and weight_b are both 0: raise one", code="validation")
     return decide(branches, random.choices("ab", (weight_a, weight_b))[0])
 
 
-def decide(branches: list[Json], outcome: Json, default: str | None = None) -> Decision:
+def decide(branches: list[Json], outcome: Json, default: str | None = None) -> GatewayOutputs:
     """Choose the first branch whose value is the outcome. With no match, the job fails (BR-4)."""
     named = [
         (branch["name"], branch.get("value"))
@@ -117,7 +117,7 @@ def decide(branches: list[Json], outcome: Json, default: str | None = None) -> D
         chosen = [name for name, _ in named if name.casefold() == default.casefold()]
         chosen += [name for name, value in named if value == default]
     if chosen:
-        return Decision(active_branches=chosen[:1])
+        return GatewayOutputs(active_branches=chosen[:1])
 
     shown = _short(outcome)
     advice = "add one that has"

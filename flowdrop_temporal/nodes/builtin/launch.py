@@ -6,23 +6,23 @@ from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.expressions import extract
 from flowdrop_temporal.nodes.builtin.ports import Setting, internal, pure
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 LaunchPort = Annotated[Json, internal("__launch__")]
 """The run's `inputs` and `message`, which the engine supplies."""
 
 
-class Event(TypedDict):
+class TriggerOutputs(TypedDict):
     data: LaunchInputs
 
 
 @node(**pure("trigger", "inputs", "flowdrop_trigger"))
-def trigger(launch: LaunchPort = None, variant: Setting[str] = "start") -> Event:
+def trigger(launch: LaunchPort = None, variant: Setting[str] = "start") -> TriggerOutputs:
     """Starts a workflow, and gives the run's inputs as `data`."""
-    return Event(data=_launch_inputs(launch))
+    return TriggerOutputs(data=_launch_inputs(launch))
 
 
-class WorkflowData(TypedDict):
+class WorkflowDataOutputs(TypedDict):
     data: Json
     exists: bool
     initial_data: LaunchInputs
@@ -38,11 +38,11 @@ def get_workflow_data(
     launch: LaunchPort = None,
     path: Setting[str] = "",
     default_value: Setting[Json] = None,
-) -> WorkflowData:
+) -> WorkflowDataOutputs:
     """Gives the run's ids, and its inputs or what a path finds in them."""
     found = extract("property_path", path, _launch_inputs(launch))
     exists = found.matched or not path.strip()
-    return WorkflowData(
+    return WorkflowDataOutputs(
         data=found.value if exists else default_value,
         exists=exists,
         initial_data=_launch_inputs(launch),

@@ -20,7 +20,7 @@ from flowdrop_temporal.nodes.builtin.ports import (
     pure,
 )
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 _FOREACH_OUTPUTS = {
     "current_item": Output(),
@@ -53,7 +53,7 @@ def foreach(
     return Iterating(items if isinstance(items, list) else [items])  # SG-4
 
 
-class Repeated(TypedDict):
+class RepeatOutputs(TypedDict):
     items: list[Json]
     count: int
     value: Json
@@ -62,13 +62,13 @@ class Repeated(TypedDict):
 @node(**pure("repeat", "tools"))
 def repeat(
     context: Context, count: Annotated[int, Field(ge=0, le=MAX_ITEMS)], value: Json = None
-) -> Repeated:
+) -> RepeatOutputs:
     """Makes a list of one value, `count` times over."""
     must_fit(context, count * (len(dumps(value)) + 1))
-    return Repeated(items=[value] * count, count=count, value=value)
+    return RepeatOutputs(items=[value] * count, count=count, value=value)
 
 
-class Sequence(TypedDict):
+class RangeOutputs(TypedDict):
     items: list[float]
     count: int
     start: float
@@ -81,7 +81,7 @@ Limit = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 @node(**pure("range", "tools"))
-def number_range(end: Limit, start: Limit = 1, step: Limit = 1) -> Sequence:
+def number_range(end: Limit, start: Limit = 1, step: Limit = 1) -> RangeOutputs:
     """Makes a list of the numbers from `start` to `end`, both included."""
     if step == 0:
         raise NodeError("step is 0, so the range would never end", code="validation")
@@ -92,10 +92,12 @@ def number_range(end: Limit, start: Limit = 1, step: Limit = 1) -> Sequence:
     scale = math.lcm(first.denominator, stride.denominator)
     scaled = range(int(first * scale), int((first + count * stride) * scale), int(stride * scale))
     items: list[float] = list(scaled) if scale == 1 else [number / scale for number in scaled]
-    return Sequence(items=items, count=count, start=whole(start), end=whole(end), step=whole(step))
+    return RangeOutputs(
+        items=items, count=count, start=whole(start), end=whole(end), step=whole(step)
+    )
 
 
-class Stored(TypedDict):
+class StateStorageOutputs(TypedDict):
     value: Json
     exists: bool
     key: str
@@ -111,7 +113,7 @@ def state_storage(
     default: Json = None,
     amount: Json = 1,
     data: Annotated[Json, internal("__data__")] = {},
-) -> Stored:
+) -> StateStorageOutputs:
     """Reads or changes one key of the run's state."""
     current = data.get(key, default)
     match operation:
@@ -122,7 +124,7 @@ def state_storage(
             value = as_number("the result", as_number(f"the state's {key}", current or 0) + change)
         case "append":
             value = [*as_data(f"the state's {key}", current, list), value]
-    return Stored(
+    return StateStorageOutputs(
         value=value,
         exists=key in data or operation != "get",
         key=key,

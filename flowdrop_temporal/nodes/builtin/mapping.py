@@ -17,7 +17,7 @@ from flowdrop_temporal.expressions import (
 )
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 Faults = Iterator[tuple[str, str]]
 DynamicInputs = Annotated[list[Json], setting("dynamicInputs")]
@@ -57,7 +57,7 @@ def _faults(key: str, engine: Json, expressions: Iterable[Json]) -> Faults:
             yield key, f"{expression[:60]!r}: {error}"
 
 
-class Prompt(TypedDict):
+class TemplateOutputs(TypedDict):
     prompt: str
     template: str
     variables: Json
@@ -67,11 +67,11 @@ class Prompt(TypedDict):
     **pure("prompt_template", "text"),
     check_expressions=lambda settings: _faults("template", "twig", [settings.get("template")]),
 )
-def prompt_template(template: Setting[str] = "", variables: Json = {}) -> Prompt:
+def prompt_template(template: Setting[str] = "", variables: Json = {}) -> TemplateOutputs:
     """Renders a Twig template, with the keys of `variables`, and with `variables` itself."""
     scope = {"variables": variables, **(variables if isinstance(variables, dict) else {})}
     prompt = evaluate("twig", template, scope) or ""
-    return Prompt(prompt=prompt, template=template, variables=variables)
+    return TemplateOutputs(prompt=prompt, template=template, variables=variables)
 
 
 def _expressions_by_port(outputs: Json) -> dict[str, Json]:
@@ -109,7 +109,7 @@ def data_mapper(
     return values
 
 
-class Extracted(TypedDict):
+class ExtractorOutputs(TypedDict):
     data: Json
     success: bool
     match_count: int
@@ -128,14 +128,14 @@ def data_extractor(
     default: Setting[Json] = None,
     extract_all: Setting[bool] = False,
     engine: Setting[Engine] = "jsonpath",
-) -> Extracted:
+) -> ExtractorOutputs:
     """Gives what a path finds in its data: the first match, or all. On a miss, `default`."""
     try:
         found = extract(engine, path, data, extract_all=extract_all)
     except ExpressionError as error:  # LANG-22
         raise ExpressionError(f"the path {path[:200]!r}: {error}") from None
     success = found.matched or not path.strip()  # LANG-3
-    return Extracted(
+    return ExtractorOutputs(
         data=found.value if success or default is None else default,
         success=success,
         match_count=found.count,
@@ -145,7 +145,7 @@ def data_extractor(
     )
 
 
-class Shaped(TypedDict):
+class ShaperOutputs(TypedDict):
     data: dict[str, Json]
     valid: bool
     errors: list[str]
@@ -171,7 +171,7 @@ def data_shaper(
     schema: Setting[JsonSchema] = {},
     mode: Annotated[Literal["strict", "soft", "none"], setting("validationMode")] = "soft",
     engine: Setting[Engine] = "property_path",
-) -> Shaped:
+) -> ShaperOutputs:
     """Builds an object from `{key: source}`, and checks it against a schema.
 
     A source may be such a map itself, or `{_source: path, _each: map}` to shape each item.
@@ -210,10 +210,10 @@ def data_shaper(
     errors = [f"the data {each.message}" for each in violations(wanted, shaped)]
     if errors and mode == "strict":
         raise NodeError("; ".join(errors[:5]), code="validation", details={"errors": errors})
-    return Shaped(data=shaped, valid=not errors, errors=errors, mappedFields=list(mapping))
+    return ShaperOutputs(data=shaped, valid=not errors, errors=errors, mappedFields=list(mapping))
 
 
-class Merged(TypedDict):
+class MergeOutputs(TypedDict):
     merged: Json
 
 
@@ -222,7 +222,7 @@ def merge(
     context: Context,
     inputs: DynamicInputs = [],
     output_mode: Setting[Literal["array", "object"]] = "array",
-) -> Merged:
+) -> MergeOutputs:
     """Combines its dynamic inputs: as a list in the order of its ports, or by their names."""
     values = context.dynamic
-    return Merged(merged=values if output_mode == "object" else list(values.values()))
+    return MergeOutputs(merged=values if output_mode == "object" else list(values.values()))

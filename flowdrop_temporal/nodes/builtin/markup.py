@@ -12,12 +12,12 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
-    from flowdrop_temporal.nodes.markdown import Parser
+    from flowdrop_temporal.nodes.readers.markdown import Parser
 
 MAX_CHARS = 10_000_000
 """The longest document. Parsing one takes about a hundred times its size in memory."""
@@ -30,7 +30,7 @@ def _options(id: str) -> dict[str, Any]:
     return {"executor": f"flowdrop_node_processor:{id}", "category": "data"}
 
 
-class Markdown(TypedDict):
+class HtmlToMarkdownOutputs(TypedDict):
     markdown: str
     success: bool
 
@@ -42,22 +42,24 @@ def html_to_markdown(
     bold_style: Setting[Literal["**", "__"]] = "**",
     italic_style: Setting[Literal["*", "_"]] = "*",
     strip_placeholder_links: Setting[bool] = False,
-) -> Markdown:
+) -> HtmlToMarkdownOutputs:
     """Converts HTML to Markdown, leaving out scripts, styles and the page's title."""
     with _needs_markup_extra():
-        from flowdrop_temporal.nodes.pages import Converter
+        from flowdrop_temporal.nodes.readers.html_pages import Converter
 
     converter = Converter(heading_style, bold_style, italic_style, strip_placeholder_links)
-    return Markdown(markdown=converter.convert(_document("html", html)), success=True)
+    return HtmlToMarkdownOutputs(markdown=converter.convert(_document("html", html)), success=True)
 
 
-class Html(TypedDict):
+class MarkdownToHtmlOutputs(TypedDict):
     html: str
     raw: str
 
 
 @node(**_options("markdown_to_html"), label="Markdown to HTML")
-def markdown_to_html(context: Context, text: Json = "", strip_h1: Setting[bool] = False) -> Html:
+def markdown_to_html(
+    context: Context, text: Json = "", strip_h1: Setting[bool] = False
+) -> MarkdownToHtmlOutputs:
     """Converts Markdown to HTML. Tags in the source come out as text (MD-1)."""
     parser = _parser(raw := _document("text", text))
     tokens = parser.tokens()
@@ -70,7 +72,9 @@ def markdown_to_html(context: Context, text: Json = "", strip_h1: Setting[bool] 
         for name in span.attrs.keys() & {"href", "src"}:
             if not _SAFE_URL.match(str(span.attrs[name])):  # MD-2
                 del span.attrs[name]
-    return Html(html=parser.renderer.render(tokens, parser.options, {}).rstrip("\n"), raw=raw)
+    return MarkdownToHtmlOutputs(
+        html=parser.renderer.render(tokens, parser.options, {}).rstrip("\n"), raw=raw
+    )
 
 
 class Section(TypedDict):
@@ -79,7 +83,7 @@ class Section(TypedDict):
     content: str
 
 
-class Parts(TypedDict):
+class MarkdownExtractorOutputs(TypedDict):
     title: str
     body: str
     sections: list[Section]
@@ -89,7 +93,7 @@ class Parts(TypedDict):
 
 
 @node(**_options("markdown_extractor"))
-def markdown_extractor(context: Context, text: Json = "") -> Parts:
+def markdown_extractor(context: Context, text: Json = "") -> MarkdownExtractorOutputs:
     """Splits a Markdown document into its front matter, title, body and sections."""
     raw = _document("text", text)
     front_matter, source = _front_matter(re.sub(r"\r\n?", "\n", raw), context.run.max_bytes)
@@ -112,7 +116,7 @@ def markdown_extractor(context: Context, text: Json = "") -> Parts:
     if (at := _title_at(tokens)) is not None:
         title = _plain(tokens[at + 1])
         del lines[slice(*headings[at])]
-    return Parts(
+    return MarkdownExtractorOutputs(
         title=title,
         body=between(0),
         sections=sections,
@@ -150,7 +154,7 @@ def _document(port: str, value: Json) -> str:
 
 def _parser(text: str) -> "Parser":
     with _needs_markup_extra():
-        from flowdrop_temporal.nodes.markdown import Parser
+        from flowdrop_temporal.nodes.readers.markdown import Parser
 
     return Parser(text)
 

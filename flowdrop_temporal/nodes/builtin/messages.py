@@ -9,10 +9,10 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.decorator import Port, node
 
 
-class Message(TypedDict):
+class ChatInputOutputs(TypedDict):
     message: Json
     history: Json
     sessionId: Json
@@ -25,12 +25,14 @@ def chat_input(
     history: Json = [],
     session_id: Annotated[Json, Port("sessionId")] = None,
     message_id: Annotated[Json, Port("messageId")] = None,
-) -> Message:
+) -> ChatInputOutputs:
     """Gives the message that the run was started with."""
-    return Message(message=message, history=history, sessionId=session_id, messageId=message_id)
+    return ChatInputOutputs(
+        message=message, history=history, sessionId=session_id, messageId=message_id
+    )
 
 
-class Reply(TypedDict):
+class ChatOutputOutputs(TypedDict):
     message: Json
     format: str
     timestamp: int
@@ -42,23 +44,27 @@ def chat_output(
     message: Json = "",
     format: Setting[Literal["text", "markdown", "html"]] = "text",
     show_timestamp: Annotated[bool, setting("showTimestamp")] = False,
-) -> Reply:
+) -> ChatOutputOutputs:
     """Adds its message to the run's replies."""
     metadata = {"showTimestamp": show_timestamp}
-    return Reply(message=message, format=format, timestamp=int(time.time()), metadata=metadata)
+    return ChatOutputOutputs(
+        message=message, format=format, timestamp=int(time.time()), metadata=metadata
+    )
 
 
-class Text(TypedDict):
+class TextInputOutputs(TypedDict):
     text: str
 
 
 @node(**pure("text_input", "inputs"))
-def text_input(data: Json = ABSENT, default: Annotated[Json, setting("defaultValue")] = "") -> Text:
+def text_input(
+    data: Json = ABSENT, default: Annotated[Json, setting("defaultValue")] = ""
+) -> TextInputOutputs:
     """Gives `data` as text or, if none arrives, `defaultValue`."""
-    return Text(text=to_text(default if data is ABSENT or data is None else data))
+    return TextInputOutputs(text=to_text(default if data is ABSENT or data is None else data))
 
 
-class Shown(TypedDict):
+class TextOutputOutputs(TypedDict):
     text: str
     length: int
 
@@ -68,12 +74,12 @@ def text_output(
     text: Json = "",
     max_length: Annotated[int, Field(ge=0), setting("maxLength")] = 1000,
     format: Setting[str] = "plain",
-) -> Shown:
+) -> TextOutputOutputs:
     """Shows text, cut after `maxLength` characters. 0 means no limit."""
     shown = to_text(text)
     if 0 < max_length < len(shown):
         shown = shown[:max_length] + "..."
-    return Shown(text=shown, length=len(shown))
+    return TextOutputOutputs(text=shown, length=len(shown))
 
 
 @node(**pure("note", "helpers"), role="annotation")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import Port
+from flowdrop_temporal.nodes.decorator import Port
 
 T = TypeVar("T")
 

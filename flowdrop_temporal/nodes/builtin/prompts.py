@@ -16,29 +16,31 @@ from flowdrop_temporal.jobs.waits.form import FormWait
 from flowdrop_temporal.jobs.waits.text import TextWait
 from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decide
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, as_data, pure
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 Count = Setting[Annotated[int, Field(ge=0)]]
 ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
 """Seconds after which an unanswered prompt cancels its run. 0 is never (INT-23)."""
 
 
-class Stamp(TypedDict):
+class AnswerOutputs(TypedDict):
+    """The outputs that every prompt has: when it was answered, and by whom."""
+
     response_time: int
     user_id: str | None
     interrupt_id: Hidden[str]
 
 
-def _stamp(answered: Answered) -> Stamp:
+def _answer_outputs(answered: Answered) -> AnswerOutputs:
     verdict = answered.verdict
-    return Stamp(
+    return AnswerOutputs(
         response_time=int(verdict.at), user_id=verdict.by, interrupt_id=verdict.interrupt_id
     )
 
 
-class Confirmed(Stamp):
+class ConfirmationOutputs(AnswerOutputs):
     confirmed: bool
     active_branches: list[str]
 
@@ -51,12 +53,14 @@ def confirmation(
     cancel_label: Setting[str] = "No",
     branches: Branches = TRUE_FALSE,
     expires_in: ExpiresIn = 0,
-) -> Confirmed:
+) -> ConfirmationOutputs:
     """Asks for a yes or a no. It is also a gateway on the answer."""
     if answered := context.answered:
         said = answered.verdict.value
         taken = decide(branches, said)["active_branches"] if branches else []
-        return Confirmed(confirmed=said, active_branches=taken, **_stamp(answered))
+        return ConfirmationOutputs(
+            confirmed=said, active_branches=taken, **_answer_outputs(answered)
+        )
     raise WaitFor(
         ConfirmationWait(
             message=to_text(message),
@@ -67,7 +71,7 @@ def confirmation(
     )
 
 
-class Chosen(Stamp):
+class ChoiceOutputs(AnswerOutputs):
     selected: Json
     selection_count: int
 
@@ -81,12 +85,12 @@ def choice_input(
     min_selections: Count = 1,
     max_selections: Count = 0,
     expires_in: ExpiresIn = 0,
-) -> Chosen:
+) -> ChoiceOutputs:
     """Asks for one of its options, or for several. An option is a value, or `{value, label}`."""
     if answered := context.answered:
         selected = _unmasked(answered.verdict.value, options, context, multiple=multiple)
         count = len(selected) if multiple else 1
-        return Chosen(selected=selected, selection_count=count, **_stamp(answered))
+        return ChoiceOutputs(selected=selected, selection_count=count, **_answer_outputs(answered))
 
     offered = [_option(each) for each in as_data("options", options, list)]
     most = min(max_selections or len(offered), len(offered))
@@ -126,7 +130,7 @@ def _option(given: Json) -> dict[str, Json]:
     return {**option, "label": label, "description": to_text(option.get("description"))}
 
 
-class Typed(Stamp):
+class TextPromptOutputs(AnswerOutputs):
     text: str
     length: int
 
@@ -141,11 +145,11 @@ def text_input_interrupt(
     max_length: Count = 0,
     default_value: Json = "",
     expires_in: ExpiresIn = 0,
-) -> Typed:
+) -> TextPromptOutputs:
     """Asks for free text."""
     if answered := context.answered:
         text = answered.verdict.value
-        return Typed(text=text, length=len(text), **_stamp(answered))
+        return TextPromptOutputs(text=text, length=len(text), **_answer_outputs(answered))
     if 0 < max_length < min_length:
         raise NodeError("min_length is above max_length, so no answer fits", code="validation")
     bounds = {"minLength": min_length, "maxLength": max_length}
@@ -160,7 +164,7 @@ def text_input_interrupt(
     )
 
 
-class Filled(Stamp):
+class FormOutputs(AnswerOutputs):
     data: dict[str, Json]
 
 
@@ -171,10 +175,10 @@ def form_input(
     schema: Json,
     default_values: Json = {},
     expires_in: ExpiresIn = 0,
-) -> Filled:
+) -> FormOutputs:
     """Asks for an object that fits a JSON Schema."""
     if answered := context.answered:
-        return Filled(data=answered.verdict.value, **_stamp(answered))
+        return FormOutputs(data=answered.verdict.value, **_answer_outputs(answered))
     form = {"type": "object", **repaired_schema(as_data("schema", schema, dict))}
     if fault := schema_fault(form):
         raise NodeError(f"schema is not a JSON Schema: {fault}", code="validation")

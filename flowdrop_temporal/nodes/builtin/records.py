@@ -16,7 +16,7 @@ from flowdrop_temporal.expressions.dates import zone_named
 from flowdrop_temporal.expressions.php import is_word_for, numeric
 from flowdrop_temporal.nodes.builtin.loose_values import as_items, as_number
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP, traps=[])
 """A decimal context with enough digits for the largest float at the most decimal places."""
@@ -37,7 +37,7 @@ _ARITHMETIC: dict[str, Callable[[list[Decimal]], Decimal]] = {
 _OPERANDS = {"power": 2, "sqrt": 1}
 
 
-class Calculated(TypedDict):
+class CalculatorOutputs(TypedDict):
     result: float
     operation: str
     values: list[float]
@@ -49,7 +49,7 @@ def calculator(
     values: Json = None,
     operation: Annotated[str, Field(json_schema_extra={"enum": [*_ARITHMETIC]})] = "add",
     precision: Annotated[int, Field(ge=0, le=20)] = 2,
-) -> Calculated:
+) -> CalculatorOutputs:
     """Does arithmetic on a list of numbers, and rounds to `precision` places, halves up."""
     listed = [values] if numeric(values) is not None else as_items("values", values)
     numbers = [as_number(f"values.{at}", value) for at, value in enumerate(listed)]
@@ -59,7 +59,9 @@ def calculator(
     if not numbers and operation != "add":
         raise NodeError(f"values is empty, and {operation} needs a number", code="validation")
     result = _calculate(operation, numbers, precision)
-    return Calculated(result=result, operation=operation, values=numbers, precision=precision)
+    return CalculatorOutputs(
+        result=result, operation=operation, values=numbers, precision=precision
+    )
 
 
 def _calculate(operation: str, numbers: list[float], places: int) -> float:
@@ -123,7 +125,7 @@ _CONDITIONS: dict[str, Callable[[Json, Json], bool]] = {
 }
 
 
-class Operated(TypedDict):
+class DataOperationsOutputs(TypedDict):
     result: Json
     operation: str
     input_count: int
@@ -141,7 +143,7 @@ def data_operations(
     condition: Setting[
         Annotated[str, Field(json_schema_extra={"enum": [*_CONDITIONS]})]
     ] = "equals",
-) -> Operated:
+) -> DataOperationsOutputs:
     """Filters, sorts, groups, maps, sums, deduplicates, merges or slices a list.
 
     `key` is the dotted path of the field to go by; without one, the item itself counts. `value` is
@@ -178,7 +180,9 @@ def data_operations(
         case "slice":
             result = _sliced(items, to_text(value))
     count = len(result) if isinstance(result, list | dict) else 1
-    return Operated(result=result, operation=operation, input_count=len(items), output_count=count)
+    return DataOperationsOutputs(
+        result=result, operation=operation, input_count=len(items), output_count=count
+    )
 
 
 def _field(item: Json, key: str | None) -> Json:
@@ -210,7 +214,7 @@ def _sliced(items: list[Json], bounds: str) -> list[Json]:
         raise NodeError(message, code="validation") from None
 
 
-class Moment(TypedDict):
+class DateTimeOutputs(TypedDict):
     datetime: str
     timestamp: int
     iso: str
@@ -225,7 +229,7 @@ def date_time(
     operation: Setting[Literal["current", "format", "parse"]] = "current",
     format: Setting[str] = "Y-m-d H:i:s",
     timezone: Setting[str] = "UTC",
-) -> Moment:
+) -> DateTimeOutputs:
     """Gives the time in a PHP date format: that of `datetime` if one arrives, or else now."""
     if (zone := zone_named(timezone)) is None:
         message = f"there is no timezone {timezone!r}: use one like Europe/Paris"
@@ -233,7 +237,7 @@ def date_time(
     if not to_text(datetime).strip() and operation != "current":
         raise NodeError(f"datetime is empty, so there is nothing to {operation}", code="validation")
     moment = parse_date(datetime, zone)
-    return Moment(
+    return DateTimeOutputs(
         datetime=php_date(format, moment),
         timestamp=int(php_date("U", moment)),
         iso=php_date("c", moment),

@@ -16,9 +16,9 @@ from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.waits.sub_workflow import SubWorkflowWait
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
-from flowdrop_temporal.nodes.builtin.ports import Setting, as_data, pure, setting
+from flowdrop_temporal.nodes.builtin.ports import Setting, pure, setting
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 MAX_MAP_ITEMS = 100_000
 
@@ -43,14 +43,16 @@ def sub_workflow(
     return {"replies": report.replies, **report.outputs}
 
 
-class Outcome(TypedDict):
+class ChildRunOutputs(TypedDict):
+    """The outputs that say how a child run ended."""
+
     success: bool
     status: str
     outputs: dict[str, Json]
     error_message: str | None
 
 
-class Executed(Outcome):
+class ExecutorOutputs(ChildRunOutputs):
     replies: list[Json]
     session_id: str
     job_id: str
@@ -65,14 +67,14 @@ def workflow_executor(
     execution_mode: Setting[Mode] = "job",
     timeout: Timeout = 300,
     poll_interval_ms: Setting[float] = 2000,
-) -> Executed:
+) -> ExecutorOutputs:
     """Starts a workflow. Mode `job` waits for it, and cancels it after `timeout` seconds."""
     if not (answered := context.answered):
         child = Child(_MODES[execution_mode], _run_id(context), *_launch(context, input_data))
-        patience = timeout if child.mode == "await" else None
-        raise WaitFor(SubWorkflowWait(child=child, expires_in=patience, on_expiry="resume"))
+        expires_in = timeout if child.mode == "await" else None
+        raise WaitFor(SubWorkflowWait(child=child, expires_in=expires_in, on_expiry="resume"))
     report = _report(answered)
-    return Executed(
+    return ExecutorOutputs(
         **_outcome(context, report),
         replies=report.replies,
         session_id=report.run_id,
@@ -81,7 +83,7 @@ def workflow_executor(
     )
 
 
-class Retrieved(Outcome):
+class RetrieverOutputs(ChildRunOutputs):
     wait_time_ms: int
 
 
@@ -92,19 +94,19 @@ def workflow_results_retriever(
     wait_for_completion: Setting[bool] = True,
     timeout: Timeout = 300,
     poll_interval_ms: Setting[float] = 2000,
-) -> Retrieved:
+) -> RetrieverOutputs:
     """Collects the result of a workflow that this run started in the mode `job_async`."""
     if not (answered := context.answered):
-        patience = timeout if wait_for_completion else None
+        expires_in = timeout if wait_for_completion else None
         child = Child("collect", session_id)
-        raise WaitFor(SubWorkflowWait(child=child, expires_in=patience, on_expiry="resume"))
+        raise WaitFor(SubWorkflowWait(child=child, expires_in=expires_in, on_expiry="resume"))
     if (report := _report(answered)).status == "unknown":
         message = f"this run did not start {session_id!r} in the mode job_async"
         raise NodeError(message, code="validation")
-    return Retrieved(**_outcome(context, report), wait_time_ms=_milliseconds(answered))
+    return RetrieverOutputs(**_outcome(context, report), wait_time_ms=_milliseconds(answered))
 
 
-class Mapped(TypedDict):
+class MapOutputs(TypedDict):
     results: list[Json]
     errors: list[dict[str, Json]]
 
@@ -117,7 +119,7 @@ def map_items(
     concurrency: Setting[Annotated[int, Field(ge=1, le=500)]] = 10,
     per_second: Setting[Annotated[float, Field(ge=0, le=1e6)]] = 0,
     tolerated_failures: Setting[Annotated[int, Field(ge=0)]] = 0,
-) -> Mapped:
+) -> MapOutputs:
     """Runs a workflow for each item, some at a time, and gives their outputs in order."""
     if not context.answered:
         if len(listed := as_data("items", items, list)) > MAX_MAP_ITEMS:
@@ -129,7 +131,7 @@ def map_items(
     if (report := _report(context.answered)).status != "completed":
         details = {"errors": report.outputs.get("errors", [])[:100]}
         raise NodeError(report.error or "it was cancelled", code="map_failed", details=details)
-    return Mapped(results=report.outputs["results"], errors=report.outputs["errors"])
+    return MapOutputs(results=report.outputs["results"], errors=report.outputs["errors"])
 
 
 def _launch(context: Context, given: Json, place: str = "") -> tuple[LaunchInputs, str | None]:
@@ -190,12 +192,12 @@ def _require_success(report: ChildReport) -> None:
     )
 
 
-def _outcome(context: Context, report: ChildReport) -> Outcome:
+def _outcome(context: Context, report: ChildReport) -> ChildRunOutputs:
     if context.task.node.is_outcome_unread:
         _require_success(report)
     success = report.status in _SUCCESSES
     outputs = {name: value for name, value in report.outputs.items() if name != CANCELLED_BELOW}
-    return Outcome(
+    return ChildRunOutputs(
         success=success, status=report.status, outputs=outputs, error_message=report.error
     )
 

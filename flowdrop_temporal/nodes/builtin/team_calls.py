@@ -14,7 +14,7 @@ from flowdrop_temporal.jobs.waits.team_activity import TeamActivityWait
 from flowdrop_temporal.jobs.waits.team_workflow import TeamWorkflowWait
 from flowdrop_temporal.nodes.builtin.ports import Setting
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 Name = Setting[Annotated[str, Field(pattern=r"^[ -~]{1,255}$")]]
 Queue = Setting[Annotated[str, Field(pattern=r"^([!-.0-~][ -~]{0,254})?$")]]
@@ -22,7 +22,7 @@ Seconds = Setting[Annotated[float, Field(ge=0.001, le=MAX_WAIT)]]
 Attempts = Setting[Annotated[int, Field(ge=1, le=1_000_000)]]
 
 
-class Returned(TypedDict):
+class TeamCallOutputs(TypedDict):
     result: Json
 
 
@@ -37,7 +37,7 @@ async def temporal_activity(
     total_timeout: Seconds = 3600,
     max_attempts: Attempts = 3,
     retry_interval: Seconds = 1,
-) -> Returned:
+) -> TeamCallOutputs:
     """Calls an activity by name, with `arg` or `args`. `timeout` is for one attempt."""
     call = _call(context, "ACTIVITIES", name, task_queue, args if arg is ABSENT else [arg, *args])
     call |= {"timeout": timeout, "total_timeout": total_timeout}
@@ -55,13 +55,13 @@ async def temporal_workflow(
     timeout: Seconds = 30 * 24 * 3600,
     max_attempts: Attempts = 1,
     retry_interval: Seconds = 1,
-) -> Returned:
+) -> TeamCallOutputs:
     """Runs a Temporal workflow by name, as a child. Cancelling the run cancels it."""
     if answered := context.answered:
         ended = answered.verdict.value
         if ended["kind"] == "failed":
             raise NodeError(ended["message"], code=ended["code"], retryable=ended["retryable"])
-        return Returned(result=ended["outputs"]["result"])
+        return TeamCallOutputs(result=ended["outputs"]["result"])
     call = _call(context, "WORKFLOWS", name, task_queue, args if arg is ABSENT else [arg, *args])
     call |= {"timeout": timeout, "max_attempts": max_attempts, "retry_interval": retry_interval}
     call["id"] = f"{name}-{context.idempotency_key}-{context.attempt}"

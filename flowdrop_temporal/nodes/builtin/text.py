@@ -11,7 +11,7 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import to_text
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 MAX_LOGGED = 10_000
 """The most characters of a message that are logged."""
@@ -36,7 +36,7 @@ Level = Literal["debug", "info", "notice", "warning", "error", "critical", "aler
 _NEAREST_LEVELS = {"notice": "info", "alert": "critical", "emergency": "critical"}
 
 
-class Processed(TypedDict):
+class TextProcessorOutputs(TypedDict):
     text: str
 
 
@@ -44,12 +44,12 @@ class Processed(TypedDict):
 def text_processor(
     text: Json = "",
     operation: Literal["capitalize", "uppercase", "lowercase", "trim", "strip_tags"] = "capitalize",
-) -> Processed:
+) -> TextProcessorOutputs:
     """Changes the case of text, trims it or strips its tags. `capitalize` acts on every word."""
-    return Processed(text=_OPERATIONS[operation](to_text(text)))
+    return TextProcessorOutputs(text=_OPERATIONS[operation](to_text(text)))
 
 
-class Chunks(TypedDict):
+class SplitTextOutputs(TypedDict):
     chunks: list[str]
     total_chunks: int
     method: str
@@ -63,7 +63,7 @@ def split_text(
     method: Setting[Literal["words", "characters", "sentences", "paragraphs"]] = "words",
     size: Annotated[int, Field(ge=1), setting("chunkSize")] = 100,
     separator: Setting[str] = " ",
-) -> Chunks:
+) -> SplitTextOutputs:
     """Splits text into chunks of `chunkSize` units. `separator` joins the units of a chunk."""
     text = to_text(text)
     if method == "characters":
@@ -73,10 +73,10 @@ def split_text(
         starts = range(0, len(units), size)
         must_fit(context, (len(units) - len(starts)) * len(separator))
         chunks = [separator.join(units[at : at + size]) for at in starts]
-    return Chunks(chunks=chunks, total_chunks=len(chunks), method=method, chunk_size=size)
+    return SplitTextOutputs(chunks=chunks, total_chunks=len(chunks), method=method, chunk_size=size)
 
 
-class Logged(TypedDict):
+class LoggerOutputs(TypedDict):
     logged: bool
     message: Json
     level: str
@@ -89,7 +89,7 @@ def logger(
     message: Json = "",
     level: Setting[Level] = "debug",
     channel: Setting[str] = "flowdrop",
-) -> Logged:
+) -> LoggerOutputs:
     """Writes one line to the worker's log."""
     said, where = context.secrets.scrub([to_text(context.secrets.scrub(message)), channel])
     # %r escapes line breaks and terminal codes, so that a message cannot forge a line.
@@ -101,4 +101,4 @@ def logger(
         where,
         said[:MAX_LOGGED],
     )
-    return Logged(logged=True, message=message, level=level, channel=channel)
+    return LoggerOutputs(logged=True, message=message, level=level, channel=channel)

@@ -13,12 +13,12 @@ from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.waits.timer import TimerWait
 from flowdrop_temporal.nodes.builtin.ports import Setting, pure
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 
 
-class Resumed(TypedDict):
+class TimerOutputs(TypedDict):
     scheduled_at: int
     resumed_at: int
     drift_seconds: float
@@ -31,7 +31,7 @@ def delay(
     context: Context,
     value: Annotated[float, Field(ge=0)],
     unit: Setting[Literal["seconds", "minutes", "hours", "days"]] = "seconds",
-) -> Resumed:
+) -> TimerOutputs:
     """Waits for a length of time."""
     if context.answered:
         return _resumed(context.answered)
@@ -39,7 +39,7 @@ def delay(
 
 
 @node(**pure("schedule", "timing", "flowdrop_interrupt"))
-def schedule(context: Context, when: str | float) -> Resumed:
+def schedule(context: Context, when: str | float) -> TimerOutputs:
     """Waits until a date and time, which is in UTC unless it says otherwise."""
     if context.answered:
         return _resumed(context.answered)
@@ -54,9 +54,9 @@ def _timer(until: float) -> Exception:
     return WaitFor(TimerWait(until=until))
 
 
-def _resumed(answered: Answered) -> Resumed:
+def _resumed(answered: Answered) -> TimerOutputs:
     verdict, until = answered.verdict, answered.waiting.shown().until or 0
-    return Resumed(
+    return TimerOutputs(
         scheduled_at=int(until),
         resumed_at=int(verdict.at),
         drift_seconds=round(verdict.at - until, 3),

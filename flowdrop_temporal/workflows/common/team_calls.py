@@ -7,7 +7,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, TemporalError
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, too_large
 from flowdrop_temporal.core.values import Json, check, dumps
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
@@ -31,7 +31,9 @@ async def call_activity(call: TeamCall, label: str, commands: Commands) -> Compl
         schedule_to_close_timeout=timedelta(seconds=call["total_timeout"]),
         retry_policy=retries(call),
     )
-    return markers.escaped(await outcome_of(running, commands.run.max_bytes), commands.run.mask_key)
+    return secret_markers.escaped(
+        await outcome_of(running, commands.run.max_bytes), commands.run.mask_key
+    )
 
 
 def weigh(args: list[Json]) -> int | Failed:

@@ -3,7 +3,7 @@
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.plan import Plan
@@ -23,7 +23,7 @@ _FAILURES = ("failed", "max_iterations_exceeded")
 async def own_result(result: RunResult, launch: Launch, commands: Commands) -> RawValue:
     """A child's result is also in its parent's history, unasked, so a client replays for more."""
     limit = SMALL_BYTES if launch.is_paced else launch.max_bytes
-    answer = pack(views.fitted(markers.shown(result, launch.mask_key), limit), complete=True)
+    answer = pack(views.fitted(secret_markers.shown(result, launch.mask_key), limit), complete=True)
     await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
         raise CancelledError
@@ -60,11 +60,11 @@ async def compensate(result: RunResult, state: State, launch: Launch, commands: 
     fitted = views.fitted(result, room - size(pack(inputs)))
     # A run's id and the reason for its cancel come from outside, and through no job.
     metadata = {
-        name: value if name == "error" else markers.escaped(value, launch.mask_key)
+        name: value if name == "error" else secret_markers.escaped(value, launch.mask_key)
         for name, value in fitted.metadata.items()
     }
     child.inputs.update(
-        run_id=markers.escaped(result.execution_id, launch.mask_key),
+        run_id=secret_markers.escaped(result.execution_id, launch.mask_key),
         status=result.status,
         inputs=inputs,
         results=fitted.results,

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
@@ -53,7 +53,9 @@ def journal_page(
             break
         entries.append(entry)
         room -= size
-    return JournalPage(markers.shown(entries, mask_key), more=first + len(entries) < len(journal))
+    return JournalPage(
+        secret_markers.shown(entries, mask_key), more=first + len(entries) < len(journal)
+    )
 
 
 def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
@@ -63,7 +65,7 @@ def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
         work = OpenWork([_bare_job(job) for job in work.jobs], interrupts)
     if len(dumps(work)) > limit:
         work = OpenWork(work.jobs, [_bare(interrupt) for interrupt in interrupts])
-    return markers.shown(work, mask_key)
+    return secret_markers.shown(work, mask_key)
 
 
 def memo(state: State, current: Memo) -> Memo:

@@ -5,7 +5,7 @@ import dataclasses
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
@@ -61,7 +61,7 @@ class RunWorkflow(ReportingWorkflow):
         return self._run.mask_key
 
     def full_result(self) -> RunResult:
-        return markers.shown(self._stored_result(), self.mask_key)
+        return secret_markers.shown(self._stored_result(), self.mask_key)
 
     def _stored_result(self) -> RunResult:
         answer = result(self._run.run_id, self._launch.plan, self.engine.state)

@@ -9,8 +9,8 @@ from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.jobs.waits.text import TextWait
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.contract import Port, node
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.decorator import Port, node
+from flowdrop_temporal.nodes.registry import catalogue_of
 from flowdrop_temporal.settings import Settings
 from tests.support.jobs import Job, answer
 

@@ -6,7 +6,7 @@ import pytest
 
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.nodes.builtin import formats, gateways, loops, markup, records, text, timers
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 from tests.support.jobs import Job
 
 MODULES = (formats, gateways, loops, markup, records, text, timers)

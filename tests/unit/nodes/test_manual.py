@@ -8,7 +8,7 @@ import pytest
 
 from flowdrop_temporal import Settings
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.nodes.library import catalogue_of
+from flowdrop_temporal.nodes.registry import catalogue_of
 
 ROOT = Path(__file__).parents[3]
 

@@ -131,7 +131,7 @@ async def test_without_the_extra_the_job_fails_and_names_it(kind, monkeypatch):
     ],
 )
 async def test_markdown_past_a_limit_is_refused(monkeypatch, kind, text, cause):
-    monkeypatch.setattr("flowdrop_temporal.nodes.markdown.BASE_TOKENS", 1000)
+    monkeypatch.setattr("flowdrop_temporal.nodes.readers.markdown.BASE_TOKENS", 1000)
     assert cause in await Job(kind).error(text=text)
 
 

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import node
-from flowdrop_temporal.nodes.secrets import MAX_DERIVED, Secrets
-from flowdrop_temporal.nodes.spellings import SPELLINGS
+from flowdrop_temporal.nodes.decorator import node
+from flowdrop_temporal.nodes.secrets.job_secrets import MAX_DERIVED, Secrets
+from flowdrop_temporal.nodes.secrets.spellings import SPELLINGS
 from tests.support.jobs import Job, answer
 
 cases = pytest.mark.parametrize
@@ -44,7 +44,7 @@ def next_node_gets(value):
 
 
 def shown(value):
-    return markers.shown(value, KEY)
+    return secret_markers.shown(value, KEY)
 
 
 async def run(job, **inputs):
@@ -56,8 +56,11 @@ def template(source):
 
 
 PIECES = [spell(value) for value in SECRETS.values() for spell in SPELLINGS.values()]
-PIECES += [markers.marker(KEY, body) for body in ("TOKEN:plain", markers.NUMBER, markers.ESCAPE)]
-PIECES += [markers.opening(KEY), "<secret>", ">", "=", " ", "a"]
+PIECES += [
+    secret_markers.marker(KEY, body)
+    for body in ("TOKEN:plain", secret_markers.NUMBER, secret_markers.ESCAPE)
+]
+PIECES += [secret_markers.opening(KEY), "<secret>", ">", "=", " ", "a"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 NUMBERS = st.sampled_from([0, 481516234, -481516234, 481516234.0, 94815162341, 1.5, True, None])
 VALUES = st.recursive(

@@ -8,7 +8,7 @@ from pydantic import Field
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.jobs.outcomes import Skipped
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.decorator import Port, node
 from tests.support.jobs import Job
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule

@@ -10,7 +10,7 @@ import pytest
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
 from flowdrop_temporal.nodes.context import Context, Stop
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 from tests.support.jobs import Job
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule

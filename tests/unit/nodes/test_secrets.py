@@ -11,7 +11,7 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.jobs.outcomes import Iterating
 from flowdrop_temporal.jobs.waits.text import TextWait
 from flowdrop_temporal.nodes.context import Context, Stop, WaitFor
-from flowdrop_temporal.nodes.contract import node
+from flowdrop_temporal.nodes.decorator import node
 from tests.support.jobs import Job
 
 cases = pytest.mark.parametrize

@@ -12,7 +12,7 @@ from pydantic import BaseModel, field_validator
 from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import Port, node
+from flowdrop_temporal.nodes.decorator import Port, node
 from tests.support.jobs import Job
 
 cases, rule = pytest.mark.parametrize, pytest.mark.rule

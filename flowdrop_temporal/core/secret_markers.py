@@ -1,7 +1,7 @@
 """What a run stores in place of a secret, and what people see in place of that.
 
 A marker is `<secret:KEY:BODY>`. The body tells a worker how to fill the secret in again, and only
-`nodes.secrets` reads it. `KEY` comes from the run's `mask_key`, which is made after the launch, so
+a job reads it. `KEY` comes from the run's `mask_key`, which is made after the launch, so
 no launch input holds it. All later text from outside passes through a job's outcome, where
 anything that opens like a marker is escaped. So even someone who has read a marker cannot forge it.
 

@@ -1,6 +1,6 @@
 """`${{ secrets.NAME }}`: filled in on the worker, and taken out again of all that leaves it.
 
-A job's outcome holds `markers` in their place, which the next job restores. The body of one is:
+A job's outcome holds markers in their place, which the next job restores. A marker's body is:
 - `NAME:spelling` where an author put the secret. It stands for whatever value the secret has now.
 - `NAME@check:spelling` for any other text that equalled the secret, such as a word of a reply.
 - `NAME+NAME:spelling:sealed` for a text that was made from secrets.
@@ -15,12 +15,12 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from flowdrop_temporal.core import markers
+from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.errors import NodeError
-from flowdrop_temporal.core.markers import ESCAPE, MASK, NUMBER
+from flowdrop_temporal.core.secret_markers import ESCAPE, MASK, NUMBER
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.secret_references import REFERENCE
-from flowdrop_temporal.nodes.spellings import SPELLINGS
+from flowdrop_temporal.nodes.secrets.spellings import SPELLINGS
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ class Secrets:
     def derive(self, text: str) -> None:
         """Mask a text that was made from this job's secrets. The next node gets it as it is."""
         if text and text not in self._bodies:
-            from flowdrop_temporal.nodes.sealing import seal
+            from flowdrop_temporal.nodes.secrets.sealing import seal
 
             names = sorted(self.values)
             self._learn_derived(text, names, seal(text, self._key_parts(names)))
@@ -83,7 +83,7 @@ class Secrets:
         def meaning(found: re.Match[str]) -> str:
             return self.get(found[2]) if found[1] == "secrets" else _variable(found[2])
 
-        return markers.with_texts(setting, lambda text: REFERENCE.sub(meaning, text))
+        return secret_markers.with_texts(setting, lambda text: REFERENCE.sub(meaning, text))
 
     # Masking what leaves a job.
 
@@ -98,22 +98,26 @@ class Secrets:
         if not (key := self._key):
             return self.scrub(value)
         if not self._bodies:
-            return markers.escaped(value, key)
+            return secret_markers.escaped(value, key)
 
         follows_rotation = is_authors or (self.are_authors and not self._was_given_data)
 
         def marker(found: re.Match[str]) -> str:
             if not (body := self._bodies[found[0]]):
                 return MASK
-            return markers.marker(key, _CHECKSUM.sub("", body) if follows_rotation else body)
+            return secret_markers.marker(key, _CHECKSUM.sub("", body) if follows_rotation else body)
 
         def text(plain: str) -> str:
-            pieces = plain.split(markers.opening(key))
-            return markers.marker(key, ESCAPE).join(pattern.sub(marker, each) for each in pieces)
+            pieces = plain.split(secret_markers.opening(key))
+            return secret_markers.marker(key, ESCAPE).join(
+                pattern.sub(marker, each) for each in pieces
+            )
 
         def number(written: str) -> str:
             return (
-                MASK if MASK in (masked := text(written)) else markers.marker(key, NUMBER) + masked
+                MASK
+                if MASK in (masked := text(written))
+                else secret_markers.marker(key, NUMBER) + masked
             )
 
         pattern = self._pattern()
@@ -174,18 +178,18 @@ class Secrets:
 
     def restore(self, stored: T) -> T:
         """Replace the markers that earlier jobs left. This job then masks those secrets too."""
-        if not ((key := self._key) and markers.are_in(stored, key)):
+        if not ((key := self._key) and secret_markers.are_in(stored, key)):
             return stored
-        number = markers.marker(key, NUMBER)
+        number = secret_markers.marker(key, NUMBER)
 
         def restored(text: str) -> Json:
-            plain = markers.replaced(text.removeprefix(number), key, self._meaning)
+            plain = secret_markers.replaced(text.removeprefix(number), key, self._meaning)
             try:
                 return json.loads(plain) if text.startswith(number) else plain
             except ValueError:
                 raise _changed(list(self.values)) from None
 
-        return markers.with_texts(stored, restored)
+        return secret_markers.with_texts(stored, restored)
 
     def _meaning(self, body: str) -> str:
         if body not in self._restored:
@@ -201,7 +205,7 @@ class Secrets:
         return self._restored[body]
 
     def _unsealed(self, sealed: str, names: list[str]) -> str:
-        from flowdrop_temporal.nodes.sealing import unseal
+        from flowdrop_temporal.nodes.secrets.sealing import unseal
 
         if (text := unseal(sealed, self._key_parts(names))) is None:
             raise _changed(names)

@@ -10,16 +10,17 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from flowdrop_temporal.core import markers
-from flowdrop_temporal.core.markers import MASK
+from flowdrop_temporal.core import secret_markers
+from flowdrop_temporal.core.secret_markers import MASK
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.nodes import builtin
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.contract import Executor
-from flowdrop_temporal.nodes.secrets import Secrets
-from flowdrop_temporal.nodes.spellings import is_decimal
+from flowdrop_temporal.nodes.decorator import Executor
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
+from flowdrop_temporal.nodes.secrets.spellings import is_decimal
 
 _WORD = re.compile(r"""[^\s"',:=<>(){}\[\]]+""")
 _MIN_KNOWN_WORD_CHARS = 3
@@ -33,7 +34,7 @@ def takes_decoys(executor: Executor[..., Any]) -> bool:
     """
     package, _, module = executor.function.__module__.rpartition(".")
     # The markup nodes have no effect either, and are only too slow to count as pure.
-    return package == f"{__package__}.builtin" and (executor.type.pure or module == "markup")
+    return package == builtin.__name__ and (executor.type.pure or module == "markup")
 
 
 async def find_derived(
@@ -44,7 +45,7 @@ async def find_derived(
     If the decoys turn up just where the secrets did, no text equalled a secret by chance.
     """
     task, key = context.task, context.run.mask_key
-    on_record = set(_leaves(markers.shown([task.inputs, task.node.settings], key)))
+    on_record = set(_leaves(secret_markers.shown([task.inputs, task.node.settings], key)))
     real = _words(masked := context.secrets.scrub(_data(outcome)), on_record)
     suspects, fails_anyway = set(real), False
     for trial in _trials(context):
@@ -81,7 +82,9 @@ def _trials(context: Context) -> Iterator[Context]:
         return text
 
     written = context.task.node.settings
-    changed = {name: markers.with_texts(value, with_decoys) for name, value in written.items()}
+    changed = {
+        name: secret_markers.with_texts(value, with_decoys) for name, value in written.items()
+    }
     for settings in (written, changed) if changed != written else (written,):
         node = dataclasses.replace(context.task.node, settings=settings, gate="skip")
         yield dataclasses.replace(

@@ -32,7 +32,7 @@ from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.core.values import JsonSchema
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.hints import adapter_of, field_hints
+from flowdrop_temporal.nodes.type_hints import adapter_of, field_hints
 
 P = ParamSpec("P")
 R = TypeVar("R")

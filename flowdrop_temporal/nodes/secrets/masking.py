@@ -1,4 +1,4 @@
-"""Which parts of an outcome are masked, and which parts of a task are restored.
+"""Decides which parts of an outcome are masked, and which parts of a task are restored.
 
 The engine routes by ports, branches and the parts of the shared state without restoring anything.
 Their names come from the workflow or from code, so they stay even if a secret is the same word.
@@ -7,21 +7,24 @@ Their names come from the workflow or from code, so they stay even if a secret i
 import dataclasses
 from collections.abc import Collection
 
-from flowdrop_temporal.core import markers
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core import secret_markers
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.parameters import wired
-from flowdrop_temporal.nodes.secrets import Secrets
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 
 CONTROL_OUTPUTS = ("active_branches", "state_update")
 _STATE_PARTS = ("messages", "data", "metadata", "iterationCount")
 
 
 def restored(task: Task, secrets: Secrets) -> Task:
-    """Of all answers, only a sub-workflow's report was written by our own jobs."""
+    """The task with the secrets in its inputs filled in again.
+
+    An answer is restored only if it is a sub-workflow's report, as our own jobs wrote no other.
+    """
     if (inputs := secrets.restore(task.inputs)) is not task.inputs:
         task = dataclasses.replace(task, inputs=inputs)
     if (answered := task.answered) and answered.waiting.is_answered_with_markers:
@@ -31,6 +34,7 @@ def restored(task: Task, secrets: Secrets) -> Task:
 
 
 def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) -> Outcome:
+    """The outcome with a marker for each secret, as it is stored."""
     secrets = context.secrets
     match outcome:
         case Completed():
@@ -42,7 +46,7 @@ def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) 
             return dataclasses.replace(
                 outcome,
                 message=secrets.mask(outcome.message),
-                code=markers.escaped(outcome.code, context.run.mask_key),
+                code=secret_markers.escaped(outcome.code, context.run.mask_key),
                 details=secrets.mask(outcome.details),
             )
         case Wait():
@@ -50,13 +54,12 @@ def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) 
     return outcome
 
 
-def _outputs(
-    outputs: dict[str, Json], context: Context, declared_ports: Collection[str]
-) -> dict[str, Json]:
+def _outputs(outputs: PortValues, context: Context, declared_ports: Collection[str]) -> PortValues:
     task, secrets = context.task, context.secrets
     stored = _members(outputs, {*CONTROL_OUTPUTS, *declared_ports, *task.used_outputs}, secrets)
 
-    # A request gives its own address back. A compensation gets that, also after a rotation.
+    # `http_request` outputs the `url` that its author set. It is masked as the author's, so that a
+    # compensation gets the secret's current value even after a rotation.
     is_request = "url" in stored and task.node.executor.endswith(":http_request")
     has_own_url = is_request and "url" not in wired(task.node, task.inputs)
     if has_own_url and outputs["url"] == secrets.fill(task.node.settings.get("url")):

@@ -9,7 +9,7 @@ from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_node_types
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
-from flowdrop_temporal.nodes.contract import Executor
+from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.settings import Settings
 
 

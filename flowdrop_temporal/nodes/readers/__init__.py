@@ -1,0 +1,1 @@
+"""Reads CSV, HTML and Markdown within limits, for the built-in nodes."""
