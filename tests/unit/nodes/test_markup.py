@@ -113,8 +113,8 @@ async def test_too_long_a_document_is_refused(kind, port):
 
 @cases("kind", PORTS)
 async def test_without_the_extra_the_job_fails_and_names_it(kind, monkeypatch):
-    for module in ("pages", "markdown"):
-        monkeypatch.delitem(sys.modules, f"flowdrop_temporal.nodes.{module}", raising=False)
+    for module in ("html_pages", "markdown"):
+        monkeypatch.delitem(sys.modules, f"flowdrop_temporal.nodes.readers.{module}", raising=False)
     for module in ("markdown_it", "markdownify"):
         monkeypatch.setitem(sys.modules, module, None)
     assert "flowdrop-temporal[markup]" in await Job(kind).error()
