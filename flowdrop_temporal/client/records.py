@@ -130,6 +130,8 @@ class JobRecord:
     @classmethod
     def of(cls, job: Job, node: PlanNode, run_id: str) -> Self:
         metadata: dict[str, Json] = {"node_type_id": node.type, "loops": job.rounds}
+        if job.parent:
+            metadata |= {"parent_job_id": job.parent, "call_id": job.call_id}
         if job.interrupt_id:
             metadata["interrupt_id"] = job.interrupt_id
         if job.error:

@@ -11,6 +11,6 @@ The engine is told facts, each with its time, and is asked what to do:
 
 `flow` decides which nodes get a job, from the `wires`, the `outlook` and the loops' `rounds`.
 `jobs`, `interrupts` and `machine` take jobs, their waits and the run through the tables in `state`,
-and announce that in the `ledger`. `report` shows the result. All that must survive is in `State`,
+and announce that in the `journal`. `report` shows the result. All that must survive is in `State`,
 as plain data.
 """

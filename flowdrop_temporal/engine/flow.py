@@ -3,8 +3,9 @@
 When a job ends, each node that a followed edge reaches is considered, and gets a job if it is
 ready (DATA-4, ERR-10). A node runs at most once between two rounds of the loops that drive it,
 and so just once if there are none. A loop begins its next round only when no job that it drives
-is left. So rounds never overlap, and a node never has two jobs at once. A `foreach` also waits for
-a node that has its item, but not yet a value from outside. Or that node would miss the item.
+is left. So rounds never overlap, and the graph never gives a node two jobs at once. A `foreach`
+also waits for a node that has its item but not yet a value from outside, or that node would miss
+the item.
 
 Any other loop goes round only if a loopback asks for it. A `foreach` needs no asking: a round that
 does not come back just leaves no result. An edge into `break` takes away the items that are left.
@@ -32,11 +33,11 @@ MAX_EARLIER_BYTES = 250_000
 class Flow:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
-        self._wires = EdgeValues(topology, state)
+        self._values = EdgeValues(topology, state)
         self._rounds = Rounds(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
-        self._live = sum(topology.bit[job.node] for job in state.jobs.values())
-        self._outlook: Reachability | None = None
+        self._live = sum(topology.bit[job.node] for job in state.jobs.values() if not job.parent)
+        self._reachability: Reachability | None = None
         for loop in topology.plan.loops:
             state.rounds.setdefault(loop.head, Round())
 
@@ -53,8 +54,8 @@ class Flow:
         """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
         offers = []
         for edge in self._graph.incoming[job.node]:
-            source = self._wires.source(edge)
-            if source and (job.reentry is not None or self._wires.is_usable(edge)):
+            source = self._values.source(edge)
+            if source and (job.reentry is not None or self._values.is_usable(edge)):
                 node = self._graph.nodes[edge.source]
                 offers.append((source.order, routing.delivery(edge, node, source)))
         delivered: dict[str, Json] = {}
@@ -84,7 +85,7 @@ class Flow:
     def after(self, job: Job) -> list[Ready]:
         """Take in the end of a job, and say what is ready because of it."""
         state = self._state
-        self._live, self._outlook = self._live & ~self._graph.bit[job.node], None
+        self._live, self._reachability = self._live & ~self._graph.bit[job.node], None
         reached: dict[str, None] = {}  # SG-6: once each, however many edges lead there
         if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
             state.skipped.append(job.node)
@@ -92,7 +93,7 @@ class Flow:
             execution = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(execution)
             for edge in self._graph.outgoing[job.node]:
-                if not self._wires.source(edge):
+                if not self._values.source(edge):
                     continue
                 if edge.target_port != LOOP_BACK:
                     reached[edge.target] = None
@@ -104,11 +105,11 @@ class Flow:
             return []
         candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
         state.held = []
-        wires = self._wires
+        values = self._values
         lacks = {
-            node_id: wires.lacking(node_id)
+            node_id: values.lacking(node_id)
             for node_id in candidates
-            if not wires.has_had_its_job(node_id)
+            if not values.has_had_its_job(node_id)
         }
         # These first, and then upstream first: a node waits for what the others' jobs may bring.
         ready = [self._claim(Ready(node_id)) for node_id in lacks if not lacks[node_id]]
@@ -121,7 +122,7 @@ class Flow:
         if ready.reentry is None and self._rounds.would_lose_items(ready.node):
             message = "it got a new list before its last item, as its loop overlaps another"
             ready = Ready(ready.node, error=Failed(message, "loops_overlap", escaped=True))
-        self._live, self._outlook = self._live | self._graph.bit[ready.node], None
+        self._live, self._reachability = self._live | self._graph.bit[ready.node], None
         self._state.visited[ready.node] = self._state.tick()
         return ready
 
@@ -147,13 +148,13 @@ class Flow:
 
     def _consider(self, node_id: str, lacking: Ports) -> Ready | None:
         """A node that lacks fresh values waits for them, makes do with old ones, or cannot run."""
-        state, wires = self._state, self._wires
+        state, values = self._state, self._values
         if any(self._ahead().waits_in(node_id, lacking)):
             state.held.append(node_id)
             return None
         unfilled = lacking.values()
         old = [
-            [k for k in edges if k.source_port != ERROR and wires.source(k)] for edges in unfilled
+            [k for k in edges if k.source_port != ERROR and values.source(k)] for edges in unfilled
         ]
         if TRIGGER in lacking or not all(old):
             return None  # a source has yet to run, or never will: its end brings us back here
@@ -161,8 +162,8 @@ class Flow:
             state.held.append(node_id)
             return None
         for edges in old:
-            if not any(map(wires.is_usable, edges)):
-                return self._starved(node_id, edges) if all(map(wires.is_behind, edges)) else None
+            if not any(map(values.is_usable, edges)):
+                return self._starved(node_id, edges) if all(map(values.is_behind, edges)) else None
         return Ready(node_id)
 
     def _starved(self, node_id: str, edges: list[PlanEdge]) -> Ready | None:
@@ -173,10 +174,10 @@ class Flow:
         if self._ahead().may_fill(edges, loop):
             state.held.append(node_id)
             return None
-        was_entered = any(map(self._wires.has_had_its_job, loop.body))  # in this outer round
+        was_entered = any(map(self._values.has_had_its_job, loop.body))  # in this outer round
         if (
             not was_entered
-            or (Change.EVERY_ITEM in state.changes and self._wires.is_of_an_earlier_item(edge))
+            or (Change.EVERY_ITEM in state.changes and self._values.is_of_an_earlier_item(edge))
             or any(other.source_port == ERROR for other in graph.incoming[node_id])
             or any(done.done for head, done in state.iterations.items() if head in loop.body)
             or not all(
@@ -191,7 +192,7 @@ class Flow:
             for into in graph.incoming[edge.source]
             if graph.nodes[into.source].branches
             and into.source in state.latest
-            and not self._wires.source(into)
+            and not self._values.source(into)
         )
         cause = next((f"was skipped by gateway '{gateway}'" for gateway in gateways), None)
         message = (
@@ -201,11 +202,13 @@ class Flow:
         return Ready(node_id, error=Failed(message, "port_unsatisfiable"))
 
     def _waits_in(self, node_id: str) -> Iterator[Loop]:
-        return self._ahead().waits_in(node_id, self._wires.lacking(node_id))
+        return self._ahead().waits_in(node_id, self._values.lacking(node_id))
 
     def _ahead(self) -> Reachability:
-        self._outlook = self._outlook or Reachability(self._graph, self._state, self._live)
-        return self._outlook
+        self._reachability = self._reachability or Reachability(
+            self._graph, self._state, self._live
+        )
+        return self._reachability
 
     # Rounds.
 
@@ -229,13 +232,13 @@ class Flow:
             current = state.rounds[loop.head]
             if self._live & graph.reach[loop.head]:
                 continue
-            unasked = [k for k in self._wires.unfinished(loop) if k not in current.reentries]
+            unasked = [k for k in self._values.unfinished(loop) if k not in current.reentries]
             if not (current.reentries or unasked) or self._rounds.would_restart_a_foreach(loop):
                 continue
             waiting = (k.head for node_id in state.held for k in self._waits_in(node_id))
             if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
                 continue
-            asked, current.reentries, self._outlook = current.reentries, {}, None
+            asked, current.reentries, self._reachability = current.reentries, {}, None
             if not asked and self._rounds.ran_no_node(loop):
                 for (
                     node_id

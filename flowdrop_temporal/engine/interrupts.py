@@ -14,15 +14,15 @@ from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 
 
 class Interrupts:
-    def __init__(self, ledger: Journal, jobs: Jobs) -> None:
-        self._ledger, self._state, self._jobs = ledger, ledger.state, jobs
+    def __init__(self, journal: Journal, jobs: Jobs) -> None:
+        self._journal, self._state, self._jobs = journal, journal.state, jobs
 
     def opened(self, interrupt: Interrupt) -> None:
         """The interrupt exists and can be answered."""
-        self._ledger.announce_interrupt("created", interrupt, **interrupt.waiting.announced())
+        self._journal.announce_interrupt("created", interrupt, **interrupt.waiting.announced())
         interrupt.phase = "calling"
         if interrupt.verdict:
-            self._ledger.announce_interrupt(interrupt.verdict.status, interrupt)
+            self._journal.announce_interrupt(interrupt.verdict.status, interrupt)
 
     def called(self, interrupt: Interrupt, failure: Failed | None = None) -> None:
         """The job has done its part. After a `failure`, the interrupt has been closed."""
@@ -38,9 +38,9 @@ class Interrupts:
         if not interrupt or interrupt.verdict:
             return
         interrupt.verdict = verdict
-        self._ledger.revise()
+        self._journal.revise()
         if interrupt.phase != "opening":
-            self._ledger.announce_interrupt(verdict.status, interrupt)
+            self._journal.announce_interrupt(verdict.status, interrupt)
         if interrupt.phase == "waiting":
             self._conclude(interrupt, verdict, None)
 
@@ -57,27 +57,27 @@ class Interrupts:
         run_id = report.run_id
         if run_id in self._state.tracked and self._state.tracked[run_id] is None:
             self._state.tracked[run_id] = report
-            self._ledger.revise()
+            self._journal.revise()
         for interrupt in list(self._state.interrupts.values()):
             if interrupt.waiting.awaits(run_id):
                 status: InterruptStatus = "resolved"
                 if interrupt.forwarded == "cancel" and report.status == "cancelled":
                     status = "cancelled" if self._state.ending else "expired"
-                self.closed(Verdict(interrupt.id, status, self._ledger.now(), vars(report)))
+                self.closed(Verdict(interrupt.id, status, self._journal.now(), vars(report)))
 
     def extended(self, interrupt_id: str, until: float) -> None:
         if (interrupt := self._state.interrupts.get(interrupt_id)) and not interrupt.verdict:
             interrupt.extend(until)
-            self._ledger.revise()
+            self._journal.revise()
             if interrupt.phase != "opening":
-                self._ledger.announce_interrupt("extended", interrupt)
+                self._journal.announce_interrupt("extended", interrupt)
 
     def close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
         """False if no job is held."""
         waits = self._state.interrupts.items()
         held = [id for id, each in waits if each.waiting.answered_by == "retry"]
         for id in held:
-            self.closed(Verdict(id, status, self._ledger.now(), by=by))
+            self.closed(Verdict(id, status, self._journal.now(), by=by))
         return bool(held)
 
     def _conclude(self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None) -> None:
@@ -97,5 +97,5 @@ class Interrupts:
         else:
             if not self._state.ending:  # or closing a stopped run's interrupts would cancel it
                 reason = f"the interrupt of {job.node} is {verdict.status}"  # INT-18
-                self._ledger.end(Ending("cancelled", {"signal_id": None, "reason": reason}))
+                self._journal.end(Ending("cancelled", {"signal_id": None, "reason": reason}))
             self._jobs.close(job, "cancelled")

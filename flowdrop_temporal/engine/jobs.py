@@ -1,14 +1,14 @@
 """A job's life: it is queued, starts, may wait or be retried, and ends."""
 
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.engine import shared
+from flowdrop_temporal.engine import calls, shared
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.jobs.waits.hold import HoldWait
@@ -18,9 +18,9 @@ SKIP_REASON = "branch_not_active"
 
 
 class Jobs:
-    def __init__(self, topology: Topology, ledger: Journal) -> None:
-        self._topology, self._ledger, self._state = topology, ledger, ledger.state
-        self._flow = Flow(topology, ledger.state)
+    def __init__(self, topology: Topology, journal: Journal) -> None:
+        self._topology, self._journal, self._state = topology, journal, journal.state
+        self._flow = Flow(topology, journal.state)
         self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}
 
     def upcoming(self) -> Job | None:
@@ -47,8 +47,9 @@ class Jobs:
             node = self._topology.nodes[job.node]
             self.move(job, "running")
             if job.started is None:
-                job.started, job.inputs = self._ledger.now(), self._flow.inputs(job)
-                self._ledger.announce_job("started", job)
+                job.started = self._journal.now()
+                job.inputs = job.inputs if job.parent else self._flow.inputs(job)
+                self._journal.announce_job("started", job)
             if job.error:
                 self.fail(job, job.error)
             elif job.reentry is not None and job.node in self._state.iterations:
@@ -61,9 +62,17 @@ class Jobs:
         job = self._state.jobs[job_id]
         node, inputs = self._topology.nodes[job.node], job.inputs | (internal or {})
         tells_use = Change.USED_OUTPUTS in self._state.changes and not node.pure
-        used = self._topology.used_outputs(job.node) if tells_use else []
         return Task(
-            job.id, node, inputs, job.repeat, job.attempt, job.consent, job.answered, None, used
+            job.id,
+            node,
+            inputs,
+            job.repeat,
+            job.attempt,
+            job.consent,
+            job.answered,
+            used_outputs=self._topology.used_outputs(job.node) if tells_use else [],
+            results=[result for result in job.calls.values() if result],
+            call_path=job.call_path,
         )
 
     def finish(self, job_id: str, outcome: Outcome) -> Interrupt | None:
@@ -72,27 +81,31 @@ class Jobs:
         match outcome:
             case Completed():
                 if outcome.stop:
-                    self._ledger.end(Ending("completed", {"stopped_by": job.node}, stopped=True))
+                    self._journal.end(Ending("completed", {"stopped_by": job.node}, stopped=True))
                 self._complete(job, outcome.outputs)
+            case Iterating() if job.parent:
+                self.fail(job, Failed("the head of a loop cannot be called", "validation"))
             case Iterating():
                 self._complete(job, self._flow.iterate(job, outcome.items))
             case Skipped():
                 self.close(job, "skipped", reason=SKIP_REASON)
             case Failed():
                 self.fail(job, outcome)
-            case Wait() if self._state.ending:
+            case Wait() | Calling() if self._state.ending:
                 self.close(job, "cancelled")  # nobody has been asked for anything yet
+            case Calling():
+                self._call(job, outcome)
             case Wait():
-                self._ledger.revise()
+                self._journal.revise()
                 job.interrupt_id, job.answered = outcome.id, None  # an answer is used once
-                interrupt = Interrupt(outcome, job.id, job.node, created=self._ledger.now())
+                interrupt = Interrupt(outcome, job.id, job.node, created=self._journal.now())
                 self._state.interrupts[interrupt.id] = interrupt
                 return interrupt
         return None
 
     def release(self, job_id: str) -> None:
         """A retry has backed off for long enough."""
-        self._ledger.revise()
+        self._journal.revise()
         self._state.jobs[job_id].not_before = None
         self._state.queue.append(job_id)
 
@@ -121,11 +134,21 @@ class Jobs:
             job.reentry, job.error = found.reentry, found.error
             self._state.queue.append(job.id)
 
+    def _call(self, parent: Job, calling: Calling) -> None:
+        if fault := calls.fault_in(calling, self._topology.nodes):
+            self.fail(parent, fault)
+            return
+        calls.begin(parent, calling)
+        self.move(parent, "pending")
+        for call in calling.calls:
+            calls.adopt(job := self._new_job(call.node), parent, call)
+            self._state.queue.append(job.id)
+
     def _new_job(self, node_id: str) -> Job:
         state = self._state
         state.job_count += 1
         job = Job(
-            str(state.job_count), node_id, self._ledger.now(), rounds=self._flow.stamp(node_id)
+            str(state.job_count), node_id, self._journal.now(), rounds=self._flow.stamp(node_id)
         )
         job.repeat = state.latest[node_id].repeat + 1 if node_id in state.latest else 0
         state.jobs[job.id] = job
@@ -141,17 +164,17 @@ class Jobs:
             count = update.get("iterationCount")
             if isinstance(count, int) and count > plan.max_iterations:  # SG-14
                 facts = {"max_iterations": plan.max_iterations, "current_iterations": count}
-                self._ledger.end(Ending("failed", {**facts, "node_id": job.node}))
+                self._journal.end(Ending("failed", {**facts, "node_id": job.node}))
         self.close(job, "completed")
 
     def fail(self, job: Job, failure: Failed) -> None:
         node = self._topology.nodes[job.node]
         tries = job.attempt - job.forgiven
         if failure.retryable and tries <= node.max_retries and not self._state.ending:
-            self._ledger.announce_job("retrying", job, code=failure.code)
+            self._journal.announce_job("retrying", job, code=failure.code)
             doublings = min(tries - 1, 64)  # or it would overflow a float in the end
             if backoff := max(node.retry_backoff * 2**doublings, failure.retry_after or 0):
-                job.not_before = self._ledger.now() + min(backoff, MAX_BACKOFF)
+                job.not_before = self._journal.now() + min(backoff, MAX_BACKOFF)
             job.attempt, job.answered = job.attempt + 1, None
             self.move(job, "pending")
             return
@@ -159,7 +182,9 @@ class Jobs:
         error: dict[str, Json] = {"message": failure.message, "code": failure.code}
         error |= {"node_id": job.node, "retryable": failure.retryable}
         error |= {"details": failure.details} if failure.details else {}
-        is_routed = not failure.escaped and self._topology.handles_errors(job.node)
+        is_routed = not failure.escaped and bool(
+            job.parent or self._topology.handles_errors(job.node)
+        )
         if node.hold and not (is_routed or job.error or self._state.ending):
             self._hold(job, error)
             return
@@ -167,7 +192,7 @@ class Jobs:
         if is_routed:  # ERR-7
             job.outputs, job.routed = {"error": error}, True
         else:
-            self._ledger.end(Ending("failed", {"error": error}))
+            self._journal.end(Ending("failed", {"error": error}))
         self.close(job, "failed", code=failure.code, message=failure.message, routed=job.routed)
 
     def _hold(self, job: Job, error: dict[str, Json]) -> None:
@@ -175,27 +200,31 @@ class Jobs:
         id = f"hold-{job.id}-{job.attempt}"
         waiting = HoldWait(id=id, message=error["message"], context={"error": error})
         job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
-        interrupt = Interrupt(waiting, job.id, job.node, self._ledger.now(), phase="waiting")
+        interrupt = Interrupt(waiting, job.id, job.node, self._journal.now(), phase="waiting")
         self._state.interrupts[id] = interrupt
-        self._ledger.announce_interrupt("created", interrupt, **waiting.announced())
+        self._journal.announce_interrupt("created", interrupt, **waiting.announced())
         self.move(job, "interrupted")
 
     def close(self, job: Job, status: JobStatus, **data: Json) -> None:
         self.move(job, status)
-        job.finished = self._ledger.now()
+        job.finished = self._journal.now()
         job.consent = job.answered = job.reentry = None
+        job.calls = {}
         del self._state.jobs[job.id]
-        self._ledger.announce_job(status, job, **data)
-        self._create(self._flow.after(job))
+        self._journal.announce_job(status, job, **data)
+        if not job.parent:
+            self._create(self._flow.after(job))
+        elif (parent := self._state.jobs.get(job.parent)) and calls.hand_back(job, parent):
+            self._state.queue.append(parent.id)
 
     def move(self, job: Job, status: JobStatus) -> None:
         assert status in JOB_MOVES[job.status], f"a {job.status} job cannot become {status}"
         if job.status == "pending" and job.id in self._state.queue:
             self._state.queue.remove(job.id)
-        self._ledger.revise()
+        self._journal.revise()
         job.status = status
         self.running.pop(job.id, None)
         if status == "running":
             self.running[job.id] = job
-        elif status == "pending" and job.not_before is None:
+        elif status == "pending" and job.not_before is None and not job.awaits_calls:
             self._state.queue.append(job.id)

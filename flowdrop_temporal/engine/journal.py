@@ -11,7 +11,7 @@ class Journal:
     def __init__(self, state: State, now: Callable[[], float]) -> None:
         self.state, self.now = state, now
         self.revision = 0
-        self.journal: list[JournalEntry] = []
+        self.entries: list[JournalEntry] = []
 
     def revise(self) -> None:
         """Note a change to the state. One that is announced needs no such note."""
@@ -23,7 +23,10 @@ class Journal:
     def announce_job(self, event: str, job: Job, **data: Json) -> None:
         """The event that ends a job carries its record."""
         record = job if job.finished is not None else None
-        self._append(f"job.{event}", {"node_id": job.node, "job_id": job.id, **data}, job=record)
+        ids: dict[str, Json] = {"node_id": job.node, "job_id": job.id}
+        if job.parent:
+            ids |= {"parent_job_id": job.parent, "call_id": job.call_id}
+        self._append(f"job.{event}", ids | data, job=record)
 
     def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:
         """So does the event of an interrupt's verdict."""
@@ -41,7 +44,7 @@ class Journal:
     ) -> None:
         self.revise()
         self.state.seq += 1
-        self.journal.append(JournalEntry(self.state.seq, type, self.now(), data, job, interrupt))
+        self.entries.append(JournalEntry(self.state.seq, type, self.now(), data, job, interrupt))
 
     def end(self, ending: Ending) -> None:
         """The first cause to end a run stands, except that a node's stop yields to any other."""

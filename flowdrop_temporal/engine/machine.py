@@ -16,12 +16,12 @@ REMEMBERED_SIGNALS = 200
 class Engine:
     def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
         self.topology, self.state, self.now = topology, state, now
-        self._ledger = ledger = Journal(state, now)
-        self._jobs = jobs = Jobs(topology, ledger)
-        self._interrupts = interrupts = Interrupts(ledger, jobs)
+        self._journal = journal = Journal(state, now)
+        self._jobs = jobs = Jobs(topology, journal)
+        self._interrupts = interrupts = Interrupts(journal, jobs)
 
-        self.journal = ledger.journal  # since this engine was made
-        self.end = ledger.end
+        self.journal = journal.entries  # since this engine was made
+        self.end = journal.end
 
         self.running = jobs.running
         self.upcoming = jobs.upcoming
@@ -38,13 +38,13 @@ class Engine:
         self.extended = interrupts.extended
 
         if not state.seq:
-            ledger.announce("run.started")
+            journal.announce("run.started")
             jobs.begin()
 
     @property
     def revision(self) -> int:
         """Grows with every change to the state."""
-        return self._ledger.revision
+        return self._journal.revision
 
     def next_task(self) -> Task | None:
         """Start the upcoming job. A run that was at rest resumes first."""
@@ -66,10 +66,10 @@ class Engine:
         elif not refusal:
             state.signal = None if signal.action == "resume" else signal
             if signal.action == "cancel":
-                self._ledger.end(
+                self._journal.end(
                     Ending("cancelled", {"signal_id": signal.id, "reason": signal.reason})
                 )
-        self._ledger.revise()
+        self._journal.revise()
         state.judged[signal.id] = refusal
         if len(state.judged) > REMEMBERED_SIGNALS:
             del state.judged[next(iter(state.judged))]
@@ -92,18 +92,18 @@ class Engine:
         elif state.signal:
             self._stand("paused")
         else:
-            is_stuck = len(state.jobs) == len(state.interrupts)
+            is_stuck = all(job.interrupt_id or job.awaits_calls for job in state.jobs.values())
             self._stand("interrupted" if is_stuck else "running")
 
     def _stand(self, standing: OpenStatus) -> None:
         state = self.state
         for event in ANNOUNCEMENTS.get((state.standing, standing), ()):
             if event == "run.paused" and state.signal:
-                self._ledger.announce(event, signal_id=state.signal.id, reason=state.signal.reason)
+                self._journal.announce(event, signal_id=state.signal.id, reason=state.signal.reason)
             elif event == "run.interrupted":
-                self._ledger.announce(event, interrupt_id=next(iter(state.interrupts)))
+                self._journal.announce(event, interrupt_id=next(iter(state.interrupts)))
             else:
-                self._ledger.announce(event)
+                self._journal.announce(event)
         state.standing = standing
 
     def _finish(self, ending: Ending) -> None:
@@ -115,9 +115,9 @@ class Engine:
                 state.warn(stopped_early(node_id))
 
         state.signal = None  # INT-17
-        state.finished = self._ledger.now()
+        state.finished = self._journal.now()
         if ending.outcome == "cancelled":
-            self._ledger.announce("run.cancelled", **ending.metadata)
+            self._journal.announce("run.cancelled", **ending.metadata)
         duration = round(state.finished - state.started, 6)
         # ORC-15
-        self._ledger.announce("run.completed", status=ending.outcome, execution_time=duration)
+        self._journal.announce("run.completed", status=ending.outcome, execution_time=duration)

@@ -13,19 +13,19 @@ class Reachability:
 
     def __init__(self, topology: Topology, state: State, live: int) -> None:
         self._graph, self._state, self._live = topology, state, live
-        self._wires = EdgeValues(topology, state)
+        self._values = EdgeValues(topology, state)
         self._turning: dict[str, int] = {}
 
     def waits_in(self, node_id: str, lacking: Ports) -> Iterator[Loop]:
         """Each loop whose round has fed the node, while all else that it needs is on its way."""
-        graph, wires = self._graph, self._wires
-        for loop in graph.loops[node_id] + wires.foreaches_under_way(node_id):
+        graph, values = self._graph, self._values
+        for loop in graph.loops[node_id] + values.foreaches_under_way(node_id):
             inside = (edge for edge in graph.incoming[node_id] if graph.drives(loop, edge.source))
             absent = [edges for edges in lacking.values() if not self.may_fill(edges, loop)]
             if (
                 len(absent) < len(lacking)
-                and all(any(map(wires.can_fill, edges)) for edges in absent)
-                and any(map(wires.is_fresh, inside))
+                and all(any(map(values.can_fill, edges)) for edges in absent)
+                and any(map(values.is_fresh, inside))
             ):
                 yield loop
 
@@ -36,7 +36,7 @@ class Reachability:
     def _is_coming(self, node_id: str, waiting: Loop) -> bool:
         graph = self._graph
         jobs = (
-            graph.bit[node_id] if self._wires.has_had_its_job(node_id) else graph.upstream[node_id]
+            graph.bit[node_id] if self._values.has_had_its_job(node_id) else graph.upstream[node_id]
         )
         return bool(self._live & jobs or self._heads_that_turn(waiting) & graph.upstream[node_id])
 
@@ -45,7 +45,7 @@ class Reachability:
             graph, rounds = self._graph, self._state.rounds
             loops = [k for k in graph.plan.loops if not graph.drives(k, waiting.head)]
             heads = [k.head for k in loops]
-            asked = (k for k in loops if rounds[k.head].reentries or self._wires.unfinished(k))
+            asked = (k for k in loops if rounds[k.head].reentries or self._values.unfinished(k))
             turning = sum(graph.bit[k.head] for k in asked)
             while more := ~turning & sum(
                 graph.bit[head] for head in heads if (self._live | turning) & graph.feeders[head]

@@ -23,7 +23,7 @@ class Ready:
 class Rounds:
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
-        self._wires = EdgeValues(topology, state)
+        self._values = EdgeValues(topology, state)
 
     def reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
         """SG-7: the head's job for the next round, if there is to be one."""
@@ -54,7 +54,7 @@ class Rounds:
     def leave(self, edge: PlanEdge) -> None:
         """An edge into `break` also ends each inner `foreach` that it comes out of."""
         going, left = self._state.iterations, self._graph.loops[edge.target][-1]
-        around = (loop.head for loop in self._wires.foreaches_under_way(edge.source))
+        around = (loop.head for loop in self._values.foreaches_under_way(edge.source))
         inner = (head for head in around if head != left.head and head in left.body)
         for head in (edge.target, *inner):
             if head in going:
@@ -74,7 +74,9 @@ class Rounds:
         """One in a merged loop may have items left, and wait for jobs beyond `loop`'s reach."""
         graph = self._graph
         others = (other for other in graph.plan.loops if not graph.drives(other, loop.head))
-        return any(graph.drives(loop, k) for other in others for k in self._wires.unfinished(other))
+        return any(
+            graph.drives(loop, k) for other in others for k in self._values.unfinished(other)
+        )
 
     def would_lose_items(self, node_id: str) -> bool:
         """Merging (SG-18) can put the loop that feeds a `foreach` inside that one's own rounds."""

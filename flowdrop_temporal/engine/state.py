@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.jobs.children import ChildReport
-from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.outcomes import CallResult, Failed
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits import AnyWait
@@ -27,7 +27,8 @@ Refusal: TypeAlias = Literal[
 
 JOB_MOVES: dict[JobStatus, tuple[JobStatus, ...]] = {
     "pending": ("running", "skipped", "cancelled"),
-    # Back to pending for a retry or an early answer. Only the job's own outcome moves it (INT-5).
+    # Only its own outcome moves a running job (INT-5). It is pending again after a failure that
+    # is retried, after an early answer, and while its calls run.
     "running": ("completed", "failed", "skipped", "interrupted", "pending", "cancelled"),
     "interrupted": ("pending", "cancelled"),
 }
@@ -69,7 +70,7 @@ class Signal:
 
 @dataclass
 class Job:
-    """One node's work in one round, through all its waits and retries."""
+    """A node's work for one round or one call, through all its waits and retries."""
 
     id: str
     node: str
@@ -89,7 +90,21 @@ class Job:
     finished: float | None = None
     outputs: dict[str, Json] | None = None
     error: Failed | None = None
-    routed: bool = False  # its failure took an error edge (ERR-7)
+    routed: bool = False  # its failure took an error edge (ERR-7), or went to its parent
+
+    # Of a job that another job has called: see `calls`.
+    parent: str | None = field(default=None, metadata=ADDED)
+    call_id: str | None = field(default=None, metadata=ADDED)
+    # It names the call within the run, and is the same in a repeat of the launch, unlike `id`.
+    call_path: str | None = field(default=None, metadata=ADDED)
+
+    # Of a job that calls others.
+    calls: dict[str, CallResult | None] = field(default_factory=dict, metadata=ADDED)  # by call id
+    batches: int = field(default=0, metadata=ADDED)  # how often it has made calls
+
+    @property
+    def awaits_calls(self) -> bool:
+        return None in self.calls.values()
 
 
 @dataclass(frozen=True)

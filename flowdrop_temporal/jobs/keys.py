@@ -16,7 +16,7 @@ def launch_key(*facts: Json) -> str:
 
 
 def job_key(run_key: str, task: Task) -> str:
-    return key_under(run_key, f"{task.repeat}:{task.node.id!a}")
+    return key_under(run_key, task.call_path or f"{task.repeat}:{task.node.id!a}")
 
 
 def key_under(key: str, name: str) -> str:

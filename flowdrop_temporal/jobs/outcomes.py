@@ -1,6 +1,7 @@
 """The ways in which a task can end, other than by a wait."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from flowdrop_temporal.core.stored import ADDED
@@ -38,3 +39,38 @@ class Iterating:
 
     items: list[Json]
     kind: Literal["iterating"] = "iterating"
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a node, with these inputs in place of what its edges would deliver."""
+
+    id: str  # chosen by the caller, and unique among the calls that it makes together
+    node: str
+    inputs: dict[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Calling:
+    """The job calls other nodes side by side, and its node runs again with their results."""
+
+    calls: list[Call] = field(metadata=ADDED)
+    kind: Literal["calling"] = "calling"
+
+    def with_inputs(self, change: Callable[[Json], Json]) -> "Calling":
+        """The same calls, with each input's value changed."""
+        return Calling(
+            [
+                replace(k, inputs={port: change(v) for port, v in k.inputs.items()})
+                for k in self.calls
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """A call that was skipped has neither outputs nor an error."""
+
+    id: str
+    outputs: dict[str, Json] | None = None
+    error: Failed | None = None

@@ -8,12 +8,19 @@ from pydantic import Field
 from flowdrop_temporal.core.stored import ADDED, stored_as
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import PlanNode
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.outcomes import (
+    Calling,
+    CallResult,
+    Completed,
+    Failed,
+    Iterating,
+    Skipped,
+)
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits import AnyWait
 
 Outcome: TypeAlias = Annotated[
-    Completed | Failed | Skipped | Iterating | AnyWait, Field(discriminator="kind")
+    Completed | Failed | Skipped | Iterating | Calling | AnyWait, Field(discriminator="kind")
 ]
 
 
@@ -39,6 +46,8 @@ class Task:
     answered: Answered | None = None  # INT-4: the node is being resumed
     calling: AnyWait | None = None  # INT-20: the interrupt exists, so the node may call out
     used_outputs: list[str] = field(default_factory=list, metadata=ADDED)  # wired or exported
+    results: list[CallResult] = field(default_factory=list, metadata=ADDED)  # of its last calls
+    call_path: str | None = field(default=None, metadata=ADDED)  # see `Job.call_path`
 
 
 @dataclass(frozen=True)

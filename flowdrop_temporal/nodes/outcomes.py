@@ -11,7 +11,7 @@ from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, PortValues, check, dumps
 from flowdrop_temporal.graph.plan import PlanNode
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.decorator import RESULT_PORT, Executor, has_fields
@@ -77,6 +77,8 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
                 return dataclasses.replace(outcome, outputs=_jsonable(outcome.outputs))
             case Iterating():
                 return Iterating(_jsonable(outcome.items))
+            case Calling():
+                return outcome.with_inputs(_jsonable)
             case Failed():
                 return dataclasses.replace(
                     outcome,

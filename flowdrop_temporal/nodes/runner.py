@@ -22,7 +22,7 @@ from pydantic import ValidationError
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import STUB, PlanNode
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
@@ -152,7 +152,7 @@ class JobRunner:
             )
         if inspect.isawaitable(returned):  # an async function under a plain decorator
             returned = await returned
-        if isinstance(returned, Iterating):
+        if isinstance(returned, Iterating | Calling):
             return returned
         return Completed(exposed(by_port(executor, returned), node))
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from flowdrop_temporal import ConflictError, node
-from flowdrop_temporal.workflows.run import waits
+from flowdrop_temporal.workflows.run import partners
 from tests.support.flows import flow
 from tests.support.runs import (
     bursts_after_the_signal,
@@ -168,7 +168,7 @@ async def test_a_resume_that_coincides_with_a_rollover_reaches_the_child(test):
 
 
 async def test_a_run_at_rest_rolls_over_when_its_daily_checks_have_added_up(test, monkeypatch):
-    monkeypatch.setattr(waits, "CHECK_EVERY", 0.2)
+    monkeypatch.setattr(partners, "CHECK_EVERY", 0.2)
     run = await test.start(loop(6, nodes="ask: confirmation"))
     await reaches(run, "run.interrupted")
     before = await executions(test, run.id)

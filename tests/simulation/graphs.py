@@ -25,7 +25,7 @@ INTERNAL_PORTS = ["__data__", "__state__", "__launch__", "__iterator__", "__curr
 
 
 def random_plan(dice):
-    """A node's kind is its step's `type`, and the start of its id."""
+    """A node's kind is its `type`, and the start of its id."""
     kinds = dice.choices(KINDS, k=dice.randint(2, 12))
     nodes = {f"{kind}{number}": kind for number, kind in enumerate(kinds)}
     forward = _forward_edges(dice, nodes)
@@ -40,7 +40,7 @@ def random_plan(dice):
         "random",
         "Random",
         Contract("random", [DeclaredInput("given", dice.choice(structure.order), "given")]),
-        [_step(dice, id, nodes[id], purity) for id in structure.order],
+        [_node(dice, id, nodes[id], purity) for id in structure.order],
         structure.edges,
         [
             Loop(head, body, dice.randint(1, 4), dice.random() < 0.1)
@@ -96,7 +96,7 @@ def _edge(dice, nodes, source, target, target_port, usual):
     return Edge("", 0, source, target, *handles)
 
 
-def _step(dice, id, kind, purity):
+def _node(dice, id, kind, purity):
     gated = dice.random() < 0.05
     return PlanNode(
         id,

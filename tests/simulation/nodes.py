@@ -4,31 +4,39 @@ import random
 import zlib
 
 from flowdrop_temporal.jobs.children import Child
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating, Skipped
-from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.jobs.outcomes import Call, Calling, Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.waits import KINDS
 
 BULK = list(range(5))
 """Bulky, by the limits that the simulation gives the preview."""
 
-WAITS = ["external_call"] * 3 + ["confirmation", "event", "timer", "workflow", "workflow"]
+WAITS = ["external_call"] * 3 + ["workflow"] * 3 + ["confirmation", "event", "timer"]
+WAITS += ["temporal_activity", "temporal_workflow"]
 
 
 class Nodes:
-    def __init__(self, seed, trouble):
+    def __init__(self, seed, plan, trouble):
         self._seed, self._trouble = seed, trouble
+        self._callable = [node.id for node in plan.nodes if node.type in ("work", "wait")]
 
     def run(self, task):
         after = task.answered.waiting.id if task.answered else f"{task.job_id}.{task.attempt}"
+        after += "-results" * bool(task.results)
         dice = random.Random(zlib.crc32(f"{self._seed} {after}".encode()))
         if task.node.gate == "ask" and not task.consent:
-            return Wait(f"{after}-gate", "gate", expires_in=60)
+            return KINDS["gate"](id=f"{after}-gate", expires_in=60)
         if dice.random() < self._trouble:
             return _mishap(dice)
         if task.node.type == "foreach":
             count = dice.choice([0, 1, 2, 2, 3, 3, 7])
             return Iterating([_value(dice, task) for _ in range(count)])
         if task.node.type == "wait" and (not task.answered or dice.random() < 0.15):
-            return _wait(dice, f"{after}-wait")
+            return _wait(dice, f"{after}-wait", task)
+        if task.node.type == "work" and not task.results and dice.random() < 0.05:
+            nodes = dice.choices(self._callable, k=dice.randint(1, 4))
+            return Calling(
+                [Call(f"c{n}", id, {"a": _value(dice, task)}) for n, id in enumerate(nodes)]
+            )
         return Completed(_outputs(dice, task))
 
 
@@ -46,13 +54,18 @@ def _mishap(dice):
     )
 
 
-def _wait(dice, id):
-    type, child = dice.choice(WAITS), None
+def _wait(dice, id, task):
+    type = dice.choice(WAITS)
     if type == "timer":
-        return Wait(id, type, until=1e9)
+        return KINDS[type](id=id, until=dice.choice([1, 300, 3000]))
+    if type == "temporal_activity":
+        return KINDS[type](id=id, context={"name": id})
+    details = {"expires_in": 60.0, "on_expiry": dice.choice(["cancel", "resume"])}
     if type == "workflow":
-        child = Child(dice.choice(["await", "await", "track", "forget"]), f"child-{id}")
-    return Wait(id, type, 60, dice.choice(["cancel", "resume"]), child=child)
+        details["child"] = Child(dice.choice(["await", "await", "track", "forget"]), f"child-{id}")
+        if task.answered and (earlier := task.answered.waiting.shown().child_run_id):
+            details["child"] = Child("collect", earlier)
+    return KINDS[type](id=id, **details)
 
 
 def _outputs(dice, task):
@@ -70,6 +83,6 @@ def _outputs(dice, task):
 
 def _value(dice, task):
     """Depends on all that the node was given, so a wrong input shows in the run's result."""
-    given = task.inputs, task.answered and task.answered.verdict.value
+    given = task.inputs, task.results, task.answered and task.answered.verdict.value
     digest = zlib.crc32(repr(given).encode())
     return dice.choice([digest, digest, *[[digest, *BULK]] * 2, {"z": digest, "a": 1.0}, None])

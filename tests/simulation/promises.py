@@ -4,10 +4,13 @@ from collections import Counter
 
 from flowdrop_temporal.engine.routing import is_followed
 from flowdrop_temporal.engine.state import NodeResult
-from flowdrop_temporal.jobs.outcomes import Completed, Iterating
+from flowdrop_temporal.jobs.keys import job_key
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Iterating
+from flowdrop_temporal.jobs.verdicts import Verdict
 
 JOB_ENDS = ("job.completed", "job.failed", "job.skipped", "job.cancelled")
 VERDICTS = ("interrupt.resolved", "interrupt.cancelled", "interrupt.expired")
+RUN_KEY = "00000000-0000-4000-8000-000000000000"
 
 
 class Broken(AssertionError):
@@ -35,6 +38,9 @@ class Promises:
         self._items = {}  # those that each foreach has yet to hand out, until it completes
         self._may_leave = set()  # each foreach whose `break` has been reached
         self._interrupts = {}  # the type of each open one
+        self.created = set()  # the interrupts whose workflow was ever started
+        self._calls = {}  # the outputs of each call, by the caller's job id and the call's id
+        self._keys, self._ended = {}, {}  # the job of each key, and the status of each job
 
     def _may_start(self, what):
         require(not self._pending, "no job starts while a signal is pending", self._pending, what)
@@ -45,16 +51,23 @@ class Promises:
     def started(self, task, in_flight):
         self._may_start(task)
         self._no_item_is_dropped(task.node.id)  # a foreach has a task only for a new list
-        nodes = {each.node.id for each in in_flight}
-        require(len(nodes) == len(in_flight), "a node has one job at a time", task)
-        require(len(nodes) <= self._max_parallel, "no more jobs run at once than the limit")
+        nodes = [each.node.id for each in in_flight if not each.call_path]
+        require(len(set(nodes)) == len(nodes), "the graph gives a node one job at a time", task)
+        require(len(in_flight) <= self._max_parallel, "no more jobs run at once than the limit")
+        owner = self._keys.setdefault(job_key(RUN_KEY, task), task.job_id)
+        is_repeat = self._ended.get(owner) == "skipped"  # which leaves no result to count by
+        require(owner == task.job_id or is_repeat, "each job has a key of its own", task)
+        if calls := self._calls.get(task.job_id):
+            results = [(result.id, result.outputs) for result in task.results]
+            require(results == list(calls.items()), "a caller gets each result, in order", task)
         if task.answered:
             self._use(task.answered.verdict)
         if task.consent and self._consents.get(task.consent.waiting.id) != task.job_id:
             self._consents[task.consent.waiting.id] = task.job_id  # it covers the job's retries
             self._use(task.consent.verdict)
 
-    def calling(self, task):
+    def calling(self, task, is_created):
+        require(is_created, "the interrupt exists before the call goes out", task)
         require(not task.answered, "an answer is used once, and not for the next call", task)
 
     def in_flight(self, job_ids, state):
@@ -69,6 +82,8 @@ class Promises:
         elif isinstance(outcome, Iterating):
             self._items[task.node.id] = list(outcome.items)
             self._may_leave.discard(task.node.id)
+        elif isinstance(outcome, Calling):
+            self._calls[task.job_id] = {call.id: "under way" for call in outcome.calls}
 
     def _no_item_is_dropped(self, node):
         require(node not in self._items, "no item is dropped", node, self._items.get(node))
@@ -98,6 +113,15 @@ class Promises:
             if verdict.status == "resolved" or resumes:
                 self._owed.append(waiting.id)
 
+    def reported(self, report, state, time):
+        """A child's report is a verdict for each wait on it."""
+        for interrupt in state.interrupts.values():
+            if interrupt.waiting.awaits(report.run_id):
+                status = "resolved"
+                if (interrupt.forwarded, report.status) == ("cancel", "cancelled"):
+                    status = "cancelled" if state.ending else "expired"
+                self.decided(Verdict(interrupt.id, status, time, vars(report)), interrupt.waiting)
+
     def _use(self, verdict):
         id = verdict.interrupt_id
         self._uses[id] += 1
@@ -122,7 +146,11 @@ class Promises:
     def _job_ended(self, job):
         outputs = self._results.pop(job.id, job.outputs)
         require(job.outputs == outputs, "what a job returns is recorded", job)
-        self._note_breaks(job)
+        self._ended[job.id] = job.status
+        if job.parent:
+            self._calls[job.parent][job.call_id] = outputs if job.status == "completed" else None
+        else:
+            self._note_breaks(job)
         if job.status == "failed":
             self._outcome = self._outcome or (None if job.routed else "failed")
         elif job.status == "cancelled" and not self._stopped:  # its interrupt had no answer
@@ -166,6 +194,7 @@ class Promises:
                 return True
             if (
                 entry.job
+                and not entry.job.parent
                 and entry.job.node in fed
                 and "loop_active" not in (entry.job.outputs or ())
             ):
@@ -183,7 +212,7 @@ class Promises:
 
     # The end.
 
-    def ended(self, state, result):
+    def ended(self, state, result, open_interrupts, open_children):
         types, outcome = [entry.type for entry in self._events], self._outcome or "completed"
         require(types[-1] == "run.completed", "run.completed is the last event", types)
         status = self._events[-1].data["status"]
@@ -193,6 +222,7 @@ class Promises:
         require(cancels == expected, "run.cancelled comes directly before run.completed", types)
 
         left = [state.jobs, state.queue, state.interrupts, state.signal, self._interrupts]
+        left += [open_interrupts, open_children if outcome != "completed" else None]
         require(not any(left), "a run leaves nothing pending", left)
         require(not self._results, "what a job returns is recorded", self._results)
         skipped = result.metadata["skipped_node_ids"]

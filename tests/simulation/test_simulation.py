@@ -17,8 +17,10 @@ from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.rounds import Rounds
+from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.graph.plan import Loop
 from flowdrop_temporal.jobs.outcomes import Completed, Iterating
+from flowdrop_temporal.jobs.waits.call import CallWait
 from tests.simulation.__main__ import main
 from tests.simulation.world import SeedFailed, World, simulate
 from tests.support.bench import plan_of
@@ -70,7 +72,7 @@ BUGS = {
     ),
     "a rollover forgets which nodes have jobs": (
         *(Flow, "__init__", "for job in state.jobs.values()", "for job in ()"),
-        "rollovers and bursts change nothing|a node has one job at a time|the preview went",
+        "rollovers and bursts change nothing|the graph gives a node one job|the preview went",
     ),
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
@@ -83,6 +85,34 @@ BUGS = {
     "a foreach passes over the rest of its items": (
         *(Rounds, "ran_no_node", "return not any(", "return True or any("),
         "no item is dropped",
+    ),
+    "a call goes out before its interrupt exists": (
+        *(CallWait, "open", "await wait.create_interrupt()", "pass"),
+        "the interrupt exists before the call goes out",
+    ),
+    "a failed call leaves its interrupt open": (
+        *(CallWait, "open", "await cancel(wait)", "wait.decide('cancelled')"),
+        "a run leaves nothing pending",
+    ),
+    "the loop continues as new with a job in flight": (
+        *(RunLoop, "_may_continue_as_new", "self._engine.running or ", ""),
+        "a job is never cut off|the run ends",
+    ),
+    "the loop goes on with a burst after a signal": (
+        *(RunLoop, "_run", "engine.revision != revision or ", ""),
+        "the preview went where the engine does not",
+    ),
+    "the loop forgets its waits when it continues as new": (
+        *(RunLoop, "run", "self._take_up_open_work()", "pass"),
+        "the run ends",
+    ),
+    "a run ends before its children of job_async": (
+        *(RunLoop, "run", "not self._children.are_stopping()", "True"),
+        "a run leaves nothing pending",
+    ),
+    "a caller runs again before its calls end": (
+        *(Jobs, "move", " and not job.awaits_calls", ""),
+        "a caller gets each result",
     ),
     "a burst uses what was left behind": (
         *(Preview, "after", "LEFT_BEHIND in values", "False"),
@@ -104,6 +134,7 @@ def test_every_promise_is_kept(size):
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
         *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
         *("rollovers", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
+        "called jobs",
     ]
     assert [what for what in reached if tally[what] < len(seeds) / 20] == []
 
@@ -122,9 +153,10 @@ def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
         return Completed(task.inputs or {"v": items})
 
     world = World(CALM_SEED, plan, SimpleNamespace(run=run))
+    world.restlessness = 0.5
     tally = world.run()
 
-    assert world.driver.result.results["end"] == {"all": items, "big": items}
+    assert world.host.result.results["end"] == {"all": items, "big": items}
     assert tally["jobs in bursts"] > 2000 and tally["rollovers"]
 
 

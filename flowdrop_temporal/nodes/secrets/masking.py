@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.values import Json, PortValues
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Context
@@ -27,6 +27,8 @@ def restored(task: Task, secrets: Secrets) -> Task:
     """
     if (inputs := secrets.restore(task.inputs)) is not task.inputs:
         task = dataclasses.replace(task, inputs=inputs)
+    if task.results:
+        task = dataclasses.replace(task, results=secrets.restore(task.results))
     if (answered := task.answered) and answered.waiting.is_answered_with_markers:
         verdict = secrets.restore(answered.verdict)
         task = dataclasses.replace(task, answered=dataclasses.replace(answered, verdict=verdict))
@@ -42,6 +44,8 @@ def masked(outcome: Outcome, context: Context, declared_ports: Collection[str]) 
             return dataclasses.replace(outcome, outputs=outputs)
         case Iterating():
             return Iterating(secrets.mask(outcome.items))
+        case Calling():
+            return outcome.with_inputs(secrets.mask)
         case Failed():
             return dataclasses.replace(
                 outcome,

@@ -85,7 +85,7 @@ def memo(state: State, current: Memo) -> Memo:
 
 def _bare_job(job: Job) -> Job:
     return dataclasses.replace(
-        job, inputs={}, outputs=None, reentry=None, answered=None, consent=None
+        job, inputs={}, outputs=None, reentry=None, answered=None, consent=None, calls={}
     )
 
 

@@ -1,0 +1,44 @@
+"""A job that calls other nodes, as an agent calls its tools.
+
+Each call is a job of its own, with the caller as its parent. So one node can have many jobs in
+flight, and each has its own gate, waits and retries. A call follows no edge and leaves nothing on
+its node's ports. Its result goes to the parent, which runs again once it has all of them.
+"""
+
+from collections.abc import Container
+
+from flowdrop_temporal.engine.state import Job
+from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
+
+
+def fault_in(calling: Calling, node_ids: Container[str]) -> Failed | None:
+    """Such a fault is a bug in the calling node, so no error edge handles it (ERR-3)."""
+    ids = [call.id for call in calling.calls]
+    if not ids or len(set(ids)) < len(ids):
+        return Failed("it needs one call or more, each with its own id", "exception", escaped=True)
+    if unknown := [call.node for call in calling.calls if call.node not in node_ids]:
+        return Failed(f"it calls {unknown[0]!r}, which is no node", "exception", escaped=True)
+    return None
+
+
+def begin(parent: Job, calling: Calling) -> None:
+    """The results of the parent's earlier calls go, as its node has used them."""
+    parent.batches += 1
+    parent.calls = dict.fromkeys(call.id for call in calling.calls)
+    parent.answered = None  # an answer is used once
+
+
+def adopt(job: Job, parent: Job, call: Call) -> None:
+    job.parent, job.call_id, job.inputs = parent.id, call.id, call.inputs
+    job.rounds, job.repeat = parent.rounds, 0
+    # A model may use a call's id again in its next batch, and the job's key must differ then.
+    above = parent.call_path or f"{parent.repeat}:{parent.node!a}"
+    job.call_path = f"{above}/{parent.batches}/{call.id!a}"
+
+
+def hand_back(job: Job, parent: Job) -> bool:
+    """Give the parent the result of a call that has ended. True if that was its last one."""
+    assert job.call_id is not None
+    outputs = job.outputs if job.status == "completed" else None
+    parent.calls[job.call_id] = CallResult(job.call_id, outputs, job.error)
+    return not parent.awaits_calls

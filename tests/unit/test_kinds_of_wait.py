@@ -1,0 +1,42 @@
+"""A kind of wait is one module, and no other file asks which kind a wait is."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import flowdrop_temporal
+from flowdrop_temporal.jobs.children import Child
+from flowdrop_temporal.jobs.waits import KINDS
+from flowdrop_temporal.protocol.activities import JobReply
+from flowdrop_temporal.protocol.payloads import pack, unpack
+from flowdrop_temporal.worker.plugin import WORKFLOWS
+
+PACKAGE = Path(flowdrop_temporal.__file__).parent
+REQUIRED = {"workflow": {"child": Child("await", "child")}, "temporal_activity": {"context": {}}}
+
+
+@pytest.mark.parametrize("type", KINDS)
+def test_a_kind_is_read_back_as_its_own_class(type):
+    reply = JobReply(KINDS[type](id="an-id", expires_in=1.5, **REQUIRED.get(type, {})))
+    assert unpack(pack(reply), JobReply) == reply
+
+
+def test_each_kind_has_a_module_of_its_own_and_a_workflow_that_workers_serve():
+    files = {sys.modules[kind.__module__].__file__ for kind in KINDS.values()}
+    assert len(files) == len(KINDS)
+    assert {kind.workflow_type for kind in KINDS.values()} <= {None, *WORKFLOWS}
+
+
+def test_no_file_compares_the_type_of_a_wait():
+    subjects = ("wait", "interrupt", "prompt", "outcome")
+    found = [
+        f"{path.relative_to(PACKAGE)}: {ast.unparse(part)}"
+        for path in PACKAGE.rglob("*.py")
+        for part in ast.walk(ast.parse(path.read_text()))
+        if isinstance(part, ast.Compare)
+        and (left := ast.unparse(part.left)).endswith((".type", "['type']"))
+        and any(subject in left for subject in subjects)
+    ]
+    assert found == []
