@@ -26,7 +26,6 @@ from tests.simulation.world import SeedFailed, World, simulate
 from tests.support.bench import plan_of
 
 SEEDS = range(2000)
-CALM_SEED = 1  # nobody cancels its run
 
 BUGS = {
     # What is planted: the function, its text before and after, and the promise that breaks.
@@ -152,8 +151,8 @@ def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
             return Iterating(task.inputs["items"])
         return Completed(task.inputs or {"v": items})
 
-    world = World(CALM_SEED, plan, SimpleNamespace(run=run))
-    world.restlessness = 0.5
+    world = World(1, plan, SimpleNamespace(run=run))
+    world.restlessness, world.meddling = 0.5, 0
     tally = world.run()
 
     assert world.host.result.results["end"] == {"all": items, "big": items}

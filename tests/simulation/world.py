@@ -62,7 +62,7 @@ class World:
         self.plan = plan or random_plan(dice)
         self._topology = Topology(self.plan)
         self._nodes = nodes or Nodes(seed, self.plan, trouble=dice.choice([0, 0.03, 0.1, 0.3]))
-        self._meddling = dice.choice([0, 0.02, 0.06, 0.25])
+        self.meddling = dice.choice([0, 0.02, 0.06, 0.25])
         self._launch = {
             "inputs": {"given": dice.choice([1, [0, *BULK]])},
             "max_parallel": dice.choice([1, 2, 100, 100]),
@@ -78,7 +78,7 @@ class World:
         try:
             while run.state.finished is None:
                 require(len(self._moves) < MAX_MOVES, "the run ends: it goes on for ever")
-                meddles = self._moves and self._dice.random() < self._meddling
+                meddles = self._moves and self._dice.random() < self.meddling
                 self._play(*(self._meddle() if meddles else self._advance()))
             run.promises.ended(run.state, run.result, run.interrupts, run.children)
             for _ in range(2):  # too late
