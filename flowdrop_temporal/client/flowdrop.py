@@ -21,6 +21,7 @@ from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.client.setup import ClientSetup
 from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
+from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.engine.report import published
@@ -238,11 +239,11 @@ class FlowDrop:
 
     async def inbox(self, limit: int = 1000) -> list[dict[str, Json]]:
         """The prompts that wait for a person, oldest first; of very many, the newest `limit`."""
-        return await self._interrupts.inbox(limit)
+        return [dict(each) for each in await self._interrupts.inbox(limit)]
 
     async def interrupt(self, id: str) -> dict[str, Json]:
         """Read one interrupt, which may be a prompt or a call-and-wait."""
-        return await self._interrupts.read(id)
+        return dict(await self._interrupts.read(InterruptId(id)))
 
     async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
         """The interrupt that the run is paused for, if there is one. Needs no worker."""
@@ -250,7 +251,7 @@ class FlowDrop:
         if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
             return None
         if interrupt.waiting.answered_by != "person":
-            return published(interrupt, run_id, execution.memo.workflow_id)
+            return dict(published(interrupt, RunId(run_id), execution.memo.workflow_id))
         return await self.interrupt(interrupt.id)
 
     async def answer(self, id: str, value: Json, *, by: str | None = None) -> bool:
@@ -259,19 +260,19 @@ class FlowDrop:
         Returns True if this answer was the first, and raises `ConflictError` if it was not. Returns
         False if the answer is stored but no worker has confirmed it yet.
         """
-        return await self._interrupts.answer(id, value, is_callback=False, by=by)
+        return await self._interrupts.answer(InterruptId(id), value, is_callback=False, by=by)
 
     async def callback(self, id: str, value: Json, *, by: str | None = None) -> bool:
         """Answer a call-and-wait, as its remote (INT-19). Otherwise like `answer`."""
         try:
-            return await self._interrupts.answer(id, value, is_callback=True, by=by)
+            return await self._interrupts.answer(InterruptId(id), value, is_callback=True, by=by)
         except FlowDropError as error:
             metrics.refused_callbacks.add(1, {"code": error.code})
             raise
 
     async def extend(self, id: str, until: datetime) -> bool:
         """Postpone a pending interrupt's deadline. False if no worker has confirmed that yet."""
-        return await self._interrupts.extend(id, until.timestamp())
+        return await self._interrupts.extend(InterruptId(id), until.timestamp())
 
     async def deliver(
         self, key: str, value: Json, *, id: str | int | None = None, by: str | None = None
@@ -296,7 +297,7 @@ def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
         inputs=given.inputs,
         message=given.message,
         callback_base=public_url or source.callback_base,
-        rerun_of=run_id,
+        rerun_of=RunId(run_id),
     )
 
 

@@ -14,10 +14,11 @@ from flowdrop_temporal.client.launches import message_limit
 from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.signal_once import signalling_once
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.limits import MAX_WAIT, too_large
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, check
-from flowdrop_temporal.engine.report import iso, published
+from flowdrop_temporal.engine.report import PublishedInterrupt, iso, published
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
 from flowdrop_temporal.protocol.events import Delivery, mailbox_id
@@ -45,12 +46,12 @@ class Interrupts:
     def __init__(self, client: Client) -> None:
         self._client, self._mailboxes = client, Mailboxes(client)
 
-    async def read(self, id: str) -> dict[str, Json]:
+    async def read(self, id: InterruptId) -> PublishedInterrupt:
         argument, verdict = await self._load(id)
         interrupt = dataclasses.replace(argument.interrupt, verdict=verdict)
         return published(interrupt, argument.run.run_id, argument.run.workflow_id)
 
-    async def inbox(self, limit: int) -> list[dict[str, Json]]:
+    async def inbox(self, limit: int) -> list[PublishedInterrupt]:
         """List the open prompts.
 
         A call-and-wait has another workflow type, so it is never listed (INT-20.7).
@@ -58,10 +59,10 @@ class Interrupts:
         query = f"WorkflowType = '{PROMPT_WORKFLOW}' AND {IS_OPEN}"
         with rpc.translated():
             listed = self._client.list_workflows(query, limit=limit, rpc_timeout=rpc.TIMEOUT)
-            ids = [each.id.removeprefix(INTERRUPT_PREFIX) async for each in listed]
+            ids = [InterruptId(each.id.removeprefix(INTERRUPT_PREFIX)) async for each in listed]
         few_at_once = asyncio.Semaphore(16)
 
-        async def read(id: str) -> dict[str, Json] | None:
+        async def read(id: InterruptId) -> PublishedInterrupt | None:
             async with few_at_once:
                 with suppress(NotFoundError), rpc.unless_undecodable():
                     argument, is_pending = await self._argument(id)
@@ -74,7 +75,9 @@ class Interrupts:
         found = await asyncio.gather(*map(read, ids))
         return sorted(filter(None, found), key=lambda interrupt: interrupt["createdAt"])
 
-    async def answer(self, id: str, value: Json, *, is_callback: bool, by: str | None) -> bool:
+    async def answer(
+        self, id: InterruptId, value: Json, *, is_callback: bool, by: str | None
+    ) -> bool:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
         argument, verdict = await self._load(id)
         interrupt = argument.interrupt
@@ -105,7 +108,7 @@ class Interrupts:
             raise _not_pending(result.verdict.status)
         return True
 
-    async def extend(self, id: str, until: float) -> bool:
+    async def extend(self, id: InterruptId, until: float) -> bool:
         extension = Extension(id, time.time(), until)
         argument, verdict = await self._load(id)
         deadline = argument.interrupt.expires_at
@@ -143,14 +146,14 @@ class Interrupts:
                 mailbox_id(key), traced, task_queue, has_own_id=has_own_id
             )
 
-    async def _load(self, id: str) -> tuple[InterruptInput, Verdict | None]:
+    async def _load(self, id: InterruptId) -> tuple[InterruptInput, Verdict | None]:
         argument, is_pending = await self._argument(id)
         if is_pending:
             return argument, None
         result = await self._result(id)
         return argument, result.verdict if result else Verdict(id, "cancelled", time.time())
 
-    async def _argument(self, id: str) -> tuple[InterruptInput, bool]:
+    async def _argument(self, id: InterruptId) -> tuple[InterruptInput, bool]:
         """The argument of the interrupt's workflow, and whether the interrupt is still pending.
 
         This never waits for a worker.
@@ -168,20 +171,22 @@ class Interrupts:
             await self._signal(id, "cancel", once=True)
         return argument, False
 
-    async def _is_open(self, run_id: str) -> bool:
+    async def _is_open(self, run_id: RunId) -> bool:
         try:
             run = await rpc.describe(rpc.handle(self._client, run_id), (RUN_WORKFLOW,), "gone")
         except NotFoundError:
             return False
         return run.close_time is None
 
-    async def _signal(self, id: str, name: str, *message: object, once: bool = False) -> None:
+    async def _signal(
+        self, id: InterruptId, name: str, *message: object, once: bool = False
+    ) -> None:
         client = signalling_once(self._client) if once else self._client
         handle = rpc.handle(client, INTERRUPT_PREFIX + id)
         with suppress(NotFoundError), rpc.translated("closed meanwhile, as its result will show"):
             await handle.signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
 
-    async def _result(self, id: str) -> InterruptResult | None:
+    async def _result(self, id: InterruptId) -> InterruptResult | None:
         """The result of the interrupt's workflow, or None if no worker finishes it soon."""
         try:
             async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
@@ -192,7 +197,7 @@ class Interrupts:
         except WorkflowFailureError:  # the interrupt's workflow was terminated
             return InterruptResult(Verdict(id, "cancelled", time.time()))
 
-    def _handle(self, id: str) -> rpc.Handle:
+    def _handle(self, id: InterruptId) -> rpc.Handle:
         return rpc.handle(self._client, INTERRUPT_PREFIX + id)
 
 

@@ -25,6 +25,7 @@ from flowdrop_temporal.core.errors import (
     SettingsError,
     UnavailableError,
 )
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import JournalEntry, Refusal, Signal, SignalKind
@@ -220,8 +221,8 @@ class Run:
                 if entry.interrupt:
                     found[entry.interrupt.id] = entry.interrupt
         ordered = sorted(found.values(), key=lambda interrupt: interrupt.created)
-        forms = [published(each, self.id, execution.memo.workflow_id) for each in ordered]
-        return [form for form in forms if not pending or form["status"] == "pending"]
+        forms = [published(each, RunId(self.id), execution.memo.workflow_id) for each in ordered]
+        return [dict(form) for form in forms if not pending or form["status"] == "pending"]
 
     async def is_truncated(self) -> bool:
         """Whether a long run's oldest jobs and events are past the namespace's retention."""

@@ -7,11 +7,12 @@ its node's ports. Its result goes to the parent, which runs again once it has al
 
 from collections.abc import Container
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine.state import Job
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
 
 
-def fault_in(calling: Calling, node_ids: Container[str]) -> Failed | None:
+def fault_in(calling: Calling, node_ids: Container[NodeId]) -> Failed | None:
     """Such a fault is a bug in the calling node, so no error edge handles it (ERR-3)."""
     ids = [call.id for call in calling.calls]
     if not ids or len(set(ids)) < len(ids):

@@ -1,5 +1,6 @@
 """The signals that a run sends to its sub-workflows."""
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.host import Host
 from flowdrop_temporal.engine.machine import Engine
@@ -15,14 +16,14 @@ class Children:
         self._engine, self._host = engine, host
         self.signals_in_flight = 0  # a continue-as-new would drop them
 
-    async def signal(self, run_id: str, action: SignalKind) -> bool:
+    async def signal(self, run_id: RunId, action: SignalKind) -> bool:
         """False if the child is gone."""
         self.signals_in_flight += 1
         is_heard = await self._host.partners.signal_child(run_id, action)
         self.signals_in_flight -= 1
         return is_heard
 
-    async def stop_with_run(self, run_id: str) -> None:
+    async def stop_with_run(self, run_id: RunId) -> None:
         """Cancel a child of `job_async` if the run is cancelled or fails, and see the child end."""
         engine, tracked = self._engine, self._engine.state.tracked
         await self._host.until(lambda: tracked[run_id] or self._must_stop(), deadline=None)

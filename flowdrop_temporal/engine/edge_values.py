@@ -6,6 +6,7 @@ round of a loop that also holds the consumer (SG-19). Nor can it, wherever the c
 is from an earlier item of a `foreach` that is still under way, or from an item of an earlier list.
 """
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine import iteration, routing
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.state import NodeResult, State
@@ -35,7 +36,7 @@ class EdgeValues:
                 return None
         return execution
 
-    def lacking(self, node_id: str) -> Ports:
+    def lacking(self, node_id: NodeId) -> Ports:
         """The ports that keep a node from being ready, as nothing fresh lies on their edges."""
         ports: Ports = {}
         for edge in self._graph.incoming[node_id]:
@@ -50,7 +51,7 @@ class EdgeValues:
         source = self.source(edge)
         return source is not None and not self._is_stale(edge.source, source.order)
 
-    def has_had_its_job(self, node_id: str) -> bool:
+    def has_had_its_job(self, node_id: NodeId) -> bool:
         """In this round of the loops that drive it."""
         visited = self._state.visited
         return node_id in visited and not self._is_stale(node_id, visited[node_id])
@@ -76,12 +77,12 @@ class EdgeValues:
         is_data = edge.source_port != ERROR and edge.target_port != TRIGGER
         return is_data and self.source(edge) is not None and self.is_usable(edge)
 
-    def foreaches_under_way(self, node_id: str) -> list[Loop]:
+    def foreaches_under_way(self, node_id: NodeId) -> list[Loop]:
         """Of the loops that drive the node."""
         going, loops = self._state.iterations, self._graph.drivers[node_id]
         return [loop for loop in loops if loop.head in going and not going[loop.head].done]
 
-    def unfinished(self, loop: Loop) -> list[str]:
+    def unfinished(self, loop: Loop) -> list[NodeId]:
         """The `foreach` heads of the loop that get another round, whatever this round does."""
         state = self._state
         if Change.EVERY_ITEM not in state.changes or any(map(self.is_fresh, loop.exits)):
@@ -97,7 +98,7 @@ class EdgeValues:
     def is_of_an_earlier_item(self, edge: PlanEdge) -> bool:
         return any(self._is_before(edge, loop) for loop in self.foreaches_under_way(edge.source))
 
-    def _is_stale(self, node_id: str, order: int) -> bool:
+    def _is_stale(self, node_id: NodeId, order: int) -> bool:
         return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node_id])
 
     def _is_before(self, edge: PlanEdge, loop: Loop) -> bool:

@@ -13,7 +13,8 @@ does not come back just leaves no result. An edge into `break` takes away the it
 
 from collections.abc import Iterator
 
-from flowdrop_temporal.core.values import Json, dumps
+from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.core.values import Json, PortValues, dumps
 from flowdrop_temporal.engine import iteration, routing
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.edge_values import EdgeValues, Ports
@@ -45,12 +46,12 @@ class Flow:
         incoming = self._graph.incoming
         return [self._claim(Ready(node_id)) for node_id in incoming if not incoming[node_id]]
 
-    def stamp(self, node_id: str) -> dict[str, int]:
+    def stamp(self, node_id: NodeId) -> dict[NodeId, int]:
         return {
             loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node_id]
         }
 
-    def inputs(self, job: Job) -> dict[str, Json]:
+    def inputs(self, job: Job) -> PortValues:
         """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
         offers = []
         for edge in self._graph.incoming[job.node]:
@@ -58,7 +59,7 @@ class Flow:
             if source and (job.reentry is not None or self._values.is_usable(edge)):
                 node = self._graph.nodes[edge.source]
                 offers.append((source.order, routing.delivery(edge, node, source)))
-        delivered: dict[str, Json] = {}
+        delivered: PortValues = {}
         for _, offer in sorted(offers, key=lambda offer: offer[0]):
             for port in offer.keys() & delivered.keys():  # one port at most
                 self._state.warn(_overwritten(job.node, port))
@@ -69,7 +70,7 @@ class Flow:
             inputs.pop(NO_RESULT, None)
         return inputs
 
-    def iterate(self, job: Job, items: list[Json] | None = None) -> dict[str, Json]:
+    def iterate(self, job: Job, items: list[Json] | None = None) -> PortValues:
         """The outputs of a `foreach`: for the first of `items`, or for its next round."""
         iterations = self._state.iterations
         if items is not None:
@@ -86,7 +87,7 @@ class Flow:
         """Take in the end of a job, and say what is ready because of it."""
         state = self._state
         self._live, self._reachability = self._live & ~self._graph.bit[job.node], None
-        reached: dict[str, None] = {}  # SG-6: once each, however many edges lead there
+        reached: dict[NodeId, None] = {}  # SG-6: once each, however many edges lead there
         if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
             state.skipped.append(job.node)
         if job.outputs is not None:
@@ -126,7 +127,7 @@ class Flow:
         self._state.visited[ready.node] = self._state.tick()
         return ready
 
-    def _drop_items(self, node_id: str) -> None:
+    def _drop_items(self, node_id: NodeId) -> None:
         if (foreach := self._state.iterations.pop(node_id, None)) and not foreach.done:
             self._state.warn(iteration.stopped_early(node_id))
 
@@ -146,7 +147,7 @@ class Flow:
 
     # Readiness.
 
-    def _consider(self, node_id: str, lacking: Ports) -> Ready | None:
+    def _consider(self, node_id: NodeId, lacking: Ports) -> Ready | None:
         """A node that lacks fresh values waits for them, makes do with old ones, or cannot run."""
         state, values = self._state, self._values
         if any(self._ahead().waits_in(node_id, lacking)):
@@ -166,7 +167,7 @@ class Flow:
                 return self._starved(node_id, edges) if all(map(values.is_behind, edges)) else None
         return Ready(node_id)
 
-    def _starved(self, node_id: str, edges: list[PlanEdge]) -> Ready | None:
+    def _starved(self, node_id: NodeId, edges: list[PlanEdge]) -> Ready | None:
         """SG-20: it fails if nothing can fill the port in this round any more."""
         graph, state, edge = self._graph, self._state, edges[0]
         loop = graph.shared_loop(edge.source, node_id)
@@ -201,7 +202,7 @@ class Flow:
         )
         return Ready(node_id, error=Failed(message, "port_unsatisfiable"))
 
-    def _waits_in(self, node_id: str) -> Iterator[Loop]:
+    def _waits_in(self, node_id: NodeId) -> Iterator[Loop]:
         return self._ahead().waits_in(node_id, self._values.lacking(node_id))
 
     def _ahead(self) -> Reachability:
@@ -256,5 +257,5 @@ class Flow:
                 ]
 
 
-def _overwritten(node_id: str, port: str) -> str:
+def _overwritten(node_id: NodeId, port: str) -> str:
     return f"several edges filled {node_id}.{port}, and the latest won"

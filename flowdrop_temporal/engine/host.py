@@ -7,6 +7,7 @@ happen in a random order.
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
+from flowdrop_temporal.core.ids import JobId, RunId
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.tasks import Outcome, Task
@@ -29,7 +30,7 @@ class Partners(Protocol):
 
     async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool: ...
     async def ask_to_cancel(self, interrupt: Interrupt) -> bool: ...
-    async def signal_child(self, run_id: str, action: SignalKind) -> bool: ...
+    async def signal_child(self, run_id: RunId, action: SignalKind) -> bool: ...
 
     async def wait_on(
         self,
@@ -80,7 +81,7 @@ class Host(TeamActivities, Protocol):
 
     async def call_out(self, task: Task) -> Outcome: ...
 
-    def task_returned(self, job_id: str) -> None:
+    def task_returned(self, job_id: JobId) -> None:
         """The task's inputs and its outcome are in the history now."""
 
-    def release_room(self, job_id: str) -> None: ...
+    def release_room(self, job_id: JobId) -> None: ...

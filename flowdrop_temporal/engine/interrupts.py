@@ -4,6 +4,7 @@ A verdict can come in any phase. It is announced once the interrupt has been, an
 job on once the job has done its part.
 """
 
+from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.state import Ending, Interrupt, SignalKind
@@ -44,7 +45,7 @@ class Interrupts:
         if interrupt.phase == "waiting":
             self._conclude(interrupt, verdict, None)
 
-    def track(self, run_id: str) -> None:
+    def track(self, run_id: RunId) -> None:
         """A child of `job_async` is about to start. Its report is kept for a later job."""
         self._state.tracked[run_id] = None
 
@@ -65,7 +66,7 @@ class Interrupts:
                     status = "cancelled" if self._state.ending else "expired"
                 self.closed(Verdict(interrupt.id, status, self._journal.now(), vars(report)))
 
-    def extended(self, interrupt_id: str, until: float) -> None:
+    def extended(self, interrupt_id: InterruptId, until: float) -> None:
         if (interrupt := self._state.interrupts.get(interrupt_id)) and not interrupt.verdict:
             interrupt.extend(until)
             self._journal.revise()

@@ -1,13 +1,14 @@
 """The rounds of a `foreach` (SG-4, SG-5). Its items stay here, so a round costs no copy of them."""
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.engine.state import Iteration
 
 NO_RESULT = "__no_result__"
 """Marks the re-entry of a `foreach` after a round that did not reach `loop_back`."""
 
 
-def next_round(iteration: Iteration) -> dict[str, Json]:
+def next_round(iteration: Iteration) -> PortValues:
     """The outputs for the next item or, when none is left, those of the completing round."""
     active = bool(iteration.remaining)
     index, iteration.index = iteration.index, iteration.index + 1
@@ -36,5 +37,5 @@ def port_is_open(port: str, *, active: bool, leaves_loop: bool) -> bool:
     return active or (port == "total_count" and leaves_loop)
 
 
-def stopped_early(node_id: str) -> str:
+def stopped_early(node_id: NodeId) -> str:
     return f"{node_id} stopped early, as a round did not reach loop_back"

@@ -1,14 +1,15 @@
 """A job's life: it is queued, starts, may wait or be retried, and ends."""
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.engine import calls, shared
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
-from flowdrop_temporal.engine.state import JOB_MOVES, Ending, Interrupt, Job, JobStatus
+from flowdrop_temporal.engine.state import JOB_MOVES, Ending, EndingCause, Interrupt, Job, JobStatus
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, JobError, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.jobs.waits.hold import HoldWait
@@ -58,7 +59,7 @@ class Jobs:
                 return self.task(job.id, internal=shared.internal_inputs(node, self._state, job))
         return None
 
-    def task(self, job_id: str, internal: dict[str, Json] | None = None) -> Task:
+    def task(self, job_id: JobId, internal: PortValues | None = None) -> Task:
         job = self._state.jobs[job_id]
         node, inputs = self._topology.nodes[job.node], job.inputs | (internal or {})
         tells_use = Change.USED_OUTPUTS in self._state.changes and not node.pure
@@ -75,7 +76,7 @@ class Jobs:
             call_path=job.call_path,
         )
 
-    def finish(self, job_id: str, outcome: Outcome) -> Interrupt | None:
+    def finish(self, job_id: JobId, outcome: Outcome) -> Interrupt | None:
         """Take a task's outcome. If the job now has an interrupt, the caller must open it."""
         job = self._state.jobs[job_id]
         match outcome:
@@ -103,7 +104,7 @@ class Jobs:
                 return interrupt
         return None
 
-    def release(self, job_id: str) -> None:
+    def release(self, job_id: JobId) -> None:
         """A retry has backed off for long enough."""
         self._journal.revise()
         self._state.jobs[job_id].not_before = None
@@ -144,17 +145,20 @@ class Jobs:
             calls.adopt(job := self._new_job(call.node), parent, call)
             self._state.queue.append(job.id)
 
-    def _new_job(self, node_id: str) -> Job:
+    def _new_job(self, node_id: NodeId) -> Job:
         state = self._state
         state.job_count += 1
         job = Job(
-            str(state.job_count), node_id, self._journal.now(), rounds=self._flow.stamp(node_id)
+            JobId(str(state.job_count)),
+            node_id,
+            self._journal.now(),
+            rounds=self._flow.stamp(node_id),
         )
         job.repeat = state.latest[node_id].repeat + 1 if node_id in state.latest else 0
         state.jobs[job.id] = job
         return job
 
-    def _complete(self, job: Job, outputs: dict[str, Json]) -> None:
+    def _complete(self, job: Job, outputs: PortValues) -> None:
         state, plan = self._state, self._topology.plan
         job.outputs = outputs
         if self._topology.nodes[job.node].reply and "message" in outputs:
@@ -163,8 +167,10 @@ class Jobs:
             state.shared = shared.merged(state.shared, update)
             count = update.get("iterationCount")
             if isinstance(count, int) and count > plan.max_iterations:  # SG-14
-                facts = {"max_iterations": plan.max_iterations, "current_iterations": count}
-                self._journal.end(Ending("failed", {**facts, "node_id": job.node}))
+                cause = EndingCause(
+                    max_iterations=plan.max_iterations, current_iterations=count, node_id=job.node
+                )
+                self._journal.end(Ending("failed", cause))
         self.close(job, "completed")
 
     def fail(self, job: Job, failure: Failed) -> None:
@@ -179,9 +185,14 @@ class Jobs:
             self.move(job, "pending")
             return
 
-        error: dict[str, Json] = {"message": failure.message, "code": failure.code}
-        error |= {"node_id": job.node, "retryable": failure.retryable}
-        error |= {"details": failure.details} if failure.details else {}
+        error = JobError(
+            message=failure.message,
+            code=failure.code,
+            node_id=job.node,
+            retryable=failure.retryable,
+        )
+        if failure.details:
+            error["details"] = failure.details
         is_routed = not failure.escaped and bool(
             job.parent or self._topology.handles_errors(job.node)
         )
@@ -195,9 +206,9 @@ class Jobs:
             self._journal.end(Ending("failed", {"error": error}))
         self.close(job, "failed", code=failure.code, message=failure.message, routed=job.routed)
 
-    def _hold(self, job: Job, error: dict[str, Json]) -> None:
+    def _hold(self, job: Job, error: JobError) -> None:
         """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
-        id = f"hold-{job.id}-{job.attempt}"
+        id = InterruptId(f"hold-{job.id}-{job.attempt}")
         waiting = HoldWait(id=id, message=error["message"], context={"error": error})
         job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
         interrupt = Interrupt(waiting, job.id, job.node, self._journal.now(), phase="waiting")

@@ -14,7 +14,7 @@ def for_every_item(plan: Plan) -> Plan:
     position = {node.id: index for index, node in enumerate(plan.nodes)}
     loops.sort(key=lambda loop: (min(map(position.__getitem__, loop.body)), -len(loop.body)))
 
-    branches = {node.id: node.branches for node in plan.nodes}
+    branches: dict[str, list[str]] = {node.id: node.branches for node in plan.nodes}
     innermost = {node_id: index for index, loop in enumerate(loops) for node_id in loop.body}
     for head in heads:
         loop = loops[innermost[head]]

@@ -6,6 +6,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.children import Children
 from flowdrop_temporal.engine.host import Host
@@ -78,10 +79,10 @@ class OpenInterrupt:
         return self._interrupt.forwarded
 
     @property
-    def tracked(self) -> dict[str, ChildReport | None]:
+    def tracked(self) -> dict[RunId, ChildReport | None]:
         return self._engine.state.tracked
 
-    def track(self, run_id: str) -> None:
+    def track(self, run_id: RunId) -> None:
         self._engine.track(run_id)
 
     def reported(self, report: ChildReport) -> None:
@@ -90,11 +91,11 @@ class OpenInterrupt:
     async def start_child(self, child: Child) -> ChildReport:
         return await self._host.partners.start_child(self._interrupt, child, self._lost)
 
-    async def pass_on(self, action: SignalKind, run_id: str) -> bool:
+    async def pass_on(self, action: SignalKind, run_id: RunId) -> bool:
         self._engine.passed_on(self._interrupt, action)
         return await self._children.signal(run_id, action)
 
-    async def stop_with_run(self, run_id: str) -> None:
+    async def stop_with_run(self, run_id: RunId) -> None:
         await self._children.stop_with_run(run_id)
 
     def _lost(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine.edge_values import EdgeValues, Ports
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.engine.topology import Topology
@@ -14,9 +15,9 @@ class Reachability:
     def __init__(self, topology: Topology, state: State, live: int) -> None:
         self._graph, self._state, self._live = topology, state, live
         self._values = EdgeValues(topology, state)
-        self._turning: dict[str, int] = {}
+        self._turning: dict[NodeId, int] = {}
 
-    def waits_in(self, node_id: str, lacking: Ports) -> Iterator[Loop]:
+    def waits_in(self, node_id: NodeId, lacking: Ports) -> Iterator[Loop]:
         """Each loop whose round has fed the node, while all else that it needs is on its way."""
         graph, values = self._graph, self._values
         for loop in graph.loops[node_id] + values.foreaches_under_way(node_id):
@@ -33,7 +34,7 @@ class Reachability:
         """Whether one of their sources may run while the loop `waiting` stands still."""
         return any(self._is_coming(edge.source, waiting) for edge in edges)
 
-    def _is_coming(self, node_id: str, waiting: Loop) -> bool:
+    def _is_coming(self, node_id: NodeId, waiting: Loop) -> bool:
         graph = self._graph
         jobs = (
             graph.bit[node_id] if self._values.has_had_its_job(node_id) else graph.upstream[node_id]

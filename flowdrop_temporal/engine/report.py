@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypedDict
 
+from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId, RunId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.engine.state import Interrupt, State
 from flowdrop_temporal.graph.manifest import collect_outputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.children import CANCELLED_BELOW, ChildReport
+from flowdrop_temporal.jobs.verdicts import InterruptStatus
 
 ResultStatus: TypeAlias = Literal[
     "queued",
@@ -35,7 +37,7 @@ class RunResult:
     metadata: dict[str, Json] = field(default_factory=dict)
 
 
-def result(run_id: str, plan: Plan, state: State) -> RunResult:
+def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
     status: ResultStatus = state.standing
     metadata: dict[str, Json] = {"engine": plan.strategy, "workflow_id": plan.workflow_id}
     if state.ending and state.finished is not None:
@@ -74,18 +76,51 @@ def to_parent(ended: RunResult, limit: int, *, tells_cause: bool = False) -> Chi
     error = ended.metadata.get("error", {}).get(
         "message", ended.status if status == "failed" else None
     )
-    seconds = ended.metadata["execution_time"]
+    run_id, seconds = RunId(ended.execution_id), ended.metadata["execution_time"]
     outputs = ended.outputs
     if tells_cause and ended.metadata.get("error", {}).get("code") == "sub_workflow_cancelled":
         outputs = outputs | {CANCELLED_BELOW: True}
-    report = ChildReport(ended.execution_id, status, outputs, ended.replies, error, seconds)
+    report = ChildReport(run_id, status, outputs, ended.replies, error, seconds)
     if (size := len(dumps(report))) > limit:
-        return ChildReport(ended.execution_id, "failed", error=too_large("its result", size, limit))
+        return ChildReport(run_id, "failed", error=too_large("its result", size, limit))
     return report
 
 
-def published(interrupt: Interrupt, run_id: str, workflow_id: str) -> dict[str, Json]:
-    """INT-22: these 24 keys, always."""
+class PublishedInterrupt(TypedDict):
+    """An interrupt as callers see it, which always has these 24 keys (INT-22).
+
+    Times are in ISO 8601. The keys that are always None belong to features of FlowDrop that this
+    runtime does not have.
+    """
+
+    id: InterruptId
+    type: str
+    status: InterruptStatus
+    message: str | None
+    nodeId: NodeId
+    workflowId: str
+    pipelineId: RunId
+    sessionId: None
+    schema: Json
+    options: Json
+    context: Json
+    defaultValue: Json
+    responseData: Json
+    createdAt: str
+    expiresAt: str | None
+    scheduledAt: str | None
+    resolvedAt: str | None
+    resolvedBy: str | None
+    direction: Literal["outward"]
+    jobId: JobId
+    targetPipelineId: RunId | None
+    initiatorUid: None
+    reason: None
+    linkedInterruptId: None
+
+
+def published(interrupt: Interrupt, run_id: RunId, workflow_id: str) -> PublishedInterrupt:
+    """The interrupt as callers see it."""
     waiting, verdict = interrupt.waiting, interrupt.verdict
     shown = waiting.shown()
     answer = verdict if verdict and verdict.status == "resolved" else None
@@ -103,7 +138,7 @@ def published(interrupt: Interrupt, run_id: str, workflow_id: str) -> dict[str, 
         "context": shown.context,
         "defaultValue": shown.default,
         "responseData": answer.value if answer else None,
-        "createdAt": iso(interrupt.created),
+        "createdAt": _iso(interrupt.created),
         "expiresAt": iso(interrupt.expires_at),
         "scheduledAt": iso(shown.until),
         "resolvedAt": iso(answer.at if answer else None),
@@ -118,6 +153,8 @@ def published(interrupt: Interrupt, run_id: str, workflow_id: str) -> dict[str, 
 
 
 def iso(moment: float | None) -> str | None:
-    if moment is None:
-        return None
+    return None if moment is None else _iso(moment)
+
+
+def _iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.edge_values import EdgeValues
 from flowdrop_temporal.engine.state import Round, State
@@ -15,8 +16,8 @@ from flowdrop_temporal.jobs.outcomes import Failed
 class Ready:
     """A node that gets a job. With `error`, the job fails without running (SG-7, SG-20)."""
 
-    node: str
-    reentry: dict[str, Json] | None = None
+    node: NodeId
+    reentry: PortValues | None = None
     error: Failed | None = None
 
 
@@ -25,7 +26,7 @@ class Rounds:
         self._graph, self._state = topology, state
         self._values = EdgeValues(topology, state)
 
-    def reentry(self, loop: Loop, head: str, value: dict[str, Json]) -> Ready | None:
+    def reentry(self, loop: Loop, head: NodeId, value: PortValues) -> Ready | None:
         """SG-7: the head's job for the next round, if there is to be one."""
         state, limit = self._state, loop.max_rounds
         if foreach := state.iterations.get(head):
@@ -78,7 +79,7 @@ class Rounds:
             graph.drives(loop, k) for other in others for k in self._values.unfinished(other)
         )
 
-    def would_lose_items(self, node_id: str) -> bool:
+    def would_lose_items(self, node_id: NodeId) -> bool:
         """Merging (SG-18) can put the loop that feeds a `foreach` inside that one's own rounds."""
         foreach, loops = self._state.iterations.get(node_id), self._graph.loops[node_id]
         if not (foreach and loops) or foreach.done or Change.EVERY_ITEM not in self._state.changes:

@@ -1,12 +1,12 @@
 """Which edges a node's latest execution follows, and what travels on them."""
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.state import NodeResult
 from flowdrop_temporal.engine.topology import ERROR, TRIGGER
 from flowdrop_temporal.graph.plan import PlanEdge, PlanNode, branch_key
 
 
-def branch_is_open(branches: list[str], outputs: dict[str, Json], port: str) -> bool:
+def branch_is_open(branches: list[str], outputs: PortValues, port: str) -> bool:
     """BR-1 to BR-3: a decision closes the branch ports that it does not name, and no others."""
     decision = outputs.get("active_branches")
     if decision is None or not port or branch_key(port) not in map(branch_key, branches):
@@ -21,7 +21,7 @@ def is_followed(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> bool:
     return branch_is_open(node.branches, execution.outputs, edge.source_port)
 
 
-def delivery(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> dict[str, Json]:
+def delivery(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> PortValues:
     """The target's port and its value, or nothing. A `null` is a value (DATA-1)."""
     outputs = execution.outputs
     if edge.target_port in ("", TRIGGER):  # DATA-3

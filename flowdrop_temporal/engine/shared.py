@@ -1,6 +1,6 @@
 """The state that a run's nodes share (SG-1 to SG-3), and the other internal inputs."""
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.engine.state import Job, State
 from flowdrop_temporal.graph.plan import PlanNode
 
@@ -25,7 +25,7 @@ def is_read_by(node: PlanNode) -> bool:
     return any(port in node.ports for port in ("__state__", "__data__", "__messages__"))
 
 
-def internal_inputs(node: PlanNode, state: State, job: Job) -> dict[str, Json]:
+def internal_inputs(node: PlanNode, state: State, job: Job) -> PortValues:
     """SG-2: a node gets those that it declares, and they are no part of its job's record."""
     wanted = [port for port in node.ports if port.startswith("__")]
     if not wanted:

@@ -5,15 +5,17 @@ This is carried across continue-as-new, under the rules of `stored`. Times are U
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, TypedDict
 
+from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId, RunId
 from flowdrop_temporal.core.stored import ADDED
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs, PortValues
 from flowdrop_temporal.jobs.children import ChildReport
-from flowdrop_temporal.jobs.outcomes import CallResult, Failed
+from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits import AnyWait
+from flowdrop_temporal.jobs.waits.base import UNCHANGED
 
 JobStatus: TypeAlias = Literal[
     "idle", "pending", "running", "interrupted", "completed", "failed", "skipped", "cancelled"
@@ -72,28 +74,28 @@ class Signal:
 class Job:
     """A node's work for one round or one call, through all its waits and retries."""
 
-    id: str
-    node: str
+    id: JobId
+    node: NodeId
     created: float
     status: JobStatus = "pending"
     repeat: int = 0
-    rounds: dict[str, int] = field(default_factory=dict)  # SG-17, outermost loop first
-    reentry: dict[str, Json] | None = None  # what the loopback edge delivered, if one led here
-    inputs: dict[str, Json] = field(default_factory=dict)
+    rounds: dict[NodeId, int] = field(default_factory=dict)  # SG-17, outermost loop first
+    reentry: PortValues | None = None  # what the loopback edge delivered, if one led here
+    inputs: PortValues = field(default_factory=dict)
     attempt: int = 1
     forgiven: int = 0  # attempts from before it was last held, which no longer count
     not_before: float | None = None  # of a retry that backs off
     consent: Answered | None = None
     answered: Answered | None = None
-    interrupt_id: str | None = None
+    interrupt_id: InterruptId | None = None
     started: float | None = None
     finished: float | None = None
-    outputs: dict[str, Json] | None = None
+    outputs: PortValues | None = None
     error: Failed | None = None
     routed: bool = False  # its failure took an error edge (ERR-7), or went to its parent
 
     # Of a job that another job has called: see `calls`.
-    parent: str | None = field(default=None, metadata=ADDED)
+    parent: JobId | None = field(default=None, metadata=ADDED)
     call_id: str | None = field(default=None, metadata=ADDED)
     # It names the call within the run, and is the same in a repeat of the launch, unlike `id`.
     call_path: str | None = field(default=None, metadata=ADDED)
@@ -111,10 +113,10 @@ class Job:
 class NodeResult:
     """What a node's job left on its ports."""
 
-    node: str
+    node: NodeId
     repeat: int
     order: int
-    outputs: dict[str, Json]
+    outputs: PortValues
     failed: bool = False
 
     @property
@@ -129,7 +131,7 @@ class Round:
 
     number: int = 0
     began: int = 0  # an order: whatever ended before it belongs to an earlier round
-    reentries: dict[str, dict[str, Json]] = field(default_factory=dict)  # asked for, by target
+    reentries: dict[NodeId, PortValues] = field(default_factory=dict)  # asked for, by target
 
 
 @dataclass
@@ -148,15 +150,15 @@ class Interrupt:
     """`opening` and `calling` are parts of a job in flight. Only then does the job wait."""
 
     waiting: AnyWait
-    job_id: str
-    node: str
+    job_id: JobId
+    node: NodeId
     created: float
     phase: Literal["opening", "calling", "waiting"] = "opening"
     verdict: Verdict | None = None
     forwarded: SignalKind = "resume"  # the last signal passed on to an awaited sub-workflow
 
     @property
-    def id(self) -> str:
+    def id(self) -> InterruptId:
         return self.waiting.id
 
     @property
@@ -170,12 +172,24 @@ class Interrupt:
         return self.expires_at is not None and at > self.expires_at
 
 
+class EndingCause(TypedDict, total=False):
+    """What a run's result says in its metadata about why the run ended."""
+
+    signal_id: str | None  # of a cancelled run, with `reason`
+    reason: str | None
+    error: JobError  # of a failed run
+    stopped_by: NodeId  # ERR-5
+    max_iterations: int  # SG-14, with `current_iterations` and `node_id`
+    current_iterations: int
+    node_id: NodeId
+
+
 @dataclass(frozen=True)
 class Ending:
     """Why the run is ending. Nothing starts any more, and what is in flight finishes."""
 
     outcome: RunOutcome
-    metadata: dict[str, Json] = field(default_factory=dict)
+    metadata: Annotated[EndingCause, UNCHANGED] = field(default_factory=EndingCause)
     stopped: bool = False  # by a node (ERR-5)
 
 
@@ -183,10 +197,10 @@ class Ending:
 class State:
     version: int
     started: float
-    inputs: dict[str, Json] = field(default_factory=dict)
+    inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
     max_parallel: int = 100
-    rerun_of: str | None = None  # INT-11
+    rerun_of: RunId | None = None  # INT-11
     changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
 
     # The run.
@@ -199,32 +213,32 @@ class State:
 
     # Its jobs.
     job_count: int = 0
-    jobs: dict[str, Job] = field(default_factory=dict)  # those not yet over, by id
-    queue: list[str] = field(default_factory=list)  # the pending ones, first come first served
-    interrupts: dict[str, Interrupt] = field(default_factory=dict)  # the open ones, by id
-    tracked: dict[str, ChildReport | None] = field(default_factory=dict)  # by run id
+    jobs: dict[JobId, Job] = field(default_factory=dict)  # those not yet over, by id
+    queue: list[JobId] = field(default_factory=list)  # the pending ones, first come first served
+    interrupts: dict[InterruptId, Interrupt] = field(default_factory=dict)  # the open ones, by id
+    tracked: dict[RunId, ChildReport | None] = field(default_factory=dict)  # by run id
 
     # Its graph.
     clock: int = 0
-    visited: dict[str, int] = field(default_factory=dict)  # the order of each node's last job
-    latest: dict[str, NodeResult] = field(default_factory=dict)
-    held: list[str] = field(default_factory=list)  # nodes to consider again as each job ends
-    rounds: dict[str, Round] = field(default_factory=dict)  # by the loop's head
-    iterations: dict[str, Iteration] = field(default_factory=dict)
+    visited: dict[NodeId, int] = field(default_factory=dict)  # the order of each node's last job
+    latest: dict[NodeId, NodeResult] = field(default_factory=dict)
+    held: list[NodeId] = field(default_factory=list)  # nodes to consider again as each job ends
+    rounds: dict[NodeId, Round] = field(default_factory=dict)  # by the loop's head
+    iterations: dict[NodeId, Iteration] = field(default_factory=dict)
     shared: dict[str, Json] = field(default_factory=dict)  # SG-1
 
     # Its result.
     earlier: list[NodeResult] | None = field(default_factory=list)  # None once they grew too large
     earlier_bytes: int = 0
     replies: list[Json] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    skipped: list[NodeId] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def tick(self) -> int:
         self.clock += 1
         return self.clock
 
-    def open_tracked(self) -> list[str]:
+    def open_tracked(self) -> list[RunId]:
         """The ids of the children of `job_async` that have not ended."""
         return [run_id for run_id, report in self.tracked.items() if not report]
 

@@ -1,5 +1,6 @@
 """A plan, indexed so that work for one node touches only that node's edges and loops."""
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine.iteration import port_is_open
 from flowdrop_temporal.graph.plan import Loop, Plan, PlanEdge, PlanNode
 
@@ -11,13 +12,13 @@ class Topology:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.nodes: dict[str, PlanNode] = {node.id: node for node in plan.nodes}
+        self.nodes: dict[NodeId, PlanNode] = {node.id: node for node in plan.nodes}
         self.bit = {node_id: 1 << position for position, node_id in enumerate(self.nodes)}
-        self.incoming: dict[str, list[PlanEdge]] = {
+        self.incoming: dict[NodeId, list[PlanEdge]] = {
             node_id: [] for node_id in self.nodes
         }  # no loopbacks
-        self.outgoing: dict[str, list[PlanEdge]] = {node_id: [] for node_id in self.nodes}
-        self._closed: set[str] = set()  # the targets of loopbacks
+        self.outgoing: dict[NodeId, list[PlanEdge]] = {node_id: [] for node_id in self.nodes}
+        self._closed: set[NodeId] = set()  # the targets of loopbacks
         for edge in plan.edges:
             self.outgoing[edge.source].append(edge)
             if edge.target_port != LOOP_BACK:
@@ -25,19 +26,19 @@ class Topology:
             else:
                 self._closed.add(edge.target)
 
-        self.upstream: dict[str, int] = {}  # each node's ancestors, and itself (SG-17)
+        self.upstream: dict[NodeId, int] = {}  # each node's ancestors, and itself (SG-17)
         for node_id in self.nodes:
             self.upstream[node_id] = self.bit[node_id]
             for edge in self.incoming[node_id]:
                 self.upstream[node_id] |= self.upstream[edge.source]
 
-        self.loops: dict[str, list[Loop]] = {
+        self.loops: dict[NodeId, list[Loop]] = {
             node_id: [] for node_id in self.nodes
         }  # outermost first
         # A loop drives its body and all that lies downstream: each round may run those again.
-        self.drivers: dict[str, list[Loop]] = {node_id: [] for node_id in self.nodes}
-        self.reach: dict[str, int] = {}  # the nodes that each loop drives, by its head
-        self.feeders: dict[str, int] = {}  # each loop's body with its ancestors, by its head
+        self.drivers: dict[NodeId, list[Loop]] = {node_id: [] for node_id in self.nodes}
+        self.reach: dict[NodeId, int] = {}  # the nodes that each loop drives, by its head
+        self.feeders: dict[NodeId, int] = {}  # each loop's body with its ancestors, by its head
         for loop in plan.loops:
             body = self.feeders[loop.head] = 0
             for node_id in loop.body:
@@ -51,7 +52,7 @@ class Topology:
                     self.reach[loop.head] |= self.bit[node_id]
 
         # The nodes at which a loop is entered again: its head, and those of loops merged into it.
-        self.heads: dict[str, list[str]] = {loop.head: [] for loop in plan.loops}
+        self.heads: dict[NodeId, list[NodeId]] = {loop.head: [] for loop in plan.loops}
         for node_id, loops in self.loops.items():
             if loops and (node_id in self._closed or node_id == loops[-1].head):
                 self.heads[loops[-1].head].append(node_id)
@@ -85,15 +86,15 @@ class Topology:
             )
         )
 
-    def shared_loop(self, one: str, other: str) -> Loop | None:
+    def shared_loop(self, one: NodeId, other: NodeId) -> Loop | None:
         """The innermost loop that holds both nodes."""
         pairs = zip(self.loops[one], self.loops[other], strict=False)
         return next((a for a, b in reversed(list(pairs)) if a is b), None)
 
-    def drives(self, loop: Loop, node_id: str) -> bool:
+    def drives(self, loop: Loop, node_id: NodeId) -> bool:
         return bool(self.reach[loop.head] & self.bit[node_id])
 
-    def used_outputs(self, node_id: str) -> list[str]:
+    def used_outputs(self, node_id: NodeId) -> list[str]:
         """The node's ports whose value an edge carries on, or the workflow exports."""
         wired = (
             k.source_port for k in self.outgoing[node_id] if k.target_port not in ("", TRIGGER)
@@ -101,5 +102,5 @@ class Topology:
         exported = (each.port for each in self.plan.outputs if each.node == node_id)
         return sorted({*wired, *exported})
 
-    def handles_errors(self, node_id: str) -> bool:
+    def handles_errors(self, node_id: NodeId) -> bool:
         return any(edge.source_port == ERROR for edge in self.outgoing[node_id])

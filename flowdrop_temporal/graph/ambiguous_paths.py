@@ -58,7 +58,9 @@ class _LoopBody:
 
     def tests_loop_active(self, node: str) -> bool:
         """Whether the node is a gateway on `loop_active`, which changes only after the loop."""
-        ends = ((edge.source, edge.source_port) for edge in self._incoming.get(node, ()))
+        ends: list[tuple[str, str]] = [
+            (edge.source, edge.source_port) for edge in self._incoming.get(node, ())
+        ]
         return bool(self._branches[node]) and (self._head, "loop_active") in ends
 
     def is_for_the_last_item(self, branch: PlanEdge) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
@@ -97,7 +98,7 @@ def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:
         is_default = rounds == Plan.max_iterations and "type" in workflow.settings
     else:
         rounds, is_default = Plan.max_iterations, True
-    return Loop(head.node.id, body, rounds, is_default)
+    return Loop(NodeId(head.node.id), [NodeId(id) for id in body], rounds, is_default)
 
 
 def plan_node(instance: NodeInstance) -> PlanNode:
@@ -106,7 +107,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
     # A sub-workflow's inputs are not its executor's own parameters either.
     own = type.parameters.keys() & {"executionMode"} if type.child else type.parameters
     return PlanNode(
-        node.id,
+        NodeId(node.id),
         node.label,
         type.id,
         type.executor,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
 from flowdrop_temporal.core.values import Json, JsonSchema
 from flowdrop_temporal.graph.instances import NodeInstance
@@ -27,7 +28,7 @@ def contract_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Co
             replace(each, schema=structure_only(schemas[each.name]), constraints=asked[each.name])
             for each in declared_inputs(workflow)
         ],
-        [id for id, instance in instances.items() if instance.type.role == "chat_input"],
+        [NodeId(id) for id, instance in instances.items() if instance.type.role == "chat_input"],
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import JsonObject, LaunchInputs, PortValues
 from flowdrop_temporal.graph.plan import Contract, DeclaredInput, OutputBinding
 from flowdrop_temporal.graph.workflow import ManifestEntry, Workflow
@@ -40,7 +41,7 @@ def bindings(workflow: Workflow) -> list[OutputBinding]:
 
 def initial_data(
     contract: Contract, inputs: LaunchInputs, message: str | None = None
-) -> dict[str, PortValues]:
+) -> dict[NodeId, PortValues]:
     """Route a launch's inputs and message to their ports, by node id (MAN-11)."""
     data = {node: {"message": message} for node in contract.chat_nodes if message is not None}
     for each in contract.inputs:
@@ -50,7 +51,7 @@ def initial_data(
 
 
 def collect_outputs(
-    outputs: Sequence[OutputBinding], produced: Mapping[str, PortValues]
+    outputs: Sequence[OutputBinding], produced: Mapping[NodeId, PortValues]
 ) -> JsonObject:
     """MAN-17: an output that was not produced is left out, never `null`."""
     return {

@@ -6,6 +6,7 @@ Plans are stored in Temporal histories, under the rules of `stored`.
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.stored import ADDED, stored_as
 from flowdrop_temporal.core.values import JsonSchema, NodeConfig
 
@@ -28,7 +29,7 @@ class DeclaredInput:
     """A declared input of a workflow. An unbound one has no node and no port (MAN-2)."""
 
     name: str
-    node: str | None = None
+    node: NodeId | None = None
     port: str | None = None
     required: bool = False
     schema: JsonSchema = field(default_factory=dict)  # its structure (MAN-5)
@@ -42,14 +43,14 @@ class Contract:
 
     workflow_id: str
     inputs: list[DeclaredInput] = field(default_factory=list)
-    chat_nodes: list[str] = field(default_factory=list)  # these receive the launch's `message`
+    chat_nodes: list[NodeId] = field(default_factory=list)  # these receive the launch's `message`
 
 
 @dataclass(frozen=True)
 class PlanNode:
     """A node as a run needs it: its settings, its ports and how its jobs are run."""
 
-    id: str
+    id: NodeId
     label: str
     type: str
     executor: str
@@ -88,9 +89,9 @@ class PlanEdge:
     A port is empty if its handle names none.
     """
 
-    source: str
+    source: NodeId
     source_port: str
-    target: str
+    target: NodeId
     target_port: str
     # The author drew this edge into the port `break` of a `foreach`. It is compiled to a loopback
     # that ends the loop.
@@ -101,8 +102,8 @@ class PlanEdge:
 class Loop:
     """A loop (SG-16), after merging (SG-18): two loops are either nested or disjoint."""
 
-    head: str
-    body: list[str]  # with the head, and with the target of each of its loopback edges
+    head: NodeId
+    body: list[NodeId]  # with the head, and with the target of each of its loopback edges
     max_rounds: int = 100
     # The author did not set `max_rounds`, so running out of rounds fails the run.
     is_default_budget: bool = field(default=False, metadata=ADDED)
@@ -115,7 +116,7 @@ class OutputBinding:
     """A declared output of a workflow."""
 
     name: str
-    node: str
+    node: NodeId
     port: str
 
 

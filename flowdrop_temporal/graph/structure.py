@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.loops import (
     descendants_of,
@@ -31,10 +32,11 @@ class Structure:
 
 def plan_edge(edge: Edge, instances: Mapping[str, NodeInstance]) -> PlanEdge:
     """Compile an edge. Only on a `foreach` is an edge into `break` a loopback."""
-    target = instances.get(edge.target)
+    source_id, target_id = NodeId(edge.source), NodeId(edge.target)
+    target = instances.get(target_id)
     if edge.target_port == "break" and target and target.is_foreach:
-        return PlanEdge(edge.source, edge.source_port, edge.target, "loop_back", breaks=True)
-    return PlanEdge(edge.source, edge.source_port, edge.target, edge.target_port)
+        return PlanEdge(source_id, edge.source_port, target_id, "loop_back", breaks=True)
+    return PlanEdge(source_id, edge.source_port, target_id, edge.target_port)
 
 
 def is_stale(edge: Edge, instances: Mapping[str, NodeInstance]) -> bool:

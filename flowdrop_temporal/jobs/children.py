@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.ids import RunId
+from flowdrop_temporal.core.values import Json, LaunchInputs
 
 
 @dataclass(frozen=True)
 class MapItems:
     """One run of a sub-workflow for each of `launches`, which are its inputs and its message."""
 
-    launches: list[tuple[dict[str, Json], str | None]]
+    launches: list[tuple[LaunchInputs, str | None]]
     concurrency: int
     per_second: float = 0  # starts. 0 is no limit
     tolerated_failures: int = 0
@@ -25,8 +26,8 @@ class Child:
     """
 
     mode: Literal["await", "track", "forget", "collect"]
-    run_id: str
-    inputs: dict[str, Json] = field(default_factory=dict)
+    run_id: RunId
+    inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
     fan: MapItems | None = None  # then `run_id` is that of the workflow that runs them all
 
@@ -40,7 +41,7 @@ It is no field, since a report's fields are copied into a verdict, whose size a 
 
 @dataclass(frozen=True)
 class ChildReport:
-    run_id: str
+    run_id: RunId
     status: str  # the outcome, `running`, or `unknown` for a run that is not tracked
     outputs: dict[str, Json] = field(default_factory=dict)
     replies: list[Json] = field(default_factory=list)

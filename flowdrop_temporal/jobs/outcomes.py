@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.stored import ADDED
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 
 
 @dataclass(frozen=True)
 class Completed:
-    outputs: dict[str, Json] = field(default_factory=dict)
+    outputs: PortValues = field(default_factory=dict)
     stop: bool = False  # ERR-5: end the whole run, successfully
     kind: Literal["completed"] = "completed"
 
@@ -24,6 +25,16 @@ class Failed:
     escaped: bool = False  # ERR-3: no error edge is followed
     retry_after: float | None = field(default=None, metadata=ADDED)  # the least backoff, in seconds
     kind: Literal["failed"] = "failed"
+
+
+class JobError(TypedDict):
+    """A failure as an error edge carries it, and as a failed run's result shows it (ERR-7)."""
+
+    message: str
+    code: str
+    node_id: NodeId | None  # None if the run failed outside any job
+    retryable: bool
+    details: NotRequired[Json]
 
 
 @dataclass(frozen=True)
@@ -46,8 +57,8 @@ class Call:
     """One call of a node, with these inputs in place of what its edges would deliver."""
 
     id: str  # chosen by the caller, and unique among the calls that it makes together
-    node: str
-    inputs: dict[str, Json] = field(default_factory=dict)
+    node: NodeId
+    inputs: PortValues = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,5 +83,5 @@ class CallResult:
     """A call that was skipped has neither outputs nor an error."""
 
     id: str
-    outputs: dict[str, Json] | None = None
+    outputs: PortValues | None = None
     error: Failed | None = None

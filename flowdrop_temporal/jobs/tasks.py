@@ -5,8 +5,9 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
+from flowdrop_temporal.core.ids import JobId, RunId
 from flowdrop_temporal.core.stored import ADDED, stored_as
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import (
     Calling,
@@ -37,9 +38,9 @@ class Answered:
 class Task:
     """One execution of a job's node. A job has several if it waits or is retried."""
 
-    job_id: str
+    job_id: JobId
     node: PlanNode = field(metadata=stored_as("step"))
-    inputs: dict[str, Json] = field(default_factory=dict)
+    inputs: PortValues = field(default_factory=dict)
     repeat: int = 0  # how often the node has run before in this run (SG-8)
     attempt: int = 1
     consent: Answered | None = None  # of its gate
@@ -54,7 +55,7 @@ class Task:
 class RunInfo:
     """What every job may know of its run."""
 
-    run_id: str
+    run_id: RunId
     workflow_id: str
     key: str  # a UUID of this run alone, even if its id is used again
     max_bytes: int  # of one message to or from Temporal
@@ -63,4 +64,4 @@ class RunInfo:
     launch_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.key`
     mask_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.mask_key`
     tracestate: str | None = field(default=None, metadata=ADDED)
-    ancestors: list[str] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`
+    ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`

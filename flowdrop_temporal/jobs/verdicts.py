@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from flowdrop_temporal.core.ids import InterruptId
 from flowdrop_temporal.core.values import Json
 
 InterruptStatus: TypeAlias = Literal["pending", "resolved", "cancelled", "expired"]
@@ -12,7 +13,7 @@ InterruptStatus: TypeAlias = Literal["pending", "resolved", "cancelled", "expire
 class Verdict:
     """How an interrupt ended. Only a resolved one has a value."""
 
-    interrupt_id: str
+    interrupt_id: InterruptId
     status: InterruptStatus
     at: float
     value: Json = None

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, field, replace
 
+from flowdrop_temporal.core.ids import InterruptId
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
@@ -24,7 +25,7 @@ class WaitFor(Exception):
 
     def __init__(self, wait: Wait) -> None:
         # The id is the secret in a callback address, so it comes from the system's own source.
-        self.waiting = replace(wait, id=str(uuid.uuid4()))
+        self.waiting = replace(wait, id=InterruptId(str(uuid.uuid4())))
 
 
 class Called(Exception):

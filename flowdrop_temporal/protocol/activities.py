@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from temporalio.exceptions import ApplicationError
 
 from flowdrop_temporal.core.errors import FlowDropError, InputError
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import ADDED
-from flowdrop_temporal.core.values import Json, NotJsonError, check
+from flowdrop_temporal.core.values import LaunchInputs, NotJsonError, check
 from flowdrop_temporal.engine.state import (
     State,
 )
@@ -18,8 +19,8 @@ from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 @dataclass(frozen=True)
 class LaunchRequest:
     workflow_id: str
-    run_id: str
-    inputs: dict[str, Json] = field(default_factory=dict)
+    run_id: RunId
+    inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
 
 
@@ -52,7 +53,7 @@ class BurstReply:
     outcomes: list[Outcome]
 
 
-def checked_inputs(inputs: object, message: object) -> dict[str, Json]:
+def checked_inputs(inputs: object, message: object) -> LaunchInputs:
     """The inputs of a launch, if they and its message are JSON. Raises `InputError`."""
     if not isinstance(inputs, Mapping):
         raise InputError("The inputs must be a map by name.")

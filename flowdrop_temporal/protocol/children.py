@@ -1,7 +1,9 @@
 """The messages between a workflow and its children, besides their reports."""
 
 from dataclasses import dataclass, field
+from typing import Annotated, TypedDict
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import (
@@ -9,6 +11,7 @@ from flowdrop_temporal.engine.state import (
 )
 from flowdrop_temporal.jobs.children import MapItems
 from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.jobs.waits.base import UNCHANGED
 from flowdrop_temporal.protocol.runs import Launch
 
 
@@ -23,14 +26,22 @@ class RoomAnswer:
     is_granted: bool = field(metadata=ADDED)
 
 
+class ItemError(TypedDict):
+    """An entry of a map's `errors`: the item whose run failed, and why."""
+
+    index: int
+    run_id: RunId
+    message: str
+
+
 @dataclass
 class MapState:
     run: RunInfo  # that of the `map` node
     launch: Launch  # of each item's run, but for its inputs
     fan: MapItems  # its launches are those yet to start, last first
-    active: dict[str, int] = field(default_factory=dict)  # the items' indexes, by run id
+    active: dict[RunId, int] = field(default_factory=dict)  # the items' indexes, by run id
     results: list[Json] = field(default_factory=list)
-    errors: list[dict[str, Json]] = field(default_factory=list)
+    errors: Annotated[list[ItemError], UNCHANGED] = field(default_factory=list)
     fault: str | None = None  # why it gives up
     asked: SignalKind = "resume"  # by its parent
     forwarded: SignalKind = "resume"  # to the active runs

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from flowdrop_temporal.core.ids import InterruptId
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import (
     Interrupt,
@@ -40,6 +41,6 @@ class InterruptResult:
 
 @dataclass(frozen=True)
 class Extension:
-    interrupt_id: str
+    interrupt_id: InterruptId
     at: float  # when it was asked for
     until: float

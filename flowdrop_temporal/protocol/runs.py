@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.core.stored import ADDED, ReadByOlderClients
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.engine.state import (
     Interrupt,
     Job,
@@ -28,7 +29,7 @@ class Launch(ReadByOlderClients):
 
     version: int
     plan: Plan
-    inputs: dict[str, Json] = field(default_factory=dict)
+    inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
     callback_base: str | None = None
     traceparent: str | None = None
@@ -36,8 +37,8 @@ class Launch(ReadByOlderClients):
     max_parallel: int = 100
     fast_path: bool = True
     webhooks: bool = False
-    parent: str | None = None  # the run to report to
-    rerun_of: str | None = None
+    parent: RunId | None = None  # the run to report to
+    rerun_of: RunId | None = None
     state: State | None = None
     changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
     # A UUID that the same launch gets again, and from which its idempotency keys are made.
@@ -46,7 +47,7 @@ class Launch(ReadByOlderClients):
     mask_key: str | None = field(default=None, metadata=ADDED)
     tracestate: str | None = field(default=None, metadata=ADDED)  # it goes with `traceparent`
     # The workflows above this one, topmost first. It stops if one of them is terminated.
-    ancestors: list[str] = field(default_factory=list, metadata=ADDED)
+    ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)
     is_paced: bool = field(default=False, metadata=ADDED)  # by the `Room` of whoever started it
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)  # with `state`
 

@@ -9,6 +9,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.protocol.children import WatchdogInput
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
@@ -38,7 +39,7 @@ async def find_orphans(raw: RawValue) -> RawValue:
     return pack(sorted({*family.earlier_children, *own}))
 
 
-async def is_orphan(ancestors: list[str]) -> bool:
+async def is_orphan(ancestors: list[RunId]) -> bool:
     """Whether a run above this one was terminated.
 
     A job asks before it starts, since its run may hear from the watchdog too late.

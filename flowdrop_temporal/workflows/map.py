@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from temporalio import workflow
 from temporalio.common import RawValue
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.engine.state import Signal, SignalKind
 from flowdrop_temporal.jobs.children import ChildReport
@@ -34,7 +35,7 @@ class MapWorkflow(ReportingWorkflow):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._map = unpack(raw, MapState)
-        self._id, self._commands = workflow.info().workflow_id, Commands(self._map.run)
+        self._id, self._commands = RunId(workflow.info().workflow_id), Commands(self._map.run)
         self._next_look = workflow.time() + CHECK_EVERY
         self._watchdog = Watchdog()
         self._room = HistoryRoom(
@@ -105,7 +106,7 @@ class MapWorkflow(ReportingWorkflow):
         while self._has_room() and room > 0 and (not most or len(starts) < most):
             index = len(state.results)
             state.results.append(None)
-            state.active[id := f"{self._id}-{index}"] = index
+            state.active[id := RunId(f"{self._id}-{index}")] = index
             inputs, message = state.fan.launches.pop()
             key = state.launch.key and key_under(state.launch.key, str(index))
             launch = dataclasses.replace(
@@ -122,7 +123,7 @@ class MapWorkflow(ReportingWorkflow):
             state.next_start = workflow.time() + len(starts) / state.fan.per_second
         await asyncio.gather(*starts)
 
-    async def _start(self, id: str, launch: RawValue) -> None:
+    async def _start(self, id: RunId, launch: RawValue) -> None:
         plan = self._map.launch.plan
         memo = Memo(plan.workflow_id)
         if handle := await self._commands.start(RUN_WORKFLOW, id, launch, plan.name, memo):
@@ -134,7 +135,7 @@ class MapWorkflow(ReportingWorkflow):
         await self._tell_all("control", pack(asked))
 
     async def _tell_all(self, name: str, *message: RawValue) -> None:
-        async def one(id: str) -> None:
+        async def one(id: RunId) -> None:
             if not await tell(id, name, *message):
                 self._lost(id)
 
@@ -151,7 +152,7 @@ class MapWorkflow(ReportingWorkflow):
             if not await tell(state.run.run_id, "ping"):
                 state.asked = "cancel"
 
-    def _lost(self, id: str) -> None:
+    def _lost(self, id: RunId) -> None:
         """The run has ended. It has told us first, unless someone terminated it."""
         self._record(ChildReport(id, "failed", error="it was terminated"))
 

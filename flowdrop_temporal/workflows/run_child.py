@@ -10,6 +10,7 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError
 # A team's workflow imports this in the SDK's sandbox, which refuses some of our libraries.
 with workflow.unsafe.imports_passed_through():
     from flowdrop_temporal.core.errors import InputError
+    from flowdrop_temporal.core.ids import RunId
     from flowdrop_temporal.core.values import Json
     from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.protocol.activities import LaunchRequest, as_failure, checked_inputs
@@ -40,7 +41,7 @@ async def run_child(
     id = id or f"{workflow_id}-{workflow.uuid4().hex[:16]}"
     launch = await workflow.execute_activity(
         LAUNCH_ACTIVITY,
-        pack(LaunchRequest(workflow_id, id, inputs, message)),
+        pack(LaunchRequest(workflow_id, RunId(id), inputs, message)),
         result_type=RawValue,
         task_queue=task_queue,
         start_to_close_timeout=timedelta(minutes=1),

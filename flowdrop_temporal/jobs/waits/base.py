@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeAlias, Type
 from pydantic import GetPydanticSchema
 from pydantic_core.core_schema import any_schema
 
+from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.children import Child, ChildReport
@@ -22,6 +23,9 @@ KINDS: dict[str, type["Wait"]] = {}
 
 UNCHANGED = GetPydanticSchema(lambda *_: any_schema())
 """Marks a stored `TypedDict` that is read as it is. A replay must not turn its 60 into 60.0."""
+
+UNASSIGNED = InterruptId("")
+"""The id of a wait that has not been given one yet."""
 
 ChildAction: TypeAlias = Literal["cancel", "pause", "resume", "retry"]
 
@@ -51,7 +55,7 @@ class Shown:
     default: Json = None
     context: Json = None
     until: float | None = None
-    child_run_id: str | None = None
+    child_run_id: RunId | None = None
 
 
 class Masker(Protocol):
@@ -116,19 +120,19 @@ class OpenWait(Protocol):
         """The last signal that the child was sent."""
 
     @property
-    def tracked(self) -> dict[str, ChildReport | None]:
+    def tracked(self) -> dict[RunId, ChildReport | None]:
         """The run's children of `job_async`, each with its report once it has ended."""
 
-    def track(self, run_id: str) -> None: ...
+    def track(self, run_id: RunId) -> None: ...
     def reported(self, report: ChildReport) -> None: ...
 
     async def start_child(self, child: Child) -> ChildReport:
         """The report says that the child is running, or why it could not start."""
 
-    async def pass_on(self, action: ChildAction, run_id: str) -> bool:
+    async def pass_on(self, action: ChildAction, run_id: RunId) -> bool:
         """Signal the child. False if the child is gone."""
 
-    async def stop_with_run(self, run_id: str) -> None:
+    async def stop_with_run(self, run_id: RunId) -> None:
         """Cancel this tracked child if the run is cancelled or fails, and see the child end."""
 
 
@@ -137,7 +141,7 @@ class Wait:
     """The outcome of a task whose job has to wait. Its node runs again with the verdict."""
 
     type: str
-    id: str = ""  # of the interrupt, which `WaitFor` fills in
+    id: InterruptId = UNASSIGNED  # of the interrupt, which `WaitFor` fills in
     expires_in: float | None = None
     on_expiry: Literal["cancel", "resume"] = "cancel"  # INT-18, unless the node handles an expiry
     traceparent: str | None = None
@@ -171,7 +175,7 @@ class Wait:
         """The workflow that owes the verdict has ended. If it gave none, it was terminated."""
         wait.decide("cancelled")
 
-    def awaits(self, run_id: str) -> bool:
+    def awaits(self, run_id: RunId) -> bool:
         """Whether the report of this sub-workflow is the verdict."""
         return False
 

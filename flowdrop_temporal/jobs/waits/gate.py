@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self, TypedDict
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.waits.base import (
@@ -14,7 +14,7 @@ from flowdrop_temporal.jobs.waits.prompt import Prompt
 
 
 class GatedCall(TypedDict):
-    arguments: dict[str, Json]  # the wired values alone, as settings hold credentials
+    arguments: PortValues  # the wired values alone, as settings hold credentials
     digest: str  # of the whole call, so that a consent covers no other (RT-GATE-3)
 
 

@@ -1,10 +1,16 @@
 """A job that has failed waits for an operator's `retry`, instead of failing its run."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
-from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.waits.base import Wait
+from flowdrop_temporal.jobs.outcomes import JobError
+from flowdrop_temporal.jobs.waits.base import UNCHANGED, Wait
+
+
+class HeldFailure(TypedDict):
+    """The failure for which a job is held."""
+
+    error: JobError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +19,7 @@ class HoldWait(Wait):
 
     type: Literal["hold"] = "hold"
     message: str | None = None
-    context: dict[str, Json] | None = None  # has the job's `error`
+    context: Annotated[HeldFailure | None, UNCHANGED] = None
 
     answered_by = "retry"
     gives_job = "nothing"  # the node runs again as if for the first time

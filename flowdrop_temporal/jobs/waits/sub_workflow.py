@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.ids import RunId
+from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.outcomes import Failed
@@ -79,7 +80,7 @@ class SubWorkflowWait(Wait):
     def lost(self, wait: OpenWait) -> None:
         wait.reported(ChildReport(self.child.run_id, "failed", error="it was terminated"))
 
-    def awaits(self, run_id: str) -> bool:
+    def awaits(self, run_id: RunId) -> bool:
         return self.child.run_id == run_id and self.child.mode in ("await", "collect")
 
     def shown(self) -> Shown:
@@ -97,7 +98,7 @@ class SubWorkflowWait(Wait):
         """The names of the child's inputs come from its file, so they stay even if secret."""
         child, names = self.child, {each.name for each in node.child.inputs} if node.child else ()
 
-        def masked(inputs: dict[str, Json]) -> dict[str, Json]:
+        def masked(inputs: LaunchInputs) -> LaunchInputs:
             return {
                 k if k in names else secrets.mask(k): secrets.mask(v) for k, v in inputs.items()
             }

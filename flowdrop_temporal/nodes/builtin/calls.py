@@ -73,7 +73,7 @@ async def call_and_wait(
         context.secrets.protect(token)
     context.secrets.derive(basic_credentials(url))
     address = callback_url(base, interrupt.id, token)
-    key = interrupt.id
+    key: str = interrupt.id
     if context.run.launch_key:
         # Each attempt has a new callback address, which the remote must not drop as a repeat.
         key = key_under(context.idempotency_key, str(context.attempt))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import Field
 
 from flowdrop_temporal.core.errors import InputError, NodeError
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json, LaunchInputs, PortValues
 from flowdrop_temporal.expressions import to_text
@@ -98,7 +99,7 @@ def workflow_results_retriever(
     """Collects the result of a workflow that this run started in the mode `job_async`."""
     if not (answered := context.answered):
         expires_in = timeout if wait_for_completion else None
-        child = Child("collect", session_id)
+        child = Child("collect", RunId(session_id))
         raise WaitFor(SubWorkflowWait(child=child, expires_in=expires_in, on_expiry="resume"))
     if (report := _report(answered)).status == "unknown":
         message = f"this run did not start {session_id!r} in the mode job_async"
@@ -160,13 +161,13 @@ def _launch(context: Context, given: Json, place: str = "") -> tuple[LaunchInput
     return inputs, message
 
 
-def _run_id(context: Context) -> str:
+def _run_id(context: Context) -> RunId:
     """The child's run id. It is the same if this task runs twice, and new for each retry."""
     contract = context.task.node.child
     assert contract
     stem = re.sub(r"[^\w.-]", "-", contract.workflow_id[:100])
     key = job_key(context.run.key, context.task)  # a repeat of the launch has children of its own
-    return f"{stem}-{key.replace('-', '')[:20]}-{context.attempt}"
+    return RunId(f"{stem}-{key.replace('-', '')[:20]}-{context.attempt}")
 
 
 def _report(answered: Answered) -> ChildReport:

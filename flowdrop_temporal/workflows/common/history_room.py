@@ -10,6 +10,7 @@ from collections.abc import Callable
 from temporalio import workflow
 from temporalio.common import RawValue
 
+from flowdrop_temporal.core.ids import JobId, RunId
 from flowdrop_temporal.core.limits import TEMPORALS_LIMIT_BYTES
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.protocol.children import RoomAnswer, RoomRequest
@@ -51,7 +52,7 @@ class HistoryRoom:
     ) -> None:
         """A sender `is_urgent` if no continue-as-new can come before its message does."""
         self.requests = requests  # bytes by workflow id, oldest first
-        self.for_jobs: dict[str, int] = {}  # bytes promised, by job id
+        self.for_jobs: dict[JobId, int] = {}  # bytes promised, by job id
         self._for_workflows: dict[str, int] = {}
         self._history, self._count_awaited = history, count_awaited
         self._is_awaited, self._is_urgent = is_awaited, is_urgent
@@ -106,7 +107,7 @@ class ReportingWorkflow(SignalReceiver):
         self._room_answer = answer
 
     async def send_report(
-        self, starter: str, report: ChildReport, commands: Commands, *, is_paced: bool
+        self, starter: RunId, report: ChildReport, commands: Commands, *, is_paced: bool
     ) -> None:
         message = pack(report)
         if is_paced and not await self.has_room_in(starter, message):
@@ -115,7 +116,7 @@ class ReportingWorkflow(SignalReceiver):
         await commands.make_room(size(message), is_foreign=True)
         await self.report_to(starter, "report", message)
 
-    async def has_room_in(self, starter: str, message: RawValue, *, copies: int = 1) -> bool:
+    async def has_room_in(self, starter: RunId, message: RawValue, *, copies: int = 1) -> bool:
         """Ask and wait, unless the message is small. False if the starter is ending without it."""
         if size(message) <= SMALL_BYTES:
             return True
@@ -127,5 +128,5 @@ class ReportingWorkflow(SignalReceiver):
             pause = min(2 * pause, LONGEST_PAUSE)
         return bool(self._room_answer and self._room_answer.is_granted)
 
-    async def report_to(self, starter: str, name: str, message: RawValue) -> bool:
+    async def report_to(self, starter: RunId, name: str, message: RawValue) -> bool:
         return await tell(starter, name, message, unless=lambda: self.is_unwanted)

@@ -4,6 +4,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 
 from flowdrop_temporal.core import secret_markers
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.plan import Plan
@@ -35,11 +36,11 @@ async def own_result(result: RunResult, launch: Launch, commands: Commands) -> R
     return answer
 
 
-def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, str] | None:
+def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, RunId] | None:
     """The workflow that this outcome starts, and the id of its run."""
     chosen = {"cancelled": plan.on_cancel, **dict.fromkeys(_FAILURES, plan.on_failure)}
     if workflow_id := chosen.get(result.status):
-        return workflow_id, f"{run.run_id[:200]}-compensation-{run.key[-8:]}"
+        return workflow_id, RunId(f"{run.run_id[:200]}-compensation-{run.key[-8:]}")
     return None
 
 

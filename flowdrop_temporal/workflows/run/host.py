@@ -8,13 +8,14 @@ from typing import Any
 from temporalio import workflow
 from temporalio.common import RawValue
 
+from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import can_begin_a_burst
 from flowdrop_temporal.engine.state import Ending, Signal
-from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.outcomes import Completed, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits.base import TeamCall
 from flowdrop_temporal.protocol.names import MEMO_KEY, TEMPORALS_CANCEL
@@ -54,7 +55,7 @@ class TemporalHost:
             commands.may_repeat = self.job_room.may_repeat
         self._memo = _current_memo(launch)
         self._published = 0  # how many entries of the journal
-        self._input_bytes: dict[str, int] = {}  # of each task in flight, by job id
+        self._input_bytes: dict[JobId, int] = {}  # of each task in flight, by job id
         self._too_large_at: HistorySize | None = None
         self._tasks: dict[asyncio.Task[None], None] = {}  # the event loop keeps no task alive
         self._bug: BaseException | None = None
@@ -134,8 +135,8 @@ class TemporalHost:
         self._too_large_at = self._commands.history.now()
         if self._too_large_at.is_full():
             message = too_large("the state of this long run", state_size, self._launch.max_bytes)
-            error = {"message": message, "code": "value_too_large", "node_id": None}
-            self._engine.end(Ending("failed", {"error": error | {"retryable": False}}))
+            error = JobError(message=message, code="value_too_large", node_id=None, retryable=False)
+            self._engine.end(Ending("failed", {"error": error}))
 
     # Running jobs.
 
@@ -162,10 +163,10 @@ class TemporalHost:
     async def call_team_activity(self, call: TeamCall, label: str) -> Completed | Failed:
         return await team_calls.call_activity(call, label, self._commands)
 
-    def task_returned(self, job_id: str) -> None:
+    def task_returned(self, job_id: JobId) -> None:
         del self._input_bytes[job_id]
 
-    def release_room(self, job_id: str) -> None:
+    def release_room(self, job_id: JobId) -> None:
         self.job_room.release(job_id)
 
 

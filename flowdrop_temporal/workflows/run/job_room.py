@@ -1,5 +1,6 @@
 """How a run shares the room in its history among its jobs. `room` says why it has to."""
 
+from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
 from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.protocol.children import RoomRequest
@@ -27,10 +28,10 @@ NO_REPEAT_ABOVE_EVENTS = 30_000
 class JobRoom:
     def __init__(self, room: HistoryRoom, commands: Commands) -> None:
         self._room, self._commands = room, commands
-        self._ask_above: dict[str, int | None] = {}  # by job id
-        self._answers: dict[str, bool] = {}  # by job id
+        self._ask_above: dict[JobId, int | None] = {}  # by job id
+        self._answers: dict[JobId, bool] = {}  # by job id
         # Bytes by job id. They hold new jobs back, but are free for whoever asks.
-        self._headroom: dict[str, int] = {}
+        self._headroom: dict[JobId, int] = {}
 
     def is_short(self) -> bool:
         return self._expected() > NO_JOB_STARTS_ABOVE
@@ -64,11 +65,11 @@ class JobRoom:
         self._room.for_jobs[task.job_id] = request + more
         self._ask_above[task.job_id] = ask_above
 
-    def ask_above(self, job_id: str) -> int | None:
+    def ask_above(self, job_id: JobId) -> int | None:
         """The size above which the job's reply has to ask for room, if there is one."""
         return self._ask_above.get(job_id)
 
-    def release(self, job_id: str) -> None:
+    def release(self, job_id: JobId) -> None:
         self._room.for_jobs.pop(job_id, None)
         self._ask_above.pop(job_id, None)
         self._answers.pop(job_id, None)
@@ -76,12 +77,12 @@ class JobRoom:
 
     def ask(self, request: RoomRequest) -> None:
         """The job holds its worker until it knows, so it is answered at once."""
-        if request.id in self._room.for_jobs:
-            self._answers[request.id] = self._room.taken() + request.bytes <= BUDGET
-            if self._answers[request.id]:
-                self._room.for_jobs[request.id] += request.bytes
+        if (job_id := JobId(request.id)) in self._room.for_jobs:
+            self._answers[job_id] = self._room.taken() + request.bytes <= BUDGET
+            if self._answers[job_id]:
+                self._room.for_jobs[job_id] += request.bytes
 
-    def is_granted(self, job_id: str) -> bool:
+    def is_granted(self, job_id: JobId) -> bool:
         return self._answers.get(job_id, False)
 
     def _expected(self) -> int:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from temporalio import workflow
 from temporalio.common import RawValue
 
+from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.stored import without_additions
 from flowdrop_temporal.engine.changes import Change
@@ -33,7 +34,7 @@ class PartnerWorkflows:
 
     def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
         self._engine, self._commands, self._launch = engine, commands, launch
-        self._observed: set[str] = set()  # interrupts whose partner's end Temporal will tell us of
+        self._observed: set[InterruptId] = set()  # Temporal will report their partners' ends
         self.closing: set[str] = set()  # the workflows that have been told to close
         self.watchdog = Watchdog()
 
@@ -83,7 +84,7 @@ class PartnerWorkflows:
             self._engine.reported(ChildReport(child.run_id, "failed", error=error))
         return ChildReport(child.run_id, "running")
 
-    async def signal_child(self, run_id: str, action: SignalKind) -> bool:
+    async def signal_child(self, run_id: RunId, action: SignalKind) -> bool:
         reason = f"passed on by {self._commands.run.run_id}"
         signal = Signal(str(workflow.uuid4()), action, reason, force=True)
         return await tell(run_id, "control", pack(signal))

@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change, migrated
@@ -67,7 +68,7 @@ def run_info(launch: Launch) -> RunInfo:
     info = workflow.info()
     key = info.first_execution_run_id
     return RunInfo(
-        info.workflow_id,
+        RunId(info.workflow_id),
         launch.plan.workflow_id,
         key,
         launch.max_bytes,

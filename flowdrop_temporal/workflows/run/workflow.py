@@ -6,6 +6,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core import secret_markers
+from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
@@ -95,7 +96,7 @@ class RunWorkflow(ReportingWorkflow):
 
     @workflow.query
     def room_for_job(self, raw: RawValue) -> RawValue:
-        return pack(self._host.job_room.is_granted(unpack(raw, str)))
+        return pack(self._host.job_room.is_granted(JobId(unpack(raw, str))))
 
     @signal(Verdict)
     def verdict(self, verdict: Verdict) -> None:
