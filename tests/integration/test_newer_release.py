@@ -55,6 +55,9 @@ async def test_the_argument_of_each_workflow_type(test, argument):
         await is_left_to_a_newer_worker(handle)
 
 
+NOVEL_WAIT = {"waiting": {"id": "id", "type": "novel"}, "job_id": "1", "node": "it", "created": 0}
+
+
 async def test_a_launch_although_it_is_never_marked(test):
     launch = test.flowdrop.launch(test.flowdrop.compile(flow("nodes: {it: step}")))
     known = json.loads(pack(launch).payload.data)
@@ -63,6 +66,7 @@ async def test_a_launch_although_it_is_never_marked(test):
         {"plan": known["plan"] | {"novel": 1}},
         {"version": FORMAT_VERSION + 1, "plan": "of another shape"},
         {"changes": ["novel"]},
+        {"state": {"version": FORMAT_VERSION, "started": 0, "interrupts": {"id": NOVEL_WAIT}}},
         {"changes": ["novel"], "max_parallel": "unlimited"},
     ):
         await is_left_to_a_newer_worker(await start(test, RUN_WORKFLOW, known | novelty))

@@ -21,11 +21,15 @@ from flowdrop_temporal.protocol.runs import Launch
 
 def read_launch(raw: RawValue) -> Launch:
     """Raises `NewerReleaseError`, or fails the run if its argument is no launch at all."""
+    has_state = False
     with suppress(ValueError, TypeError, KeyError):
-        _refuse_a_newer_launch(json.loads(raw.payload.data))
+        _refuse_a_newer_launch(unparsed := json.loads(raw.payload.data))
+        has_state = "state" in unparsed
     try:
         launch = unpack(raw, Launch)
     except ValueError:
+        if has_state:  # so a run wrote it, with something such as a kind of wait that is new to us
+            raise NewerReleaseError("the state of a run") from None
         message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
         raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
     return _up_to_date(launch)
