@@ -11,9 +11,8 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from flowdrop_temporal.client.records import Event, JobRecord, PausedBy, RunStatus
 from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.engine.report import PublishedInterrupt, RunResult
 from flowdrop_temporal.engine.state import JobStatus
-from flowdrop_temporal.jobs.verdicts import InterruptStatus
 from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.settings import Role
 
@@ -182,30 +181,8 @@ class RunRow(Named):
     finished: str | None
 
 
-class InterruptReply(Named):
+class InterruptReply(PublishedInterrupt):
     type: Annotated[str, Field(json_schema_extra={"enum": list(KINDS)})]
-    status: InterruptStatus
-    message: str | None
-    nodeId: str
-    workflowId: str
-    pipelineId: str
-    sessionId: None
-    schema: Json
-    options: Json
-    context: Json
-    defaultValue: Json
-    responseData: Json
-    createdAt: str
-    expiresAt: str | None
-    scheduledAt: str | None
-    resolvedAt: str | None
-    resolvedBy: str | None
-    direction: Literal["outward"]
-    jobId: str
-    targetPipelineId: str | None
-    initiatorUid: None
-    reason: None
-    linkedInterruptId: None
 
 
 # Clients that are generated from the OpenAPI document know this schema as `Interrupt`.

@@ -15,6 +15,7 @@ from flowdrop_temporal.client.run import paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import InputError, NoWorkerError
 from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.report import PublishedInterrupt
 from flowdrop_temporal.expressions import ExpressionError, parse_date
 from flowdrop_temporal.expressions.dates import is_relative
 from flowdrop_temporal.jobs.waits import KINDS
@@ -69,7 +70,7 @@ async def status(id: str, as_json: bool) -> None:
     if summary.pending_signal == "cancel":
         show("A cancel is pending. It takes effect once what is in flight has ended.")
     if jobs:
-        holds = {w["nodeId"]: w["message"] for w in waits if _is_hold(w)}
+        holds: dict[str, str | None] = {w["nodeId"]: w["message"] for w in waits if _is_hold(w)}
         rows = (
             (node, "held", holds[node]) if node in holds else (node, job.status, job.error_message)
             for node, job in jobs.items()
@@ -81,11 +82,11 @@ async def status(id: str, as_json: bool) -> None:
         show_result(result)
 
 
-def _is_hold(wait: dict[str, Json]) -> bool:
+def _is_hold(wait: PublishedInterrupt) -> bool:
     return KINDS[wait["type"]].answered_by == "retry"
 
 
-def _waiting_for(wait: dict[str, Json], run_id: str) -> str:
+def _waiting_for(wait: PublishedInterrupt, run_id: str) -> str:
     if _is_hold(wait):
         again = shlex.join(["flowdrop-temporal", "retry", run_id])
         return f"{wait['nodeId']} is held. Run it again with: {again}"
@@ -167,7 +168,7 @@ def how_to_get_a_worker(run: RunSummary) -> str:
     return f"Start one with: {worker_command(run.task_queue)}"
 
 
-def _question(prompt: dict[str, Json]) -> str:
+def _question(prompt: PublishedInterrupt) -> str:
     choices = ", ".join(str(option["value"]) for option in prompt["options"] or ())
     return f"{prompt['message']} ({choices})" if choices else str(prompt["message"])
 

@@ -13,6 +13,7 @@ from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import ConflictError, InputError
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
+from flowdrop_temporal.engine.report import PublishedInterrupt
 from flowdrop_temporal.jobs.waits import KINDS
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
@@ -37,7 +38,7 @@ class Prompter:
                 with suppress(ConflictError), self._progress.hidden():
                     await self._ask(prompt)
 
-    async def _ask(self, prompt: dict[str, Json]) -> None:
+    async def _ask(self, prompt: PublishedInterrupt) -> None:
         say(prompt["message"], "bold")
         for number, option in enumerate(prompt["options"] or (), 1):
             say(f"  {number}. {option['label']}")
@@ -85,7 +86,7 @@ class Prompter:
         return await asyncio.shield(self._line)
 
 
-def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
+def typed_answer(text: str, prompt: PublishedInterrupt) -> Json:
     """What a person means by `text`: yes or no, an option's value, label or number, or JSON."""
     schema, options = prompt["schema"] or {}, prompt["options"]
     if not text and prompt["defaultValue"] is not None:
@@ -103,7 +104,7 @@ def typed_answer(text: str, prompt: dict[str, Json]) -> Json:
     return meanings.get(text.strip(), text)
 
 
-def _given_answer(text: str, prompt: dict[str, Json]) -> Json:
+def _given_answer(text: str, prompt: PublishedInterrupt) -> Json:
     """The value of an `--answer`: its JSON if that fits the prompt, or else as if it were typed."""
     with suppress(NotJsonError):
         if not violations(prompt["schema"] or {}, value := loads(text)):
@@ -111,7 +112,7 @@ def _given_answer(text: str, prompt: dict[str, Json]) -> Json:
     return typed_answer(text, prompt)
 
 
-def _hint(prompt: dict[str, Json]) -> str:
+def _hint(prompt: PublishedInterrupt) -> str:
     kind = (prompt["schema"] or {}).get("type")
     hints = {"boolean": "yes or no", "array": "numbers, with commas", "object": "a JSON object"}
     hint = f"[{hints[kind]}] " if isinstance(kind, str) and kind in hints else ""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypeAlias
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId, RunId
 from flowdrop_temporal.core.limits import too_large
