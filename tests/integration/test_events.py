@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from flowdrop_temporal import ConflictError, FlowDrop, InputError, UnavailableError
-from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState
+from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState, mailbox_id
 from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.names import INLINE_MAILBOX_WORKFLOW, INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack
@@ -141,7 +141,7 @@ async def queued(test, key):
     """A run whose waiter has joined the mailbox."""
     run = await test.start(one_wait(key))
     waiter = INTERRUPT_PREFIX + (await test.waiting(run, "it"))["id"]
-    await eventually(lambda: has_in_history(test, mailbox.mailbox_id(key), waiter))
+    await eventually(lambda: has_in_history(test, mailbox_id(key), waiter))
     return run, waiter
 
 
@@ -188,7 +188,7 @@ async def test_past_the_signal_limit_an_event_is_refused_and_can_be_sent_again(
 
 async def test_a_full_mailbox_refuses_until_an_event_is_taken(test, key, monkeypatch):
     monkeypatch.setattr(mailbox, "MAX_KEPT_EVENTS", 2)
-    handle = test.flowdrop.client.get_workflow_handle(mailbox.mailbox_id(key))
+    handle = test.flowdrop.client.get_workflow_handle(mailbox_id(key))
 
     async def says(is_full):
         return await (await handle.describe()).memo_value("flowdrop", None) is is_full
@@ -208,7 +208,7 @@ async def test_a_full_mailbox_refuses_until_an_event_is_taken(test, key, monkeyp
 async def test_a_repeat_is_dropped_after_the_first_was_used_and_at_the_same_moment(test, key):
     await asyncio.gather(*(test.flowdrop.deliver(key, "once", id="a") for _ in range(8)))
     assert await taken(test, key) == ["once"]
-    await test.flowdrop.client.get_workflow_handle(mailbox.mailbox_id(key)).result()
+    await test.flowdrop.client.get_workflow_handle(mailbox_id(key)).result()
     await test.flowdrop.deliver(key, "again", id="a")
     await deliver_as_format_1(test.flowdrop, key, "and again", "a")
     await test.flowdrop.deliver(key, "next", id="b")
@@ -263,7 +263,7 @@ async def test_waiters_that_a_mailbox_cannot_carry_join_again(
     async with working(cramped_server) as test:
         runs, waiters = zip(*[await queued(test, key) for _ in range(4)], strict=True)
         for _ in range(12):
-            await test.flowdrop.client.get_workflow_handle(mailbox.mailbox_id(key)).signal("ping")
+            await test.flowdrop.client.get_workflow_handle(mailbox_id(key)).signal("ping")
         await eventually(lambda: has_in_history(test, waiters[-1], "come_back"))
         for number in range(4):
             await test.flowdrop.deliver(key, number)
@@ -287,7 +287,7 @@ async def test_an_inline_mailbox_hands_on_more_than_its_history_could_send(
 
 async def test_what_an_inline_mailbox_gave_out_is_still_a_repeat(test, key):
     kept = Delivery(Answer("kept", time.time(), 1), time.time() + 3600)
-    id, client = mailbox.mailbox_id(key), test.flowdrop.client
+    id, client = mailbox_id(key), test.flowdrop.client
     state = pack(InlineMailboxState([kept], seen=["given out", "kept"]))
     await client.start_workflow(
         INLINE_MAILBOX_WORKFLOW, state, id=id, task_queue=test.flowdrop.task_queue
