@@ -104,9 +104,9 @@ def mutated(original, dice):
     [(SHORT, True), (STANDARD, True), (STANDARD, False)],
     ids=["short form", "file", "request"],
 )
-def test_a_mutated_document_is_compiled_or_refused(original, repair):
+def test_a_mutated_document_is_compiled_or_refused(original, repair, size):
     outcomes = Counter()
-    for seed in range(ROUNDS // 3):
+    for seed in range(size(ROUNDS // 3, small=100)):
         dice = random.Random(seed)
         parts = [original, CHILD, SITE]
         [at] = dice.choices(range(3), (8, 1, 1))
