@@ -13,7 +13,10 @@ from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
 
 
 def fault_in(calling: Calling, node_ids: Container[NodeId]) -> Failed | None:
-    """Such a fault is a bug in the calling node, so no error edge handles it (ERR-3)."""
+    """The failure of a job whose calls are malformed, if they are.
+
+    That is a bug in the calling node, so no error edge handles the failure (ERR-3).
+    """
     ids = [call.id for call in calling.calls]
     if not ids or len(set(ids)) < len(ids):
         return Failed("it needs one call or more, each with its own id", "exception", escaped=True)
@@ -23,13 +26,14 @@ def fault_in(calling: Calling, node_ids: Container[NodeId]) -> Failed | None:
 
 
 def begin(parent: Job, calling: Calling) -> None:
-    """The results of the parent's earlier calls go, as its node has used them."""
+    """Note the parent's new calls, and drop the earlier results, which its node has used."""
     parent.batches += 1
     parent.calls = dict.fromkeys(call.id for call in calling.calls)
     parent.answered = None  # an answer is used once
 
 
 def adopt(job: Job, parent: Job, call: Call) -> None:
+    """Turn a new job into the job of one of the parent's calls."""
     job.parent, job.call_id, job.inputs = parent.id, call.id, call.inputs
     job.rounds, job.repeat = parent.rounds, 0
     # A model may use a call's id again in its next batch, and the job's key must differ then.
@@ -38,7 +42,7 @@ def adopt(job: Job, parent: Job, call: Call) -> None:
 
 
 def hand_back(job: Job, parent: Job) -> bool:
-    """Give the parent the result of a call that has ended. True if that was its last one."""
+    """Give the parent the result of a call. Return True if the parent now has all its results."""
     assert job.call_id is not None
     outputs = job.outputs if job.status == "completed" else None
     parent.calls[job.call_id] = CallResult(job.call_id, outputs, job.error)

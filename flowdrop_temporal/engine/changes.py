@@ -15,9 +15,12 @@ from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
 
 
 class Change(StrEnum):
+    """A decision that a run makes differently from the first release."""
+
     USED_OUTPUTS = "used-outputs"  # a task names the outputs that are wired or exported
-    HISTORY_ROOM = "history-room"  # large replies and reports ask before they come
-    STOP_CHILDREN = "stop-children"  # also those of a terminated run, and those of `job_async`
+    HISTORY_ROOM = "history-room"  # the sender of a large reply or report asks for room first
+    # Children also stop if the run is terminated, or if `job_async` started them.
+    STOP_CHILDREN = "stop-children"
     SECRET_MARKERS = "secret-markers"  # a masked secret is filled in again for the next node
     EVERY_ITEM = "every-item"  # a `foreach` goes on after a round that does not come back
     DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote

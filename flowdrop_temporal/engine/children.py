@@ -8,23 +8,25 @@ from flowdrop_temporal.engine.state import SignalKind
 from flowdrop_temporal.jobs.children import ChildReport
 
 FIRST_PAUSE, LONGEST_PAUSE = 60, 24 * 3600
-"""Seconds before a cancel is sent again, which shows whether the child was terminated meanwhile."""
+"""Seconds before a cancel is sent again, to learn whether the child was terminated meanwhile."""
 
 
 class Children:
+    """Signals a run's sub-workflows, and stops those that must end with the run."""
+
     def __init__(self, engine: Engine, host: Host) -> None:
         self._engine, self._host = engine, host
-        self.signals_in_flight = 0  # a continue-as-new would drop them
+        self.signals_in_flight = 0  # a continue-as-new has to wait for these, or would drop them
 
     async def signal(self, run_id: RunId, action: SignalKind) -> bool:
-        """False if the child is gone."""
+        """Signal a child. Return False if the child is gone."""
         self.signals_in_flight += 1
         is_heard = await self._host.partners.signal_child(run_id, action)
         self.signals_in_flight -= 1
         return is_heard
 
     async def stop_with_run(self, run_id: RunId) -> None:
-        """Cancel a child of `job_async` if the run is cancelled or fails, and see the child end."""
+        """Cancel a child of `job_async` if the run is cancelled or fails, and wait for its end."""
         engine, tracked = self._engine, self._engine.state.tracked
         await self._host.until(lambda: tracked[run_id] or self._must_stop(), deadline=None)
         pause = FIRST_PAUSE
@@ -35,7 +37,7 @@ class Children:
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def are_stopping(self) -> bool:
-        """A run does not end, and so is not compensated, before the children that it stops."""
+        """Whether the run is stopping children. Its end and its compensation wait for them."""
         return self._must_stop() and bool(self._engine.state.open_tracked())
 
     def _must_stop(self) -> bool:

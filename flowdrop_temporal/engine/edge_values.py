@@ -1,9 +1,10 @@
-"""What lies on each edge, and how old it is.
+"""Which value lies on each edge, and how old that value is.
 
-An execution is *stale* if a loop that drives its node has begun a round since. A stale one
-triggers nothing, but it can still fill a data port. It cannot if it is *behind*: from an earlier
-round of a loop that also holds the consumer (SG-19). Nor can it, wherever the consumer lies, if it
-is from an earlier item of a `foreach` that is still under way, or from an item of an earlier list.
+A node's result is *stale* if a loop that drives the node has begun a round since. A stale result
+triggers nothing, but can still fill a data port, with two exceptions. The first is a result that is
+*behind*: from an earlier round of a loop that also holds the consumer (SG-19). The second, wherever
+the consumer lies, is a result from an earlier item of a `foreach` that is still under way, or from
+an item of an earlier list.
 """
 
 from flowdrop_temporal.core.ids import NodeId
@@ -18,15 +19,15 @@ Ports = dict[str, list[PlanEdge]]
 
 
 class EdgeValues:
+    """Answers questions about the values on edges. It reads the state and never changes it."""
+
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
 
     def source(self, edge: PlanEdge) -> NodeResult | None:
-        """The latest execution of the edge's source (BR-6), if it follows this edge."""
-        execution = self._state.latest.get(edge.source)
-        if not execution or not routing.is_followed(
-            edge, self._graph.nodes[edge.source], execution
-        ):
+        """The latest result of the edge's source (BR-6), if that result follows this edge."""
+        result = self._state.latest.get(edge.source)
+        if not result or not routing.is_followed(edge, self._graph.nodes[edge.source], result):
             return None
         if foreach := self._state.iterations.get(edge.source):
             leaves = self._graph.leaves_loop(edge)
@@ -34,7 +35,7 @@ class EdgeValues:
                 edge.source_port, active=not foreach.done, leaves_loop=leaves
             ):
                 return None
-        return execution
+        return result
 
     def lacking(self, node_id: NodeId) -> Ports:
         """The ports that keep a node from being ready, as nothing fresh lies on their edges."""
@@ -52,7 +53,7 @@ class EdgeValues:
         return source is not None and not self._is_stale(edge.source, source.order)
 
     def has_had_its_job(self, node_id: NodeId) -> bool:
-        """In this round of the loops that drive it."""
+        """Whether the node has had a job in the current round of the loops that drive it."""
         visited = self._state.visited
         return node_id in visited and not self._is_stale(node_id, visited[node_id])
 
@@ -61,6 +62,7 @@ class EdgeValues:
         return loop is not None and self._is_before(edge, loop)
 
     def is_usable(self, edge: PlanEdge) -> bool:
+        """Whether the source's latest result, fresh or stale, may fill a data port."""
         graph, node_id = self._graph, edge.source
         if not self._is_stale(node_id, self._state.latest[node_id].order):
             return True
@@ -78,7 +80,7 @@ class EdgeValues:
         return is_data and self.source(edge) is not None and self.is_usable(edge)
 
     def foreaches_under_way(self, node_id: NodeId) -> list[Loop]:
-        """Of the loops that drive the node."""
+        """The `foreach` loops that drive the node and have not finished."""
         going, loops = self._state.iterations, self._graph.drivers[node_id]
         return [loop for loop in loops if loop.head in going and not going[loop.head].done]
 

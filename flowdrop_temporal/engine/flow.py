@@ -7,8 +7,9 @@ is left. So rounds never overlap, and the graph never gives a node two jobs at o
 also waits for a node that has its item but not yet a value from outside, or that node would miss
 the item.
 
-Any other loop goes round only if a loopback asks for it. A `foreach` needs no asking: a round that
-does not come back just leaves no result. An edge into `break` takes away the items that are left.
+A `foreach` goes on to its next item even if a round does not reach `loop_back`: that round just
+leaves no result. An edge into `break` takes away the items that are left. Any other loop begins
+another round only if a loopback asks for one.
 """
 
 from collections.abc import Iterator
@@ -32,27 +33,32 @@ MAX_EARLIER_BYTES = 250_000
 
 
 class Flow:
+    """Decides which nodes are ready when a job ends, and which inputs their jobs get."""
+
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
         self._values = EdgeValues(topology, state)
         self._rounds = Rounds(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
+        # The nodes that have a job now, as a bit mask. Calls do not count.
         self._live = sum(topology.bit[job.node] for job in state.jobs.values() if not job.parent)
         self._reachability: Reachability | None = None
         for loop in topology.plan.loops:
             state.rounds.setdefault(loop.head, Round())
 
     def roots(self) -> list[Ready]:
+        """The nodes that no edge leads to, with which a run begins."""
         incoming = self._graph.incoming
         return [self._claim(Ready(node_id)) for node_id in incoming if not incoming[node_id]]
 
     def stamp(self, node_id: NodeId) -> dict[NodeId, int]:
+        """The current round of each loop that holds the node (SG-17)."""
         return {
             loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node_id]
         }
 
     def inputs(self, job: Job) -> PortValues:
-        """Launch data, beneath what edges deliver (DATA-6). The latest source wins (DATA-2)."""
+        """The job's inputs. Edges beat launch data (DATA-6), and the latest edge wins (DATA-2)."""
         offers = []
         for edge in self._graph.incoming[job.node]:
             source = self._values.source(edge)
@@ -66,7 +72,8 @@ class Flow:
             delivered |= offer
         inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
         if job.reentry is not None and job.node in self._state.iterations:
-            inputs.pop("items", None)  # or each round's record would hold them all
+            # Otherwise the record of each round would hold the whole list.
+            inputs.pop("items", None)
             inputs.pop(NO_RESULT, None)
         return inputs
 
@@ -84,22 +91,22 @@ class Flow:
         return {port: value for port, value in outputs.items() if port not in hidden}
 
     def after(self, job: Job) -> list[Ready]:
-        """Take in the end of a job, and say what is ready because of it."""
+        """Record the end of a job, and return the nodes that are ready because of it."""
         state = self._state
         self._live, self._reachability = self._live & ~self._graph.bit[job.node], None
         reached: dict[NodeId, None] = {}  # SG-6: once each, however many edges lead there
         if job.status == "skipped" and not (job.node in state.latest or job.node in state.skipped):
             state.skipped.append(job.node)
         if job.outputs is not None:
-            execution = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
-            self._record(execution)
+            result = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
+            self._record(result)
             for edge in self._graph.outgoing[job.node]:
                 if not self._values.source(edge):
                     continue
                 if edge.target_port != LOOP_BACK:
                     reached[edge.target] = None
                 elif not edge.breaks:
-                    self._ask_for_a_round(edge, execution)
+                    self._ask_for_a_round(edge, result)
                 else:
                     self._rounds.leave(edge)
         if state.ending:
@@ -112,7 +119,8 @@ class Flow:
             for node_id in candidates
             if not values.has_had_its_job(node_id)
         }
-        # These first, and then upstream first: a node waits for what the others' jobs may bring.
+        # Nodes that lack nothing get their jobs first. The others are then considered upstream
+        # first, since a job that starts there can make a later node wait.
         ready = [self._claim(Ready(node_id)) for node_id in lacks if not lacks[node_id]]
         for node_id, lacking in lacks.items():
             if lacking and (found := self._consider(node_id, lacking)):
@@ -120,6 +128,7 @@ class Flow:
         return ready + list(self._next_rounds())
 
     def _claim(self, ready: Ready) -> Ready:
+        """Note that the node is getting a job."""
         if ready.reentry is None and self._rounds.would_lose_items(ready.node):
             message = "it got a new list before its last item, as its loop overlaps another"
             ready = Ready(ready.node, error=Failed(message, "loops_overlap", escaped=True))
@@ -131,26 +140,27 @@ class Flow:
         if (foreach := self._state.iterations.pop(node_id, None)) and not foreach.done:
             self._state.warn(iteration.stopped_early(node_id))
 
-    def _record(self, execution: NodeResult) -> None:
+    def _record(self, result: NodeResult) -> None:
         state = self._state
-        if execution.failed:  # what a `foreach` had left belongs to an earlier round
-            self._drop_items(execution.node)
-        previous = state.latest.get(execution.node)
-        if not previous and execution.node in state.skipped:  # but only in earlier rounds
-            state.skipped.remove(execution.node)
+        if result.failed:  # the items that a failed `foreach` had left belong to an earlier round
+            self._drop_items(result.node)
+        previous = state.latest.get(result.node)
+        # The node was skipped only in earlier rounds, so the run does not list it as skipped.
+        if not previous and result.node in state.skipped:
+            state.skipped.remove(result.node)
         if previous and state.earlier is not None:
             state.earlier.append(previous)
             state.earlier_bytes += len(dumps(previous))
             if state.earlier_bytes > MAX_EARLIER_BYTES:
                 state.earlier = None
-        state.latest[execution.node] = execution
+        state.latest[result.node] = result
 
     # Readiness.
 
     def _consider(self, node_id: NodeId, lacking: Ports) -> Ready | None:
-        """A node that lacks fresh values waits for them, makes do with old ones, or cannot run."""
+        """Decide whether a node without fresh values waits, uses old ones, or does not run."""
         state, values = self._state, self._values
-        if any(self._ahead().waits_in(node_id, lacking)):
+        if any(self._reachable().waits_in(node_id, lacking)):
             state.held.append(node_id)
             return None
         unfilled = lacking.values()
@@ -158,7 +168,8 @@ class Flow:
             [k for k in edges if k.source_port != ERROR and values.source(k)] for edges in unfilled
         ]
         if TRIGGER in lacking or not all(old):
-            return None  # a source has yet to run, or never will: its end brings us back here
+            # A source has yet to run, or never will. If it runs, the node is considered again.
+            return None
         if any(self._live & self._graph.upstream[k.source] for edges in unfilled for k in edges):
             state.held.append(node_id)
             return None
@@ -168,14 +179,15 @@ class Flow:
         return Ready(node_id)
 
     def _starved(self, node_id: NodeId, edges: list[PlanEdge]) -> Ready | None:
-        """SG-20: it fails if nothing can fill the port in this round any more."""
+        """Fail the node if nothing can fill its port in this round any more (SG-20)."""
         graph, state, edge = self._graph, self._state, edges[0]
         loop = graph.shared_loop(edge.source, node_id)
         assert loop
-        if self._ahead().may_fill(edges, loop):
+        if self._reachable().may_fill(edges, loop):
             state.held.append(node_id)
             return None
-        was_entered = any(map(self._values.has_had_its_job, loop.body))  # in this outer round
+        # Whether any of the loop's nodes has run in the current round of the outer loops.
+        was_entered = any(map(self._values.has_had_its_job, loop.body))
         if (
             not was_entered
             or (Change.EVERY_ITEM in state.changes and self._values.is_of_an_earlier_item(edge))
@@ -203,9 +215,9 @@ class Flow:
         return Ready(node_id, error=Failed(message, "port_unsatisfiable"))
 
     def _waits_in(self, node_id: NodeId) -> Iterator[Loop]:
-        return self._ahead().waits_in(node_id, self._values.lacking(node_id))
+        return self._reachable().waits_in(node_id, self._values.lacking(node_id))
 
-    def _ahead(self) -> Reachability:
+    def _reachable(self) -> Reachability:
         self._reachability = self._reachability or Reachability(
             self._graph, self._state, self._live
         )
@@ -213,8 +225,8 @@ class Flow:
 
     # Rounds.
 
-    def _ask_for_a_round(self, edge: PlanEdge, execution: NodeResult) -> None:
-        value = routing.delivery(edge, self._graph.nodes[edge.source], execution)
+    def _ask_for_a_round(self, edge: PlanEdge, result: NodeResult) -> None:
+        value = routing.delivery(edge, self._graph.nodes[edge.source], result)
         reentries = self._state.rounds[self._graph.loops[edge.target][-1].head].reentries
         if value and reentries.get(edge.target) and edge.target in self._state.iterations:
             self._state.warn(_overwritten(edge.target, LOOP_BACK))
@@ -222,12 +234,16 @@ class Flow:
 
     def _next_rounds(self) -> Iterator[Ready]:
         yield from self._grant_rounds()
-        if self._state.held and not self._live:  # as when two loops wait for each other's end
+        # Nothing runs, so the nodes wait in vain, as when two loops wait for each other's end.
+        if self._state.held and not self._live:
             self._state.held.clear()
             yield from self._grant_rounds()
 
     def _grant_rounds(self) -> Iterator[Ready]:
-        """Inner and later loops go first, which keeps the loops that drive them waiting."""
+        """Begin the rounds that are due.
+
+        Inner and later loops go first, so that the loops that drive them go on waiting.
+        """
         graph, state = self._graph, self._state
         for loop in reversed(graph.plan.loops):
             current = state.rounds[loop.head]
@@ -241,9 +257,8 @@ class Flow:
                 continue
             asked, current.reentries, self._reachability = current.reentries, {}, None
             if not asked and self._rounds.ran_no_node(loop):
-                for (
-                    node_id
-                ) in unasked:  # no later round would run one either, and there may be many
+                # No later round would run a node either, so skip the items, which may be many.
+                for node_id in unasked:
                     state.iterations[node_id].remaining.clear()
             asked |= {node_id: {NO_RESULT: True} for node_id in unasked}
             reentries = (

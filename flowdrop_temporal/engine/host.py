@@ -1,7 +1,7 @@
-"""What the run loop needs of the world around it.
+"""What the run loop needs from its surroundings.
 
-In production that is the run's Temporal workflow. In the simulation it is a world in which things
-happen in a random order.
+In production the host is the run's Temporal workflow. In the simulation it is a world in which
+things happen in a random order.
 """
 
 from collections.abc import Callable, Coroutine
@@ -17,7 +17,8 @@ from flowdrop_temporal.jobs.waits.base import TeamActivities
 class Partners(Protocol):
     """The other workflows of a run: those of its interrupts, and its sub-workflows.
 
-    `when_gone` is called if such a workflow is seen to have ended, with or without a last word.
+    `when_gone` is called if such a workflow is seen to have ended, whether or not it reported.
+    The methods that send a signal return False if the workflow is gone.
     """
 
     async def create_interrupt(
@@ -43,6 +44,8 @@ class Partners(Protocol):
 
 
 class Host(TeamActivities, Protocol):
+    """Runs the run loop's tasks and timers, and continues the run as new."""
+
     @property
     def partners(self) -> Partners: ...
 
@@ -56,10 +59,10 @@ class Host(TeamActivities, Protocol):
     ) -> None: ...
 
     async def next_turn(self, is_there_news: Callable[[], object]) -> None:
-        """Put the loop to sleep until there is news."""
+        """Suspend the loop until `is_there_news` is true."""
 
     async def publish(self) -> None:
-        """Let the outside know what the engine has announced since the last call."""
+        """Publish the events that the engine has announced since the last call."""
 
     def cancel_request(self) -> Signal | None:
         """Temporal's own request to cancel the run, if one has come."""
@@ -67,7 +70,7 @@ class Host(TeamActivities, Protocol):
     def should_continue_as_new(self) -> bool: ...
 
     def continue_as_new(self) -> None:
-        """This returns only if the state is too large to be carried over."""
+        """Continue the run as new. This returns only if the state is too large to carry over."""
 
     # Running jobs.
 
@@ -82,6 +85,7 @@ class Host(TeamActivities, Protocol):
     async def call_out(self, task: Task) -> Outcome: ...
 
     def task_returned(self, job_id: JobId) -> None:
-        """The task's inputs and its outcome are in the history now."""
+        """Note that the task's inputs and its outcome are in the history now."""
 
-    def release_room(self, job_id: JobId) -> None: ...
+    def release_room(self, job_id: JobId) -> None:
+        """Free the room that `reserve_room` kept for the job."""

@@ -1,7 +1,7 @@
 """A job's wait, from its opening to its verdict (INT-1, INT-3, INT-18, INT-20).
 
-A verdict can come in any phase. It is announced once the interrupt has been, and it moves the
-job on once the job has done its part.
+A verdict can come in any phase. The engine announces the verdict only after it has announced the
+interrupt, and applies it only once the job is no longer in flight.
 """
 
 from flowdrop_temporal.core.ids import InterruptId, RunId
@@ -15,26 +15,28 @@ from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 
 
 class Interrupts:
+    """Takes each interrupt through its phases, and applies its verdict to its job."""
+
     def __init__(self, journal: Journal, jobs: Jobs) -> None:
         self._journal, self._state, self._jobs = journal, journal.state, jobs
 
     def opened(self, interrupt: Interrupt) -> None:
-        """The interrupt exists and can be answered."""
+        """Announce that the interrupt exists and can be answered."""
         self._journal.announce_interrupt("created", interrupt, **interrupt.waiting.announced())
         interrupt.phase = "calling"
         if interrupt.verdict:
             self._journal.announce_interrupt(interrupt.verdict.status, interrupt)
 
     def called(self, interrupt: Interrupt, failure: Failed | None = None) -> None:
-        """The job has done its part. After a `failure`, the interrupt has been closed."""
+        """Let the job begin to wait. With a `failure`, the interrupt has been closed already."""
         interrupt.phase = "waiting"
         if interrupt.verdict:
-            self._conclude(interrupt, interrupt.verdict, failure)
+            self._apply_verdict(interrupt, interrupt.verdict, failure)
         else:
             self._jobs.move(self._state.jobs[interrupt.job_id], "interrupted")
 
     def closed(self, verdict: Verdict) -> None:
-        """Take the first verdict on an interrupt, in whatever phase, and no other."""
+        """Take the first verdict on an interrupt, in whatever phase, and ignore later ones."""
         interrupt = self._state.interrupts.get(verdict.interrupt_id)
         if not interrupt or interrupt.verdict:
             return
@@ -43,18 +45,18 @@ class Interrupts:
         if interrupt.phase != "opening":
             self._journal.announce_interrupt(verdict.status, interrupt)
         if interrupt.phase == "waiting":
-            self._conclude(interrupt, verdict, None)
+            self._apply_verdict(interrupt, verdict, None)
 
     def track(self, run_id: RunId) -> None:
-        """A child of `job_async` is about to start. Its report is kept for a later job."""
+        """Note a child of `job_async` before it starts, to keep its report for a later job."""
         self._state.tracked[run_id] = None
 
     def passed_on(self, interrupt: Interrupt, action: SignalKind) -> None:
-        """The interrupt's sub-workflow is being sent this signal."""
+        """Note that the interrupt's sub-workflow is being sent this signal."""
         interrupt.forwarded = action
 
     def reported(self, report: ChildReport) -> None:
-        """A sub-workflow has ended."""
+        """Take the report of a sub-workflow that has ended."""
         run_id = report.run_id
         if run_id in self._state.tracked and self._state.tracked[run_id] is None:
             self._state.tracked[run_id] = report
@@ -74,14 +76,16 @@ class Interrupts:
                 self._journal.announce_interrupt("extended", interrupt)
 
     def close_holds(self, status: InterruptStatus, by: str | None = None) -> bool:
-        """False if no job is held."""
+        """Give every hold this verdict. Return False if no job is held."""
         waits = self._state.interrupts.items()
         held = [id for id, each in waits if each.waiting.answered_by == "retry"]
         for id in held:
             self.closed(Verdict(id, status, self._journal.now(), by=by))
         return bool(held)
 
-    def _conclude(self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None) -> None:
+    def _apply_verdict(
+        self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None
+    ) -> None:
         del self._state.interrupts[interrupt.id]
         job, waiting = self._state.jobs[interrupt.job_id], interrupt.waiting
         job.interrupt_id = None
@@ -96,7 +100,9 @@ class Interrupts:
         elif failure and verdict.status == "cancelled":
             self._jobs.fail(job, failure)  # INT-20.3
         else:
-            if not self._state.ending:  # or closing a stopped run's interrupts would cancel it
+            # A run that is ending closes its interrupts itself, and that must not count as a
+            # cancel.
+            if not self._state.ending:
                 reason = f"the interrupt of {job.node} is {verdict.status}"  # INT-18
                 self._journal.end(Ending("cancelled", {"signal_id": None, "reason": reason}))
             self._jobs.close(job, "cancelled")

@@ -1,4 +1,7 @@
-"""The rounds of a `foreach` (SG-4, SG-5). Its items stay here, so a round costs no copy of them."""
+"""The rounds of a `foreach` (SG-4, SG-5).
+
+The items stay in the run's state, so that no round has to send the whole list to a node.
+"""
 
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import Json, PortValues
@@ -29,7 +32,11 @@ def next_round(iteration: Iteration) -> PortValues:
 
 
 def port_is_open(port: str, *, active: bool, leaves_loop: bool) -> bool:
-    """The body sees each item and not the completion. What follows the loop sees the reverse."""
+    """Whether a port of a `foreach` delivers in this round.
+
+    The body gets each item but not the completion. The nodes after the loop get only the
+    completion.
+    """
     if port == "loop_active":
         return True
     if port == "collected_results" or (port == "trigger" and leaves_loop):

@@ -19,6 +19,8 @@ SKIP_REASON = "branch_not_active"
 
 
 class Jobs:
+    """Creates and starts jobs, and acts on their outcomes."""
+
     def __init__(self, topology: Topology, journal: Journal) -> None:
         self._topology, self._journal, self._state = topology, journal, journal.state
         self._flow = Flow(topology, journal.state)
@@ -27,7 +29,7 @@ class Jobs:
     def upcoming(self) -> Job | None:
         """The job that may start now. Jobs start in the order in which they became ready.
 
-        Nothing overtakes a pure job, which is quick, so pure work is the same in every run.
+        No job starts while a pure one runs, which is brief. So pure work has one order in all runs.
         """
         state, nodes = self._state, self._topology.nodes
         if state.signal or state.ending or not state.queue:  # INT-5
@@ -43,7 +45,7 @@ class Jobs:
         return job
 
     def next_task(self) -> Task | None:
-        """Start the upcoming job. Those that need no node to run are finished on the way."""
+        """Start the upcoming job. Jobs whose node need not run are finished on the way."""
         while job := self.upcoming():
             node = self._topology.nodes[job.node]
             self.move(job, "running")
@@ -105,7 +107,7 @@ class Jobs:
         return None
 
     def release(self, job_id: JobId) -> None:
-        """A retry has backed off for long enough."""
+        """Queue a job whose retry has backed off for long enough."""
         self._journal.revise()
         self._state.jobs[job_id].not_before = None
         self._state.queue.append(job_id)
@@ -114,9 +116,9 @@ class Jobs:
         self._create(self._flow.roots())
 
     def sweep(self, ending: Ending) -> None:
-        """The run is over. Close the jobs that are left, and skip the nodes that never had one."""
+        """At the run's end, close the jobs that are left, and skip the nodes that never had one."""
         state = self._state
-        if ending.stopped:  # ERR-5: what it abandons leaves no record
+        if ending.stopped:  # ERR-5: the jobs that a stop abandons leave no record
             state.jobs.clear()
             state.queue.clear()
         else:
@@ -174,11 +176,12 @@ class Jobs:
         self.close(job, "completed")
 
     def fail(self, job: Job, failure: Failed) -> None:
+        """Retry the job, hold it, follow its error edge or fail the run, whichever applies."""
         node = self._topology.nodes[job.node]
         tries = job.attempt - job.forgiven
         if failure.retryable and tries <= node.max_retries and not self._state.ending:
             self._journal.announce_job("retrying", job, code=failure.code)
-            doublings = min(tries - 1, 64)  # or it would overflow a float in the end
+            doublings = min(tries - 1, 64)  # a larger power would overflow a float
             if backoff := max(node.retry_backoff * 2**doublings, failure.retry_after or 0):
                 job.not_before = self._journal.now() + min(backoff, MAX_BACKOFF)
             job.attempt, job.answered = job.attempt + 1, None
@@ -207,7 +210,7 @@ class Jobs:
         self.close(job, "failed", code=failure.code, message=failure.message, routed=job.routed)
 
     def _hold(self, job: Job, error: JobError) -> None:
-        """The job waits for `retry`, on an interrupt that the engine opens and closes itself."""
+        """Make the job wait for `retry`, on an interrupt that the engine opens and closes."""
         id = InterruptId(f"hold-{job.id}-{job.attempt}")
         waiting = HoldWait(id=id, message=error["message"], context={"error": error})
         job.interrupt_id, job.forgiven, job.attempt = id, job.attempt, job.attempt + 1
@@ -217,6 +220,7 @@ class Jobs:
         self.move(job, "interrupted")
 
     def close(self, job: Job, status: JobStatus, **data: Json) -> None:
+        """End the job, and queue the jobs that are ready because of that."""
         self.move(job, status)
         job.finished = self._journal.now()
         job.consent = job.answered = job.reentry = None

@@ -8,20 +8,22 @@ from flowdrop_temporal.engine.state import Ending, Interrupt, Job, JournalEntry,
 
 
 class Journal:
+    """Numbers a run's events, and counts the changes to its state."""
+
     def __init__(self, state: State, now: Callable[[], float]) -> None:
         self.state, self.now = state, now
         self.revision = 0
         self.entries: list[JournalEntry] = []
 
     def revise(self) -> None:
-        """Note a change to the state. One that is announced needs no such note."""
+        """Note a change to the state. Announcing an event does this too."""
         self.revision += 1
 
     def announce(self, type: str, **data: Json) -> None:
         self._append(type, data)
 
     def announce_job(self, event: str, job: Job, **data: Json) -> None:
-        """The event that ends a job carries its record."""
+        """Add an event about a job. The event that ends a job carries the job's record."""
         record = job if job.finished is not None else None
         ids: dict[str, Json] = {"node_id": job.node, "job_id": job.id}
         if job.parent:
@@ -29,7 +31,7 @@ class Journal:
         self._append(f"job.{event}", ids | data, job=record)
 
     def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:
-        """So does the event of an interrupt's verdict."""
+        """Add an event about an interrupt. The event of its verdict carries its record."""
         is_verdict = interrupt.verdict and interrupt.verdict.status == event
         record = dataclasses.replace(interrupt, phase="waiting") if is_verdict else None
         ids = {"interrupt_id": interrupt.id, "node_id": interrupt.node}
@@ -47,7 +49,7 @@ class Journal:
         self.entries.append(JournalEntry(self.state.seq, type, self.now(), data, job, interrupt))
 
     def end(self, ending: Ending) -> None:
-        """The first cause to end a run stands, except that a node's stop yields to any other."""
+        """Begin to end the run. The first cause wins, except that any other replaces a stop."""
         if not self.state.ending or (self.state.ending.stopped and not ending.stopped):
             self.state.ending = ending
             self.revise()

@@ -1,4 +1,4 @@
-"""The engine as its callers see it, and the run itself: its signals, its rests and its end."""
+"""The engine as its callers see it, and the run's own status: its signals, pauses and end."""
 
 from collections.abc import Callable
 
@@ -14,13 +14,15 @@ REMEMBERED_SIGNALS = 200
 
 
 class Engine:
+    """Makes all decisions of one run. The package's docstring lists what to tell it and ask it."""
+
     def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
         self.topology, self.state, self.now = topology, state, now
         self._journal = journal = Journal(state, now)
         self._jobs = jobs = Jobs(topology, journal)
         self._interrupts = interrupts = Interrupts(journal, jobs)
 
-        self.journal = journal.entries  # since this engine was made
+        self.journal = journal.entries  # the events since this engine was made
         self.end = journal.end
 
         self.running = jobs.running
@@ -43,17 +45,20 @@ class Engine:
 
     @property
     def revision(self) -> int:
-        """Grows with every change to the state."""
+        """A number that grows with every change to the state."""
         return self._journal.revision
 
     def next_task(self) -> Task | None:
-        """Start the upcoming job. A run that was at rest resumes first."""
+        """Start the upcoming job. A run that was paused or interrupted resumes first."""
         if self.state.standing != "running" and self.upcoming():
-            self._stand("running")
+            self._set_status("running")
         return self._jobs.next_task()
 
     def request(self, signal: Signal) -> Refusal | None:
-        """Judge a signal, once. An accepted one stays pending, and `next_task` sees it (INT-5)."""
+        """Accept or refuse a signal. A repeat of the signal gets the same answer.
+
+        An accepted cancel or pause stays pending, and `next_task` sees it (INT-5).
+        """
         state = self.state
         if signal.id in state.judged:
             return state.judged[signal.id]
@@ -76,7 +81,7 @@ class Engine:
         return refusal
 
     def settle(self) -> None:
-        """With no job in flight, the run rests on a pause or an interrupt, or it ends (ORC-11)."""
+        """Update the run's status. With no job in flight, it may pause, wait or end (ORC-11)."""
         state = self.state
         if state.finished is not None:
             return
@@ -85,26 +90,26 @@ class Engine:
             if not self.running and not state.interrupts:
                 self._finish(state.ending)
         elif not (state.jobs or state.signal):
-            self._stand("running")
+            self._set_status("running")
             self._finish(Ending("completed"))
         elif self.running:
-            self._stand("running")
+            self._set_status("running")
         elif state.signal:
-            self._stand("paused")
+            self._set_status("paused")
         else:
             is_stuck = all(job.interrupt_id or job.awaits_calls for job in state.jobs.values())
-            self._stand("interrupted" if is_stuck else "running")
+            self._set_status("interrupted" if is_stuck else "running")
 
-    def _stand(self, standing: OpenStatus) -> None:
+    def _set_status(self, status: OpenStatus) -> None:
         state = self.state
-        for event in ANNOUNCEMENTS.get((state.standing, standing), ()):
+        for event in ANNOUNCEMENTS.get((state.standing, status), ()):
             if event == "run.paused" and state.signal:
                 self._journal.announce(event, signal_id=state.signal.id, reason=state.signal.reason)
             elif event == "run.interrupted":
                 self._journal.announce(event, interrupt_id=next(iter(state.interrupts)))
             else:
                 self._journal.announce(event)
-        state.standing = standing
+        state.standing = status
 
     def _finish(self, ending: Ending) -> None:
         state = self.state

@@ -7,7 +7,7 @@ from flowdrop_temporal.graph.plan import FOREACH, Loop, Plan
 
 
 def for_every_item(plan: Plan) -> Plan:
-    """Each `foreach` gets a loop. A branch that validation now refuses still leaves that loop."""
+    """Give each `foreach` a loop. A branch that validation now refuses still leaves that loop."""
     heads = [node.id for node in plan.nodes if node.executor == FOREACH]
     closed = {edge.target for edge in plan.edges if edge.target_port == "loop_back"}
     loops = [*plan.loops, *(Loop(head, [head]) for head in heads if head not in closed)]
@@ -24,6 +24,6 @@ def for_every_item(plan: Plan) -> Plan:
 
 
 def with_default_budgets(plan: Plan) -> Plan:
-    """Such a plan does not say who chose a budget, so one of 100 rounds counts as the default."""
+    """An older plan does not say who chose a budget, so one of 100 rounds counts as the default."""
     loops = [replace(loop, is_default_budget=loop.max_rounds == 100) for loop in plan.loops]
     return replace(plan, loops=loops)

@@ -18,6 +18,8 @@ from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 
 
 class OpenInterrupt:
+    """The engine's implementation of `OpenWait`, for one interrupt."""
+
     def __init__(
         self, interrupt: Interrupt, engine: Engine, host: Host, children: Children
     ) -> None:

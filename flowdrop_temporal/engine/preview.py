@@ -1,8 +1,8 @@
-"""A copy of a run that is carried forward over pure jobs, away from the run itself.
+"""A copy of a run that a burst carries forward over pure jobs, inside one activity.
 
-The copy's outcomes are then told to the real engine, which makes the same decisions. So a copy
-needs only what decisions and the next few tasks depend on. Bulky values stay behind, and the
-copy stops short of any task that would need one.
+The real engine is then given the copy's outcomes, and makes the same decisions. So a copy needs
+only what decisions and the next few tasks depend on. Bulky values are left out, and the copy stops
+before any task that would need one.
 """
 
 import dataclasses
@@ -17,8 +17,10 @@ from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 
 LEFT_BEHIND = {"flowdrop.left_behind": True}
+"""What the copy holds in place of a bulky value."""
+
 BULKY_BYTES = 20_000
-MEMBER_BYTES = 10  # a guess, for each member of a list or an object
+MEMBER_BYTES = 10  # a guess at the size of each member of a list or an object
 ITEMS_AHEAD, BYTES_AHEAD = 1000, 100_000  # how much of a `foreach`'s list goes along
 
 
@@ -27,7 +29,7 @@ def is_burstable(node: PlanNode) -> bool:
 
 
 def can_begin_a_burst(task: Task) -> bool:
-    """Checking a call's address is pure, and so is passing on its answer. The call is not."""
+    """Whether the task is pure. A call-and-wait is pure before and after its call."""
     node = task.node
     return is_burstable(node) or (node.pure_around_call and not node.task_queue)
 
@@ -41,7 +43,7 @@ def has_pure_work_after(engine: Engine, task: Task) -> bool:
 
 
 def light_copy(engine: Engine) -> State:
-    """Shares its parts with the real state, so it is for sending and not for changing."""
+    """The state without its bulky values. It shares parts with the real one, so only send it."""
     state, nodes = engine.state, engine.topology.plan.nodes
     latest = {
         node_id: dataclasses.replace(each, outputs=_light(each.outputs))
@@ -66,6 +68,8 @@ def light_copy(engine: Engine) -> State:
 
 
 class Preview:
+    """Runs an engine on a light copy of the state, to find a burst's next task."""
+
     def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
         self._engine = Engine(topology, state, now)
         self._partial = [
@@ -77,10 +81,10 @@ class Preview:
         engine = self._engine
         engine.finish(task.job_id, outcome)
         if task.job_id in engine.state.jobs:
-            return None  # it waits or is retried, and the run itself has to see to that
+            return None  # the job waits or is retried, which only the real run can do
         if not (following := engine.next_task()):
             return None
-        # A `foreach` may have gone round on the way, and collected what it was given.
+        # A `foreach` may have begun a round on the way, and collected a value that was left out.
         ended = [entry.job for entry in engine.journal if entry.job]
         engine.journal.clear()
         values = [value for job in ended for value in job.inputs.values()]
@@ -106,7 +110,7 @@ def _is_bulky(value: Json) -> bool:
 
 
 def _room_after(value: Json, room: int) -> int:
-    """Negative if the value does not fit. This looks at no more of it than would."""
+    """The room that the value leaves, or a negative number as soon as it proves too large."""
     if isinstance(value, str):
         return room - len(value)
     if isinstance(value, list | dict):
@@ -119,6 +123,7 @@ def _room_after(value: Json, room: int) -> int:
 
 
 def _window(each: Iteration) -> Iteration:
+    """The iteration with only the next items, as many as a copy takes along."""
     ahead = each.remaining[-ITEMS_AHEAD:]
     while _room_after(ahead, BYTES_AHEAD) < 0:
         ahead = ahead[len(ahead) // 2 + 1 :]
@@ -127,5 +132,5 @@ def _window(each: Iteration) -> Iteration:
 
 
 def _is_partial(each: Iteration) -> bool:
-    """The item in hand is in neither list."""
+    """Whether the copy lacks items or results. The current item is in neither list."""
     return len(each.remaining) + 1 + len(each.collected) < each.total

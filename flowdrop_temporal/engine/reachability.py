@@ -1,4 +1,4 @@
-"""What may yet run, as a run stands at one moment."""
+"""Looks ahead from a run's current state, so that a node waits only for values that can come."""
 
 from collections.abc import Iterator
 
@@ -10,15 +10,19 @@ from flowdrop_temporal.graph.plan import Loop, PlanEdge
 
 
 class Reachability:
-    """It holds until `live`, the nodes that have a job, changes, or a loop goes round."""
+    """Which nodes can still run.
+
+    Build a new one when a job is created or ends, or a loop begins a round. `live` is the bit mask
+    of the nodes that have a job.
+    """
 
     def __init__(self, topology: Topology, state: State, live: int) -> None:
         self._graph, self._state, self._live = topology, state, live
         self._values = EdgeValues(topology, state)
-        self._turning: dict[NodeId, int] = {}
+        self._repeating: dict[NodeId, int] = {}
 
     def waits_in(self, node_id: NodeId, lacking: Ports) -> Iterator[Loop]:
-        """Each loop whose round has fed the node, while all else that it needs is on its way."""
+        """Each loop whose current round has fed the node, while its other values can still come."""
         graph, values = self._graph, self._values
         for loop in graph.loops[node_id] + values.foreaches_under_way(node_id):
             inside = (edge for edge in graph.incoming[node_id] if graph.drives(loop, edge.source))
@@ -31,26 +35,27 @@ class Reachability:
                 yield loop
 
     def may_fill(self, edges: list[PlanEdge], waiting: Loop) -> bool:
-        """Whether one of their sources may run while the loop `waiting` stands still."""
-        return any(self._is_coming(edge.source, waiting) for edge in edges)
+        """Whether a source of these edges may run before the loop `waiting` begins a round."""
+        return any(self._may_run(edge.source, waiting) for edge in edges)
 
-    def _is_coming(self, node_id: NodeId, waiting: Loop) -> bool:
+    def _may_run(self, node_id: NodeId, waiting: Loop) -> bool:
         graph = self._graph
         jobs = (
             graph.bit[node_id] if self._values.has_had_its_job(node_id) else graph.upstream[node_id]
         )
-        return bool(self._live & jobs or self._heads_that_turn(waiting) & graph.upstream[node_id])
+        return bool(self._live & jobs or self._repeating_heads(waiting) & graph.upstream[node_id])
 
-    def _heads_that_turn(self, waiting: Loop) -> int:
-        if waiting.head not in self._turning:
+    def _repeating_heads(self, waiting: Loop) -> int:
+        """The heads of the loops that may begin a round while `waiting` does not."""
+        if waiting.head not in self._repeating:
             graph, rounds = self._graph, self._state.rounds
             loops = [k for k in graph.plan.loops if not graph.drives(k, waiting.head)]
             heads = [k.head for k in loops]
             asked = (k for k in loops if rounds[k.head].reentries or self._values.unfinished(k))
-            turning = sum(graph.bit[k.head] for k in asked)
-            while more := ~turning & sum(
-                graph.bit[head] for head in heads if (self._live | turning) & graph.feeders[head]
+            repeating = sum(graph.bit[k.head] for k in asked)
+            while more := ~repeating & sum(
+                graph.bit[head] for head in heads if (self._live | repeating) & graph.feeders[head]
             ):
-                turning |= more
-            self._turning[waiting.head] = turning
-        return self._turning[waiting.head]
+                repeating |= more
+            self._repeating[waiting.head] = repeating
+        return self._repeating[waiting.head]

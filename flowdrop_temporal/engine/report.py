@@ -29,7 +29,7 @@ ResultStatus: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class RunResult:
-    """A run's answer as it stands. `results` holds each job's outputs, under its SG-8 key."""
+    """A run's result so far. `results` holds each job's outputs, under its SG-8 key."""
 
     execution_id: str
     status: ResultStatus
@@ -60,20 +60,24 @@ def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
     if "max_iterations" in metadata:  # SG-14
         return RunResult(run_id, "max_iterations_exceeded", metadata=metadata)
 
-    executions = sorted([*(state.earlier or ()), *state.latest.values()], key=lambda e: e.order)
-    produced = {node_id: execution.outputs for node_id, execution in state.latest.items()}
+    node_results = sorted([*(state.earlier or ()), *state.latest.values()], key=lambda e: e.order)
+    produced = {node_id: each.outputs for node_id, each in state.latest.items()}
     for node_id, foreach in state.iterations.items():
         if not foreach.done and node_id in produced:
             produced[node_id] = {
                 k: v for k, v in produced[node_id].items() if k != "collected_results"
             }
     outputs = collect_outputs(plan.outputs, produced) if status != "cancelled" else {}  # ORC-15
-    results = {execution.key: execution.outputs for execution in executions}
+    results = {each.key: each.outputs for each in node_results}
     return RunResult(run_id, status, outputs, state.replies, results, metadata)
 
 
 def to_parent(ended: RunResult, limit: int, *, tells_cause: bool = False) -> ChildReport:
-    """A parent of the first release would take the cause for one of the child's outputs."""
+    """The report that a run which has ended sends to its parent.
+
+    `tells_cause` adds `CANCELLED_BELOW`. It is off for a parent of the first release, which would
+    take that key for one of the child's outputs.
+    """
     status = ended.status if ended.status in ("completed", "cancelled") else "failed"
     error = ended.metadata.get("error", {}).get(
         "message", ended.status if status == "failed" else None

@@ -22,6 +22,8 @@ class Ready:
 
 
 class Rounds:
+    """Begins and ends the rounds of loops, within their budgets."""
+
     def __init__(self, topology: Topology, state: State) -> None:
         self._graph, self._state = topology, state
         self._values = EdgeValues(topology, state)
@@ -53,7 +55,7 @@ class Rounds:
         state.rounds[loop.head].number = number
 
     def leave(self, edge: PlanEdge) -> None:
-        """An edge into `break` also ends each inner `foreach` that it comes out of."""
+        """Drop the items left to the `foreach` of this `break`, and to each inner one it leaves."""
         going, left = self._state.iterations, self._graph.loops[edge.target][-1]
         around = (loop.head for loop in self._values.foreaches_under_way(edge.source))
         inner = (head for head in around if head != left.head and head in left.body)
@@ -62,7 +64,7 @@ class Rounds:
                 going[head].remaining.clear()
 
     def ran_no_node(self, loop: Loop) -> bool:
-        """In this round, besides the loop's own `foreach` heads."""
+        """Whether this round has run no node but the loop's own `foreach` heads."""
         graph, state = self._graph, self._state
         return not any(
             order > state.rounds[loop.head].began
@@ -72,7 +74,10 @@ class Rounds:
         )
 
     def would_restart_a_foreach(self, loop: Loop) -> bool:
-        """One in a merged loop may have items left, and wait for jobs beyond `loop`'s reach."""
+        """Whether a round of `loop` would start a `foreach` over that still has items.
+
+        A `foreach` in a merged loop can be waiting for jobs that `loop` does not drive.
+        """
         graph = self._graph
         others = (other for other in graph.plan.loops if not graph.drives(other, loop.head))
         return any(
@@ -80,7 +85,10 @@ class Rounds:
         )
 
     def would_lose_items(self, node_id: NodeId) -> bool:
-        """Merging (SG-18) can put the loop that feeds a `foreach` inside that one's own rounds."""
+        """Whether a new list would replace items that this `foreach` has yet to hand out.
+
+        That happens when merging (SG-18) puts the loop that feeds a `foreach` inside its rounds.
+        """
         foreach, loops = self._state.iterations.get(node_id), self._graph.loops[node_id]
         if not (foreach and loops) or foreach.done or Change.EVERY_ITEM not in self._state.changes:
             return False

@@ -1,4 +1,4 @@
-"""Which edges a node's latest execution follows, and what travels on them."""
+"""Which edges a node's latest result follows, and what travels on them."""
 
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.state import NodeResult
@@ -15,15 +15,15 @@ def branch_is_open(branches: list[str], outputs: PortValues, port: str) -> bool:
     return branch_key(port) in (branch_key(name) for name in names if isinstance(name, str))
 
 
-def is_followed(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> bool:
-    if execution.failed or edge.source_port == ERROR:  # ERR-10
-        return execution.failed and edge.source_port == ERROR
-    return branch_is_open(node.branches, execution.outputs, edge.source_port)
+def is_followed(edge: PlanEdge, node: PlanNode, result: NodeResult) -> bool:
+    if result.failed or edge.source_port == ERROR:  # ERR-10
+        return result.failed and edge.source_port == ERROR
+    return branch_is_open(node.branches, result.outputs, edge.source_port)
 
 
-def delivery(edge: PlanEdge, node: PlanNode, execution: NodeResult) -> PortValues:
+def delivery(edge: PlanEdge, node: PlanNode, result: NodeResult) -> PortValues:
     """The target's port and its value, or nothing. A `null` is a value (DATA-1)."""
-    outputs = execution.outputs
+    outputs = result.outputs
     if edge.target_port in ("", TRIGGER):  # DATA-3
         return {}
     if edge.source_port in outputs:

@@ -14,12 +14,14 @@ from flowdrop_temporal.jobs.waits import Wait
 
 
 class RunLoop:
+    """Drives one execution of a run: the engine decides, and the host acts."""
+
     def __init__(self, engine: Engine, host: Host) -> None:
         self._engine, self._host = engine, host
         self._children = Children(engine, host)
 
     async def run(self) -> None:
-        """Return once the run has ended."""
+        """Run jobs until the run has ended or continues as new."""
         engine, host = self._engine, self._host
         self._take_up_open_work()
         while True:
@@ -56,11 +58,11 @@ class RunLoop:
             await self._back_off(job)
 
     async def _run(self, task: Task) -> tuple[Task, Outcome]:
-        """Run a task, or a burst. Tell the engine all outcomes but the last, and return that."""
+        """Run a task or a burst. Give the engine each outcome but the last, which is returned."""
         engine = self._engine
         revision, outcomes = engine.revision, await self._host.run_task(task)
         # Any other news, such as a signal, may change what follows the first task. What a burst
-        # ran after that task had no effect, so it can be dropped.
+        # ran after that task was pure, so its outcomes can be dropped.
         if engine.revision != revision or self._host.cancel_request():
             return task, outcomes[0]
         for outcome in outcomes[:-1]:
@@ -77,7 +79,7 @@ class RunLoop:
             self._engine.release(job.id)
 
     def _take_up_open_work(self) -> None:
-        """After a continue-as-new, the state has waits and retries that nothing watches yet."""
+        """Watch the waits, children and retries that an earlier execution left open."""
         engine, host = self._engine, self._host
         for interrupt in engine.state.interrupts.values():
             wait = OpenInterrupt(interrupt, engine, host, self._children)
@@ -89,7 +91,7 @@ class RunLoop:
                 host.spawn(self._back_off(job))
 
     def _may_continue_as_new(self) -> bool:
-        """Only when nothing is in flight that the next execution would not hear back from."""
+        """A continue-as-new must wait for jobs and signals in flight, or would lose them."""
         state = self._engine.state
         if self._engine.running or self._children.signals_in_flight:
             return False

@@ -21,12 +21,12 @@ def merged(current: dict[str, Json], update: dict[str, Json]) -> dict[str, Json]
 
 
 def is_read_by(node: PlanNode) -> bool:
-    """Such jobs run one at a time, so that no update is lost."""
+    """Whether the node reads the shared state. Such jobs take turns, so no update is lost."""
     return any(port in node.ports for port in ("__state__", "__data__", "__messages__"))
 
 
 def internal_inputs(node: PlanNode, state: State, job: Job) -> PortValues:
-    """SG-2: a node gets those that it declares, and they are no part of its job's record."""
+    """The internal inputs that the node declares (SG-2). A job's record leaves them out."""
     wanted = [port for port in node.ports if port.startswith("__")]
     if not wanted:
         return {}

@@ -1,6 +1,6 @@
 """A run as plain data, and the moves that its statuses may make.
 
-This is carried across continue-as-new, under the rules of `stored`. Times are Unix seconds.
+`State` is carried across continue-as-new, under the rules of `core.stored`. Times are Unix seconds.
 `order` values come from one counter, `State.clock`, which ticks as jobs end and rounds begin.
 """
 
@@ -43,6 +43,8 @@ ANNOUNCEMENTS: dict[tuple[OpenStatus, OpenStatus], tuple[str, ...]] = {
     ("paused", "running"): ("run.resumed",),
     ("paused", "interrupted"): ("run.resumed", "run.interrupted"),
 }
+"""The events that announce a change of a run's status, by (the old status, the new one)."""
+
 
 REFUSALS: dict[tuple[SignalKind, SignalKind | None], Refusal] = {
     # (the request, the signal that is pending): INT-16. Any other pair is accepted.
@@ -58,6 +60,8 @@ REFUSALS: dict[tuple[SignalKind, SignalKind | None], Refusal] = {
 
 @dataclass(frozen=True)
 class Signal:
+    """A request to cancel, pause, resume or retry a run."""
+
     id: str
     action: SignalKind
     reason: str | None = None
@@ -83,8 +87,8 @@ class Job:
     reentry: PortValues | None = None  # what the loopback edge delivered, if one led here
     inputs: PortValues = field(default_factory=dict)
     attempt: int = 1
-    forgiven: int = 0  # attempts from before it was last held, which no longer count
-    not_before: float | None = None  # of a retry that backs off
+    forgiven: int = 0  # the attempts before the job's last hold, which no longer count
+    not_before: float | None = None  # when a retry that backs off may start
     consent: Answered | None = None
     answered: Answered | None = None
     interrupt_id: InterruptId | None = None
@@ -94,13 +98,13 @@ class Job:
     error: Failed | None = None
     routed: bool = False  # its failure took an error edge (ERR-7), or went to its parent
 
-    # Of a job that another job has called: see `calls`.
+    # These are set on a job that another job has called: see `engine.calls`.
     parent: JobId | None = field(default=None, metadata=ADDED)
     call_id: str | None = field(default=None, metadata=ADDED)
-    # It names the call within the run, and is the same in a repeat of the launch, unlike `id`.
+    # The call's name within the run. Unlike `id`, it is the same in a repeat of the launch.
     call_path: str | None = field(default=None, metadata=ADDED)
 
-    # Of a job that calls others.
+    # These are set on a job that calls others.
     calls: dict[str, CallResult | None] = field(default_factory=dict, metadata=ADDED)  # by call id
     batches: int = field(default=0, metadata=ADDED)  # how often it has made calls
 
@@ -121,17 +125,18 @@ class NodeResult:
 
     @property
     def key(self) -> str:
-        """SG-8."""
+        """The key of this result in a run's `results` (SG-8)."""
         return f"{self.node}:{self.repeat}" if self.repeat else self.node
 
 
 @dataclass
 class Round:
-    """Where one loop stands."""
+    """The current round of one loop."""
 
     number: int = 0
-    began: int = 0  # an order: whatever ended before it belongs to an earlier round
-    reentries: dict[NodeId, PortValues] = field(default_factory=dict)  # asked for, by target
+    began: int = 0  # the `order` at which the round began; older results are from earlier rounds
+    # What loopbacks have delivered for the next round, by their target.
+    reentries: dict[NodeId, PortValues] = field(default_factory=dict)
 
 
 @dataclass
@@ -140,14 +145,14 @@ class Iteration:
 
     total: int
     remaining: list[Json]  # last item first
-    index: int = 0  # of the next item
+    index: int = 0  # the index of the next item
     collected: list[Json] = field(default_factory=list)
     done: bool = False
 
 
 @dataclass
 class Interrupt:
-    """`opening` and `calling` are parts of a job in flight. Only then does the job wait."""
+    """A run's record of an open wait. In `opening` and `calling`, the job is still in flight."""
 
     waiting: AnyWait
     job_id: JobId
@@ -195,6 +200,8 @@ class Ending:
 
 @dataclass
 class State:
+    """All that a run knows, and all that it carries across a continue-as-new."""
+
     version: int
     started: float
     inputs: LaunchInputs = field(default_factory=dict)
@@ -204,19 +211,21 @@ class State:
     changes: list[str] = field(default_factory=list, metadata=ADDED)  # see `Change`
 
     # The run.
-    standing: OpenStatus = "running"
-    signal: Signal | None = None  # the pending one
-    judged: dict[str, Refusal | None] = field(default_factory=dict)  # recent signals, by id
+    standing: OpenStatus = "running"  # the run's status, for as long as it is open
+    signal: Signal | None = None  # the cancel or pause that is pending
+    # The answer to each recent signal, by its id: a refusal, or None if it was accepted.
+    judged: dict[str, Refusal | None] = field(default_factory=dict)
     ending: Ending | None = None
     finished: float | None = None
-    seq: int = 0  # of the last event
+    seq: int = 0  # the number of the last event
 
     # Its jobs.
     job_count: int = 0
     jobs: dict[JobId, Job] = field(default_factory=dict)  # those not yet over, by id
-    queue: list[JobId] = field(default_factory=list)  # the pending ones, first come first served
-    interrupts: dict[InterruptId, Interrupt] = field(default_factory=dict)  # the open ones, by id
-    tracked: dict[RunId, ChildReport | None] = field(default_factory=dict)  # by run id
+    queue: list[JobId] = field(default_factory=list)  # the jobs that may start, oldest first
+    interrupts: dict[InterruptId, Interrupt] = field(default_factory=dict)  # the open ones
+    # The children of `job_async`.
+    tracked: dict[RunId, ChildReport | None] = field(default_factory=dict)
 
     # Its graph.
     clock: int = 0
@@ -228,7 +237,8 @@ class State:
     shared: dict[str, Json] = field(default_factory=dict)  # SG-1
 
     # Its result.
-    earlier: list[NodeResult] | None = field(default_factory=list)  # None once they grew too large
+    # The results that later ones have replaced, or None once they grew too large to keep.
+    earlier: list[NodeResult] | None = field(default_factory=list)
     earlier_bytes: int = 0
     replies: list[Json] = field(default_factory=list)
     skipped: list[NodeId] = field(default_factory=list)

@@ -8,15 +8,14 @@ TRIGGER, LOOP_BACK, ERROR = "trigger", "loop_back", "error"
 
 
 class Topology:
-    """Sets of nodes are bit masks, with one bit for each node."""
+    """The lookup tables of a plan. A set of nodes is a bit mask, with one bit for each node."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.nodes: dict[NodeId, PlanNode] = {node.id: node for node in plan.nodes}
         self.bit = {node_id: 1 << position for position, node_id in enumerate(self.nodes)}
-        self.incoming: dict[NodeId, list[PlanEdge]] = {
-            node_id: [] for node_id in self.nodes
-        }  # no loopbacks
+        # `incoming` leaves out loopbacks, and `outgoing` has them.
+        self.incoming: dict[NodeId, list[PlanEdge]] = {node_id: [] for node_id in self.nodes}
         self.outgoing: dict[NodeId, list[PlanEdge]] = {node_id: [] for node_id in self.nodes}
         self._closed: set[NodeId] = set()  # the targets of loopbacks
         for edge in plan.edges:
@@ -32,9 +31,8 @@ class Topology:
             for edge in self.incoming[node_id]:
                 self.upstream[node_id] |= self.upstream[edge.source]
 
-        self.loops: dict[NodeId, list[Loop]] = {
-            node_id: [] for node_id in self.nodes
-        }  # outermost first
+        # The loops that hold each node, outermost first.
+        self.loops: dict[NodeId, list[Loop]] = {node_id: [] for node_id in self.nodes}
         # A loop drives its body and all that lies downstream: each round may run those again.
         self.drivers: dict[NodeId, list[Loop]] = {node_id: [] for node_id in self.nodes}
         self.reach: dict[NodeId, int] = {}  # the nodes that each loop drives, by its head
@@ -57,7 +55,7 @@ class Topology:
             if loops and (node_id in self._closed or node_id == loops[-1].head):
                 self.heads[loops[-1].head].append(node_id)
 
-        # Were a loop's head a `foreach`: the nodes that its items reach, by its head.
+        # The nodes that a loop's items reach, by its head. This is read only for a `foreach`.
         self.per_item = {loop.head: self._per_item(loop) for loop in plan.loops}
 
     def _per_item(self, loop: Loop) -> int:
@@ -76,7 +74,7 @@ class Topology:
         own = self.loops[edge.source][-1:]
         if not own or own[0] in self.loops[edge.target]:
             return False
-        # A `foreach` with no loopback has no body. What it hands an item to takes that place.
+        # A `foreach` with no loopback has no body, so a node that gets its item counts as inside.
         return not (
             own[0].head == edge.source
             and edge.source not in self._closed

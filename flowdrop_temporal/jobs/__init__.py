@@ -1,4 +1,4 @@
 """What passes between the engine and a node: a task goes out, and an outcome comes back.
 
-All of it is stored in histories, under the rules of `core.stored`.
+All of these messages are stored in histories, under the rules of `core.stored`.
 """

@@ -9,11 +9,11 @@ from flowdrop_temporal.core.values import Json, LaunchInputs
 
 @dataclass(frozen=True)
 class MapItems:
-    """One run of a sub-workflow for each of `launches`, which are its inputs and its message."""
+    """The work of a `map`: one run of a sub-workflow for each (inputs, message) in `launches`."""
 
     launches: list[tuple[LaunchInputs, str | None]]
     concurrency: int
-    per_second: float = 0  # starts. 0 is no limit
+    per_second: float = 0  # the most starts in a second, or 0 for no limit
     tolerated_failures: int = 0
 
 
@@ -22,25 +22,28 @@ class Child:
     """What a node wants of a sub-workflow.
 
     `await` starts one and waits for it. `track` and `forget` start one and go on; `collect`
-    waits for one that the run tracks. The verdict's value has the fields of `ChildReport`.
+    waits for one that `track` started. The verdict's value has the fields of `ChildReport`.
     """
 
     mode: Literal["await", "track", "forget", "collect"]
     run_id: RunId
     inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
-    fan: MapItems | None = None  # then `run_id` is that of the workflow that runs them all
+    fan: MapItems | None = None  # set for a `map`, whose own workflow then has `run_id`
 
 
 CANCELLED_BELOW = "__cancelled_below__"
-"""Among a report's outputs, if the child failed because a child of its own was cancelled.
+"""A key in a report's outputs: the child failed because a child of its own was cancelled.
 
-It is no field, since a report's fields are copied into a verdict, whose size a replay must keep.
+This is not a field of `ChildReport`, since a report's fields are copied into a verdict, and a
+replay must build that verdict at the size that it had.
 """
 
 
 @dataclass(frozen=True)
 class ChildReport:
+    """How a sub-workflow ended, or that it is still running."""
+
     run_id: RunId
     status: str  # the outcome, `running`, or `unknown` for a run that is not tracked
     outputs: dict[str, Json] = field(default_factory=dict)

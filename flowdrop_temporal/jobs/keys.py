@@ -1,4 +1,7 @@
-"""Idempotency keys. Each is a UUID made from the one above it: launch, job, sub-workflow, job."""
+"""Idempotency keys, which are UUIDs.
+
+A job's key is made from its launch's key, and a sub-workflow's from that of the job that starts it.
+"""
 
 import hashlib
 import json
@@ -11,7 +14,7 @@ _LAUNCHES = "6f1d2c0e-5b7a-4c39-9e84-3a0c7d51f2b6"
 
 
 def launch_key(*facts: Json) -> str:
-    """The same for the same facts, in whatever order their objects have their members."""
+    """A key that is the same for the same facts, whatever the order of their objects' members."""
     return key_under(_LAUNCHES, json.dumps(facts, sort_keys=True))
 
 
@@ -26,7 +29,7 @@ def key_under(key: str, name: str) -> str:
 def stand_in_parent(run_key: str) -> str:
     """The `traceparent` of a run that no span started, so that its jobs still share one trace.
 
-    Samplers go by the low bits of a trace's id, some of which are fixed in a UUID: hence the hash.
+    The key is hashed, as samplers go by the low bits of a trace's id and a UUID fixes some of them.
     The span's id repeats the end of the trace's, which is how `traces` knows a stand-in.
     """
     trace_id = hashlib.sha256(run_key.encode()).hexdigest()[:32]

@@ -11,6 +11,8 @@ from flowdrop_temporal.core.values import Json, PortValues
 
 @dataclass(frozen=True)
 class Completed:
+    """The node has returned its outputs."""
+
     outputs: PortValues = field(default_factory=dict)
     stop: bool = False  # ERR-5: end the whole run, successfully
     kind: Literal["completed"] = "completed"
@@ -18,6 +20,8 @@ class Completed:
 
 @dataclass(frozen=True)
 class Failed:
+    """The node has failed. The engine may retry the job, hold it, or follow an error edge."""
+
     message: str
     code: str
     retryable: bool = False
@@ -39,7 +43,7 @@ class JobError(TypedDict):
 
 @dataclass(frozen=True)
 class Skipped:
-    """CFG-21: a parameter that the node cannot do without did not arrive."""
+    """The node did not run, because a parameter that it needs did not arrive (CFG-21)."""
 
     kind: Literal["skipped"] = "skipped"
 
@@ -80,7 +84,7 @@ class Calling:
 
 @dataclass(frozen=True)
 class CallResult:
-    """A call that was skipped has neither outputs nor an error."""
+    """How a call ended. A call that was skipped has neither outputs nor an error."""
 
     id: str
     outputs: PortValues | None = None

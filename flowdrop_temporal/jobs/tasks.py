@@ -36,18 +36,20 @@ class Answered:
 
 @dataclass(frozen=True)
 class Task:
-    """One execution of a job's node. A job has several if it waits or is retried."""
+    """One time that a job's node is run. A job has several tasks if it waits or is retried."""
 
     job_id: JobId
     node: PlanNode = field(metadata=stored_as("step"))
     inputs: PortValues = field(default_factory=dict)
     repeat: int = 0  # how often the node has run before in this run (SG-8)
     attempt: int = 1
-    consent: Answered | None = None  # of its gate
+    consent: Answered | None = None  # the answer to the job's gate
     answered: Answered | None = None  # INT-4: the node is being resumed
     calling: AnyWait | None = None  # INT-20: the interrupt exists, so the node may call out
-    used_outputs: list[str] = field(default_factory=list, metadata=ADDED)  # wired or exported
-    results: list[CallResult] = field(default_factory=list, metadata=ADDED)  # of its last calls
+    # The output ports that an edge reads or the workflow exports.
+    used_outputs: list[str] = field(default_factory=list, metadata=ADDED)
+    # The results of the calls that the job made last.
+    results: list[CallResult] = field(default_factory=list, metadata=ADDED)
     call_path: str | None = field(default=None, metadata=ADDED)  # see `Job.call_path`
 
 
@@ -58,7 +60,7 @@ class RunInfo:
     run_id: RunId
     workflow_id: str
     key: str  # a UUID of this run alone, even if its id is used again
-    max_bytes: int  # of one message to or from Temporal
+    max_bytes: int  # the largest message to or from Temporal
     traceparent: str
     callback_base: str | None = None
     launch_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.key`

@@ -33,4 +33,4 @@ _union: Any = Annotated[reduce(or_, KINDS.values()), Field(discriminator="type")
 AnyWait: TypeAlias = Annotated[
     Wait, GetPydanticSchema(lambda _, handler: handler.generate_schema(_union))
 ]
-"""The type of a stored field that holds a wait. It is read back as the class of its `type`."""
+"""The type of a stored field that holds a wait. The wait's `type` picks the class to read."""

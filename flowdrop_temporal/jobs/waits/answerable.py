@@ -1,6 +1,6 @@
-"""What the kinds share whose interrupt is a Temporal workflow of its own.
+"""The base of the kinds of wait whose interrupt is a Temporal workflow of its own.
 
-That workflow judges every race between answers, expiry and cancellation. So the run only asks it
+That workflow decides every race between answers, expiry and cancellation. So the run only asks it
 to expire or to cancel, and then takes its verdict, which may be an answer after all.
 """
 
@@ -11,12 +11,14 @@ from flowdrop_temporal.jobs.waits.base import OpenWait, Wait
 
 @dataclass(frozen=True, kw_only=True)
 class Answerable(Wait):
+    """A wait whose verdict comes from the interrupt's own workflow."""
+
     async def open(self, wait: OpenWait) -> None:
         await wait.create_interrupt()
         await super().open(wait)
 
     async def watch(self, wait: OpenWait) -> None:
-        while not wait.verdict:  # once more after each extension
+        while not wait.verdict:  # each extension of the deadline takes another turn
             await _until_deadline(wait, wait.expires_at)
 
 
@@ -34,7 +36,7 @@ async def _until_deadline(wait: OpenWait, deadline: float | None) -> None:
 
 
 async def cancel(wait: OpenWait) -> None:
-    """Return once the interrupt has its verdict."""
+    """Ask the interrupt's workflow to cancel, and return once the interrupt has its verdict."""
     if not wait.verdict:
         if not await wait.ask_to_cancel():
             wait.decide("cancelled")

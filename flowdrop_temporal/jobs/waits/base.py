@@ -22,7 +22,10 @@ KINDS: dict[str, type["Wait"]] = {}
 """Each kind by its `type`, which is the name that histories and the API give it."""
 
 UNCHANGED = GetPydanticSchema(lambda *_: any_schema())
-"""Marks a stored `TypedDict` that is read as it is. A replay must not turn its 60 into 60.0."""
+"""Marks a stored `TypedDict` that is read without validation.
+
+Validation would turn 60 into 60.0, and a replay must write the same bytes again.
+"""
 
 UNASSIGNED = InterruptId("")
 """The id of a wait that has not been given one yet."""
@@ -34,11 +37,11 @@ class _TeamCall(TypedDict, total=False):
     name: str
     task_queue: str | None
     args: list[Json]
-    timeout: float  # of one attempt
-    total_timeout: float  # of an activity, over all its attempts
+    timeout: float  # seconds for one attempt
+    total_timeout: float  # seconds for all attempts of an activity
     max_attempts: int
     retry_interval: float
-    id: str  # of a workflow
+    id: str  # the workflow id, if a workflow is called
 
 
 TeamCall: TypeAlias = Annotated[_TeamCall, UNCHANGED]
@@ -62,13 +65,15 @@ class Masker(Protocol):
     """Takes a job's secrets out of a value."""
 
     def scrub(self, value: Json) -> Json:
-        """Each secret becomes `<secret>` for good, which suits what people are shown."""
+        """Replace each secret with `<secret>` for good. This is for values that people see."""
 
     def mask(self, value: Json) -> Json:
-        """Each secret becomes a marker, from which a later job gets the secret back."""
+        """Replace each secret with a marker, from which a later job gets the secret back."""
 
 
 class TeamActivities(Protocol):
+    """The part of the host that calls the team's own Temporal activities."""
+
     async def call_team_activity(self, call: TeamCall, label: str) -> Completed | Failed: ...
 
 
@@ -89,7 +94,7 @@ class OpenWait(Protocol):
         """Tell the engine that the interrupt exists, and can be answered."""
 
     def begin_waiting(self, failure: Failed | None = None) -> None:
-        """Tell the engine that the job has done its part, or has failed to."""
+        """Tell the engine that the job now only waits, or that its call has failed."""
 
     def decide(self, status: InterruptStatus, value: Json = None) -> None:
         """Give a verdict. The engine keeps the first one, so this cannot overrule an answer."""
@@ -105,13 +110,13 @@ class OpenWait(Protocol):
         """Start the interrupt's own workflow, and return once it exists."""
 
     async def ask_to_expire(self, deadline: float) -> bool:
-        """Tell that workflow that this deadline has come. False if the workflow is gone."""
+        """Tell the interrupt's workflow that the deadline has come. Return False if it is gone."""
 
     async def ask_to_cancel(self) -> bool:
-        """Tell that workflow to close. False if the workflow is gone."""
+        """Tell the interrupt's workflow to close. Return False if it is gone."""
 
     async def call_out(self) -> Failed | None:
-        """Run the job's node again, now that it can name its interrupt to a remote."""
+        """Run the job's node again, so that the node can send the interrupt's id to a remote."""
 
     # For a sub-workflow.
 
@@ -123,25 +128,28 @@ class OpenWait(Protocol):
     def tracked(self) -> dict[RunId, ChildReport | None]:
         """The run's children of `job_async`, each with its report once it has ended."""
 
-    def track(self, run_id: RunId) -> None: ...
-    def reported(self, report: ChildReport) -> None: ...
+    def track(self, run_id: RunId) -> None:
+        """Keep this child's report for a later job to collect."""
+
+    def reported(self, report: ChildReport) -> None:
+        """Tell the engine that a sub-workflow has ended."""
 
     async def start_child(self, child: Child) -> ChildReport:
-        """The report says that the child is running, or why it could not start."""
+        """Start the child, and report that it is running or why it could not start."""
 
     async def pass_on(self, action: ChildAction, run_id: RunId) -> bool:
-        """Signal the child. False if the child is gone."""
+        """Signal the child. Return False if the child is gone."""
 
     async def stop_with_run(self, run_id: RunId) -> None:
-        """Cancel this tracked child if the run is cancelled or fails, and see the child end."""
+        """Cancel this tracked child if the run is cancelled or fails, and wait for its end."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wait:
-    """The outcome of a task whose job has to wait. Its node runs again with the verdict."""
+    """The outcome of a task whose job has to wait. The node runs again with the verdict."""
 
     type: str
-    id: InterruptId = UNASSIGNED  # of the interrupt, which `WaitFor` fills in
+    id: InterruptId = UNASSIGNED  # the interrupt's id, which `WaitFor` fills in
     expires_in: float | None = None
     on_expiry: Literal["cancel", "resume"] = "cancel"  # INT-18, unless the node handles an expiry
     traceparent: str | None = None
@@ -149,37 +157,41 @@ class Wait:
 
     answered_by: ClassVar[Literal["person", "callback", "event", "retry"] | None] = None
     gives_job: ClassVar[Literal["answer", "consent", "nothing"]] = "answer"
-    workflow_type: ClassVar[str | None] = None  # of the Temporal workflow that takes its answers
-    has_child: ClassVar[bool] = False  # which has to stop if the run is terminated
-    is_answered_with_markers: ClassVar[bool] = False  # as our own jobs wrote its verdict
+    workflow_type: ClassVar[str | None] = None  # the Temporal workflow type that takes the answers
+    has_child: ClassVar[bool] = False  # the wait has a child to stop if the run is terminated
+    # Our own jobs wrote the verdict's value, so the markers of secrets in it are genuine.
+    is_answered_with_markers: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "type" in vars(cls):
             KINDS[vars(cls)["type"]] = cls
 
-    # What it does.
+    # What the wait does.
 
     async def within_job(self, host: TeamActivities, label: str) -> "Wait | Completed | Failed":
         """A kind that needs no interrupt does its work here, and returns the job's outcome."""
         return self
 
     async def open(self, wait: OpenWait) -> None:
-        """This is part of the job in flight, so no cancel or pause cuts it off (INT-5)."""
+        """Open the interrupt. The job is still in flight, so no signal cuts this off (INT-5)."""
         wait.announce()
         wait.begin_waiting()
 
     async def watch(self, wait: OpenWait) -> None:
-        """See the wait to its verdict. After a continue-as-new, this is called again."""
+        """Wait until the interrupt has a verdict. A continue-as-new calls this again."""
 
     def lost(self, wait: OpenWait) -> None:
-        """The workflow that owes the verdict has ended. If it gave none, it was terminated."""
+        """Called when the workflow that owes the verdict has ended.
+
+        If that workflow gave no verdict, someone terminated it.
+        """
         wait.decide("cancelled")
 
     def awaits(self, run_id: RunId) -> bool:
         """Whether the report of this sub-workflow is the verdict."""
         return False
 
-    # How it is stored and shown.
+    # How the wait is stored and shown.
 
     def content(self) -> dict[str, Json]:
         """The fields that this kind has beyond those of every wait."""
@@ -189,11 +201,11 @@ class Wait:
         return Shown(**self.content())
 
     def announced(self) -> dict[str, Json]:
-        """What the event `interrupt.created` says of it."""
+        """The data that this kind adds to the event `interrupt.created`."""
         return {"interrupt_type": self.type}
 
     def bare(self) -> Self:
-        """Only its ids and times, for a memo, which must hold no data."""
+        """A copy with only the wait's ids and times, since a memo must hold no data."""
         return type(self)(type=self.type, id=self.id, expires_in=self.expires_in)
 
     def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
@@ -201,7 +213,7 @@ class Wait:
         return self
 
     def made_by_node(self) -> list[Json]:
-        """The values in it that its node may have computed from a secret."""
+        """The values in this wait that the node may have computed from a secret."""
         return []
 
     @classmethod

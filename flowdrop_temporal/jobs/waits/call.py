@@ -11,9 +11,10 @@ CALLBACK_WORKFLOW = "FlowDropCallback"
 
 @dataclass(frozen=True, kw_only=True)
 class CallWait(Answerable):
-    """The job's first task has checked the address, so a refused one never gets here (INT-20.4).
+    """A wait for a remote's callback.
 
-    `Answerable.watch` then waits for the callback, until `expires_in` is up.
+    The job's first task has checked the address, so a refused one never gets here (INT-20.4). After
+    `open`, `Answerable.watch` waits for the callback until `expires_in` is up.
     """
 
     type: Literal["external_call"] = "external_call"

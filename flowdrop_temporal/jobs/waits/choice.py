@@ -12,4 +12,5 @@ class ChoiceWait(Prompt):
     type: Literal["choice"] = "choice"
     options: list[JsonObject] | None = None  # each has a `value` and a `label`
 
-    maskable = (*Prompt.maskable, "enum")  # the node gives the next one the unmasked option
+    # The node puts the secret back into the chosen option, so `enum` can be masked too.
+    maskable = (*Prompt.maskable, "enum")

@@ -8,6 +8,8 @@ from flowdrop_temporal.jobs.waits.prompt import Prompt
 
 
 class Buttons(TypedDict):
+    """The labels of a confirmation's two buttons."""
+
     confirm_label: str
     cancel_label: str
 

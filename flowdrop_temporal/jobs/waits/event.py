@@ -18,6 +18,8 @@ EVENT_WAIT_WORKFLOW = "FlowDropEventWait"
 
 
 class EventKey(TypedDict):
+    """The key that the job waits on, with any secret in it masked."""
+
     key: str
 
 
@@ -25,14 +27,14 @@ class EventKey(TypedDict):
 class EventWait(Answerable):
     type: Literal["event"] = "event"
     context: Annotated[EventKey | None, UNCHANGED] = None
-    key_digest: str | None = field(default=None, metadata=ADDED)  # if the key is masked
+    key_digest: str | None = field(default=None, metadata=ADDED)  # set only if the key is masked
 
     answered_by = "event"
     workflow_type = EVENT_WAIT_WORKFLOW
 
     @property
     def digest(self) -> str:
-        """Of the true key. It names the mailbox in which the job queues."""
+        """The digest of the unmasked key, which names the mailbox in which the job queues."""
         assert self.context
         return self.key_digest or event_digest(self.context["key"])
 
@@ -47,5 +49,5 @@ class EventWait(Answerable):
 
 
 def event_digest(key: str) -> str:
-    """Stands for a key in a workflow's id, which no codec encrypts."""
+    """The hash that stands for a key in a workflow's id, since no codec encrypts ids."""
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()

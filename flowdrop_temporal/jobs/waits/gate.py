@@ -14,8 +14,10 @@ from flowdrop_temporal.jobs.waits.prompt import Prompt
 
 
 class GatedCall(TypedDict):
-    arguments: PortValues  # the wired values alone, as settings hold credentials
-    digest: str  # of the whole call, so that a consent covers no other (RT-GATE-3)
+    """The call that a person is asked to allow."""
+
+    arguments: PortValues  # only the values from edges, since settings may hold credentials
+    digest: str  # the hash of the whole call, so that a consent covers no other (RT-GATE-3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class GateWait(Prompt):
     type: Literal["gate"] = "gate"
     context: Annotated[GatedCall | None, UNCHANGED] = None
 
-    gives_job = "consent"  # RT-GATE-1: the answer is never the node's own
+    gives_job = "consent"  # RT-GATE-1: the node never takes the gate's answer for its own
 
     def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
         """RT-GATE-12: the arguments are masked already, and the digest has to stay whole."""

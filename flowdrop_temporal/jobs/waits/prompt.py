@@ -1,4 +1,4 @@
-"""What the kinds share that ask a person. They are the ones that the inbox lists."""
+"""The base of the kinds of wait that ask a person. These are the kinds that the inbox lists."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ PROMPT_WORKFLOW = "FlowDropPrompt"
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt(Answerable):
+    """A question for a person."""
+
     message: str | None = None
     schema: Json = None  # the JSON Schema that an answer has to fit
 

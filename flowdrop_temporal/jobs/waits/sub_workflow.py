@@ -22,7 +22,10 @@ _OUR_CHILD_ID = re.compile(r"-[0-9a-f]{20}-[0-9]+$")
 
 @dataclass(frozen=True, kw_only=True)
 class SubWorkflowWait(Wait):
-    """The verdict's value has the fields of a `ChildReport`. `Child` describes the four modes."""
+    """A wait for a sub-workflow, in one of the four modes that `Child` describes.
+
+    The verdict's value has the fields of a `ChildReport`.
+    """
 
     type: Literal["workflow"] = "workflow"
     child: Child
@@ -95,7 +98,7 @@ class SubWorkflowWait(Wait):
         return type(self)(id=self.id, expires_in=self.expires_in, child=child)
 
     def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
-        """The names of the child's inputs come from its file, so they stay even if secret."""
+        """Mask the child's inputs. Their declared names come from its file, so those stay."""
         child, names = self.child, {each.name for each in node.child.inputs} if node.child else ()
 
         def masked(inputs: LaunchInputs) -> LaunchInputs:

@@ -13,7 +13,10 @@ from flowdrop_temporal.jobs.waits.base import (
 
 @dataclass(frozen=True, kw_only=True)
 class TeamActivityWait(Wait):
-    """It never becomes an interrupt. It is part of its job, so no signal cuts it off (INT-5)."""
+    """The activity runs as part of the job, so no signal cuts it off (INT-5).
+
+    This is the one kind of wait that never becomes an interrupt.
+    """
 
     type: Literal["temporal_activity"] = "temporal_activity"
     context: TeamCall

@@ -12,7 +12,7 @@ BRIDGE_WORKFLOW = "FlowDropBridge"
 
 @dataclass(frozen=True, kw_only=True)
 class TeamWorkflowWait(Answerable):
-    """The interrupt's workflow is the parent of theirs, and cancels it when it closes early."""
+    """The interrupt's workflow starts the team's workflow, and cancels it on an early close."""
 
     type: Literal["temporal_workflow"] = "temporal_workflow"
     context: TeamCall | None = None

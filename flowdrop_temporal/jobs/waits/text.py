@@ -8,6 +8,8 @@ from flowdrop_temporal.jobs.waits.prompt import Prompt
 
 
 class TextBox(TypedDict):
+    """How the box for the answer is drawn."""
+
     placeholder: str
     multiline: bool
 
