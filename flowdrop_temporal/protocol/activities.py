@@ -18,6 +18,8 @@ from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 
 @dataclass(frozen=True)
 class LaunchRequest:
+    """Asks a worker for the launch of one of its workflows, on behalf of `run_child`."""
+
     workflow_id: str
     run_id: RunId
     inputs: LaunchInputs = field(default_factory=dict)
@@ -26,15 +28,21 @@ class LaunchRequest:
 
 @dataclass(frozen=True)
 class JobRequest:
+    """The argument of the activity that runs one task."""
+
     run: RunInfo
     task: Task
-    ask_above: int | None = field(default=None, metadata=ADDED)  # a larger reply asks for room
+    # The activity asks the run for room before it returns a reply of more bytes than this.
+    ask_above: int | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
 class JobReply:
+    """The result of the activity that runs one task."""
+
     outcome: Outcome
-    is_orphan: bool = field(default=False, metadata=ADDED)  # so the job did not start
+    # A run above this one was terminated, so the job did not start.
+    is_orphan: bool = field(default=False, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,13 @@ class BurstRequest:
 
 @dataclass(frozen=True)
 class BurstReply:
+    """The outcome of each task that a burst ran, in order."""
+
     outcomes: list[Outcome]
 
 
 def checked_inputs(inputs: object, message: object) -> LaunchInputs:
-    """The inputs of a launch, if they and its message are JSON. Raises `InputError`."""
+    """Return the inputs of a launch, or raise `InputError` if they or the message are malformed."""
     if not isinstance(inputs, Mapping):
         raise InputError("The inputs must be a map by name.")
     if not isinstance(message, str | None):

@@ -17,12 +17,16 @@ from flowdrop_temporal.protocol.runs import Launch
 
 @dataclass(frozen=True)
 class RoomRequest:
-    id: str = field(metadata=ADDED)  # of a job, or of a workflow
+    """Asks a workflow for room in its history, before a large message is sent to it."""
+
+    id: str = field(metadata=ADDED)  # the id of the job or the workflow that asks
     bytes: int
 
 
 @dataclass(frozen=True)
 class RoomAnswer:
+    """Says whether the large message may be sent."""
+
     is_granted: bool = field(metadata=ADDED)
 
 
@@ -36,23 +40,25 @@ class ItemError(TypedDict):
 
 @dataclass
 class MapState:
-    run: RunInfo  # that of the `map` node
-    launch: Launch  # of each item's run, but for its inputs
-    fan: MapItems  # its launches are those yet to start, last first
+    """The argument of a `map`'s workflow, which also carries its state across continue-as-new."""
+
+    run: RunInfo  # the run that has the `map` node
+    launch: Launch  # the launch of each item's run, without the item's inputs
+    fan: MapItems  # the items that have yet to start, last first
     active: dict[RunId, int] = field(default_factory=dict)  # the items' indexes, by run id
     results: list[Json] = field(default_factory=list)
     errors: Annotated[list[ItemError], UNCHANGED] = field(default_factory=list)
-    fault: str | None = None  # why it gives up
-    asked: SignalKind = "resume"  # by its parent
-    forwarded: SignalKind = "resume"  # to the active runs
+    fault: str | None = None  # why the map fails
+    asked: SignalKind = "resume"  # the last signal from the parent
+    forwarded: SignalKind = "resume"  # the last signal that the active runs were sent
     next_start: float = 0
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
 
 
 @dataclass(frozen=True)
 class WatchdogInput:
-    """A watchdog's argument."""
+    """A watchdog's argument: the workflow that it watches, and that one's earlier children."""
 
     parent: str
-    execution: str  # the parent's
+    execution: str  # Temporal's run id of the parent's execution
     earlier_children: list[str] = field(default_factory=list)

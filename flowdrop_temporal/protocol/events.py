@@ -10,15 +10,20 @@ from flowdrop_temporal.protocol.names import MAILBOX_PREFIX
 
 @dataclass(frozen=True)
 class Delivery:
+    """An event, and the time until which it is kept for a waiter."""
+
     answer: Answer
     kept_until: float
 
 
 @dataclass(frozen=True)
 class Parcel:
-    owner: str  # the workflow that knows its name
+    """The argument of a parcel's workflow: the value that the parcel keeps."""
+
+    owner: str  # the id of the workflow for which the value is kept
     content: Delivery | list[JournalEntry]
-    is_remembered: bool = False  # it stays open after use, so that a repeat finds its name taken
+    # The parcel stays open after use, so that a repeat of the event finds its name taken.
+    is_remembered: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,28 +36,34 @@ class EventNotice:
 
 @dataclass(frozen=True)
 class MatchRequest:
+    """Asks an activity to read a parcel, and to check that the waiter still waits."""
+
     parcel: str
     waiter: str
 
 
 @dataclass(frozen=True)
 class MatchReply:
+    """What the activity found for a `MatchRequest`."""
+
     is_waiting: bool
     parcel: Parcel | None = None  # None if the event is used or expired
 
 
 @dataclass
 class MailboxState:
+    """The argument of a mailbox, which also carries its state across continue-as-new."""
+
     events: dict[str, float] = field(default_factory=dict)  # when each expires, by its parcel
     waiters: list[str] = field(default_factory=list)  # workflow ids
-    leaving: list[str] = field(default_factory=list)
+    leaving: list[str] = field(default_factory=list)  # the waiters that have asked to be released
     loose: dict[str, Delivery] = field(default_factory=dict)  # events whose parcel is yet to start
     used: list[str] = field(default_factory=list)  # events that an inline mailbox gave out
 
 
 @dataclass
 class InlineMailboxState:
-    """The state of an inline mailbox."""
+    """The state of a mailbox of format 1, which holds its events itself."""
 
     events: list[Delivery] = field(default_factory=list)
     waiters: list[str] = field(default_factory=list)  # workflow ids
@@ -60,11 +71,11 @@ class InlineMailboxState:
 
 
 MAX_KEPT_EVENTS = 10_000
-"""For one key. Senders are refused from here on, but up to as many again may be on their way."""
+"""The events kept for one key before senders are refused. As many again may be on their way."""
 
 
 def mailbox_id(key: str) -> str:
-    """A key may be a customer's number, and ids are not encrypted."""
+    """The id of a key's mailbox. The key is hashed, since no codec encrypts ids."""
     return MAILBOX_PREFIX + event_digest(key)
 
 

@@ -17,14 +17,18 @@ class InterruptInput:
 
     interrupt: Interrupt
     run: RunInfo
-    reserved: int = 0  # bytes: the answer goes on to its node in one message with the job's inputs
-    # Not `ADDED`, since older clients read a ticket. An older worker sends without asking.
-    is_paced: bool = False  # by the run's `Room`
+    # The size of the job's task in bytes, since the answer reaches the node in the same message.
+    reserved: int = 0
+    # Whether a large answer asks the run's `HistoryRoom` first. This is not `ADDED`, since older
+    # clients must read this message. An older worker sends the answer without asking.
+    is_paced: bool = False
 
 
 @dataclass(frozen=True)
 class Answer:
-    id: str  # made by the sender, who learns by it whether this answer won
+    """A person's answer, a remote's callback or an event, on its way to an interrupt."""
+
+    id: str  # made by the sender, who compares it with `InterruptResult.winner`
     at: float  # when it was received
     value: Json = None
     by: str | None = None
@@ -36,11 +40,13 @@ class InterruptResult:
     """An interrupt workflow's result."""
 
     verdict: Verdict
-    winner: str | None = None
+    winner: str | None = None  # the id of the answer that won
 
 
 @dataclass(frozen=True)
 class Extension:
+    """Moves an interrupt's deadline to `until`."""
+
     interrupt_id: InterruptId
     at: float  # when it was asked for
     until: float

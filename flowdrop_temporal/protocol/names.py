@@ -13,7 +13,7 @@ WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
 WATCHDOG_WORKFLOW = "FlowDropWatchdog"
 
 INTERRUPT_WORKFLOWS = tuple({k.workflow_type: None for k in KINDS.values() if k.workflow_type})
-"""Each of these is named by the kinds of wait that use it."""
+"""The workflow types of interrupts. Each kind of wait names its own as `workflow_type`."""
 
 INTERRUPT_PREFIX = "flowdrop-interrupt-"
 MAILBOX_PREFIX = "flowdrop-mailbox-"
@@ -26,7 +26,10 @@ IS_OPEN = (
     "ExecutionStatus NOT IN"
     " ('Completed', 'Failed', 'Canceled', 'Terminated', 'ContinuedAsNew', 'TimedOut')"
 )
-"""For a list's query: running or paused. A server that cannot pause refuses the word 'Paused'."""
+"""The part of a list's query that matches running and paused workflows.
+
+It names the other statuses, because a server that cannot pause refuses the word 'Paused'.
+"""
 
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
@@ -40,7 +43,7 @@ MATCH_ACTIVITY = "flowdrop.match"
 
 
 def summary(label: str) -> str:
-    """Temporal's UI reads a summary as one short line of Markdown."""
+    """A label as a summary, which Temporal's UI reads as one short line of Markdown."""
     line = " ".join(label[:60].encode(errors="replace").decode().split())
     return re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", line)
 

@@ -1,4 +1,4 @@
-"""Our messages as Temporal payloads, under the rules of `stored`.
+"""Our messages as Temporal payloads, under the rules of `core.stored`.
 
 We write the JSON ourselves and pass it as a raw payload. So the team's codec still applies, but
 their converter cannot sort keys or drop a signal. A message with an `ADDED` field is wrapped as
@@ -32,7 +32,7 @@ _WRAPPER = re.compile(rb'\["flowdrop/(\d{1,9})",')
 
 
 def pack(message: object, *, complete: bool = False) -> RawValue:
-    """`complete` keeps every field, for a message that others read."""
+    """Write a message without its defaults. `complete` keeps them, for readers outside FlowDrop."""
     has_additions = False
 
     def without_defaults(part: Any) -> dict[str, Json]:
@@ -49,7 +49,7 @@ def pack(message: object, *, complete: bool = False) -> RawValue:
 
 
 def unpack(raw: RawValue, kind: type[T]) -> T:
-    """For whoever acts on a message, and so must understand all of it.
+    """Read a message strictly. Code that acts on a message must understand all of it.
 
     Raises `NewerReleaseError` if a later release wrote it, or `ValueError` if it is no `kind`.
     """
@@ -67,7 +67,7 @@ def unpack(raw: RawValue, kind: type[T]) -> T:
 
 
 def unpack_known(raw: RawValue, kind: type[T]) -> T:
-    """Only the fields that this release knows, which is enough to show a message."""
+    """Read only the fields that this release knows, which is enough to show a message."""
     message: T = _adapter(kind).validate_python(_content(raw))  # type: ignore[arg-type]
     return message
 
@@ -82,7 +82,10 @@ def size(raw: RawValue) -> int:
 
 
 def prepare(*kinds: Any) -> None:
-    """Or a new worker's first workflow tasks would all do this at once, against the clock."""
+    """Build the parsers of these messages ahead of time.
+
+    Otherwise a new worker's first workflow tasks would all build them at once, and could time out.
+    """
     for kind in kinds:
         _adapter(kind)
 
@@ -98,6 +101,8 @@ def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
 
 
 class _Fields(NamedTuple):
+    """What `pack` needs to know of a message's class."""
+
     defaults: dict[str, Any]
     added: frozenset[str]
     stored_names: dict[str, str]

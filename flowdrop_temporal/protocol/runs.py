@@ -46,37 +46,41 @@ class Launch(ReadByOlderClients):
     # Random, and in each marker that stands for a secret, so that outside text cannot forge one.
     mask_key: str | None = field(default=None, metadata=ADDED)
     tracestate: str | None = field(default=None, metadata=ADDED)  # it goes with `traceparent`
-    # The workflows above this one, topmost first. It stops if one of them is terminated.
+    # The workflows above this one, topmost first. The run stops if one of them is terminated.
     ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)
-    is_paced: bool = field(default=False, metadata=ADDED)  # by the `Room` of whoever started it
-    room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)  # with `state`
+    # Whether a large report first asks for room in the history of the parent.
+    is_paced: bool = field(default=False, metadata=ADDED)
+    # The unanswered requests for room, which a continue-as-new carries along with `state`.
+    room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
 
     def detached(self) -> "Launch":
-        """Without its state, and without its ties to the run that started it."""
+        """A copy without the state, and without the ties to the run that started this one."""
         ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
         return replace(self, rerun_of=None, state=None, room_requests={}, **ties)
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
+        """The launch of one of this run's sub-workflows, with this run's settings."""
         fresh = replace(self.detached(), webhooks=False)
         return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
 
 
 @dataclass(frozen=True)
 class Memo(ReadByOlderClients):
-    """What can be known of a run without a worker. Ids, statuses and times, but never data."""
+    """What a client can read of a run without a worker: ids, statuses and times, but never data."""
 
     workflow_id: str
-    status: OpenStatus | RunOutcome = "running"  # Temporal's own status tells completed and failed
+    # A completed or failed run leaves this as it was, since Temporal's own status says which.
+    status: OpenStatus | RunOutcome = "running"
     signal: SignalKind | None = None
-    interrupt: Interrupt | None = None  # the one it rests on, without its prompt
-    started: float | None = None  # of the run, if this is not its first execution
-    first_seq: int = 1  # of this execution's events
+    interrupt: Interrupt | None = None  # the one that the run waits on, without its prompt
+    started: float | None = None  # when the run started, if this is not its first execution
+    first_seq: int = 1  # the number of this execution's first event
     previous: str | None = None  # the execution that holds the events before that
 
 
 @dataclass(frozen=True)
 class SignalStatus:
-    """What the run made of a signal."""
+    """Whether the run has seen a signal, and why it refused the signal if it did."""
 
     seen: bool
     refusal: Refusal | None = None
@@ -84,17 +88,23 @@ class SignalStatus:
 
 @dataclass(frozen=True)
 class JournalRequest:
+    """Asks for the events whose number is above `after`."""
+
     after: int = 0
-    records: bool = False  # with the jobs and interrupts that the events are about
+    records: bool = False  # whether to add the jobs and interrupts that the events are about
 
 
 @dataclass(frozen=True)
 class JournalPage(ReadByOlderClients):
+    """As many of a run's events as fit in one answer to a query."""
+
     entries: list[JournalEntry]
     more: bool = False
 
 
 @dataclass(frozen=True)
 class OpenWork(ReadByOlderClients):
+    """The jobs and interrupts of a run that have not ended."""
+
     jobs: list[Job]
     interrupts: list[Interrupt]

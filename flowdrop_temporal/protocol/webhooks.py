@@ -9,7 +9,7 @@ from flowdrop_temporal.jobs.tasks import RunInfo
 
 @dataclass(frozen=True)
 class Backoff:
-    """Of a webhook that the listener has not taken."""
+    """When to try again with a webhook that the listener has not accepted."""
 
     pause: float = 0  # seconds, before the next attempt
     waited: float = 0  # the sum of all pauses
@@ -18,7 +18,10 @@ class Backoff:
 
 @dataclass
 class Outbox:
-    """The oldest events are in `sending`, the next in `parcels`, and the newest in `events`."""
+    """The events that have yet to be posted.
+
+    The oldest are in `sending`, the next in `parcels`, and the newest in `events`.
+    """
 
     run: RunInfo
     events: list[JournalEntry]
@@ -28,3 +31,4 @@ class Outbox:
 
 
 GONE = "ListenerGone"
+"""The type of the error by which the activity says that the listener wants no more events."""

@@ -17,7 +17,7 @@ from flowdrop_temporal.workflows.interrupt import InterruptWorkflow
 
 @workflow.defn(name=BRIDGE_WORKFLOW, sandboxed=False)
 class BridgeWorkflow(InterruptWorkflow):
-    """The parent of one of their workflows. The run cannot be, as it may continue as new."""
+    """The parent of the team's workflow. The run cannot be that, since it may continue as new."""
 
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
@@ -32,13 +32,13 @@ class BridgeWorkflow(InterruptWorkflow):
         assert isinstance(waiting, TeamWorkflowWait) and waiting.context
         child = asyncio.create_task(self._child(waiting.context))
         await super().wait()
-        child.cancel()  # asks their workflow to, unless it has ended
+        child.cancel()  # this cancels the team's workflow, unless that has ended
         await workflow.wait([child])
 
     async def _child(self, call: TeamCall) -> None:
         weight = weigh(call["args"])
         outcome = weight if isinstance(weight, Failed) else await self._execute(call)
-        if not self.ruling:
+        if not self.result:
             self.resolve(Answer(self.interrupt.id, workflow.time(), vars(outcome)))
 
     async def _execute(self, call: TeamCall) -> Completed | Failed:

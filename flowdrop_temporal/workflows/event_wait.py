@@ -1,7 +1,7 @@
 """The interrupt of a `wait_for_event`, which queues in its key's mailbox.
 
-It does not give up before the mailbox has let it go, so an event that was delivered while all
-workers were down still reaches it.
+The interrupt does not end before the mailbox has released it. So an event that was delivered while
+all workers were down still reaches the job.
 """
 
 import asyncio
@@ -25,10 +25,13 @@ from flowdrop_temporal.workflows.interrupt import BACKSTOP, InterruptWorkflow
 from flowdrop_temporal.workflows.mailbox import put_back
 
 COME_BACK_AFTER = 60
+"""Seconds before a waiter joins again a mailbox that had no room for it."""
 
 
 @workflow.defn(name=EVENT_WAIT_WORKFLOW, sandboxed=False)
 class EventWaitWorkflow(InterruptWorkflow):
+    """Joins the key's mailbox, and takes the event that it is sent as the answer."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)
@@ -48,7 +51,7 @@ class EventWaitWorkflow(InterruptWorkflow):
 
     @signal(Delivery)
     def receive(self, delivery: Delivery) -> None:
-        """The mailbox has given the event up, so it counts even if we were about to close."""
+        """Take an event. It has left the mailbox, so it counts even if the wait is closing."""
         if self._is_released:
             self._too_late.append(delivery)
         else:
@@ -61,7 +64,7 @@ class EventWaitWorkflow(InterruptWorkflow):
 
     @signal()
     def come_back(self) -> None:
-        """The mailbox has no room for us now."""
+        """Join again later, since the mailbox has no room for this waiter now."""
         if workflow.patched("join-again"):
             self._joining = asyncio.create_task(self._join_later())
 
@@ -74,7 +77,7 @@ class EventWaitWorkflow(InterruptWorkflow):
         self._is_released = True
 
     async def orphaned(self) -> None:
-        """The event is for the next waiter, such as that of a rerun."""
+        """Give the event back for the next waiter, such as that of a rerun."""
         if self._delivery:
             await self._give_back(self._delivery)
 
@@ -85,12 +88,12 @@ class EventWaitWorkflow(InterruptWorkflow):
         )
 
     async def _join_later(self) -> None:
-        await until(lambda: self.ruling, deadline=workflow.time() + COME_BACK_AFTER)
-        if not self.ruling:
+        await until(lambda: self.result, deadline=workflow.time() + COME_BACK_AFTER)
+        if not self.result:
             await self._join()
 
     async def _give_back(self, event: Delivery) -> None:
-        """Under another id, or it would pass for a repeat of itself."""
+        """Return an event to the mailbox, under a new id so that it is not taken for a repeat."""
         event = replace(event, answer=replace(event.answer, id=str(workflow.uuid4())))
         await self._post(
             "take_back", pack(event), put_back(MailboxState(), event), InlineMailboxState([event])

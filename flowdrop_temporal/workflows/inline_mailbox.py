@@ -1,7 +1,8 @@
 """The mailbox of format 1, which holds its events in its own history.
 
-Clients and workers of that format still start it. In its first workflow task on a newer worker it
-moves its events into parcels, and continues as the mailbox of `mailbox`. The rest is for replay.
+Clients and workers of that format still start this workflow type. In its first workflow task on a
+newer worker, it moves its events into parcels and continues as a `MailboxWorkflow`. The rest of
+this module is there to replay older histories.
 """
 
 from itertools import count
@@ -35,23 +36,23 @@ REMEMBERED_EVENTS = 1000
 class InlineMailboxWorkflow(SignalReceiver):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
-        self._mail = unpack(raw, InlineMailboxState)
+        self._box = unpack(raw, InlineMailboxState)
         self._leaving: list[str] = []
 
     @signal(Delivery)
     def deliver(self, delivery: Delivery) -> None:
-        mail = self._mail
-        if delivery.answer.id not in mail.seen:
-            mail.seen = [*mail.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
-            mail.events.append(delivery)
+        box = self._box
+        if delivery.answer.id not in box.seen:
+            box.seen = [*box.seen[1 - REMEMBERED_EVENTS :], delivery.answer.id]
+            box.events.append(delivery)
 
     @signal(Delivery)
     def take_back(self, delivery: Delivery) -> None:
-        self._mail.events.insert(0, delivery)
+        self._box.events.insert(0, delivery)
 
     @signal(str)
     def join(self, waiter: str) -> None:
-        self._mail.waiters.append(waiter)
+        self._box.waiters.append(waiter)
 
     @signal(str)
     def leave(self, waiter: str) -> None:
@@ -59,52 +60,52 @@ class InlineMailboxWorkflow(SignalReceiver):
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
-        mail, turns = self._mail, count()
-        while mail.events or mail.waiters or self._leaving:
+        box, turns = self._box, count()
+        while box.events or box.waiters or self._leaving:
             # A patch that was once replayed as false stays false, so each turn has its own.
             if workflow.patched(f"events-in-parcels-{next(turns)}"):
                 await self._become_a_mailbox()
-            elif mail.events and mail.waiters:
-                if await tell(mail.waiters.pop(0), "receive", pack(event := mail.events[0])):
-                    mail.events.remove(event)
+            elif box.events and box.waiters:
+                if await tell(box.waiters.pop(0), "receive", pack(event := box.events[0])):
+                    box.events.remove(event)
             elif self._leaving:
                 waiter = self._leaving.pop(0)
-                mail.waiters = [each for each in mail.waiters if each != waiter]
+                box.waiters = [each for each in box.waiters if each != waiter]
                 await tell(waiter, "release")
             elif workflow.info().is_continue_as_new_suggested() and self._fits():
-                workflow.continue_as_new(pack(mail))
+                workflow.continue_as_new(pack(box))
             else:
-                await self._rest()
+                await self._wait_for_work()
         return pack(None)
 
     async def _become_a_mailbox(self) -> NoReturn:
-        mail, me = self._mail, workflow.info().workflow_id
+        box, me = self._box, workflow.info().workflow_id
 
         def events() -> dict[str, Delivery]:
-            return {parcel_name(me, each.answer.id): each for each in mail.events}
+            return {parcel_name(me, each.answer.id): each for each in box.events}
 
         stored: dict[str, Delivery] = {}
         while loose := {name: each for name, each in events().items() if name not in stored}:
             while loose:
                 stored |= await store_some(loose)
         kept = {name: each.kept_until for name, each in events().items()}
-        used = [name for id in mail.seen if (name := parcel_name(me, id)) not in kept]
-        box = MailboxState(kept, mail.waiters, self._leaving, used=used)
-        workflow.continue_as_new(pack(box), workflow=MailboxWorkflow.run)
+        used = [name for id in box.seen if (name := parcel_name(me, id)) not in kept]
+        state = MailboxState(kept, box.waiters, self._leaving, used=used)
+        workflow.continue_as_new(pack(state), workflow=MailboxWorkflow.run)
 
     def _fits(self) -> bool:
-        return size(pack(self._mail)) <= MAX_INLINE_BYTES
+        return size(pack(self._box)) <= MAX_INLINE_BYTES
 
-    async def _rest(self) -> None:
-        mail = self._mail
-        held = len(mail.events), len(mail.waiters)
-        due = min((each.kept_until for each in mail.events), default=workflow.time() + CHECK_EVERY)
+    async def _wait_for_work(self) -> None:
+        box = self._box
+        held = len(box.events), len(box.waiters)
+        due = min((each.kept_until for each in box.events), default=workflow.time() + CHECK_EVERY)
         await until(
-            lambda: self._leaving or held != (len(mail.events), len(mail.waiters)), deadline=due
+            lambda: self._leaving or held != (len(box.events), len(box.waiters)), deadline=due
         )
-        if held != (len(mail.events), len(mail.waiters)) or self._leaving:
+        if held != (len(box.events), len(box.waiters)) or self._leaving:
             return
-        mail.events = [each for each in mail.events if each.kept_until > due]
-        for waiter in mail.waiters[:]:
-            if not await tell(waiter, "ping"):  # it was terminated
-                mail.waiters.remove(waiter)
+        box.events = [each for each in box.events if each.kept_until > due]
+        for waiter in box.waiters[:]:
+            if not await tell(waiter, "ping"):  # the waiter was terminated
+                box.waiters.remove(waiter)

@@ -1,8 +1,8 @@
 """An interrupt that can be answered is a small workflow, whose id is made from its UUID.
 
-A callback knows nothing but that UUID. This gives it a consistent lookup, one arbiter for every
-race between answers, expiry and cancellation, and a place that keeps an answer while all workers
-are down. Each kind of wait has its own workflow type, so the inbox lists prompts alone.
+A callback knows nothing but that UUID. The workflow gives it a consistent lookup, one place that
+decides every race between answers, expiry and cancellation, and a place that keeps an answer while
+all workers are down. Prompts have a workflow type of their own, so the inbox can list them alone.
 """
 
 from temporalio import workflow
@@ -28,22 +28,24 @@ BACKSTOP = 60
 
 
 class InterruptWorkflow(ReportingWorkflow):
-    def __init__(self, ticket: RawValue) -> None:
-        unpacked = unpack(ticket, InterruptInput)
-        self.interrupt, self.run_info = unpacked.interrupt, unpacked.run
-        self._is_paced = unpacked.is_paced
-        self.ruling: InterruptResult | None = None
-        self._extension: Extension | None = None  # of which the run has yet to hear
+    """The base of the interrupts' workflows: it reaches one verdict, and sends that to the run."""
+
+    def __init__(self, raw: RawValue) -> None:
+        argument = unpack(raw, InterruptInput)
+        self.interrupt, self.run_info = argument.interrupt, argument.run
+        self._is_paced = argument.is_paced
+        self.result: InterruptResult | None = None
+        self._extension: Extension | None = None  # an extension that the run has not been told of
 
     @signal(Answer)
     def answer(self, answer: Answer) -> None:
         """The first answer that was received in time wins, however late a worker sees it."""
-        if not self.ruling and not self.interrupt.is_overdue(answer.at):
+        if not self.result and not self.interrupt.is_overdue(answer.at):
             self.resolve(answer)
 
     @signal(float)
     def expire(self, deadline: float) -> None:
-        """The run's timer has fired. It names its deadline, which may have been extended since."""
+        """Expire when the run's timer has fired, unless `deadline` has been extended since."""
         if deadline >= (self.interrupt.expires_at or 0):
             self.close("expired")
 
@@ -55,30 +57,33 @@ class InterruptWorkflow(ReportingWorkflow):
     @signal(Extension)
     def extend(self, asked: Extension) -> None:
         deadline = self.interrupt.expires_at
-        if deadline and asked.at <= deadline < asked.until and not self.ruling:
+        if deadline and asked.at <= deadline < asked.until and not self.result:
             self.interrupt.extend(asked.until)
             self._extension = asked
 
     async def wait(self) -> None:
-        """Until there is a ruling."""
-        while not self.ruling:
+        """Wait until the interrupt has a result, and pass extensions on to the run meanwhile."""
+        while not self.result:
             backstop = self.interrupt.expires_at and self.interrupt.expires_at + BACKSTOP
-            await until(lambda: self.ruling or self._extension or is_cancelled(), deadline=backstop)
-            if (extension := self._extension) and not self.ruling:
+            await until(lambda: self.result or self._extension or is_cancelled(), deadline=backstop)
+            if (extension := self._extension) and not self.result:
                 self._extension = None
-                workflow.upsert_memo({MEMO_KEY: pack(extension)})  # where clients look for it
+                # Clients read the deadline from the memo.
+                workflow.upsert_memo({MEMO_KEY: pack(extension)})
                 await tell(self.run_info.run_id, "extended", pack(extension))
             else:
                 self.close("cancelled" if is_cancelled() else "expired")
 
     async def decide(self) -> RawValue:
+        """Wait for the verdict, send it to the run, and return this workflow's result."""
         await self.wait()
-        assert self.ruling
-        run_id, verdict = self.run_info.run_id, pack(self.ruling.verdict)
+        assert self.result
+        run_id, verdict = self.run_info.run_id, pack(self.result.verdict)
         has_room = await self._has_room(verdict)
-        # The winner learns from our result that it won, so the run must have the answer first.
+        # A sender learns from this result that its answer won, so the run must have the answer
+        # first.
         if has_room and await self.report_to(run_id, "verdict", verdict):
-            return pack(self.ruling)
+            return pack(self.result)
         await self.orphaned()
         cancelled = Verdict(self.interrupt.id, "cancelled", workflow.time())
         if not has_room:
@@ -86,28 +91,30 @@ class InterruptWorkflow(ReportingWorkflow):
         return pack(InterruptResult(cancelled))
 
     async def _has_room(self, verdict: RawValue) -> bool:
-        """The run's history gets an answer twice: as our signal, and as our result."""
+        """Whether the run has room for the verdict twice: as a signal, and as a child's result."""
         if self._is_paced and size(verdict) > SMALL_BYTES and workflow.patched("ask-for-room"):
             return await self.has_room_in(self.run_info.run_id, verdict, copies=2)
         return True
 
     async def orphaned(self) -> None:
-        """The run was terminated or is ending, and will never hear the verdict."""
+        """Called if the verdict cannot reach the run, which was terminated or is ending."""
 
     def resolve(self, answer: Answer) -> None:
         verdict = Verdict(
             self.interrupt.id, "resolved", answer.at, answer.value, answer.by, answer.traceparent
         )
-        self.ruling = InterruptResult(verdict, winner=answer.id)
+        self.result = InterruptResult(verdict, winner=answer.id)
 
     def close(self, status: InterruptStatus) -> None:
-        self.ruling = self.ruling or InterruptResult(
+        self.result = self.result or InterruptResult(
             Verdict(self.interrupt.id, status, workflow.time())
         )
 
 
 @workflow.defn(name=CALLBACK_WORKFLOW, sandboxed=False)
 class CallbackWorkflow(InterruptWorkflow):
+    """The interrupt of a call-and-wait."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)
@@ -119,6 +126,8 @@ class CallbackWorkflow(InterruptWorkflow):
 
 @workflow.defn(name=PROMPT_WORKFLOW, sandboxed=False)
 class PromptWorkflow(InterruptWorkflow):
+    """The interrupt of a question for a person."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)

@@ -1,8 +1,8 @@
 """`wait_for_event`: an event and its waiter meet in a mailbox, one small workflow for each key.
 
-Whichever comes first starts it, and it ends when it is empty. Each event goes to one waiter,
-oldest first. An event's value is in a parcel, and the mailbox holds only names. So it can always
-continue as new, and senders cannot fill its history while all workers are down.
+Whichever comes first starts the mailbox, which ends when it is empty. Each event goes to one
+waiter, oldest first. An event's value is in a parcel, and the mailbox holds only names. So it can
+always continue as new, and senders cannot fill its history while all workers are down.
 
 A parcel is named after the key and the event's id, and sleeps until the event expires. That makes
 Temporal's uniqueness of workflow ids the check for repeats.
@@ -43,11 +43,11 @@ from flowdrop_temporal.workflows.common.signals import (
 )
 
 BATCH = 100
-"""Of signals in one workflow task."""
+"""The most signals that a mailbox sends in one workflow task."""
 
 
 def put_back(box: MailboxState, delivery: Delivery) -> MailboxState:
-    """The event is next again. Its first parcel is used, so it gets another."""
+    """Put an event at the front of the queue. It gets a new parcel, since its first one is used."""
     name = workflow.uuid4().hex
     box.events, box.loose[name] = {name: delivery.kept_until} | box.events, delivery
     return box
@@ -55,6 +55,8 @@ def put_back(box: MailboxState, delivery: Delivery) -> MailboxState:
 
 @workflow.defn(name=MAILBOX_WORKFLOW, sandboxed=False)
 class MailboxWorkflow(SignalReceiver):
+    """Pairs the events of one key with the interrupts that wait for them."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._box, self._history = unpack(raw, MailboxState), History()
@@ -68,7 +70,7 @@ class MailboxWorkflow(SignalReceiver):
 
     @signal(Delivery)
     def deliver(self, delivery: Delivery) -> None:
-        """From a client of format 1, which makes no parcel."""
+        """Take an event from a client of format 1, which makes no parcel."""
         box, name = self._box, parcel_name(workflow.info().workflow_id, delivery.answer.id)
         if name not in box.events and name not in box.used:
             box.events[name], box.loose[name] = delivery.kept_until, delivery
@@ -91,12 +93,13 @@ class MailboxWorkflow(SignalReceiver):
         while box.events or box.waiters or box.leaving:
             if self._says_full != self._is_full():
                 self._says_full = self._is_full()
-                workflow.upsert_memo({MEMO_KEY: pack(self._says_full)})  # where senders look
+                # Senders read this from the memo.
+                workflow.upsert_memo({MEMO_KEY: pack(self._says_full)})
             if box.loose:
                 with self._history.over_local_activity():
                     await store_some(box.loose)
-            elif self._is_due():
-                await self._roll_over()
+            elif self._should_continue_as_new():
+                await self._continue_as_new()
             elif box.events and box.waiters:
                 await self._pair(next(iter(box.events)), box.waiters[0])
             elif box.leaving:
@@ -105,7 +108,7 @@ class MailboxWorkflow(SignalReceiver):
                 box.events = dict(islice(box.events.items(), len(expired), None))
                 await asyncio.gather(*map(parcel.mark_used, expired))
             else:
-                await self._rest()
+                await self._wait_for_work()
         return pack(None)
 
     async def _pair(self, name: str, waiter: str) -> None:
@@ -136,26 +139,29 @@ class MailboxWorkflow(SignalReceiver):
         box.waiters = [each for each in box.waiters if each not in gone]
         await asyncio.gather(*(tell(each, "release") for each in waiters))
 
-    async def _roll_over(self) -> None:
-        """If some 25,000 wait, the state is too large, and the newest have to join again later."""
+    async def _continue_as_new(self) -> None:
+        """Continue as new or, if the state is too large, tell the newest waiters to join later.
+
+        The state becomes too large at about 25,000 waiters.
+        """
         box = self._box
         if size(state := pack(box)) <= MAX_INLINE_BYTES or len(box.waiters) <= BATCH:
             workflow.continue_as_new(state, memo={MEMO_KEY: pack(self._says_full)})
         box.waiters, newest = box.waiters[:-BATCH], box.waiters[-BATCH:]
         await asyncio.gather(*(tell(each, "come_back") for each in newest))
 
-    async def _rest(self) -> None:
+    async def _wait_for_work(self) -> None:
         box = self._box
 
         def has_work() -> object:
-            is_outdated = self._says_full != self._is_full() or self._is_due()
+            is_outdated = self._says_full != self._is_full() or self._should_continue_as_new()
             return (box.events and box.waiters) or box.loose or box.leaving or is_outdated
 
         expiry = next(iter(box.events.values()), workflow.time() + CHECK_EVERY)
         await until(has_work, deadline=expiry)
         if not has_work():
             for waiter in box.waiters[:BATCH]:
-                if not await tell(waiter, "ping"):  # it was terminated
+                if not await tell(waiter, "ping"):  # the waiter was terminated
                     box.waiters.remove(waiter)
 
     def _has_expired(self, name: str) -> bool:
@@ -164,13 +170,16 @@ class MailboxWorkflow(SignalReceiver):
     def _is_full(self) -> bool:
         return len(self._box.events) >= MAX_KEPT_EVENTS
 
-    def _is_due(self) -> bool:
+    def _should_continue_as_new(self) -> bool:
         history = self._history.now()
-        return history.suggests_rollover or history.is_full()
+        return history.suggests_continue_as_new or history.is_full()
 
 
 async def store_some(loose: dict[str, Delivery]) -> dict[str, Delivery]:
-    """Move a few events from `loose` into parcels. A local activity's input is not in history."""
+    """Move a few events from `loose` into parcels.
+
+    The activity is local, because the input of a local activity is not stored in the history.
+    """
     some = dict(islice(loose.items(), 10))
     await workflow.execute_local_activity(
         STORE_ACTIVITY, pack(some), start_to_close_timeout=timedelta(minutes=2)

@@ -32,11 +32,13 @@ from flowdrop_temporal.workflows.watchdog import Watchdog
 
 @workflow.defn(name=MAP_WORKFLOW, sandboxed=False)
 class MapWorkflow(ReportingWorkflow):
+    """Runs the items within the limits of concurrency and rate, and reports all results at once."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._map = unpack(raw, MapState)
         self._id, self._commands = RunId(workflow.info().workflow_id), Commands(self._map.run)
-        self._next_look = workflow.time() + CHECK_EVERY
+        self._next_ping = workflow.time() + CHECK_EVERY
         self._watchdog = Watchdog()
         self._room = HistoryRoom(
             self._commands.history,
@@ -48,7 +50,7 @@ class MapWorkflow(ReportingWorkflow):
 
     @signal()
     def parent_terminated(self) -> None:
-        """A worker of format 1 drops this signal, so a map that one may serve does too."""
+        """Cancel the items. A map with no `ancestors` ignores this, as an older worker would."""
         if self._map.launch.ancestors:
             self._map.asked = "cancel"
 
@@ -79,11 +81,11 @@ class MapWorkflow(ReportingWorkflow):
             if self._wanted() != state.forwarded:
                 await self._forward(self._wanted())
             elif workflow.info().is_continue_as_new_suggested() and self._wanted() != "cancel":
-                self._roll_over()
+                self._continue_as_new()
             elif self._has_room() and workflow.time() >= state.next_start:
                 await self._start_some()
             else:
-                await self._rest()
+                await self._wait_for_work()
         run_id, is_paced = state.run.run_id, state.launch.is_paced
         await self.send_report(run_id, self._report(), self._commands, is_paced=is_paced)
         await self._watchdog.dismiss()
@@ -102,7 +104,7 @@ class MapWorkflow(ReportingWorkflow):
         starts: list[Awaitable[None]] = []
         # A timer is too coarse for a high rate, so a tenth of a second's worth start together.
         most = max(1, int(state.fan.per_second / 10)) if state.fan.per_second else None
-        room = TASK_BUDGET  # and then another look at the history's size
+        room = TASK_BUDGET  # after this many bytes, the history's size is checked again
         while self._has_room() and room > 0 and (not most or len(starts) < most):
             index = len(state.results)
             state.results.append(None)
@@ -141,19 +143,19 @@ class MapWorkflow(ReportingWorkflow):
 
         await asyncio.gather(*map(one, list(self._map.active)))
 
-    async def _rest(self) -> None:
+    async def _wait_for_work(self) -> None:
         state = self._map
         seen = len(state.active), self._wanted()
-        deadline = min(self._next_look, state.next_start) if self._has_room() else self._next_look
+        deadline = min(self._next_ping, state.next_start) if self._has_room() else self._next_ping
         await until(lambda: seen != (len(state.active), self._wanted()), deadline=deadline)
-        if workflow.time() >= self._next_look:
-            self._next_look = workflow.time() + CHECK_EVERY
+        if workflow.time() >= self._next_ping:
+            self._next_ping = workflow.time() + CHECK_EVERY
             await self._tell_all("ping")
             if not await tell(state.run.run_id, "ping"):
                 state.asked = "cancel"
 
     def _lost(self, id: RunId) -> None:
-        """The run has ended. It has told us first, unless someone terminated it."""
+        """Count an item as terminated. If its run reported before it ended, this does nothing."""
         self._record(ChildReport(id, "failed", error="it was terminated"))
 
     def _record(self, report: ChildReport) -> None:
@@ -169,7 +171,7 @@ class MapWorkflow(ReportingWorkflow):
             if (count := len(state.errors)) > state.fan.tolerated_failures:
                 state.fault = f"{count} of its items failed, the last with: {message}"
 
-    def _roll_over(self) -> None:
+    def _continue_as_new(self) -> None:
         if size(state := pack(self._map)) <= self._map.run.max_bytes:
             workflow.continue_as_new(state)
         self._map.fault = too_large("its results", size(state), self._map.run.max_bytes)

@@ -1,6 +1,6 @@
 """A parcel is a workflow that keeps one value for another, whose own history has no room for it.
 
-The value is its argument. So the server stores it, and gives it back, without the parcel's worker.
+The value is the parcel's argument. So the server stores it and gives it back without a worker.
 """
 
 from contextlib import suppress
@@ -25,7 +25,7 @@ from flowdrop_temporal.workflows.common.signals import (
 
 @workflow.defn(name=PARCEL_WORKFLOW, sandboxed=False)
 class ParcelWorkflow(SignalReceiver):
-    """It ends when it is used, or its owner is gone. A start delay keeps it open for longer."""
+    """Stays open until its value is used or its owner is gone, and through any start delay."""
 
     def __init__(self) -> None:
         self._is_used = False
@@ -48,11 +48,11 @@ class ParcelWorkflow(SignalReceiver):
 
 
 async def mark_used(name: str) -> None:
-    """The parcel stays open for the rest of its start delay, which a signal does not cut short."""
+    """Mark a parcel as used. It stays open for its start delay, which no signal cuts short."""
     await tell(PARCEL_PREFIX + name, "used")
 
 
 async def discard(name: str) -> None:
-    """The parcel ends at once."""
-    with suppress(FailureError):  # it has ended already
+    """End a parcel at once."""
+    with suppress(FailureError):  # the parcel has ended already
         await workflow.get_external_workflow_handle(PARCEL_PREFIX + name).cancel()

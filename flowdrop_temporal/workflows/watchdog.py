@@ -1,7 +1,7 @@
 """Stops the sub-workflows of a run that was terminated, which that run can no longer do itself.
 
 Temporal can cancel a child when its parent closes, but a continue-as-new counts as closing. So
-only a watchdog is started that way. When it is cancelled, it looks at how its parent closed.
+only a watchdog is started that way. A cancelled watchdog checks how its parent closed.
 """
 
 import asyncio
@@ -38,21 +38,25 @@ class Watchdog:
         self._starting: asyncio.Task[_Handle] | None = None
 
     def start(self, open_children: Callable[[], Iterable[str]]) -> None:
-        """Once. Temporal no longer lists the children from before a continue-as-new."""
+        """Start the watchdog, unless this execution has one.
+
+        It is told the open children, as Temporal does not list those from before a continue-as-new.
+        """
         if not self._starting:
             info = workflow.info()
-            family = WatchdogInput(info.workflow_id, info.run_id, list(open_children()))
-            self._starting = asyncio.create_task(self._start(family))
+            argument = WatchdogInput(info.workflow_id, info.run_id, list(open_children()))
+            self._starting = asyncio.create_task(self._start(argument))
 
     async def dismiss(self) -> None:
-        """The parent is ending by itself, and leaves nothing for a worker to do."""
+        """End the watchdog, since the parent is ending by itself and leaves no orphans."""
         if self._starting and await tell((handle := await self._starting).id, "dismiss"):
-            await until(handle.done, deadline=workflow.time() + 60)  # a reset run hears of no end
+            # The wait is bounded, because a run that was reset never hears of the watchdog's end.
+            await until(handle.done, deadline=workflow.time() + 60)
 
-    async def _start(self, family: WatchdogInput) -> _Handle:
+    async def _start(self, argument: WatchdogInput) -> _Handle:
         return await workflow.start_child_workflow(
             WATCHDOG_WORKFLOW,
-            pack(family),
+            pack(argument),
             id=f"{WATCHDOG_PREFIX}{workflow.uuid4()}",
             result_type=RawValue,
             static_summary="Stops the children if this is terminated",
@@ -62,9 +66,11 @@ class Watchdog:
 
 @workflow.defn(name=WATCHDOG_WORKFLOW, sandboxed=False)
 class WatchdogWorkflow(SignalReceiver):
+    """Waits for its parent to close, and then stops the children that are orphans."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
-        self._family, self._is_dismissed = unpack(raw, WatchdogInput), False
+        self._argument, self._is_dismissed = unpack(raw, WatchdogInput), False
 
     @signal()
     def dismiss(self) -> None:
@@ -81,7 +87,7 @@ class WatchdogWorkflow(SignalReceiver):
             return
         found = await workflow.execute_activity(
             ORPHANS_ACTIVITY,
-            pack(self._family),
+            pack(self._argument),
             result_type=RawValue,
             start_to_close_timeout=timedelta(minutes=1),
         )

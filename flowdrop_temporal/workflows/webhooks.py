@@ -1,7 +1,7 @@
 """Posts a run's own events to `FLOWDROP_WEBHOOK_URL`: in order, at least once, and signed.
 
-The run hands them to a workflow of their own, so a dead listener never holds the run up.
-When more pile up there than a continue-as-new should carry, they wait in parcels.
+The run hands its events to a separate workflow, so a dead listener never holds the run up.
+When more events pile up there than a continue-as-new should carry, they wait in parcels.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ PARCEL_BYTES = 250_000
 
 
 async def hand_over(entries: list[JournalEntry], commands: Commands) -> None:
-    """For the run's workflow to call."""
+    """Send the `run.*` events to the webhooks' workflow, which `run.started` starts."""
     if events := [each for each in entries if each.type.startswith("run.")]:
         id = WEBHOOKS_PREFIX + commands.run.key
         run = without_additions(commands.run)
@@ -58,6 +58,8 @@ async def hand_over(entries: list[JournalEntry], commands: Commands) -> None:
 
 @workflow.defn(name=WEBHOOKS_WORKFLOW, sandboxed=False)
 class WebhooksWorkflow(SignalReceiver):
+    """Posts one run's events in order, and backs off while the listener fails."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         self._outbox, self._history = unpack(raw, Outbox), History()
@@ -71,8 +73,8 @@ class WebhooksWorkflow(SignalReceiver):
         box = self._outbox
         is_over = await self._as_format_1()
         while not is_over:
-            if self._is_due():
-                await self._roll_over()
+            if self._should_continue_as_new():
+                await self._continue_as_new()
             elif box.sending:
                 is_over = await self._try_the_oldest()
             elif box.parcels:
@@ -80,15 +82,19 @@ class WebhooksWorkflow(SignalReceiver):
             elif box.events:
                 box.sending = _take_a_parcels_worth(box.events)
             else:
-                is_over = await self._rest()
+                is_over = await self._wait_for_events()
         await asyncio.gather(*map(parcel.discard, box.parcels))
         return pack(None)
 
     async def _try_the_oldest(self) -> bool:
-        """Whether that was the last. The pauses are timers, so that we can continue as new."""
+        """Try to post the oldest event. Return True if no more events are to be posted.
+
+        The pauses are timers rather than Temporal's retries, so that a continue-as-new can come
+        between.
+        """
         box, backoff = self._outbox, self._outbox.backoff or Backoff()
-        await until(self._is_due, deadline=backoff.not_before, summary="Back off")
-        if self._is_due():
+        await until(self._should_continue_as_new, deadline=backoff.not_before, summary="Back off")
+        if self._should_continue_as_new():
             return False
         try:
             await self._attempt(box.sending[0], timedelta(minutes=1), ONCE)
@@ -114,17 +120,17 @@ class WebhooksWorkflow(SignalReceiver):
             retry_policy=retries,
         )
 
-    async def _rest(self) -> bool:
-        """Whether the run was terminated."""
+    async def _wait_for_events(self) -> bool:
+        """Wait for events, for up to a day. Return True if the run was terminated."""
         events = self._outbox.events
         await until(lambda: events, deadline=workflow.time() + CHECK_EVERY)
         return not (events or await tell(self._outbox.run.run_id, "ping") or events)
 
-    def _is_due(self) -> bool:
+    def _should_continue_as_new(self) -> bool:
         history = self._history.now()
-        return history.suggests_rollover or history.is_full()
+        return history.suggests_continue_as_new or history.is_full()
 
-    async def _roll_over(self) -> None:
+    async def _continue_as_new(self) -> None:
         box, me = self._outbox, workflow.info().workflow_id
         while size(pack(box.events)) > PARCEL_BYTES:
             box.parcels.append(name := workflow.uuid4().hex)
@@ -149,9 +155,10 @@ class WebhooksWorkflow(SignalReceiver):
         return unpack(reply, list[JournalEntry])
 
     async def _as_format_1(self) -> bool:
-        """Replays what a worker of format 1 did, up to its last task. Whether that was all.
+        """Replay what a worker of format 1 did. Return True if no more events are to be posted.
 
-        It left the retries to Temporal, and so could not continue as new while they went on.
+        Such a worker left the retries to Temporal, and so could not continue as new while they went
+        on.
         """
         events, turns = self._outbox.events, count()
 
@@ -162,7 +169,7 @@ class WebhooksWorkflow(SignalReceiver):
         while not is_taken_over():
             if workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(pack(self._outbox))
-            if await self._rest():
+            if await self._wait_for_events():
                 return True
             if is_taken_over():
                 break
@@ -177,7 +184,7 @@ class WebhooksWorkflow(SignalReceiver):
                         attempts.cancel()
                         return False
                     return events.pop(0).type == "run.completed"
-            attempts.exception()  # its history shows it, and the next event is tried
+            attempts.exception()  # the history shows any failure, and the next event is tried
             if events.pop(0).type == "run.completed":
                 return True
         return False

@@ -31,19 +31,24 @@ LOST_WORKER_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximu
 ONCE = RetryPolicy(maximum_attempts=1)
 
 FIRST_PATIENCE, LONGEST_PATIENCE = timedelta(minutes=1), timedelta(hours=1)
-"""A job waits for a worker of its node's own queue in spells, so that its run can still end."""
+"""How long a job waits for a worker on its node's own queue before it is sent again.
+
+Between two such waits, the run can give up on the job and end.
+"""
 
 _UNREAD = (NewerReleaseError.__name__, "ValidationError")
-"""How an older worker, and one of format 1, fails a job that it cannot read. Its node never ran."""
+"""The error types of an older worker that cannot read a job. The job's node has not run then."""
 
 LONGEST_PAUSE = 300
-"""Seconds before such a job is sent again."""
+"""The most seconds before a job that a worker could not read is sent again."""
 
 TASK_BUDGET = 2_500_000
 """Bytes of payloads in one workflow task. At 4 MiB the server terminates the run."""
 
 
 class Commands:
+    """Starts activities and child workflows, and spreads large payloads over workflow tasks."""
+
     def __init__(
         self,
         run: RunInfo,
@@ -53,12 +58,12 @@ class Commands:
         self.run, self._is_ending, self._when_orphaned = run, is_ending, when_orphaned
         self.history = History()
         self._task, self._spent = 0, 0
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         # Each repeat of a job stores its request again, and no continue-as-new can come between.
         self.may_repeat: Callable[[], bool] = lambda: True
 
     async def execute(self, task: Task, ask_above: int | None = None) -> Outcome:
-        """Run a task as an activity. Nothing ever cancels it (INT-5)."""
+        """Run a task as an activity. Nothing ever cancels that activity (INT-5)."""
         node, request = task.node, pack(JobRequest(self.run, task, ask_above))
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
@@ -102,7 +107,7 @@ class Commands:
     async def start(
         self, type: str, id: str, argument: RawValue, label: str, memo: Memo | None = None
     ) -> asyncio.Future[RawValue] | None:
-        """Start an interrupt or a sub-workflow. It outlives this execution, as the run may."""
+        """Start a child workflow that outlives this execution. Return None if its id is taken."""
         await self.make_room(size(argument))
         try:
             return await workflow.start_child_workflow(
@@ -115,13 +120,13 @@ class Commands:
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )
-        except WorkflowAlreadyStartedError:  # by this run, before it was reset
+        except WorkflowAlreadyStartedError:  # this run started it before being reset
             return None
 
     def stored_size(self, count: int, *, is_foreign: bool = False) -> int:
         """The most that a payload of `count` bytes adds to the history.
 
-        It `is_foreign` if the blob store cannot tell that it is ours, as with any signal.
+        A payload `is_foreign` if the blob store cannot tell that it is ours, as with any signal.
         """
         if self.run.max_bytes > MAX_INLINE_BYTES:
             return min(count, TEMPORALS_LIMIT_BYTES if is_foreign else STORED_ABOVE_BYTES)
@@ -130,7 +135,7 @@ class Commands:
     async def make_room(self, count: int, *, is_foreign: bool = False) -> None:
         """Wait, if need be, for a workflow task that has room for a payload of `count` bytes."""
         needed = self.stored_size(count, is_foreign=is_foreign)
-        async with self._turn:
+        async with self._lock:
             if self.spend(needed) > TASK_BUDGET:
                 await workflow.sleep(0.001, summary="Make room in the workflow task")
                 self.spend(needed)

@@ -7,21 +7,26 @@ from typing import NamedTuple
 from temporalio import workflow
 
 FULL_AT_EVENTS, FULL_AT_BYTES = 10_000, 20_000_000
-"""Temporal terminates a workflow at 51,200 events or 50 MB."""
+"""A history counts as full well before Temporal's limits, of 51,200 events and 50 MB."""
 
 
 class HistorySize(NamedTuple):
-    length: int  # also names the workflow task
+    """A history's size at the start of one workflow task."""
+
+    length: int  # in events; it also tells one workflow task from another
     size: int
-    suggests_rollover: bool
+    suggests_continue_as_new: bool
 
     def is_full(self, more_bytes: int = 0) -> bool:
         return self.length > FULL_AT_EVENTS or self.size + more_bytes > FULL_AT_BYTES
 
 
 class History:
-    """A worker keeps a slow local activity's workflow task alive by ending it and beginning
-    another. A replay takes the two as one. So the reading must not change over a local activity.
+    """Reads the history's size in a way that a replay repeats.
+
+    A worker keeps a slow local activity's workflow task alive by ending that task and beginning
+    another, and a replay takes the two as one. So the reading must not change over a local
+    activity.
     """
 
     def __init__(self) -> None:

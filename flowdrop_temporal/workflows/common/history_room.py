@@ -2,7 +2,7 @@
 
 A workflow cannot refuse a signal or an activity's result, and does not know their size before they
 come. So it keeps room for a small message from everyone that it waits for, and the sender of a
-large one asks first: a job in `activities`, and another workflow in `ReportingWorkflow`.
+large one asks first: a job in `worker.job_activities`, and a workflow in `ReportingWorkflow`.
 """
 
 from collections.abc import Callable
@@ -29,18 +29,20 @@ SMALL_BYTES = 16_000
 """Anyone may send a message of this size without asking."""
 
 BUDGET = 42_000_000
-"""The rest is for the workflow's own end: its compensation, its report and its result."""
+"""The bytes that may be promised. The rest is for the compensation, the report and the result."""
 
 BYTES_ON_THEIR_WAY = 6_000_000
-"""From other workflows, at one time. These may still arrive after a continue-as-new."""
+"""The most that other workflows may send at one time. It may arrive after a continue-as-new."""
 
 
 def with_codec(count: int) -> int:
-    """A team's codec may add a third."""
+    """The size of a payload after a team's codec, which may add a third."""
     return count * 4 // 3
 
 
 class HistoryRoom:
+    """Keeps count of the room in a history, and grants it to the workflows that ask."""
+
     def __init__(
         self,
         history: History,
@@ -59,25 +61,27 @@ class HistoryRoom:
 
     def taken(self) -> int:
         """What the history holds, and the most that may yet come without a further request."""
-        # A signal and a result from each. Of very many, most send far less, and later.
+        # Each awaited workflow sends a signal and a result. The count is capped, because of very
+        # many workflows most send far less, and later.
         small = 2 * SMALL_BYTES * min(self._count_awaited(), 500)
         return self._history.now().size + small + sum(self.for_jobs.values()) + self._on_their_way()
 
     async def answer_requests(self) -> None:
-        """In turn, and for as long as this execution lasts."""
+        """Answer the requests for room one at a time, for as long as this execution lasts."""
         while True:
             await until(lambda: self.requests and self._answer() is not None)
             id, is_granted = self._next(), bool(self._answer())
             if is_granted:
                 self._for_workflows[id] = self.requests[id]
             await tell(id, "room", pack(RoomAnswer(is_granted)))
-            del self.requests[id]  # only now, or a continue-as-new could lose the answer
+            # The request is kept until now, so that a continue-as-new cannot lose the answer.
+            del self.requests[id]
 
     def _next(self) -> str:
         return next(filter(self._is_urgent, self.requests), next(iter(self.requests)))
 
     def _answer(self) -> bool | None:
-        """None while the next request has to wait: for other messages, or a continue-as-new."""
+        """Whether to grant the next request. None means that the request has to wait."""
         needed, on_their_way = self.requests[id := self._next()], self._on_their_way()
         if on_their_way and on_their_way + needed > BYTES_ON_THEIR_WAY:
             return None
@@ -98,7 +102,7 @@ class ReportingWorkflow(SignalReceiver):
     """A workflow that ends with a signal to the one that started it."""
 
     is_unwanted = False
-    """Its starter has cancelled it, and would rather learn of its end than wait for the signal."""
+    """Whether the starter has cancelled this workflow, which then retries no signal to it."""
 
     _room_answer: RoomAnswer | None = None
 
@@ -117,12 +121,13 @@ class ReportingWorkflow(SignalReceiver):
         await self.report_to(starter, "report", message)
 
     async def has_room_in(self, starter: RunId, message: RawValue, *, copies: int = 1) -> bool:
-        """Ask and wait, unless the message is small. False if the starter is ending without it."""
+        """Ask the starter for room for a large message. Return False if it refuses or is gone."""
         if size(message) <= SMALL_BYTES:
             return True
-        stored = min(with_codec(size(message)), TEMPORALS_LIMIT_BYTES)  # more becomes a blob
+        # A larger payload becomes a blob.
+        stored = min(with_codec(size(message)), TEMPORALS_LIMIT_BYTES)
         request = RoomRequest(workflow.info().workflow_id, copies * stored)
-        pause = 60  # and then it asks again, to learn whether the starter was terminated
+        pause = 60  # the request is repeated, to learn whether the starter was terminated
         while not self._room_answer and await self.report_to(starter, "ask_room", pack(request)):
             await until(lambda: self._room_answer, deadline=workflow.time() + pause)
             pause = min(2 * pause, LONGEST_PAUSE)

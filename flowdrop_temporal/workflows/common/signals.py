@@ -16,13 +16,13 @@ from flowdrop_temporal.protocol.payloads import format_of, unpack, unpack_known
 T = TypeVar("T")
 
 CHECK_EVERY = 24 * 3600
-"""Seconds between looks at a workflow whose end Temporal would not tell us of."""
+"""Seconds between two pings of a workflow whose end Temporal would not report to this one."""
 
 LONGEST_PAUSE = 3600
-"""Seconds between two tries to reach a workflow that is in no state to hear us."""
+"""The most seconds between two tries to reach a workflow that cannot take a signal yet."""
 
 SIGNALS_AT_ONCE = 2000
-"""Temporal fails a workflow task that would have more on their way, and so each of its retries."""
+"""The most signals in flight. With more, Temporal fails the workflow task and all its retries."""
 
 
 def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
@@ -36,9 +36,12 @@ def signal(kind: type[Any] | None = None) -> Callable[[T], T]:
 
 
 class SignalReceiver:
-    """Anyone can send any signal, and with Temporal's own dispatch a wrong number of arguments
-    would fail the workflow task for ever. So one handler takes them all, and drops what is wrong.
-    What a newer release has marked as its own is not wrong, and waits for a newer worker.
+    """The base of our workflows, which ignores malformed signals.
+
+    Anyone can send any signal, and with Temporal's own dispatch a wrong number of arguments would
+    fail the workflow task for ever. So one handler takes all signals, and drops the malformed ones.
+    An unreadable signal from a newer release is not dropped: it fails the task, for a newer worker
+    to take.
     """
 
     @cached_property
@@ -62,13 +65,13 @@ class SignalReceiver:
 
     @signal()
     def ping(self) -> None:
-        """Does nothing, but fails for the sender if this workflow is gone."""
+        """Do nothing. Sending this signal fails if the workflow is gone, which tells the sender."""
 
 
 async def tell(
     workflow_id: str, name: str, *message: RawValue, unless: Callable[[], object] = lambda: False
 ) -> bool:
-    """Signal a workflow's current execution. False if the workflow has ended.
+    """Signal a workflow's current execution. Return False if the workflow has ended.
 
     An execution takes 10,000 signals. Past that, this tries again until the workflow has continued
     as new, or gives up once `unless` is true.
@@ -91,7 +94,11 @@ async def tell(
 
 
 def when_ended(child: asyncio.Future[RawValue], then: Callable[[], None]) -> None:
-    """Not when this workflow is evicted, which ends the handle too: a replay is read after that."""
+    """Call `then` when the child has ended.
+
+    Evicting this workflow ends the handle too, but must not call `then`, because the state of a
+    replay is read after its eviction.
+    """
 
     def done(_: object) -> None:
         if not child.cancelled() and isinstance(child.exception(), FailureError | None):
@@ -114,12 +121,12 @@ async def until(
 
 
 def is_cancelled() -> bool:
-    """Whether Temporal's own cancel was requested. Known a loop turn before `CancelledError`."""
+    """Whether Temporal's own cancel was requested, even before `CancelledError` is raised."""
     return workflow.cancellation_reason() is not None
 
 
 async def despite_cancel(work: Awaitable[T]) -> T:
-    """Await `work` to its end. It looks at `is_cancelled` when it is ready to."""
+    """Await `work` to its end, even after a cancel. `work` checks `is_cancelled` itself."""
     task = asyncio.ensure_future(work)
     while True:
         try:

@@ -17,7 +17,7 @@ from flowdrop_temporal.workflows.common.commands import Commands
 
 
 async def call_activity(call: TeamCall, label: str, commands: Commands) -> Completed | Failed:
-    """It is part of its job, so no signal cuts it off (INT-5)."""
+    """Run one of the team's activities. It is part of its job, so no signal cuts it off (INT-5)."""
     if isinstance(weight := weigh(call["args"]), Failed):
         return weight
     await commands.make_room(weight, is_foreign=True)
@@ -37,10 +37,13 @@ async def call_activity(call: TeamCall, label: str, commands: Commands) -> Compl
 
 
 def weigh(args: list[Json]) -> int | Failed:
-    """In bytes, as their converter writes them. The callee may have no blob store."""
+    """The arguments' size in bytes, as the team's converter writes them.
+
+    Arguments that would need a blob store fail the job, since the callee may have none.
+    """
     try:
         weight = sum(each.ByteSize() for each in workflow.payload_converter().to_payloads(args))
-    except Exception as error:  # it must not fail the workflow task
+    except Exception as error:  # a converter's error must not fail the workflow task
         return Failed(f"its arguments cannot be converted: {error}"[:4000], "validation")
     if weight > MAX_INLINE_BYTES:
         message = f"its arguments are over {MAX_INLINE_BYTES:,} bytes: pass a reference instead"
@@ -66,7 +69,7 @@ async def outcome_of(running: Awaitable[RawValue | None], limit: int) -> Complet
     try:
         result = workflow.payload_converter().from_payload(raw.payload) if raw else None
         check(result)
-    except Exception as error:  # from their converter, and it must not fail the workflow task
+    except Exception as error:  # a converter's error must not fail the workflow task
         return Failed(f"its result is not JSON: {error}"[:4000], "output_not_json")
     if (size := len(dumps(result)) + 1000) > limit:
         return Failed(too_large("its result", size, limit), "value_too_large")

@@ -30,10 +30,14 @@ HAS_NO_CACHE = "flowdrop_has_no_cache"
 
 
 class Bursts:
+    """Runs pure tasks in bursts, and chooses between a local activity and an ordinary one."""
+
     def __init__(self, engine: Engine, commands: Commands) -> None:
         self._engine, self._commands = engine, commands
         self._plan = dataclasses.replace(engine.topology.plan, children={})
-        self._last_local: dict[bool, int] = {}  # the workflow task that had one, by `is_check`
+        # The last workflow task that had a burst (under False) or a check of an address (under
+        # True).
+        self._last_local: dict[bool, int] = {}
         self._in_flight = 0
         self._may_be_local, self._number = True, 0
 
@@ -46,14 +50,15 @@ class Bursts:
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
         workflow_task = self._commands.history.now().length
-        is_check = task.node.pure_around_call and not task.answered  # a wait is all that follows
+        # The check of a call's address is followed by a wait, and never by more pure work.
+        is_check = task.node.pure_around_call and not task.answered
         is_first = workflow_task != self._last_local.get(is_check)
         is_local = is_first and self._suits_local()
         self._last_local[is_check] = workflow_task
         request = BurstRequest(self._commands.run, task)
-        # Another burst would end first, and what this one had previewed would run a second time.
-        is_in_vain = is_check or (not is_local and self._in_flight > 1)
-        if not is_in_vain and preview.has_pure_work_after(self._engine, task):
+        # If another burst ends first, the tasks that this one previewed have to run a second time.
+        is_preview_useless = is_check or (not is_local and self._in_flight > 1)
+        if not is_preview_useless and preview.has_pure_work_after(self._engine, task):
             request = dataclasses.replace(
                 request,
                 seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,
@@ -65,14 +70,17 @@ class Bursts:
                 reply = await (self._locally if is_local else self._remotely)(task, argument)
                 return unpack(reply, BurstReply).outcomes
             except FailureError:
-                pass  # a lost worker, or a slow job: on its own it has its retries and its timeout
+                # The worker was lost or the job is slow. Run alone, the job has its own retries and
+                # timeout.
+                pass
         return [await self._commands.execute(task)]
 
     def _suits_local(self) -> bool:
-        """A worker with no cache evicts a run during a local activity, and drops the result.
+        """Whether this burst may be a local activity.
 
-        The first such worker leaves a marker, after which this execution has no local bursts.
-        The marker has the burst's number, since `patched` never changes its answer for a name.
+        A worker with no cache evicts a run during a local activity, and drops the result. The first
+        such worker leaves a patch marker, after which this execution has no local bursts. The
+        marker has the burst's number, since `patched` never changes its answer for a name.
         """
         self._number += 1
         has_no_cache = workflow.extern_functions().get(HAS_NO_CACHE, lambda: False)
@@ -101,7 +109,7 @@ class Bursts:
             result_type=RawValue,
             summary=summary(f"{task.node.label}, and on"),
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
+            start_to_close_timeout=timedelta(minutes=10),  # a burst may have to wait for its turn
             retry_policy=ONCE,
         )
         return reply

@@ -22,14 +22,19 @@ _FAILURES = ("failed", "max_iterations_exceeded")
 
 
 async def own_result(result: RunResult, launch: Launch, commands: Commands) -> RawValue:
-    """A child's result is also in its parent's history, unasked, so a client replays for more."""
+    """The result of the run's Temporal workflow. For a failed run, it is raised in an error.
+
+    Temporal copies a child's result into its parent's history without asking for room. So a child
+    returns a small result, and a client gets the whole one by a query.
+    """
     limit = SMALL_BYTES if launch.is_paced else launch.max_bytes
     answer = pack(views.fitted(secret_markers.shown(result, launch.mask_key), limit), complete=True)
     await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
         raise CancelledError
     if result.status in _FAILURES:
-        # Codecs pass a failure's message by, so it holds no data. The details have the rest.
+        # No codec encrypts a failure's message, so the message holds no data. The details have the
+        # result.
         code = result.metadata.get("error", {}).get("code", result.status)
         why = f"The FlowDrop run failed: {code[:100]!a}"
         raise ApplicationError(why, answer, type="FlowDropRunFailed", non_retryable=True)
@@ -45,6 +50,7 @@ def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, RunI
 
 
 async def compensate(result: RunResult, state: State, launch: Launch, commands: Commands) -> None:
+    """Start the workflow of `on_cancel` or `on_failure`, if this result calls for one."""
     if not (found := compensation(result, launch.plan, commands.run)):
         return
     workflow_id, id = found
@@ -59,7 +65,7 @@ async def compensate(result: RunResult, state: State, launch: Launch, commands: 
     room = launch.max_bytes - size(pack(child)) - 5000
     inputs = state.inputs if size(pack(state.inputs)) < room / 2 else None
     fitted = views.fitted(result, room - size(pack(inputs)))
-    # A run's id and the reason for its cancel come from outside, and through no job.
+    # A run's id and the reason for its cancel come from outside, and no job has escaped them.
     metadata = {
         name: value if name == "error" else secret_markers.escaped(value, launch.mask_key)
         for name, value in fitted.metadata.items()

@@ -31,13 +31,18 @@ from flowdrop_temporal.workflows.run import views
 from flowdrop_temporal.workflows.run.bursts import Bursts
 from flowdrop_temporal.workflows.run.job_room import JobRoom
 from flowdrop_temporal.workflows.run.partners import PartnerWorkflows
-from flowdrop_temporal.workflows.run.spans import measure
+from flowdrop_temporal.workflows.run.spans import record_spans
 
 MOST_JOURNAL_ENTRIES = 10_000
-"""A burst makes many entries in few history events, so Temporal would suggest nothing."""
+"""A run continues as new above this many journal entries.
+
+A burst makes many entries in few history events, so Temporal would not suggest it in time.
+"""
 
 
 class TemporalHost:
+    """The `Host` of a run in production."""
+
     def __init__(self, engine: Engine, launch: Launch, commands: Commands) -> None:
         self._engine, self._launch, self._commands = engine, launch, commands
         self._bursts = Bursts(engine, commands)
@@ -54,10 +59,11 @@ class TemporalHost:
         if self._keeps_room:
             commands.may_repeat = self.job_room.may_repeat
         self._memo = _current_memo(launch)
-        self._published = 0  # how many entries of the journal
-        self._input_bytes: dict[JobId, int] = {}  # of each task in flight, by job id
+        self._published = 0  # how many entries of the journal have been published
+        self._input_bytes: dict[JobId, int] = {}  # the input size of each task in flight
         self._too_large_at: HistorySize | None = None
-        self._tasks: dict[asyncio.Task[None], None] = {}  # the event loop keeps no task alive
+        # The event loop holds only weak references to its tasks, so they are kept here.
+        self._tasks: dict[asyncio.Task[None], None] = {}
         self._bug: BaseException | None = None
 
     # Running the loop.
@@ -82,7 +88,7 @@ class TemporalHost:
             if not is_cancelled():
                 raise
         if self._bug:
-            raise self._bug  # fails the workflow task, so the run waits for a mended worker
+            raise self._bug  # this fails the workflow task, so the run waits for a fixed worker
 
     async def publish(self) -> None:
         engine = self._engine
@@ -90,7 +96,7 @@ class TemporalHost:
             self._memo = memo
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
         news, self._published = engine.journal[self._published :], len(engine.journal)
-        measure(news, self._commands.run, engine.topology)
+        record_spans(news, self._commands.run, engine.topology)
         if self._launch.webhooks:
             await despite_cancel(webhooks.hand_over(news, self._commands))
 
@@ -105,12 +111,14 @@ class TemporalHost:
 
     def should_continue_as_new(self) -> bool:
         history = self._commands.history.now()
-        is_due = history.suggests_rollover or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
+        is_due = (
+            history.suggests_continue_as_new or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
+        )
         is_due = history.is_full() or (is_due and history != self._too_large_at)
         return is_due and not self._has_to_start_webhooks()
 
     def continue_as_new(self) -> None:
-        """There is no `await` in here, so no signal can come between the state and its end."""
+        """This has no `await`, so no signal can arrive after the state has been packed."""
         engine, state = self._engine, self._engine.state
         launch = pack(dataclasses.replace(self._launch, inputs={}, message=None, state=state))
         if size(launch) > self._launch.max_bytes:
@@ -122,16 +130,16 @@ class TemporalHost:
             first_seq=state.seq + 1,
             previous=workflow.info().run_id,
         )
-        measure(engine.journal[self._published :], self._commands.run, engine.topology)
+        record_spans(engine.journal[self._published :], self._commands.run, engine.topology)
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
 
     def _has_to_start_webhooks(self) -> bool:
-        """`run.started` starts their workflow, and a later execution no longer has that event."""
+        """Whether the webhooks' workflow has yet to start, which no later execution would do."""
         is_unpublished = self._launch.webhooks and not (self._launch.state or self._published)
         return is_unpublished and workflow.patched("webhooks-before-rolling-over")
 
     def _carry_on_or_fail(self, state_size: int) -> None:
-        """The state is too large to carry over, but the run may end before its history is full."""
+        """Go on with a state that is too large to carry over, and fail once the history is full."""
         self._too_large_at = self._commands.history.now()
         if self._too_large_at.is_full():
             message = too_large("the state of this long run", state_size, self._launch.max_bytes)

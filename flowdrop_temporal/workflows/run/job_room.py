@@ -1,4 +1,4 @@
-"""How a run shares the room in its history among its jobs. `room` says why it has to."""
+"""How a run shares the room in its history among its jobs. `history_room` says why it has to."""
 
 from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
@@ -16,21 +16,24 @@ from flowdrop_temporal.workflows.common.history_room import (
 TEAM_ACTIVITY = "flowdrop_temporal:temporal_activity"
 
 NO_JOB_STARTS_ABOVE = BUDGET - 10_000_000
-"""Bytes taken. The difference is the most that one job can be promised."""
+"""The bytes taken above which jobs wait. The rest of the budget covers any one job's promise."""
 
 JOBS_ASK_ABOVE = 8_000_000
-"""Bytes taken. Below this, a job is promised room for the largest reply, and need not ask."""
+"""The bytes taken above which large replies ask first. Below, the largest reply is promised."""
 
 NO_REPEAT_ABOVE_EVENTS = 30_000
-"""Temporal terminates a workflow at 51,200, and a run needs some to end with."""
+"""Temporal terminates a workflow at 51,200 events, and a run needs some of them to end."""
 
 
 class JobRoom:
+    """Promises each job room in the history, and answers a job that asks for more."""
+
     def __init__(self, room: HistoryRoom, commands: Commands) -> None:
         self._room, self._commands = room, commands
         self._ask_above: dict[JobId, int | None] = {}  # by job id
         self._answers: dict[JobId, bool] = {}  # by job id
-        # Bytes by job id. They hold new jobs back, but are free for whoever asks.
+        # The bytes that each job will likely ask for. They delay new jobs, but any sender may get
+        # them.
         self._headroom: dict[JobId, int] = {}
 
     def is_short(self) -> bool:
@@ -50,7 +53,7 @@ class JobRoom:
         node, weight = task.node, size(pack(task))
         request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
         ask_above = None
-        if node.executor == TEAM_ACTIVITY:  # its arguments and result pass no blob store of ours
+        if node.executor == TEAM_ACTIVITY:  # the call's payloads bypass our blob store
             more = request + min(weight, MAX_INLINE_BYTES) + TEMPORALS_LIMIT_BYTES
         elif node.pure:  # a burst's request and reply, and a wait that it may open
             more = 3 * largest
@@ -58,7 +61,7 @@ class JobRoom:
             is_plenty = largest < MAX_INLINE_BYTES or self._expected() < JOBS_ASK_ABOVE
             ask_above = None if is_plenty else SMALL_BYTES
             more = ask_above or largest
-            if node.pure_around_call:  # it sends its inputs again, and asks for nothing
+            if node.pure_around_call:  # a call-and-wait sends its inputs again without asking
                 more += 2 * request
             else:  # a large input is likely to give a large reply
                 self._headroom[task.job_id] = 2 * request
@@ -76,7 +79,7 @@ class JobRoom:
         self._headroom.pop(job_id, None)
 
     def ask(self, request: RoomRequest) -> None:
-        """The job holds its worker until it knows, so it is answered at once."""
+        """Answer a job's request at once, since the job occupies its worker until it knows."""
         if (job_id := JobId(request.id)) in self._room.for_jobs:
             self._answers[job_id] = self._room.taken() + request.bytes <= BUDGET
             if self._answers[job_id]:

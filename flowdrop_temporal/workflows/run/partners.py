@@ -1,7 +1,7 @@
 """Starts, signals and watches a run's other workflows: its interrupts and its sub-workflows.
 
-They outlive the execution that starts them, and answer by signal. So a wait of weeks does not keep
-a loop beside it from continuing as new.
+These partners outlive the execution that starts them, and answer by signal. So a run can continue
+as new while one of its jobs waits for weeks.
 """
 
 import asyncio
@@ -92,7 +92,7 @@ class PartnerWorkflows:
     def _launch_of(self, interrupt: Interrupt, child: Child) -> Launch:
         run, task = self._commands.run, self._engine.task(interrupt.job_id)
         changes, is_forgotten = self._launch.changes, child.mode == "forget"
-        stops_with_us = not is_forgotten and Change.STOP_CHILDREN in changes
+        stops_with_run = not is_forgotten and Change.STOP_CHILDREN in changes
         assert task.node.child
         return self._launch.of_child(
             task.node.child.workflow_id,
@@ -101,11 +101,11 @@ class PartnerWorkflows:
             traceparent=interrupt.waiting.traceparent or run.traceparent,
             parent=None if is_forgotten else run.run_id,
             key=run.launch_key and key_under(job_key(run.launch_key, task), str(task.attempt)),
-            ancestors=[*run.ancestors, run.run_id] if stops_with_us else [],
+            ancestors=[*run.ancestors, run.run_id] if stops_with_run else [],
             is_paced=Change.HISTORY_ROOM in changes,
         )
 
-    # Both.
+    # Both interrupts and sub-workflows.
 
     async def wait_on(
         self,
@@ -114,16 +114,17 @@ class PartnerWorkflows:
         deadline: float | None,
         when_gone: Callable[[], None],
     ) -> None:
-        """Temporal does not tell us of the end of a partner that an earlier execution started.
+        """Wait for `is_over` or the deadline.
 
-        So such a partner is pinged once a day, in case someone has terminated it.
+        Temporal does not report the end of a partner that an earlier execution started. So such a
+        partner is pinged once a day, in case someone has terminated it.
         """
         label = summary(self._label(interrupt))
         while (partner := _partner_of(interrupt)) and interrupt.id not in self._observed:
-            next_look = workflow.time() + CHECK_EVERY
-            if deadline is not None and deadline <= next_look:
+            next_ping = workflow.time() + CHECK_EVERY
+            if deadline is not None and deadline <= next_ping:
                 break
-            await until(is_over, deadline=next_look, summary=label)
+            await until(is_over, deadline=next_ping, summary=label)
             if is_over():
                 return
             if not await tell(partner, "ping"):
@@ -131,7 +132,7 @@ class PartnerWorkflows:
         await until(is_over, deadline=deadline, summary=label)
 
     def watch_earlier_children(self) -> None:
-        """Each execution needs a watchdog of its own, also for the children that it inherits."""
+        """Start this execution's watchdog if an earlier execution has left children running."""
         state = self._engine.state
         if state.open_tracked() or any(k.waiting.has_child for k in state.interrupts.values()):
             self._start_watchdog()

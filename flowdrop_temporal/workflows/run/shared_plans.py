@@ -1,4 +1,4 @@
-"""The runs of one plan share it, and its index, for as long as any of them is in memory.
+"""The runs of one plan share that plan and its `Topology`, while any of them is in memory.
 
 A plan is most of a cached run, and each full garbage collection walks every cached run while the
 deadlock detector's clock is running. Nothing changes a plan, so no run can tell that it is shared.
@@ -15,6 +15,10 @@ _in_use: WeakValueDictionary[bytes, Topology] = WeakValueDictionary()
 
 
 def shared(plan: Plan) -> Topology:
-    """By its JSON, as `==` would not tell 1 from true, nor one order of keys from another."""
+    """The one `Topology` of this plan.
+
+    Plans are compared as JSON, since `==` would not tell 1 from true, nor one key order from
+    another.
+    """
     key = hashlib.sha256(dumps(plan)).digest()
     return _in_use.get(key) or _in_use.setdefault(key, Topology(plan))

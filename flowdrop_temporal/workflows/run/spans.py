@@ -8,7 +8,8 @@ from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.telemetry import traces
 
 
-def measure(entries: list[JournalEntry], run: RunInfo, graph: Topology) -> None:
+def record_spans(entries: list[JournalEntry], run: RunInfo, graph: Topology) -> None:
+    """Record the waits and the end that these events announce. A replay records nothing."""
     if workflow.unsafe.is_replaying():
         return
     for entry in entries:

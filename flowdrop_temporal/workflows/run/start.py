@@ -20,7 +20,10 @@ from flowdrop_temporal.protocol.runs import Launch
 
 
 def read_launch(raw: RawValue) -> Launch:
-    """Raises `NewerReleaseError`, or fails the run if its argument is no launch at all."""
+    """Parse the run's argument, and bring it up to date.
+
+    Raises `NewerReleaseError`, or fails the run if the argument is no launch at all.
+    """
     has_state = False
     with suppress(ValueError, TypeError, KeyError):
         _refuse_a_newer_launch(unparsed := json.loads(raw.payload.data))
@@ -36,7 +39,7 @@ def read_launch(raw: RawValue) -> Launch:
 
 
 def _refuse_a_newer_launch(launch: Json) -> None:
-    """Before it is parsed, since a change may bring values that this release takes for faults."""
+    """This comes before parsing, which would take a newer release's values for faults."""
     if (version := launch["version"]) > FORMAT_VERSION:
         raise NewerReleaseError(f"a launch of format {version}")
     if unknown := sorted(set(launch["changes"]) - set(Change)):
@@ -44,7 +47,10 @@ def _refuse_a_newer_launch(launch: Json) -> None:
 
 
 def _up_to_date(launch: Launch) -> Launch:
-    """`patched` is false in a replay of an execution that began before the change existed."""
+    """Take on each change that the launch lacks.
+
+    In a replay of an execution that began before a change existed, `patched` is false for it.
+    """
     for change in Change:
         if change not in launch.changes and workflow.patched(change.value):
             plan, changes = migrated(launch.plan, change), [*launch.changes, change.value]

@@ -69,17 +69,21 @@ def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
 
 
 def memo(state: State, current: Memo) -> Memo:
-    """Temporal's own status tells a completed run from a failed one, so neither costs an event."""
+    """The memo for this state.
+
+    A completed or failed run leaves its memo as it is. That saves an event, and Temporal's own
+    status tells the two apart.
+    """
     if state.ending and state.finished is not None:
         is_cancelled = state.ending.outcome == "cancelled"
         return dataclasses.replace(current, status="cancelled") if is_cancelled else current
     waits = state.interrupts.values() if state.standing != "running" else ()
-    rests_on = min(waits, key=lambda each: each.waiting.answered_by != "retry", default=None)
+    waits_on = min(waits, key=lambda each: each.waiting.answered_by != "retry", default=None)
     return dataclasses.replace(
         current,
         status=state.standing,
         signal=state.signal.action if state.signal else None,
-        interrupt=rests_on and _bare(rests_on),
+        interrupt=waits_on and _bare(waits_on),
     )
 
 
@@ -90,7 +94,7 @@ def _bare_job(job: Job) -> Job:
 
 
 def _bare(interrupt: Interrupt) -> Interrupt:
-    """Its ids and times alone."""
+    """A copy of the interrupt with only its ids and times."""
     waiting = interrupt.waiting.bare()
     verdict = interrupt.verdict and dataclasses.replace(interrupt.verdict, value=None)
     return Interrupt(

@@ -30,6 +30,8 @@ ORPHANED = "parent-terminated"
 
 @workflow.defn(name=RUN_WORKFLOW, sandboxed=False)
 class RunWorkflow(ReportingWorkflow):
+    """The Temporal workflow of one run."""
+
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         launch = start.read_launch(raw)
@@ -45,10 +47,13 @@ class RunWorkflow(ReportingWorkflow):
         self._host.spawn(self._host.room.answer_requests())
         self._host.partners.watch_earlier_children()
         await RunLoop(self.engine, self._host).run()
-        return await despite_cancel(self._conclude())
+        return await despite_cancel(self._end())
 
-    async def _conclude(self) -> RawValue:
-        """A parent and a compensation get the markers of secrets, as their nodes need those."""
+    async def _end(self) -> RawValue:
+        """Start any compensation, report to any parent, and return the run's result.
+
+        A parent and a compensation get the markers of secrets, since their nodes need the secrets.
+        """
         result, launch, commands = self._stored_result(), self._launch, self._commands
         await end.compensate(result, self.engine.state, launch, commands)
         if launch.parent:
@@ -74,20 +79,20 @@ class RunWorkflow(ReportingWorkflow):
 
     @signal(Signal)
     def control(self, request: Signal) -> None:
-        """Cancel, pause or resume."""
+        """Cancel, pause, resume or retry the run."""
         self.is_unwanted |= request.action == "cancel"
         self.engine.request(request)
 
     @signal()
     def parent_terminated(self) -> None:
-        """From a watchdog, which cannot tell the children that are fire-and-forget."""
+        """Cancel the run, unless it is fire-and-forget. A watchdog sends this to all children."""
         if self._launch.ancestors:
             reason = "a run above it was terminated"
             self.control(Signal(ORPHANED, "cancel", reason, force=True))
 
     @signal(RoomRequest)
     def ask_room(self, request: RoomRequest) -> None:
-        """From an interrupt or a sub-workflow of this run."""
+        """Queue a request for room from one of this run's interrupts or sub-workflows."""
         self._host.room.requests[request.id] = request.bytes
 
     @signal(RoomRequest)
@@ -100,22 +105,22 @@ class RunWorkflow(ReportingWorkflow):
 
     @signal(Verdict)
     def verdict(self, verdict: Verdict) -> None:
-        """From an interrupt of this run."""
+        """Take the verdict of one of this run's interrupts."""
         self.engine.closed(verdict)
 
     @signal(Extension)
     def extended(self, extension: Extension) -> None:
-        """From an interrupt of this run."""
+        """Take the new deadline of one of this run's interrupts."""
         self.engine.extended(extension.interrupt_id, extension.until)
 
     @signal(ChildReport)
     def report(self, ended: ChildReport) -> None:
-        """From a sub-workflow of this run."""
+        """Take the report of one of this run's sub-workflows."""
         self.engine.reported(ended)
 
     @workflow.query
     def result(self) -> RawValue:
-        """The run's answer as it stands."""
+        """The run's result so far."""
         return pack(views.fitted(self.full_result(), self._run.max_bytes), complete=True)
 
     @workflow.query
@@ -129,5 +134,5 @@ class RunWorkflow(ReportingWorkflow):
 
     @workflow.query(name="judgement")
     def signal_status(self, raw: RawValue) -> RawValue:
-        judged, signal_id = self.engine.state.judged, unpack(raw, str)
-        return pack(SignalStatus(signal_id in judged, judged.get(signal_id)))
+        refusals, signal_id = self.engine.state.judged, unpack(raw, str)
+        return pack(SignalStatus(signal_id in refusals, refusals.get(signal_id)))
