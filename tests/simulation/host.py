@@ -30,7 +30,7 @@ class SimulatedHost:
         self.interrupts = {}  # the open ones' workflows: what each was asked for last, by id
         self.children = {}  # the open sub-workflows: the last signal to each, by run id
         self.temporals_cancel, self.suggests_continue_as_new, self.is_full = None, False, False
-        self.rollovers = self.jobs_in_bursts = 0
+        self.continuations = self.jobs_in_bursts = 0
         self._in_flight = {}  # tasks, by job id
         self._made_for = {}  # each outcome with the task that it came from, by the outcome's id
         self._begin()
@@ -48,7 +48,7 @@ class SimulatedHost:
             self.tasks.drop_all()
             self.errands.clear()
             self.state = unpack(pack(self.state), State)
-            self.suggests_continue_as_new, self.rollovers = False, self.rollovers + 1
+            self.suggests_continue_as_new, self.continuations = False, self.continuations + 1
             self._begin()
 
     @property
@@ -71,7 +71,7 @@ class SimulatedHost:
 
     def _after(self, name, answer, *arguments):
         if name == "request":
-            self.promises.judged(arguments[0], answer)
+            self.promises.signal_answered(arguments[0], answer)
         elif name == "finish" and answer:
             self.waits[answer.id] = answer.waiting
         elif name == "next_task" and answer:

@@ -27,7 +27,7 @@ class Promises:
         self._plan, self._max_parallel = plan, max_parallel
         self._events = []
         self._pending = None  # "cancel" or "pause"
-        self._judged = {}
+        self._refusals = {}
         self._outcome = None  # that the first cause to end the run gives it
         self._stopped = False
         self._verdicts = {}  # the first on each interrupt
@@ -90,11 +90,15 @@ class Promises:
 
     # Signals and answers.
 
-    def judged(self, signal, refusal):
-        if signal.id in self._judged:
-            require(refusal == self._judged[signal.id], "a signal is judged once", signal)
+    def signal_answered(self, signal, refusal):
+        if signal.id in self._refusals:
+            require(
+                refusal == self._refusals[signal.id],
+                "a repeated signal gets the same answer",
+                signal,
+            )
             return
-        self._judged[signal.id], pending = refusal, self._pending
+        self._refusals[signal.id], pending = refusal, self._pending
         is_acceptable = {
             "cancel": not pending or (pending == "pause" and signal.force),
             "pause": not pending,

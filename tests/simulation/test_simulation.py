@@ -65,13 +65,13 @@ BUGS = {
         *(Engine, "_finish", 'if ending.outcome == "cancelled":', "if False:"),
         "run.cancelled comes directly before run.completed",
     ),
-    "a rollover skips a seq": (
+    "a continue-as-new skips a seq": (
         *(Engine, "__init__", "if not state.seq:", "state.seq *= 2\n    if not state.seq:"),
         "seq has no gaps",
     ),
-    "a rollover forgets which nodes have jobs": (
+    "a continue-as-new forgets which nodes have jobs": (
         *(Flow, "__init__", "for job in state.jobs.values()", "for job in ()"),
-        "rollovers and bursts change nothing|the graph gives a node one job|the preview went",
+        "as new and bursts change nothing|the graph gives a node one job|the preview went",
     ),
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
@@ -132,13 +132,13 @@ def test_every_promise_is_kept(size):
     reached = [
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
         *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
-        *("rollovers", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
+        *("continued as new", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
         "called jobs",
     ]
     assert [what for what in reached if tally[what] < len(seeds) / 20] == []
 
 
-def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
+def test_bursts_and_continuing_as_new_change_nothing_at_the_previews_real_limits():
     """Random runs have lower limits, which they can reach quickly."""
     items = list(range(preview.ITEMS_AHEAD + 1500))
     edges = ("big.v -> each.items", "each.current_item -> body.v", "body.v -> each.loop_back")
@@ -156,7 +156,7 @@ def test_bursts_and_rollovers_change_nothing_at_the_previews_real_limits():
     tally = world.run()
 
     assert world.host.result.results["end"] == {"all": items, "big": items}
-    assert tally["jobs in bursts"] > 2000 and tally["rollovers"]
+    assert tally["jobs in bursts"] > 2000 and tally["continued as new"]
 
 
 @pytest.mark.parametrize("bug", BUGS)

@@ -86,13 +86,13 @@ class World:
                 run.engine.settle()
         finally:
             run.tasks.drop_all()
-        if run.rollovers or run.jobs_in_bursts:
+        if run.continuations or run.jobs_in_bursts:
             self._compare_with_a_plain_run()
         require(dumps(self.plan) == plan, "runs can share a plan: this one changed it")
 
         tally = Counter(entry.type for entry in run.events)
         tally[f"runs {run.result.status}"] = 1
-        tally["rollovers"], tally["jobs in bursts"] = run.rollovers, run.jobs_in_bursts
+        tally["continued as new"], tally["jobs in bursts"] = run.continuations, run.jobs_in_bursts
         for job in (entry.job for entry in run.events if entry.job):
             tally["jobs in later rounds"] += any(job.rounds.values())
             tally["jobs in nested loops"] += len(job.rounds) > 1 and job.status == "completed"
@@ -206,7 +206,7 @@ class World:
         self.host.engine.extended(id, self.host.time + 600)
 
     def _compare_with_a_plain_run(self):
-        run, promise = self.host, "rollovers and bursts change nothing"
+        run, promise = self.host, "continuing as new and bursts change nothing"
         try:
             for plain, ours, theirs in replay(run.script, self._topology, self._new_state()):  # noqa: B007
                 require(ours == theirs, promise, ours, theirs)

@@ -27,7 +27,7 @@ def foreach(items, **fetch):
 def go_round(run, times):
     for _ in range(times):
         run.finish("body", v=run.tasks["body"].inputs["v"])
-        run.engine.journal.clear()  # as a rollover does
+        run.engine.journal.clear()  # as a continue-as-new does
 
 
 def burst_bytes(run):
