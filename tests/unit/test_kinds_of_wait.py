@@ -2,13 +2,16 @@
 
 import ast
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 import flowdrop_temporal
 from flowdrop_temporal.jobs.children import Child
-from flowdrop_temporal.jobs.waits import KINDS
+from flowdrop_temporal.jobs.waits import KINDS, Wait
+from flowdrop_temporal.jobs.waits.answerable import Answerable
+from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 from flowdrop_temporal.protocol.activities import JobReply
 from flowdrop_temporal.protocol.payloads import pack, unpack
 from flowdrop_temporal.worker.plugin import WORKFLOWS
@@ -40,3 +43,35 @@ def test_no_file_compares_the_type_of_a_wait():
         and any(subject in left for subject in subjects)
     ]
     assert found == []
+
+
+@pytest.mark.parametrize("type", [each for each in KINDS if each != "temporal_activity"])
+def test_a_kind_that_becomes_an_interrupt_can_be_shown_from_a_memo(type):
+    wait = KINDS[type](id="an-id", expires_in=1.5, **REQUIRED.get(type, {}))
+    assert wait.bare().shown() == wait.shown()
+
+
+@pytest.mark.parametrize("kind", [k for k in KINDS.values() if issubclass(k, Answerable)])
+def test_a_kind_that_is_answered_names_the_workflow_that_takes_the_answer(kind):
+    assert kind.workflow_type
+
+
+@dataclass(frozen=True, kw_only=True)
+class Novel(Wait):
+    """A kind that overrides nothing. It has no `type` of its own, so it stays out of `KINDS`."""
+
+    message: str | None = None
+    topic: str | None = None
+
+
+def test_a_kind_shows_its_own_fields_in_its_context():
+    shown = Novel(type="novel", message="Well?", topic="tea").shown()
+    assert (shown.message, shown.context) == ("Well?", {"topic": "tea"})
+
+
+def test_a_kind_hides_secrets_unless_it_says_otherwise():
+    secrets = Secrets(None)
+    secrets.protect("k7Qw2Zr9xB")
+    wait = Novel(type="novel", topic="key k7Qw2Zr9xB")
+    assert wait.masked(secrets, None).topic == "key <secret>"
+    assert "key k7Qw2Zr9xB" in wait.made_by_node()

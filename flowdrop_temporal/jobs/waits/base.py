@@ -5,7 +5,7 @@ what they do needs a `Change`. They reach Temporal only through `OpenWait`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeAlias, TypedDict
 
 from pydantic import GetPydanticSchema
@@ -179,6 +179,8 @@ class Wait:
 
     async def watch(self, wait: OpenWait) -> None:
         """Wait until the interrupt has a verdict. A continue-as-new calls this again."""
+        await wait.until(deadline=wait.expires_at)
+        wait.decide("cancelled" if wait.is_run_ending else "expired")
 
     def lost(self, wait: OpenWait) -> None:
         """Called when the workflow that owes the verdict has ended.
@@ -198,7 +200,10 @@ class Wait:
         return {name: value for name, value in vars(self).items() if name not in _COMMON}
 
     def shown(self) -> Shown:
-        return Shown(**self.content())
+        """A field that `Shown` has goes by its name, and any other joins the `context`."""
+        shown = Shown(**{name: v for name, v in self.content().items() if name in _SHOWN})
+        own = self._own_fields()
+        return replace(shown, context=(shown.context or {}) | own) if own else shown
 
     def announced(self) -> dict[str, Json]:
         """The data that this kind adds to the event `interrupt.created`."""
@@ -210,11 +215,15 @@ class Wait:
 
     def masked(self, secrets: Masker, node: PlanNode) -> Self | Failed:
         """The wait as it may be stored, or the failure of a job whose secret cannot be hidden."""
-        return self
+        return replace(self, **{name: secrets.scrub(v) for name, v in self.content().items()})
 
     def made_by_node(self) -> list[Json]:
         """The values in this wait that the node may have computed from a secret."""
-        return []
+        shown, own = self.shown(), self._own_fields()
+        return [shown.message, shown.schema, shown.options, shown.default, *own.values()]
+
+    def _own_fields(self) -> dict[str, Json]:
+        return {name: value for name, value in self.content().items() if name not in _SHOWN}
 
     @classmethod
     def partner_in_words(cls, context: Json) -> str | None:
@@ -228,3 +237,4 @@ class Wait:
 
 
 _COMMON = frozenset(each.name for each in fields(Wait))
+_SHOWN = frozenset(each.name for each in fields(Shown))

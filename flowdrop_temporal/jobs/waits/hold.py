@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
 from flowdrop_temporal.jobs.outcomes import JobError
-from flowdrop_temporal.jobs.waits.base import UNCHANGED, Wait
+from flowdrop_temporal.jobs.waits.base import UNCHANGED, OpenWait, Wait
 
 
 class HeldFailure(TypedDict):
@@ -23,3 +23,6 @@ class HoldWait(Wait):
 
     answered_by = "retry"
     gives_job = "nothing"  # the node runs again as if for the first time
+
+    async def watch(self, wait: OpenWait) -> None:
+        """The engine gives the verdict, so there is nothing to watch."""

@@ -1,7 +1,7 @@
 """The base of the kinds of wait that ask a person. These are the kinds that the inbox lists."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from flowdrop_temporal.core.values import Json
@@ -29,11 +29,7 @@ class Prompt(Answerable):
         if secrets.scrub(binding := _without(self.schema, self.maskable)) != binding:
             message = "a field or a rule of its schema holds a secret, which nobody may be shown"
             return Failed(message, "validation")
-        return replace(self, **{name: secrets.scrub(v) for name, v in self.content().items()})
-
-    def made_by_node(self) -> list[Json]:
-        shown = self.shown()
-        return [shown.message, shown.schema, shown.options, shown.default]
+        return super().masked(secrets, node)
 
 
 def _without(schema: Json, keywords: Collection[str]) -> Json:

@@ -58,8 +58,7 @@ class SubWorkflowWait(Wait):
         if self.child.mode == "await":
             await self._follow(wait)
             return
-        await wait.until(deadline=wait.expires_at)
-        wait.decide("cancelled" if wait.is_run_ending else "expired")
+        await super().watch(wait)
         if self.child.mode == "track":
             await wait.stop_with_run(self.child.run_id)
 

@@ -1,14 +1,11 @@
 """A job calls one of the team's own Temporal activities."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
+from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
-from flowdrop_temporal.jobs.waits.base import (
-    TeamActivities,
-    TeamCall,
-    Wait,
-)
+from flowdrop_temporal.jobs.waits.base import Masker, TeamActivities, TeamCall, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +20,7 @@ class TeamActivityWait(Wait):
 
     async def within_job(self, host: TeamActivities, label: str) -> Completed | Failed:
         return await host.call_team_activity(self.context, label)
+
+    def masked(self, secrets: Masker, node: PlanNode) -> Self:
+        """The arguments have to arrive whole, so the node has refused any with a secret."""
+        return self

@@ -3,10 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from flowdrop_temporal.jobs.waits.base import (
-    OpenWait,
-    Wait,
-)
+from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.jobs.waits.base import Masker, OpenWait, Wait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,3 +18,7 @@ class TimerWait(Wait):
 
     def bare(self) -> Self:
         return replace(super().bare(), until=self.until)
+
+    def masked(self, secrets: Masker, node: PlanNode) -> Self:
+        """A secret that is a number may be part of `until` by chance."""
+        return self
