@@ -5,11 +5,17 @@ flight, and each has its own gate, waits and retries. A call follows no edge and
 its node's ports. Its result goes to the parent, which runs again once it has all of them.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
-from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.core.ids import JobId, NodeId
 from flowdrop_temporal.engine.state import Job
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
+
+MAX_CALLS = 1000
+"""The most calls that a job makes together."""
+
+MAX_DEPTH = 10
+"""The most callers that a job has above it. This stops a node that calls itself without end."""
 
 
 def fault_in(calling: Calling, node_ids: Container[NodeId]) -> Failed | None:
@@ -22,6 +28,17 @@ def fault_in(calling: Calling, node_ids: Container[NodeId]) -> Failed | None:
         return Failed("it needs one call or more, each with its own id", "exception", escaped=True)
     if unknown := [call.node for call in calling.calls if call.node not in node_ids]:
         return Failed(f"it calls {unknown[0]!r}, which is no node", "exception", escaped=True)
+    return None
+
+
+def over_limit(calling: Calling, caller: Job, jobs: Mapping[JobId, Job]) -> Failed | None:
+    if len(calling.calls) > MAX_CALLS:
+        return Failed(f"it makes more than {MAX_CALLS:,} calls at once", "limit_exceeded")
+    depth = 1
+    while caller.parent:
+        caller, depth = jobs[caller.parent], depth + 1
+    if depth > MAX_DEPTH:
+        return Failed(f"its calls would be nested more than {MAX_DEPTH} deep", "limit_exceeded")
     return None
 
 

@@ -138,7 +138,8 @@ class Jobs:
             self._state.queue.append(job.id)
 
     def _call(self, parent: Job, calling: Calling) -> None:
-        if fault := calls.fault_in(calling, self._topology.nodes):
+        fault = calls.fault_in(calling, self._topology.nodes)
+        if fault := fault or calls.over_limit(calling, parent, self._state.jobs):
             self.fail(parent, fault)
             return
         calls.begin(parent, calling)

@@ -13,7 +13,7 @@ from typing import Any
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.secret_markers import MASK
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
+from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes import builtin
@@ -117,6 +117,8 @@ def _data(outcome: Outcome) -> list[Json]:
             return outcome.items
         case Failed():
             return [outcome.message, outcome.details]
+        case Calling():
+            return [list(call.inputs.values()) for call in outcome.calls]
         case Wait():
             return outcome.made_by_node()
     return []
