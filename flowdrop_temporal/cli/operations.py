@@ -5,6 +5,7 @@ import re
 import shlex
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import OWN_QUEUE, worker_command
@@ -48,14 +49,15 @@ async def runs(workflow: str | None, status: RunStatus | None, limit: int, as_js
 async def status(id: str, as_json: bool) -> None:
     async with connected() as flowdrop:
         run = flowdrop.run(id)
-        summary, interrupt = await run.summary(), await flowdrop.pending_interrupt(id)
+        summary = await run.summary()
+        interrupt = cast(PublishedInterrupt | None, await flowdrop.pending_interrupt(id))
         await run.launch()  # reports a missing blob store, on which a replay would just fail
         result, jobs, waits = None, {}, []
         with suppress(NoWorkerError):
             result = await run.result_so_far()
             jobs = {job.node_id: job async for job in run.jobs()}
             if interrupt:
-                waits = await run.interrupts(pending=True)
+                waits = cast(list[PublishedInterrupt], await run.interrupts(pending=True))
         link = ui_link(flowdrop, id)
     if as_json:
         show_json({**vars(summary), "pending_interrupt": interrupt, "result": result})
@@ -101,7 +103,7 @@ def _waiting_for(wait: PublishedInterrupt, run_id: str) -> str:
 
 async def inbox(as_json: bool) -> None:
     async with connected() as flowdrop:
-        prompts = await flowdrop.inbox()
+        prompts = cast(list[PublishedInterrupt], await flowdrop.inbox())
     if as_json:
         show_json(prompts)
     elif prompts:
@@ -116,7 +118,7 @@ async def inbox(as_json: bool) -> None:
 
 async def answer(id: str, text: str, as_json: bool) -> None:
     async with connected() as flowdrop:
-        prompt = await flowdrop.interrupt(id)
+        prompt = cast(PublishedInterrupt, await flowdrop.interrupt(id))
         has_won = await flowdrop.answer(id, typed_answer(text, prompt), by=user())
         if as_json:
             show_json({"id": id, "confirmed": has_won})

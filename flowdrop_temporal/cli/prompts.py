@@ -5,6 +5,7 @@ import io
 import sys
 import threading
 from contextlib import suppress
+from typing import cast
 
 from flowdrop_temporal.cli.options import json_or_text
 from flowdrop_temporal.cli.output import as_json, say
@@ -33,7 +34,7 @@ class Prompter:
         The caller cancels this if the prompt closes first.
         """
         async with self._one_at_a_time:
-            prompt = await self._flowdrop.interrupt(interrupt_id)
+            prompt = cast(PublishedInterrupt, await self._flowdrop.interrupt(interrupt_id))
             if prompt["status"] == "pending":
                 with suppress(ConflictError), self._progress.hidden():
                     await self._ask(prompt)

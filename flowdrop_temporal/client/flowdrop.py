@@ -24,7 +24,7 @@ from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputErr
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json, equal
-from flowdrop_temporal.engine.report import PublishedInterrupt, published
+from flowdrop_temporal.engine.report import published
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
@@ -237,21 +237,21 @@ class FlowDrop:
 
     # Interrupts, in the form of INT-22.
 
-    async def inbox(self, limit: int = 1000) -> list[PublishedInterrupt]:
+    async def inbox(self, limit: int = 1000) -> list[dict[str, Json]]:
         """The prompts that wait for a person, oldest first; of very many, the newest `limit`."""
-        return await self._interrupts.inbox(limit)
+        return [dict(each) for each in await self._interrupts.inbox(limit)]
 
-    async def interrupt(self, id: str) -> PublishedInterrupt:
+    async def interrupt(self, id: str) -> dict[str, Json]:
         """Read one interrupt, which may be a prompt or a call-and-wait."""
-        return await self._interrupts.read(InterruptId(id))
+        return dict(await self._interrupts.read(InterruptId(id)))
 
-    async def pending_interrupt(self, run_id: str) -> PublishedInterrupt | None:
+    async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
         """The interrupt that the run is paused for, if there is one. Needs no worker."""
         execution = await self._executions.find(run_id)
         if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
             return None
         if interrupt.waiting.answered_by != "person":
-            return published(interrupt, RunId(run_id), execution.memo.workflow_id)
+            return dict(published(interrupt, RunId(run_id), execution.memo.workflow_id))
         return await self.interrupt(interrupt.id)
 
     async def answer(self, id: str, value: Json, *, by: str | None = None) -> bool:

@@ -26,7 +26,8 @@ from flowdrop_temporal.core.errors import (
     UnavailableError,
 )
 from flowdrop_temporal.core.ids import RunId
-from flowdrop_temporal.engine.report import PublishedInterrupt, RunResult, published
+from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.engine.report import RunResult, published
 from flowdrop_temporal.engine.state import JournalEntry, Refusal, Signal, SignalKind
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.protocol.names import TEMPORALS_CANCEL
@@ -211,7 +212,7 @@ class Run:
         for job in unfinished.values():
             yield JobRecord.of(job, nodes[job.node], self.id)
 
-    async def interrupts(self, *, pending: bool = False) -> list[PublishedInterrupt]:
+    async def interrupts(self, *, pending: bool = False) -> list[dict[str, Json]]:
         """All of the run's interrupts, or the `pending` ones, as in INT-22. Needs a worker."""
         execution = await self._current()
         found = {each.id: each for each in (await self._open_work(execution)).interrupts}
@@ -221,7 +222,7 @@ class Run:
                     found[entry.interrupt.id] = entry.interrupt
         ordered = sorted(found.values(), key=lambda interrupt: interrupt.created)
         forms = [published(each, RunId(self.id), execution.memo.workflow_id) for each in ordered]
-        return [form for form in forms if not pending or form["status"] == "pending"]
+        return [dict(form) for form in forms if not pending or form["status"] == "pending"]
 
     async def is_truncated(self) -> bool:
         """Whether a long run's oldest jobs and events are past the namespace's retention."""

@@ -97,6 +97,9 @@ class PublishedInterrupt(TypedDict):
 
     Times are in ISO 8601. The keys that are always None belong to features of FlowDrop that this
     runtime does not have.
+
+    The public API returns this as a plain `dict`, since mypy would not let a user's program add a
+    key to a `TypedDict`, or pass one where a `dict` is wanted.
     """
 
     id: InterruptId

@@ -17,7 +17,7 @@ from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.engine.report import PublishedInterrupt, RunResult
+from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.compiler import compile_with_stubs
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.plan import Plan
@@ -63,7 +63,7 @@ class Harness:
     ) -> Run:
         return await self.flowdrop.start(self.compile(workflow), inputs, message=message)
 
-    async def waiting(self, run: Run, node_id: str) -> PublishedInterrupt:
+    async def waiting(self, run: Run, node_id: str) -> dict[str, Json]:
         """The node's pending interrupt. Fails the test if the run ends first."""
         if node_id not in (nodes := [node.id for node in (await run.launch()).plan.nodes]):
             raise AssertionError(f"{run.id} has no node {node_id!r}, only {', '.join(nodes)}")
@@ -119,7 +119,7 @@ class Harness:
         async with self._within_patience(undoing := self.flowdrop.run(id), f"{id} has not ended"):
             return await undoing.result()
 
-    async def _deliver(self, interrupt: PublishedInterrupt, value: Json) -> None:
+    async def _deliver(self, interrupt: dict[str, Json], value: Json) -> None:
         """Deliver an event.
 
         A key with a secret is shown masked, so its digest names the mailbox.
