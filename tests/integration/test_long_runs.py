@@ -8,8 +8,6 @@ import pytest
 from flowdrop_temporal import ConflictError, node
 from flowdrop_temporal.workflows.run import partners
 from tests.support.flows import flow
-
-pytestmark = pytest.mark.usefixtures("patient")
 from tests.support.runs import (
     bursts_after_the_signal,
     ends,
@@ -19,6 +17,7 @@ from tests.support.runs import (
     types,
 )
 
+pytestmark = pytest.mark.usefixtures("patient")
 rule = pytest.mark.rule
 
 
