@@ -104,6 +104,8 @@ def split(text: str) -> tuple[str | None, str]:
     """The zone that a `CRON_TZ=` prefix names, and the expression with no prefix or comment."""
     if len(text) > MAX_LENGTH:
         raise CronError(f"An expression has at most {MAX_LENGTH} characters.")
+    if re.search(r"\s#[1-5]\s*$", text):
+        raise CronError("A month's second Monday is `MON#2`, with no space before the `#`.")
     words = re.split(r"\s#", text, maxsplit=1)[0].split()
     prefix = re.fullmatch("(?:CRON_)?TZ=(.+)", words[0]) if len(words) > 1 else None
     return (prefix[1], " ".join(words[1:])) if prefix else (None, " ".join(words))
@@ -154,7 +156,8 @@ def _days(day: str, weekday: str) -> DayRule:
     by_weekday = _any_of(weekday.removeprefix(joint), _weekday_rule)
     if joint == "|":
         return lambda when: by_day(when) or by_weekday(when)
-    if not (joint or day.startswith("*") or weekday.startswith("*")):
+    # With a step such as `*/2`, some crons take both fields and others take either.
+    if not (joint or {day, weekday} & {"*", "*/1"}):
         raise CronError(
             "With a day of the month and a weekday, cron runs on either and Temporal on days that"
             f" are both. Write the weekday as `|{weekday}` for either, or `+{weekday}` for both."
