@@ -97,7 +97,7 @@ class WebhooksWorkflow(SignalReceiver):
         if self._should_continue_as_new():
             return False
         try:
-            await self._attempt(box.sending[0], timedelta(minutes=1), ONCE)
+            await self._attempt(box.sending[0], ONCE)
         except ActivityError as error:
             cause = error.cause if isinstance(error.cause, ApplicationError) else None
             if cause and cause.type == GONE:
@@ -108,15 +108,13 @@ class WebhooksWorkflow(SignalReceiver):
         box.backoff = None
         return box.sending.pop(0).type == "run.completed"
 
-    def _attempt(
-        self, event: JournalEntry, patience: timedelta, retries: RetryPolicy
-    ) -> asyncio.Future[None]:
+    def _attempt(self, event: JournalEntry, retries: RetryPolicy) -> asyncio.Future[None]:
         return workflow.start_activity(
             WEBHOOK_ACTIVITY,
             pack(Outbox(self._outbox.run, [event])),
             summary=event.type,
             start_to_close_timeout=timedelta(seconds=30),
-            schedule_to_close_timeout=patience,
+            schedule_to_close_timeout=GIVE_UP_AFTER,  # it may queue behind a backlog of jobs
             retry_policy=retries,
         )
 
@@ -176,7 +174,7 @@ class WebhooksWorkflow(SignalReceiver):
             if not events:
                 continue
             retries = RetryPolicy(maximum_interval=timedelta(seconds=LONGEST_BACKOFF))
-            attempts = self._attempt(events[0], GIVE_UP_AFTER, retries)
+            attempts = self._attempt(events[0], retries)
             while not attempts.done():
                 await self._until_done_or_posted(attempts)
                 if is_taken_over():

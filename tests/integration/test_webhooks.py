@@ -135,3 +135,22 @@ async def test_a_run_that_has_to_continue_as_new_at_once_is_still_heard_of(
             await run.result()
             await leaves_nothing_open(own)
     assert [call.json["type"] for call in remote.calls] == ["run.started", "run.completed"]
+
+
+async def test_an_attempt_keeps_its_place_in_a_long_backlog_of_activities(listened_to):
+    async with listened_to() as test:
+        own = FlowDrop(test.flowdrop.client, task_queue=f"{test.flowdrop.task_queue}-own")
+        query = f"TaskQueue = '{own.task_queue}' AND WorkflowType = 'FlowDropWebhooks'"
+
+        async def attempts():
+            return [
+                event.activity_task_scheduled_event_attributes
+                async for each in own.client.list_workflows(query)
+                async for event in own.client.get_workflow_handle(each.id).fetch_history_events()
+                if event.HasField("activity_task_scheduled_event_attributes")
+            ]
+
+        async with Worker(own.client, task_queue=own.task_queue, no_remote_activities=True):
+            await own.start(flow("nodes: {ask: confirmation}"))
+            [attempt] = await eventually(attempts)
+    assert attempt.schedule_to_start_timeout.ToTimedelta() == timedelta(days=3)
