@@ -21,6 +21,9 @@ from flowdrop_temporal.protocol.payloads import pack, unpack
 
 RPC_TIMEOUT = timedelta(seconds=10)
 
+GRACE = timedelta(days=30)
+"""How long after its event expires the server closes a parcel whose task queue has no worker."""
+
 
 async def keep_in_parcel(
     client: Client, name: str, parcel: Parcel, task_queue: str
@@ -32,13 +35,15 @@ async def keep_in_parcel(
     """
     id, event = PARCEL_PREFIX + name, event_in(parcel)
     while True:
+        time_left = timedelta(seconds=max(event.kept_until - time.time(), 0))
         with suppress(WorkflowAlreadyStartedError):
             await client.start_workflow(
                 PARCEL_WORKFLOW,
                 pack(parcel),
                 id=id,
                 task_queue=task_queue,
-                start_delay=timedelta(seconds=max(event.kept_until - time.time(), 0)),
+                start_delay=time_left,
+                execution_timeout=time_left + GRACE,
                 rpc_timeout=RPC_TIMEOUT,
             )
             return EventNotice(name, event.kept_until)

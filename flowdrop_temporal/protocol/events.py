@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.engine.state import JournalEntry
 from flowdrop_temporal.jobs.waits.event import event_digest
 from flowdrop_temporal.protocol.interrupts import Answer
@@ -59,6 +60,7 @@ class MailboxState:
     leaving: list[str] = field(default_factory=list)  # the waiters that have asked to be released
     loose: dict[str, Delivery] = field(default_factory=dict)  # events whose parcel is yet to start
     used: list[str] = field(default_factory=list)  # events that an inline mailbox gave out
+    staying: int = field(default=0, metadata=ADDED)  # how many of `leaving` were asked to stay
 
 
 @dataclass

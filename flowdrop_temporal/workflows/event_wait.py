@@ -20,7 +20,14 @@ from flowdrop_temporal.protocol.names import (
     MAILBOX_WORKFLOW,
 )
 from flowdrop_temporal.protocol.payloads import pack
-from flowdrop_temporal.workflows.common.signals import despite_cancel, signal, tell, until
+from flowdrop_temporal.workflows.common.signals import (
+    CHECK_EVERY,
+    despite_cancel,
+    is_cancelled,
+    signal,
+    tell,
+    until,
+)
 from flowdrop_temporal.workflows.interrupt import BACKSTOP, InterruptWorkflow
 from flowdrop_temporal.workflows.mailbox import put_back
 
@@ -35,7 +42,7 @@ class EventWaitWorkflow(InterruptWorkflow):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)
-        self._is_released = False
+        self._is_released = self._is_asked_to_stay = False
         self._delivery: Delivery | None = None
         self._too_late: list[Delivery] = []
         self._joining: asyncio.Task[None] | None = None
@@ -63,6 +70,11 @@ class EventWaitWorkflow(InterruptWorkflow):
         self._is_released = True
 
     @signal()
+    def stay(self) -> None:
+        """Keep waiting, since the mailbox is still handing out events."""
+        self._is_asked_to_stay = True
+
+    @signal()
     def come_back(self) -> None:
         """Join again later, since the mailbox has no room for this waiter now."""
         if workflow.patched("join-again"):
@@ -74,6 +86,11 @@ class EventWaitWorkflow(InterruptWorkflow):
         me = workflow.info().workflow_id
         if not self._is_released and await tell(self._mailbox, "leave", pack(me)):
             await until(lambda: self._is_released, deadline=workflow.time() + BACKSTOP)
+            if self._is_asked_to_stay and workflow.patched("stay-for-a-busy-mailbox"):
+                await until(
+                    lambda: self._is_released or self.is_unwanted or is_cancelled(),
+                    deadline=workflow.time() + CHECK_EVERY,
+                )
         self._is_released = True
 
     async def orphaned(self) -> None:

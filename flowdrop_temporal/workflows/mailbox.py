@@ -113,14 +113,15 @@ class MailboxWorkflow(SignalReceiver):
 
     async def _pair(self, name: str, waiter: str) -> None:
         box = self._box
-        reply = await workflow.execute_activity(
+        matching = workflow.start_activity(
             MATCH_ACTIVITY,
             pack(MatchRequest(name, waiter)),
             result_type=RawValue,
             start_to_close_timeout=timedelta(seconds=30),
             retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
         )
-        found = unpack(reply, MatchReply)
+        await self._ask_leavers_to_stay(matching)
+        found = unpack(await matching, MatchReply)
         if not found.is_waiting:
             box.waiters.remove(waiter)
             await tell(waiter, "cancel")
@@ -133,9 +134,26 @@ class MailboxWorkflow(SignalReceiver):
                 await (parcel.mark_used if found.parcel.is_remembered else parcel.discard)(name)
                 del box.events[name]
 
+    async def _ask_leavers_to_stay(self, matching: asyncio.Future[RawValue]) -> None:
+        """Tell the waiters that want to leave that this mailbox is alive, until `matching` is done.
+
+        Otherwise they would give up behind a backlog, although their events came in time.
+        """
+        box = self._box
+        while True:
+            await until(lambda: matching.done() or len(box.leaving) > box.staying)
+            if matching.done() or self._history.now().is_full():
+                return
+            if not workflow.patched("ask-leavers-to-stay"):
+                return
+            waiters = box.leaving[box.staying : box.staying + BATCH]
+            box.staying += len(waiters)
+            await asyncio.gather(*(tell(each, "stay") for each in waiters))
+
     async def _release(self, waiters: list[str]) -> None:
         box, gone = self._box, set(waiters)
         del box.leaving[: len(waiters)]
+        box.staying = max(box.staying - len(waiters), 0)
         box.waiters = [each for each in box.waiters if each not in gone]
         await asyncio.gather(*(tell(each, "release") for each in waiters))
 

@@ -4,15 +4,21 @@ import asyncio
 import time
 import uuid
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from flowdrop_temporal import ConflictError, FlowDrop, InputError, UnavailableError
-from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState, mailbox_id
+from flowdrop_temporal.client import parcels
+from flowdrop_temporal.protocol.events import Delivery, InlineMailboxState, mailbox_id, parcel_name
 from flowdrop_temporal.protocol.interrupts import Answer
-from flowdrop_temporal.protocol.names import INLINE_MAILBOX_WORKFLOW, INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.names import (
+    INLINE_MAILBOX_WORKFLOW,
+    INTERRUPT_PREFIX,
+    PARCEL_PREFIX,
+)
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.workflows import event_wait, mailbox
 from tests.support.events import deliver_as_format_1
@@ -296,3 +302,46 @@ async def test_what_an_inline_mailbox_gave_out_is_still_a_repeat(test, key):
     await test.flowdrop.deliver(key, "a repeat", id="given out")
     await test.flowdrop.deliver(key, 2)
     assert await taken(test, key, 2) == [1, 2]
+
+
+async def test_an_event_counts_though_workers_are_busy_past_the_deadline(
+    test, steps, key, monkeypatch
+):
+    monkeypatch.setattr(event_wait, "BACKSTOP", 4)
+    own = unattended(test)
+
+    async def backstop_has_passed():
+        return any(
+            each.HasField("timer_fired_event_attributes")
+            for each in (await waiter.fetch_history()).events
+        )
+
+    async with Worker(own.client, task_queue=own.task_queue, max_concurrent_activities=1):
+        run = await own.start(one_wait(key))
+        [wait] = await eventually(lambda: run.interrupts(pending=True))
+        waiter = own.client.get_workflow_handle(INTERRUPT_PREFIX + wait["id"])
+        await eventually(lambda: has_in_history(test, mailbox_id(key), waiter.id))
+        steps.hold("slow")
+        await own.start(flow("nodes: {slow: step}"))
+        await steps.begun("slow")
+        try:
+            await own.deliver(key, "in time")
+            await waiter.signal("expire", pack(1e12))
+            await eventually(backstop_has_passed)
+        finally:
+            steps.release("slow")
+        assert (await ends(run)).outputs == {"v": "in time"}
+
+
+async def test_a_parcel_ends_though_no_worker_polls_its_queue(working, key, monkeypatch):
+    monkeypatch.setattr(parcels, "GRACE", timedelta(seconds=1))
+    async with working(event_ttl=1) as test:
+        run, _ = await queued(test, key)
+        await (own := unattended(test)).deliver(key, "paid", id="a")
+        assert (await ends(run)).outputs == {"v": "paid"}
+        id = PARCEL_PREFIX + parcel_name(mailbox_id(key), "a")
+
+        async def has_ended():
+            return (await own.client.get_workflow_handle(id).describe()).close_time
+
+        await eventually(has_ended)
