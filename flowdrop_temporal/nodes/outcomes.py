@@ -74,7 +74,7 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
     try:
         match outcome:
             case Completed():
-                return dataclasses.replace(outcome, outputs=_jsonable(outcome.outputs))
+                return Completed(_jsonable(outcome.outputs), outcome.stop)
             case Iterating():
                 return Iterating(_jsonable(outcome.items))
             case Calling():

@@ -6,7 +6,6 @@ together with the copy of the engine that chooses the next job.
 """
 
 import asyncio
-import dataclasses
 import json
 import time
 from contextlib import nullcontext
@@ -15,12 +14,15 @@ from functools import lru_cache
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol.activities import BurstRequest, JobReply
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 
 BURST_BYTES = 200_000
+
+_BYTES_AROUND_OUTPUTS = size(pack(JobReply(Completed({"": 0}, stop=True))))
 
 LEEWAY = 4
 """How many times its budget of CPU time a burst may take by the clock.
@@ -94,11 +96,21 @@ class _Burst:
 
         Values go through JSON both ways, as they do between activities, so jobs share no object.
         """
-        reply = pack(JobReply(outcome))
-        self._bytes += size(reply)
+        outcome, count = _through_json(outcome)
+        self._bytes += count
         if self.outcomes and self._bytes > self._run.max_bytes:
             return None  # the job is pure, so it can run again as the first of the next burst
-        self.outcomes.append(outcome := unpack(reply, JobReply).outcome)
+        self.outcomes.append(outcome)
         if self._bytes > BURST_BYTES or not (following := self._preview.after(task, outcome)):
             return None
-        return dataclasses.replace(following, inputs=json.loads(dumps(following.inputs)))
+        following.inputs.update(json.loads(dumps(following.inputs)))  # the dict is the task's own
+        return following
+
+
+def _through_json(outcome: Outcome) -> tuple[Outcome, int]:
+    """A copy of the outcome, and its size in a reply. Most are completed, and need no parser."""
+    if isinstance(outcome, Completed):
+        outputs = dumps(outcome.outputs)
+        return Completed(json.loads(outputs), outcome.stop), len(outputs) + _BYTES_AROUND_OUTPUTS
+    reply = pack(JobReply(outcome))
+    return unpack(reply, JobReply).outcome, size(reply)
