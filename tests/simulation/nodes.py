@@ -26,7 +26,9 @@ class Nodes:
         if task.node.gate == "ask" and not task.consent:
             return KINDS["gate"](id=f"{after}-gate", expires_in=60)
         if dice.random() < self._trouble:
-            return _mishap(dice)
+            mishap = _mishap(dice)
+            # A job is skipped before its node runs, and so never after that node has made calls.
+            return Completed() if task.results and isinstance(mishap, Skipped) else mishap
         if task.node.type == "foreach":
             count = dice.choice([0, 1, 2, 2, 3, 3, 7])
             return Iterating([_value(dice, task) for _ in range(count)])
