@@ -31,18 +31,20 @@ def wide(count, each):
     return flow(str({"on_failure": "undo", "nodes": {f"n{n}": each for n in range(count)}}))
 
 
-async def none_was_terminated(test):
+async def none_was_terminated(test, run):
+    """The run is asked first, since a list may not show a run that has just started."""
+
+    async def is_over():
+        return (await run.summary()).is_over
+
+    await eventually(is_over)
     await leaves_nothing_open(test.flowdrop)
     query = f"TaskQueue = '{test.flowdrop.task_queue}' AND ExecutionStatus = 'Terminated'"
     assert [each.id async for each in test.flowdrop.client.list_workflows(query)] == []
 
 
 async def fails_and_is_compensated(test, run):
-    async def is_over():
-        return (await run.summary()).is_over
-
-    await eventually(is_over)
-    await none_was_terminated(test)
+    await none_was_terminated(test, run)
     assert "FLOWDROP_BLOB_STORE" in (await run.result()).metadata["error"]["message"]
     assert (await test.compensation(run)).status == "completed"
 
@@ -62,7 +64,7 @@ async def test_with_a_blob_store_jobs_are_paced(working, tmp_path):
     options = {"blob_store": str(tmp_path), "max_parallel_jobs": 500}
     async with working(nodes=[together(1, 250_000)], workflows=[UNDO], **options) as test:
         run = await test.start(wide(220, "together"))
-        await none_was_terminated(test)
+        await none_was_terminated(test, run)
         assert (await run.summary()).status == "completed"
 
 
@@ -139,7 +141,7 @@ async def test_a_job_that_no_worker_takes_fails_before_its_input_fills_the_histo
     edges = [f"source.result -> n{n}.text" for n in range(7)]
     async with working(nodes=[together(1, LARGE), remote_work], workflows=[UNDO]) as test:
         run = await test.start(flow(str({"on_failure": "undo", "nodes": nodes, "edges": edges})))
-        await none_was_terminated(test)
+        await none_was_terminated(test, run)
         assert (await run.result()).metadata["error"]["code"] == "no_worker"
         assert (await test.compensation(run)).status == "completed"
 
