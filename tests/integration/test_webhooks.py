@@ -7,9 +7,11 @@ from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook
+from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDrop
+from flowdrop_temporal.protocol.names import WEBHOOKS_PREFIX
 from flowdrop_temporal.workflows import webhooks
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, leaves_nothing_open, open_workflows, reaches
@@ -154,3 +156,26 @@ async def test_an_attempt_keeps_its_place_in_a_long_backlog_of_activities(listen
             await own.start(flow("nodes: {ask: confirmation}"))
             [attempt] = await eventually(attempts)
     assert attempt.schedule_to_start_timeout.ToTimedelta() == timedelta(days=3)
+
+
+async def test_no_signal_is_refused_by_a_memo_that_waits_behind_a_webhook(
+    listened_to, remote, cramped_server
+):
+    remote.hold("/hook")
+    async with listened_to(cramped_server) as test:
+        run = await test.start(flow("nodes: {ask: confirmation}"))
+        await reaches(run, "run.interrupted")
+        held, client = await remote.call("/hook"), test.flowdrop.client
+        key = (await client.get_workflow_handle(run.id).describe()).raw_info.first_run_id
+        with pytest.raises(RPCError, match="limit"):
+            while True:
+                await client.get_workflow_handle(WEBHOOKS_PREFIX + key).signal("ping")
+
+        for _ in range(2):  # the run cannot hand `run.paused` over, and so its memo stays as it is
+            await run.pause()
+            await run.resume()
+
+        remote.on("/hook", None)
+        held.reply()
+        await test.answer(run, "ask", True)
+        await ends(run)
