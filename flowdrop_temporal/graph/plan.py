@@ -47,6 +47,16 @@ class Contract:
 
 
 @dataclass(frozen=True)
+class Tool:
+    """A node as a model is told of it. `parameters` has only those that a model may fill."""
+
+    name: str
+    node: NodeId
+    description: str = ""
+    parameters: JsonSchema = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class PlanNode:
     """A node as a run needs it: its settings, its ports and how its jobs are run."""
 
