@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     Field,
     SecretStr,
     ValidationError,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -30,22 +30,14 @@ _SAFEGUARDS = ("ALLOW_INTERNAL", "CALLBACK_SECRET", "CONFIRM_OUTBOUND", "EGRESS_
 
 
 class Principal(BaseModel, frozen=True):
-    """Whom a bearer token stands for."""
+    """Whom a bearer token or a sign-in stands for."""
 
-    name: str
+    name: str  # what people are shown, and what is recorded
     roles: frozenset[Role]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _only_known_keys(cls, given: object) -> object:
-        """Refuse an unknown key, whose author may think that it narrows the token's rights."""
-        if isinstance(given, dict):
-            known = " and ".join(cls.model_fields)
-            if unknown := [key for key in given if key not in cls.model_fields]:
-                raise ValueError(f"a token has the unknown key {unknown[0]!r}: it takes {known}")
-            if not given.keys() >= cls.model_fields.keys():
-                raise ValueError(f"each token needs {known}")
-        return given
+    groups: frozenset[str] = frozenset()
+    # What tells this person from all others, for good. Of a token, that is its name.
+    identity: str = Field(default_factory=lambda given: given.get("name", ""))
+    email: str | None = None  # an address that the issuer has verified, which `approvers` may name
 
     @field_validator("name")
     @classmethod
@@ -53,6 +45,21 @@ class Principal(BaseModel, frozen=True):
         if not name.strip():
             raise ValueError("a token has an empty name, so nothing would record who used it")
         return name
+
+
+def _only_known_keys(given: object) -> object:
+    """Refuse an unknown key, whose author may think that it narrows the token's rights."""
+    if isinstance(given, dict):
+        if unknown := [key for key in given if key not in ("name", "roles", "groups")]:
+            raise ValueError(
+                f"a token has the unknown key {unknown[0]!r}: it takes name, roles and groups"
+            )
+        if not given.keys() >= {"name", "roles"}:
+            raise ValueError("each token needs name and roles")
+    return given
+
+
+TokenHolder = Annotated[Principal, BeforeValidator(_only_known_keys)]
 
 
 class Settings(BaseSettings):
@@ -71,7 +78,7 @@ class Settings(BaseSettings):
     blob_store: str | None = None
 
     public_url: str | None = None
-    tokens: Annotated[dict[str, Principal], NoDecode] = Field(default={}, repr=False)
+    tokens: Annotated[dict[str, TokenHolder], NoDecode] = Field(default={}, repr=False)
     callback_secret: SecretStr | None = None
     cors_origins: Names = ()
 

@@ -52,6 +52,10 @@ async def _name(principal: Annotated[Principal | None, Depends(_principal)]) -> 
     return principal.name if principal else None
 
 
+async def _identity(principal: Annotated[Principal | None, Depends(_principal)]) -> str | None:
+    return principal.identity if principal else None
+
+
 async def _vendor(
     request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
 ) -> str | None:
@@ -92,6 +96,8 @@ Vendor = Annotated[str | None, Security(_vendor, scopes=["callback"])]
 Remote = Annotated[str | None, Security(_remote, scopes=["callback"])]
 
 Person = Annotated[Principal | None, Security(_principal, scopes=HUMAN_ROLES)]
+# The caller's identity, which a route that starts a run gives to the client as `by`.
+Launcher = Annotated[str | None, Security(_identity, scopes=["operator"])]
 
 
 def is_loopback(host: str | None) -> bool:

@@ -13,6 +13,7 @@ from flowdrop_temporal.cli.foreground import (
     calls_back,
     run_in_foreground,
 )
+from flowdrop_temporal.cli.operations import user
 from flowdrop_temporal.cli.output import say, show, show_json
 from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
@@ -97,7 +98,7 @@ async def run(
             refuse_another_launch(id, existing, wanted)
 
         async def start() -> None:
-            await flowdrop.start(plan, inputs, id=id, message=message)
+            await flowdrop.start(plan, inputs, id=id, message=message, by=user())
 
         if detach:
             warn_if_none_can_call_back(flowdrop, plan)
@@ -121,7 +122,7 @@ async def rerun(
             refuse_another_launch(new, existing, launch)
 
         async def start() -> None:
-            await flowdrop.rerun(source_id, id=new)
+            await flowdrop.rerun(source_id, id=new, by=user())
 
         if not flowdrop.task_queue.startswith(OWN_QUEUE):
             if how.answers or how.port:

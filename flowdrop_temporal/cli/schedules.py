@@ -37,6 +37,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a schedule, or replace it. It carries the workflow as it is now."""
+    from flowdrop_temporal.cli.operations import user
     from flowdrop_temporal.cli.running import RunArguments, warn_if_none_can_call_back
     from flowdrop_temporal.client.cron import split
 
@@ -53,6 +54,7 @@ def create(
                 time_zone=time_zone,
                 overlap=overlap,
                 jitter=jitter,
+                by=user(),
             )
         if as_json:
             show_json(record)

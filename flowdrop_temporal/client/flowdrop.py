@@ -15,7 +15,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.interrupts import Interrupts
-from flowdrop_temporal.client.launches import new_launch, packed
+from flowdrop_temporal.client.launches import launched_by, new_launch, packed
 from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
@@ -108,18 +108,20 @@ class FlowDrop:
         *,
         id: str | None = None,
         message: str | None = None,
+        by: str | None = None,
     ) -> Run:
         """Start a run. The same launch with the same `id` starts nothing, and returns that run.
 
         With another workflow or other inputs, a used `id` raises `ConflictError`.
         `message` goes to every `chat_input` node. To start many runs, `compile` once.
+        `by` is the identity of whoever launches it, who then cannot vote on its approvals.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         if any(each.constraints for each in plan.contract.inputs):  # matching a pattern can be slow
-            return await self._start(
-                await asyncio.to_thread(self.launch, plan, inputs, message), id
-            )
-        return await self._start(self.launch(plan, inputs, message), id)
+            launch = await asyncio.to_thread(self.launch, plan, inputs, message)
+        else:
+            launch = self.launch(plan, inputs, message)
+        return await self._start(launched_by(launch, by), id)
 
     def launch(
         self, plan: Plan, inputs: Mapping[str, Json] | None = None, message: str | None = None
@@ -128,10 +130,10 @@ class FlowDrop:
         launch = new_launch(plan, inputs or {}, message, self.settings, self.client)
         return dataclasses.replace(launch, callback_base=self.public_url)
 
-    async def rerun(self, run_id: str, *, id: str | None = None) -> Run:
+    async def rerun(self, run_id: str, *, id: str | None = None, by: str | None = None) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11)."""
         source = await self.run(run_id).launch()
-        return await self._start(relaunch(run_id, source, self.public_url), id)
+        return await self._start(launched_by(relaunch(run_id, source, self.public_url), by), id)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
@@ -210,16 +212,18 @@ class FlowDrop:
         time_zone: str | None = None,
         overlap: Overlap = "skip",
         jitter: float = 0,
+        by: str | None = None,
     ) -> ScheduleRecord:
         """Create a schedule, or replace the one with this `id`, by default the workflow's.
 
         It carries the workflow as it is now. `jitter` is the longest delay, in seconds.
         `time_zone` is by default the one that `cron` names with `CRON_TZ=`, or else UTC.
+        `by` counts as the launcher of each of its runs.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         return await self.schedules.put(
             id or plan.workflow_id,
-            self.launch(plan, inputs, message),
+            launched_by(self.launch(plan, inputs, message), by),
             self.task_queue,
             cron=cron,
             time_zone=time_zone,

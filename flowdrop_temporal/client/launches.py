@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from temporalio.client import Client
 from temporalio.common import RawValue
 
-from flowdrop_temporal.core.errors import TooLargeError
+from flowdrop_temporal.core.errors import InputError, TooLargeError
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json
@@ -42,6 +42,15 @@ def new_launch(
         webhooks=bool(settings.webhook_url),
         changes=[change.value for change in Change],
     )
+
+
+def launched_by(launch: Launch, identity: str | None) -> Launch:
+    """The launch with one more person who may not approve what its run asks for."""
+    if not isinstance(identity, str | None):
+        raise InputError("`by` must be text.")
+    if not identity or identity in launch.launchers:
+        return launch
+    return dataclasses.replace(launch, launchers=[*launch.launchers, identity])
 
 
 def packed(launch: Launch) -> RawValue:

@@ -68,3 +68,4 @@ class RunInfo:
     mask_key: str | None = field(default=None, metadata=ADDED)  # see `Launch.mask_key`
     tracestate: str | None = field(default=None, metadata=ADDED)
     ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`
+    launchers: list[str] = field(default_factory=list, metadata=ADDED)  # see `Launch.launchers`

@@ -24,6 +24,7 @@ class LaunchRequest:
     run_id: RunId
     inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
+    by: str | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Launch(ReadByOlderClients):
     is_paced: bool = field(default=False, metadata=ADDED)
     # The unanswered requests for room, which a continue-as-new carries along with `state`.
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    # The identities of those who launched this run, a run above it, or a run that it repeats.
+    launchers: list[str] = field(default_factory=list, metadata=ADDED)
 
     def detached(self) -> "Launch":
         """A copy without the state, and without the ties to the run that started this one."""

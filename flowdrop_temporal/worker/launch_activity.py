@@ -5,7 +5,7 @@ from collections.abc import Callable
 from temporalio import activity
 from temporalio.common import RawValue
 
-from flowdrop_temporal.client.launches import new_launch, packed
+from flowdrop_temporal.client.launches import launched_by, new_launch, packed
 from flowdrop_temporal.core.errors import FlowDropError
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.activities import LaunchRequest, as_failure
@@ -28,6 +28,6 @@ class LaunchActivity:
             plan, client = self._plan_of(request.workflow_id), activity.client()
             launch = new_launch(plan, request.inputs, request.message, self._settings, client)
             with traces.run_span(plan, request.run_id):
-                return packed(launch)
+                return packed(launched_by(launch, request.by))
         except FlowDropError as error:
             raise as_failure(error) from None

@@ -26,22 +26,26 @@ async def run_child(
     message: str | None = None,
     id: str | None = None,
     task_queue: str | None = None,
+    by: str | None = None,
 ) -> RunResult:
     """In a Temporal workflow of yours: run a FlowDrop workflow as a child, and await its result.
 
     `workflow_id` is one of the `workflows` of the `FlowDropPlugin` on `task_queue`, by default
     your own. Cancelling your workflow cancels the run, whose jobs in flight finish first.
+    `by` is the identity of whoever launches it, who then cannot vote on its approvals.
     """
     try:  # any other exception would fail the caller's workflow task, for ever
         if not (isinstance(workflow_id, str) and isinstance(id, str | None)):
             raise InputError("The ids of the workflow and of the run must be text.")
+        if not isinstance(by, str | None):
+            raise InputError("`by` must be text.")
         inputs = checked_inputs(inputs or {}, message)
     except InputError as error:
         raise as_failure(error) from None
     id = id or f"{workflow_id}-{workflow.uuid4().hex[:16]}"
     launch = await workflow.execute_activity(
         LAUNCH_ACTIVITY,
-        pack(LaunchRequest(workflow_id, RunId(id), inputs, message)),
+        pack(LaunchRequest(workflow_id, RunId(id), inputs, message, by)),
         result_type=RawValue,
         task_queue=task_queue,
         start_to_close_timeout=timedelta(minutes=1),

@@ -19,11 +19,19 @@ def test_tokens_are_read(monkeypatch):
     assert tokens == {"s3cret": Principal(name="ops", roles={"viewer"})}
 
 
+def test_a_token_has_groups_and_its_name_for_an_identity(monkeypatch):
+    given = '{"s3cret": {"name": "dana", "roles": [], "groups": ["finance"]}}'
+    dana = loaded(monkeypatch, TOKENS=given).tokens["s3cret"]
+    assert (dana.identity, dana.groups) == ("dana", {"finance"})
+
+
 @pytest.mark.parametrize(
     ("tokens", "cause"),
     [
         ('{"s3cret": {"name": "ops", "roles": [], "scope": ["a"]}}', "unknown key 'scope'"),
         ('{"s3cret": {"name": "ops", "role": "viewer"}}', "unknown key 'role'"),
+        ('{"s3cret": {"name": "ops", "roles": [], "identity": "x"}}', "unknown key 'identity'"),
+        ('{"s3cret": {"name": "ops", "roles": [], "groups": "finance"}}', "valid frozenset"),
         ('{"s3cret": {"name": "ops"}}', "needs name and roles"),
         ('{"s3cret": {"name": " ", "roles": []}}', "empty name"),
         (f'{{"s3cret": {OPS}, "s3cret": {OPS}}}', "twice"),

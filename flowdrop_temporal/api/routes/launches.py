@@ -6,7 +6,7 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from flowdrop_temporal.api.access import Operator, Runs
+from flowdrop_temporal.api.access import Launcher, Runs
 from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of
 from flowdrop_temporal.api.editor.interface import EmptyList
 from flowdrop_temporal.api.envelope import success
@@ -40,7 +40,7 @@ class Rerun(_Launch):
 
 @router.post("/workflows/{id}/execute", **described(Execution, 202, 200, body=Execute))
 async def execute(
-    _: Operator, id: str, request: Request, flowdrop: Runs, folder: Folder
+    caller: Launcher, id: str, request: Request, flowdrop: Runs, folder: Folder
 ) -> Response:
     """Launch a run. The same launch with the same `id` starts nothing, and names the same run.
 
@@ -51,7 +51,8 @@ async def execute(
     if body.wait and plan.strategy == "asynchronous":  # MAN-19
         message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
         raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
-    run = await flowdrop.start(plan, dict(body.inputs or {}), id=body.id, message=body.message)
+    inputs = dict(body.inputs or {})
+    run = await flowdrop.start(plan, inputs, id=body.id, message=body.message, by=caller)
     if body.wait:
         with suppress(TimeoutError):
             return success(await asyncio.wait_for(run.result(), MAX_WAIT_SECONDS))
@@ -60,12 +61,12 @@ async def execute(
 
 @router.post("/pipeline/{id}/execute", **described(Success[Launched], 202, body=Rerun))
 @router.post("/pipelines/{id}/rerun", **described(Success[Launched], 202, body=Rerun))
-async def rerun(_: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
+async def rerun(caller: Launcher, id: str, request: Request, flowdrop: Runs) -> Response:
     """A new run, with the workflow and the inputs that this one was started with (INT-11)."""
     body = await body_of(request, Rerun)
     if body.inputs:
         raise InputError("A rerun has the inputs of its run. For others, execute the workflow.")
-    return _queued(await flowdrop.rerun(id, id=body.id))
+    return _queued(await flowdrop.rerun(id, id=body.id, by=caller))
 
 
 def _queued(run: Run) -> Response:

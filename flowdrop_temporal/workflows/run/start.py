@@ -88,4 +88,5 @@ def run_info(launch: Launch) -> RunInfo:
         mask_key=launch.mask_key,
         tracestate=launch.tracestate,
         ancestors=launch.ancestors,
+        launchers=launch.launchers,
     )
