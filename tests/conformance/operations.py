@@ -64,6 +64,10 @@ async def extract(given):
     return {"success": outputs["success"], "value": outputs["data"]}
 
 
+async def text_to_message(given):
+    return {"message": (await Job("text_to_message").outputs(**given))["message"]}
+
+
 async def gate_edge(given):
     gateway = node("a", branches=[{"name": name} for name in given["branches"]])
     workflow = _workflow([gateway, "b"], f"a.{given['port']} -> b.trigger")

@@ -15,7 +15,6 @@ __test__ = bool(FOLDER)
 CASES = sorted(Path(FOLDER).rglob("*.json")) if FOLDER else []
 NOT_SUPPORTED = {
     "validate-snapshot": "snapshots are not built, as Temporal keeps a run's state",
-    "text-to-message": "the conversation nodes are not built",
 }
 OVER_HTTP = storage.OPERATIONS
 

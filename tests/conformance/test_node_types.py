@@ -26,9 +26,13 @@ BUILT = """
     markdown_extractor markdown_to_html merge message_to_data prompt_template range repeat schedule
     split_text state_storage switch_gateway text_input text_input_interrupt text_output
     text_processor trigger workflow_executor workflow_results_retriever
+    conversation_normalize decline_synthesize message_assemble
 """.split()  # noqa: SIM905
 DRUPAL_EVENTS = {"cron", "user", "form", "form_id", "form_state", "form_values"}
-OTHER_DEFAULTS = {("workflow_executor", "execution_mode"): "job"}  # as in the module 1.x
+OTHER_DEFAULTS = {
+    ("workflow_executor", "execution_mode"): "job",  # as in the module 1.x
+    ("conversation_normalize", "messages"): [],  # which PHP writes as an empty object
+}
 
 
 @pytest.mark.parametrize("id", BUILT)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 def as_data(port: str, value: Json, kind: type[T]) -> T:
     """Read a list or an object, also from JSON text or from any of PHP's empty values."""
-    if (value := _decoded(value)) in (None, "", [], {}):
+    if (value := decoded(value)) in (None, "", [], {}):
         return kind()
     if not isinstance(value, kind):
         message = f"{port} must be of type {type_name(kind())}, not {type_name(value)}"
@@ -23,11 +23,12 @@ def as_data(port: str, value: Json, kind: type[T]) -> T:
 
 def as_items(port: str, value: Json) -> list[Json]:
     """A list, or the members of an object, which to PHP is a list with names."""
-    value = _decoded(value)
+    value = decoded(value)
     return list(value.values()) if isinstance(value, dict) else as_data(port, value, list)
 
 
-def _decoded(value: Json) -> Json:
+def decoded(value: Json) -> Json:
+    """The value that JSON text stands for. Any other value is left as it is."""
     if isinstance(value, str):
         with suppress(NotJsonError):
             return loads(value.removeprefix("\ufeff"))
