@@ -8,6 +8,7 @@ its node's ports. Its result goes to the parent, which runs again once it has al
 from collections.abc import Container, Mapping
 
 from flowdrop_temporal.core.ids import JobId, NodeId
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.state import Job
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
 
@@ -46,21 +47,20 @@ def begin(parent: Job, calling: Calling) -> None:
     """Note the parent's new calls, and drop the earlier results, which its node has used."""
     parent.batches += 1
     parent.calls = dict.fromkeys(call.id for call in calling.calls)
+    parent.notes = calling.notes
     parent.answered = None  # an answer is used once
 
 
-def adopt(job: Job, parent: Job, call: Call) -> None:
-    """Turn a new job into the job of one of the parent's calls."""
-    job.parent, job.call_id, job.inputs = parent.id, call.id, call.inputs
+def adopt(job: Job, parent: Job, call: Call, fed: PortValues) -> None:
+    """Turn a new job into the job of one of the parent's calls. What edges have `fed` it wins."""
+    job.parent, job.call_id, job.call_key = parent.id, call.id, call.key
+    job.inputs = call.inputs | fed
     job.rounds, job.repeat = parent.rounds, 0
     # A model may use a call's id again in its next batch, and the job's key must differ then.
     above = parent.call_path or f"{parent.repeat}:{parent.node!a}"
     job.call_path = f"{above}/{parent.batches}/{call.id!a}"
 
 
-def hand_back(job: Job, parent: Job) -> bool:
-    """Give the parent the result of a call. Return True if the parent now has all its results."""
+def result_of(job: Job) -> CallResult:
     assert job.call_id is not None
-    outputs = job.outputs if job.status == "completed" else None
-    parent.calls[job.call_id] = CallResult(job.call_id, outputs, job.error)
-    return not parent.awaits_calls
+    return CallResult(job.call_id, job.outputs if job.status == "completed" else None, job.error)

@@ -14,7 +14,7 @@ another round only if a loopback asks for one.
 
 from collections.abc import Iterator
 
-from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.core.ids import JobId, NodeId
 from flowdrop_temporal.core.values import Json, PortValues, dumps
 from flowdrop_temporal.engine import iteration, routing
 from flowdrop_temporal.engine.changes import Change
@@ -48,8 +48,9 @@ class Flow:
 
     def roots(self) -> list[Ready]:
         """The nodes that no edge leads to, with which a run begins."""
-        incoming = self._graph.incoming
-        return [self._claim(Ready(node_id)) for node_id in incoming if not incoming[node_id]]
+        incoming, nodes = self._graph.incoming, self._graph.nodes
+        roots = (id for id in incoming if not (incoming[id] or nodes[id].is_only_called))
+        return [self._claim(Ready(node_id)) for node_id in roots]
 
     def stamp(self, node_id: NodeId) -> dict[NodeId, int]:
         """The current round of each loop that holds the node (SG-17)."""
@@ -77,6 +78,20 @@ class Flow:
             inputs.pop(NO_RESULT, None)
         return inputs
 
+    def values_for(self, tool: NodeId) -> PortValues:
+        """What edges and the launch give a node that is called now."""
+        return self.inputs(Job(JobId(""), tool, created=0))
+
+    def expects_values(self, tool: NodeId, caller: NodeId) -> bool:
+        """Whether a job other than the caller's may yet bring a value to the tool."""
+        graph, upstream = self._graph, 0
+        for edge in graph.incoming[tool]:
+            if edge.target_port not in ("", TRIGGER) and not self._values.is_fresh(edge):
+                upstream |= graph.upstream[edge.source]
+                for loop in graph.drivers[edge.source]:
+                    upstream |= 0 if graph.drives(loop, caller) else graph.feeders[loop.head]
+        return bool(upstream & self._live & ~graph.bit[caller])
+
     def iterate(self, job: Job, items: list[Json] | None = None) -> PortValues:
         """The outputs of a `foreach`: for the first of `items`, or for its next round."""
         iterations = self._state.iterations
@@ -101,7 +116,7 @@ class Flow:
             result = NodeResult(job.node, job.repeat, state.tick(), job.outputs, job.routed)
             self._record(result)
             for edge in self._graph.outgoing[job.node]:
-                if not self._values.source(edge):
+                if not self._values.source(edge) or self._graph.nodes[edge.target].is_only_called:
                     continue
                 if edge.target_port != LOOP_BACK:
                     reached[edge.target] = None

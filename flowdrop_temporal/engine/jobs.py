@@ -8,6 +8,7 @@ from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
 from flowdrop_temporal.engine.state import JOB_MOVES, Ending, EndingCause, Interrupt, Job, JobStatus
+from flowdrop_temporal.engine.tools import Tools
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, JobError, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, Task
@@ -16,6 +17,7 @@ from flowdrop_temporal.jobs.waits.hold import HoldWait
 
 MAX_BACKOFF = 24 * 3600
 SKIP_REASON = "branch_not_active"
+_FAULTS_OF_OPERATION = ("executor_missing", "orphaned")
 
 
 class Jobs:
@@ -24,6 +26,7 @@ class Jobs:
     def __init__(self, topology: Topology, journal: Journal) -> None:
         self._topology, self._journal, self._state = topology, journal, journal.state
         self._flow = Flow(topology, journal.state)
+        self.tools = Tools(topology, journal.state, self._flow)
         self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}
 
     def upcoming(self) -> Job | None:
@@ -53,8 +56,12 @@ class Jobs:
                 job.started = self._journal.now()
                 job.inputs = job.inputs if job.parent else self._flow.inputs(job)
                 self._journal.announce_job("started", job)
+            if node.takes_tools and not job.error:
+                job.error = self.tools.clash(job)
             if job.error:
                 self.fail(job, job.error)
+            elif node.takes_tools and (listing := self.tools.listing(job)):
+                self._call(job, listing)
             elif job.reentry is not None and job.node in self._state.iterations:
                 self._complete(job, self._flow.iterate(job))
             else:
@@ -75,7 +82,9 @@ class Jobs:
             job.answered,
             used_outputs=self._topology.used_outputs(job.node) if tells_use else [],
             results=[result for result in job.calls.values() if result],
+            notes=job.notes,
             call_path=job.call_path,
+            tools=self.tools.of(job),
         )
 
     def finish(self, job_id: JobId, outcome: Outcome) -> Interrupt | None:
@@ -127,15 +136,26 @@ class Jobs:
                     self.close(job, "cancelled")
                 else:
                     self.close(job, "skipped", reason=SKIP_REASON)
-            for node_id in self._topology.nodes:  # BR-7
-                if node_id not in state.visited:
+            for node_id, node in self._topology.nodes.items():  # BR-7
+                if node_id not in state.visited and not node.is_only_called:
                     self.close(self._new_job(node_id), "skipped", reason=SKIP_REASON)
 
     def _create(self, ready: list[Ready]) -> None:
         for found in ready:
             job = self._new_job(found.node)
             job.reentry, job.error = found.reentry, found.error
-            self._state.queue.append(job.id)
+            waits = self.tools.lacks_values(job)
+            (self._state.unfed if waits else self._state.queue).append(job.id)
+        if self._state.unfed and not self._state.ending:
+            self._release_the_fed()
+
+    def _release_the_fed(self) -> None:
+        state = self._state
+        fed = [id for id in state.unfed if not self.tools.lacks_values(state.jobs[id])]
+        if not fed and len(state.unfed) == len(state.jobs):  # they wait for each other
+            fed = state.unfed[:1]
+        state.unfed = [id for id in state.unfed if id not in fed]
+        state.queue += fed
 
     def _call(self, parent: Job, calling: Calling) -> None:
         fault = calls.fault_in(calling, self._topology.nodes)
@@ -143,10 +163,24 @@ class Jobs:
             self.fail(parent, fault)
             return
         calls.begin(parent, calling)
-        self.move(parent, "pending")
         for call in calling.calls:
-            calls.adopt(job := self._new_job(call.node), parent, call)
-            self._state.queue.append(job.id)
+            parent.calls[call.id] = self.tools.earlier_result(call)
+            if not parent.calls[call.id]:
+                job = self._new_job(call.node)
+                calls.adopt(job, parent, call, self._flow.values_for(call.node))
+                self._state.queue.append(job.id)
+        self.move(parent, "pending")
+
+    def _hand_back(self, job: Job, parent: Job) -> None:
+        """Give the parent the result of a call. It runs again once it has them all."""
+        result = calls.result_of(job)
+        if self.tools.took_listing(job, parent):
+            del parent.calls[result.id]
+        else:
+            parent.calls[result.id] = result
+            self.tools.record(job, result)
+        if not parent.awaits_calls:
+            self._state.queue.append(parent.id)
 
     def _new_job(self, node_id: NodeId) -> Job:
         state = self._state
@@ -197,9 +231,11 @@ class Jobs:
         )
         if failure.details:
             error["details"] = failure.details
-        is_routed = not failure.escaped and bool(
-            job.parent or self._topology.handles_errors(job.node)
-        )
+        if job.parent and not node.part_of:  # ERR-9: a model is told even of an exception
+            is_routed = failure.code not in _FAULTS_OF_OPERATION
+        else:
+            is_handled = job.parent or self._topology.handles_errors(job.node)
+            is_routed = bool(is_handled and not failure.escaped)
         if node.hold and not (is_routed or job.error or self._state.ending):
             self._hold(job, error)
             return
@@ -225,13 +261,13 @@ class Jobs:
         self.move(job, status)
         job.finished = self._journal.now()
         job.consent = job.answered = job.reentry = None
-        job.calls = {}
+        job.calls, job.notes = {}, None
         del self._state.jobs[job.id]
         self._journal.announce_job(status, job, **data)
         if not job.parent:
             self._create(self._flow.after(job))
-        elif (parent := self._state.jobs.get(job.parent)) and calls.hand_back(job, parent):
-            self._state.queue.append(parent.id)
+        elif parent := self._state.jobs.get(job.parent):
+            self._hand_back(job, parent)
 
     def move(self, job: Job, status: JobStatus) -> None:
         assert status in JOB_MOVES[job.status], f"a {job.status} job cannot become {status}"

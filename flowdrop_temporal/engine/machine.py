@@ -30,6 +30,7 @@ class Engine:
         self.task = jobs.task
         self.finish = jobs.finish
         self.release = jobs.release
+        self.fed_values = jobs.tools.fed_values
 
         self.opened = interrupts.opened
         self.called = interrupts.called
@@ -97,7 +98,10 @@ class Engine:
         elif state.signal:
             self._set_status("paused")
         else:
-            is_stuck = all(job.interrupt_id or job.awaits_calls for job in state.jobs.values())
+            is_stuck = all(
+                job.interrupt_id or job.awaits_calls or job.id in state.unfed
+                for job in state.jobs.values()
+            )
             self._set_status("interrupted" if is_stuck else "running")
 
     def _set_status(self, status: OpenStatus) -> None:

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine import shared
 from flowdrop_temporal.engine.machine import Engine
-from flowdrop_temporal.engine.state import Iteration, State
+from flowdrop_temporal.engine.state import Iteration, Job, State
 from flowdrop_temporal.engine.topology import Topology
-from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.graph.plan import PlanNode, part_id
+from flowdrop_temporal.jobs.outcomes import Calling, CallResult
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 
 LEFT_BEHIND = {"flowdrop.left_behind": True}
@@ -36,6 +37,8 @@ def can_begin_a_burst(task: Task) -> bool:
 
 def has_pure_work_after(engine: Engine, task: Task) -> bool:
     state, graph = engine.state, engine.topology
+    if part_id(task.node.id, "model") in graph.nodes:  # an agent's step mostly leads to a model
+        return False
     nodes = [edge.target for edge in graph.outgoing[task.node.id]]
     nodes += [state.jobs[id].node for id in state.queue[:1]]
     nodes += [loop.head for loop in graph.drivers[task.node.id]]
@@ -49,10 +52,7 @@ def light_copy(engine: Engine) -> State:
         node_id: dataclasses.replace(each, outputs=_light(each.outputs))
         for node_id, each in state.latest.items()
     }
-    jobs = {
-        id: dataclasses.replace(job, inputs={}) if job.status != "pending" else job
-        for id, job in state.jobs.items()
-    }
+    jobs = {id: _light_job(job) for id, job in state.jobs.items()}
     return dataclasses.replace(
         state,
         inputs=_light(state.inputs),
@@ -64,6 +64,9 @@ def light_copy(engine: Engine) -> State:
         tracked={},
         earlier=None,
         replies=[],
+        call_results={},
+        call_results_bytes=0,
+        artifacts=[],
     )
 
 
@@ -80,9 +83,9 @@ class Preview:
         """The next task, if it is pure and the copy has all that it needs."""
         engine = self._engine
         engine.finish(task.job_id, outcome)
-        if task.job_id in engine.state.jobs:
+        if task.job_id in engine.state.jobs and not isinstance(outcome, Calling):
             return None  # the job waits or is retried, which only the real run can do
-        if not (following := engine.next_task()):
+        if not (following := engine.next_task()) or following.results:
             return None
         # A `foreach` may have begun a round on the way, and collected a value that was left out.
         ended = [entry.job for entry in engine.journal if entry.job]
@@ -96,6 +99,14 @@ class Preview:
         if LEFT_BEHIND in values or any(each.done for each in self._partial):
             return None
         return following if is_burstable(following.node) else None
+
+
+def _light_job(job: Job) -> Job:
+    """The job without the results of its calls, so a copy stops before it would need them."""
+    if job.calls:
+        calls = {id: result and CallResult(id) for id, result in job.calls.items()}
+        return dataclasses.replace(job, inputs={}, calls=calls, notes=None)
+    return job if job.status == "pending" else dataclasses.replace(job, inputs={})
 
 
 def _light(values: dict[str, Json]) -> dict[str, Json]:

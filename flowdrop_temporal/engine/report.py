@@ -53,6 +53,8 @@ def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
         metadata["interrupt"] = published(waiting[0], run_id, plan.workflow_id)  # INT-1
     if state.rerun_of:
         metadata["rerun_of"] = state.rerun_of
+    if state.artifacts:
+        metadata["tool_artifacts"] = state.artifacts
     if state.warnings:
         metadata["warnings"] = state.warnings
     if state.earlier is None:

@@ -9,7 +9,8 @@ from typing import Annotated, Literal, TypeAlias, TypedDict
 
 from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId, RunId
 from flowdrop_temporal.core.stored import ADDED
-from flowdrop_temporal.core.values import Json, LaunchInputs, PortValues
+from flowdrop_temporal.core.values import Json, JsonObject, LaunchInputs, PortValues
+from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Answered
@@ -103,10 +104,12 @@ class Job:
     call_id: str | None = field(default=None, metadata=ADDED)
     # The call's name within the run. Unlike `id`, it is the same in a repeat of the launch.
     call_path: str | None = field(default=None, metadata=ADDED)
+    call_key: str | None = field(default=None, metadata=ADDED)  # see `Call.key`
 
     # These are set on a job that calls others.
     calls: dict[str, CallResult | None] = field(default_factory=dict, metadata=ADDED)  # by call id
     batches: int = field(default=0, metadata=ADDED)  # how often it has made calls
+    notes: Json = field(default=None, metadata=ADDED)  # see `Calling.notes`
 
     @property
     def awaits_calls(self) -> bool:
@@ -235,6 +238,17 @@ class State:
     rounds: dict[NodeId, Round] = field(default_factory=dict)  # by the loop's head
     iterations: dict[NodeId, Iteration] = field(default_factory=dict)
     shared: dict[str, Json] = field(default_factory=dict)  # SG-1
+
+    # Its tools.
+    # The jobs that wait for a value that an edge brings to one of their tools.
+    unfed: list[JobId] = field(default_factory=list, metadata=ADDED)
+    supplied: dict[NodeId, list[Tool]] = field(default_factory=dict, metadata=ADDED)
+    # By their keys: the ids of the calls that were made, and the latest of their results.
+    made_calls: dict[str, str] = field(default_factory=dict, metadata=ADDED)
+    call_results: dict[str, CallResult] = field(default_factory=dict, metadata=ADDED)
+    call_results_bytes: int = field(default=0, metadata=ADDED)
+    artifacts: list[JsonObject] = field(default_factory=list, metadata=ADDED)
+    artifacts_bytes: int = field(default=0, metadata=ADDED)
 
     # Its result.
     # The results that later ones have replaced, or None once they grew too large to keep.

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from flowdrop_temporal.graph.manifest import declared_inputs
-from flowdrop_temporal.graph.node_type import ConfirmationPolicy, NodeType, Output, Parameter
-from flowdrop_temporal.graph.plan import SUB_WORKFLOW
+from flowdrop_temporal.graph.node_type import TOOLS, ConfirmationPolicy, NodeType, Output, Parameter
+from flowdrop_temporal.graph.plan import SUB_WORKFLOW, TOOL_PORT
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import GraphNode, Workflow
 
@@ -66,22 +66,50 @@ class Catalogue:
     def get(self, id: str) -> NodeType | None:
         return self._types.get(id)
 
+    def executor(self, name: str) -> NodeType:
+        return self._executors[name]
+
     def type_of(self, node: GraphNode, workflows: Mapping[str, Workflow]) -> NodeType | MissingType:
         """CMP-2: of a node's embedded metadata, only the name of its executor is ever used."""
         id = node.type or ""
         site = self._site.get(id)
         name = site.executor if site else node.executor
-        if id.startswith(WORKFLOW_TYPE) or (name or "").startswith(f"{SUB_WORKFLOW}:"):
-            child = (name or id).removeprefix(f"{SUB_WORKFLOW}:").removeprefix(WORKFLOW_TYPE)
+        if (child := self._workflow_of(node)) is not None:
             if child not in workflows:
                 return MissingType(workflow=child)
-            made = self._sub_workflow(id, workflows[child])
+            made = self._sub_workflow(id, workflows[child], workflows)
             return site.over(made) if site else made
         if not name:
             return self._own.get(id) or self._own.get(_RENAMED.get(id, id)) or MissingType()
         if not (executor := self._executor(name, id)):
             return MissingType(executor=name)
         return self._types[id] if site else replace(executor, id=id)
+
+    def _workflow_of(self, node: GraphNode) -> str | None:
+        """The id of the workflow that the node stands for, if it does."""
+        id = node.type or ""
+        name = self._site[id].executor if id in self._site else node.executor
+        if id.startswith(WORKFLOW_TYPE) or (name or "").startswith(f"{SUB_WORKFLOW}:"):
+            return (name or id).removeprefix(f"{SUB_WORKFLOW}:").removeprefix(WORKFLOW_TYPE)
+        return None
+
+    def _takes_tools(self, workflow_id: str, name: str, workflows: Mapping[str, Workflow]) -> bool:
+        """Whether a workflow's input is bound to a port for tools, there or further down."""
+        seen = set()
+        while workflow_id in workflows and workflow_id not in seen:
+            seen.add(workflow_id)
+            workflow = workflows[workflow_id]
+            entry = next((each for each in workflow.inputs if each.get("name") == name), {})
+            bound = next((k for k in workflow.nodes if k.id == entry.get("node_id")), None)
+            if not bound:
+                return False
+            name = str(entry.get("port"))
+            if (below := self._workflow_of(bound)) is None:
+                type = self.type_of(bound, {})
+                # A stub may stand for a missing type, which might have taken tools.
+                return name == TOOL_PORT and (isinstance(type, MissingType) or bool(type.tool_role))
+            workflow_id = below
+        return False
 
     def _executor(self, name: str, type_id: str) -> NodeType | None:
         """Find an executor by its name, by its older name, or as the team's `@node` of that id."""
@@ -90,17 +118,23 @@ class Catalogue:
             return self._own[name]
         return self._executors.get(name) or self._executors.get(f"python:{type_id}")
 
-    def _sub_workflow(self, id: str, child: Workflow) -> NodeType:
+    def _sub_workflow(
+        self, id: str, child: Workflow, workflows: Mapping[str, Workflow]
+    ) -> NodeType:
         """The type of a node that runs `child`. Its inputs are checked only when the job runs."""
         base, free = self._executors[SUB_WORKFLOW], Parameter(connectable=True, configurable=True)
         inputs = {
-            each.name: replace(free, required=each.required) for each in declared_inputs(child)
+            each.name: TOOLS
+            if self._takes_tools(child.id, each.name, workflows)
+            else replace(free, required=each.required)
+            for each in declared_inputs(child)
         }
         names = [entry["name"] for entry in child.outputs if isinstance(entry.get("name"), str)]
         return replace(
             base,
             id=id,
             label=child.name,
+            description=child.description or f"Runs the workflow {child.name}.",
             parameters={"message": free, **inputs, **base.parameters},
             outputs=dict.fromkeys([*names, "replies"], Output()),
             child=child.id,

@@ -1,7 +1,7 @@
 """Compiles a workflow, with all its sub-workflows, to the plan that a run carries (CMP)."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
@@ -11,9 +11,20 @@ from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import bindings
-from flowdrop_temporal.graph.plan import GATE_PORT, STUB, Loop, Plan, PlanNode
+from flowdrop_temporal.graph.plan import (
+    GATE_PORT,
+    STUB,
+    Loop,
+    Plan,
+    PlanEdge,
+    PlanNode,
+    Tool,
+    part_id,
+)
 from flowdrop_temporal.graph.stubs import StubTarget
 from flowdrop_temporal.graph.suggestions import did_you_mean
+from flowdrop_temporal.graph.tool_schemas import described, sub_workflow_schemas
+from flowdrop_temporal.graph.tools import ToolWiring
 from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
 from flowdrop_temporal.graph.validation import CheckedWorkflow, Validator, strategy_of
 from flowdrop_temporal.graph.workflow import Workflow
@@ -52,40 +63,108 @@ def compile_with_stubs(
     if checked.errors or unknown_stubs:
         raise InvalidWorkflowError(workflow.source, checked.errors + unknown_stubs)
 
-    children: dict[str, Plan] = {}
+    compiler = _Compiler(catalogue, workflows, validator.children, stubs)
     for id, child in validator.children.items():
-        children[id] = _plan(workflows[id], child, children, stubs)
-    plan = replace(_plan(workflow, checked, children, stubs), children=children)
+        compiler.children[id] = compiler.plan(workflows[id], child)
+    plan = replace(compiler.plan(workflow, checked), children=compiler.children)
     stub_targets = validator.stub_targets(workflow, checked)
     if problems := [p for id in stubs for p in stub_targets[id].problems(stubs[id])]:
         raise InvalidWorkflowError(workflow.source, problems)
     return plan, stub_targets
 
 
-def _plan(
-    workflow: Workflow, checked: CheckedWorkflow, children: Mapping[str, Plan], stubs: Stubs
-) -> Plan:
-    instances, structure = checked.instances, checked.structure
-    nodes = []
-    for id in structure.order:
-        node, child = plan_node(instances[id]), instances[id].child
+@dataclass
+class _Compiler:
+    """Compiles the workflows of one family, each after its own sub-workflows."""
+
+    catalogue: Catalogue
+    workflows: Mapping[str, Workflow]
+    checked: Mapping[str, CheckedWorkflow]
+    stubs: Stubs
+    children: dict[str, Plan] = field(default_factory=dict)
+
+    def plan(self, workflow: Workflow, checked: CheckedWorkflow) -> Plan:
+        instances, structure = checked.instances, checked.structure
+        nodes = []
+        for id in structure.order:
+            node = self._node(instances[id])
+            if id in structure.only_called:
+                node = _only_called(node, structure.edges)
+            nodes += self._with_parts(node, instances[id])
+        plan = Plan(
+            workflow.id,
+            workflow.name,
+            contract_of(workflow, instances),
+            nodes,
+            structure.edges,
+            [_loop(workflow, instances[head], body) for head, body in structure.loops.items()],
+            bindings(workflow),
+            strategy_of(workflow) or Plan.strategy,
+            workflow.settings.get("max_iterations") or Plan.max_iterations,
+            on_cancel=workflow.settings.get("on_cancel"),
+            on_failure=workflow.settings.get("on_failure"),
+            tools=self._tools(workflow, checked),
+        )
+        return with_unread_outcomes(plan)
+
+    def _node(self, instance: NodeInstance) -> PlanNode:
+        node = plan_node(instance)
         if node.executor == STUB:
-            node = replace(node, settings={"outputs": stubs[id]})
-        nodes.append(replace(node, child=children[child].contract) if child else node)
-    plan = Plan(
-        workflow.id,
-        workflow.name,
-        contract_of(workflow, instances),
-        nodes,
-        structure.edges,
-        [_loop(workflow, instances[head], body) for head, body in structure.loops.items()],
-        bindings(workflow),
-        strategy_of(workflow) or Plan.strategy,
-        workflow.settings.get("max_iterations") or Plan.max_iterations,
-        on_cancel=workflow.settings.get("on_cancel"),
-        on_failure=workflow.settings.get("on_failure"),
+            return replace(node, settings={"outputs": self.stubs[node.id]})
+        return (
+            replace(node, child=self.children[instance.child].contract) if instance.child else node
+        )
+
+    def _with_parts(self, node: PlanNode, instance: NodeInstance) -> list[PlanNode]:
+        """The node, and the hidden nodes that it calls. They get its retries."""
+        retries = {k: v for k, v in instance.config.items() if k in ("maxRetries", "retryBackoff")}
+        nodes = [node]
+        for name, executor in instance.type.parts.items():
+            type = self.catalogue.executor(executor)
+            config = retries | {
+                key: value
+                for key, value in instance.settings.items()
+                if key in type.parameters and not instance.parameters[key].connectable
+            }
+            drawn = replace(
+                instance.node,
+                id=part_id(node.id, name),
+                label=f"{node.label}: {name}",
+                config=config,
+            )
+            part = plan_node(NodeInstance(drawn, type))
+            ports = [port for port, each in type.parameters.items() if not each.takes_tools]
+            part = replace(part, ports=ports, hidden=[], gate="skip", hold=False)
+            nodes.append(replace(part, is_only_called=True, part_of=node.id))
+        return nodes
+
+    def _tools(self, workflow: Workflow, checked: CheckedWorkflow) -> dict[NodeId, list[Tool]]:
+        wiring, compiled = ToolWiring(workflow, checked.instances), set(checked.structure.order)
+
+        def describe(tool: Tool) -> Tool:
+            if tool.stands_for != "node":
+                return tool
+            instance, schemas = checked.instances[tool.node], None
+            if child := instance.type.child:
+                schemas = sub_workflow_schemas(self.workflows[child], self.checked[child].instances)
+            return described(tool, instance, wiring.fed_ports(tool.node), schemas)
+
+        return {
+            consumer: [describe(each) for each in tools if not each.node or each.node in compiled]
+            for consumer, tools in wiring.by_consumer().items()
+            if consumer in compiled
+        }
+
+
+def _only_called(node: PlanNode, edges: list[PlanEdge]) -> PlanNode:
+    """A tool whose edge has brought no value fails, where its default might be another customer."""
+    wired = [k.target_port for k in edges if k.target == node.id and k.target_port in node.ports]
+    return replace(
+        node,
+        is_only_called=True,
+        settings={name: value for name, value in node.settings.items() if name not in wired},
+        required=node.required | dict.fromkeys(wired, "fail"),
     )
-    return with_unread_outcomes(plan)
 
 
 def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:
@@ -103,7 +182,8 @@ def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:
 
 def plan_node(instance: NodeInstance) -> PlanNode:
     node, type, config = instance.node, instance.type, instance.config
-    parameters, gate = instance.parameters, _gate(instance)
+    parameters = {name: each for name, each in instance.parameters.items() if not each.takes_tools}
+    gate = _gate(instance)
     # A sub-workflow's inputs are not its executor's own parameters either.
     own = type.parameters.keys() & {"executionMode"} if type.child else type.parameters
     return PlanNode(
@@ -129,6 +209,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
         retry_backoff=_number(config.get("retryBackoff", type.retry_backoff)),
         hold=config.get("onFailure") == "hold" or (type.hold and "onFailure" not in config),
         task_queue=type.task_queue,
+        takes_tools=type.tool_role == "takes",
     )
 
 

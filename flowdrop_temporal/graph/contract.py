@@ -10,13 +10,13 @@ from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violat
 from flowdrop_temporal.core.values import Json, JsonSchema
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
-from flowdrop_temporal.graph.plan import Contract
+from flowdrop_temporal.graph.plan import Contract, DeclaredInput
 from flowdrop_temporal.graph.workflow import ManifestEntry, Workflow
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
 KEYWORDS = (*_STRUCTURE, "minimum", "maximum", "minLength", "maxLength", "pattern")
 _ANNOTATIONS = ("title", "description", "examples")
-_ANY_TYPE = ("mixed", "any", "json", "")
+_ANY_TYPE = ("mixed", "any", "json", "tool", "messages", "")
 
 
 def contract_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Contract:
@@ -27,9 +27,16 @@ def contract_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Co
         [
             replace(each, schema=structure_only(schemas[each.name]), constraints=asked[each.name])
             for each in declared_inputs(workflow)
+            if not is_for_tools(each, instances)
         ],
         [NodeId(id) for id, instance in instances.items() if instance.type.role == "chat_input"],
     )
+
+
+def is_for_tools(declared: DeclaredInput, instances: Mapping[str, NodeInstance]) -> bool:
+    """Whether a parent wires tools to the input. No launch gives it a value."""
+    bound = instances.get(declared.node or "")
+    return bool(bound and bound.takes_tools(declared.port or ""))
 
 
 def input_schemas(

@@ -8,14 +8,15 @@ from functools import cached_property
 from flowdrop_temporal.core.schemas import repaired_schema, violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, NodeConfig
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
-from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
-from flowdrop_temporal.graph.plan import GATE_PORT, STUB
+from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter, ToolRole
+from flowdrop_temporal.graph.plan import GATE_PORT, MAX_TOOL_NAME, STUB, TOOL_PORT
 from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
 
 DYNAMIC_PORT_KEYS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
 _SCHEMA_TYPES = {"json": "object"} | {
     each: each for each in ("string", "number", "boolean", "array")
 }
+_NO_LETTERS = re.compile("[^a-z0-9]+")
 _FORM_FIELD_ID = re.compile(r"\w+-\d+-\w+")
 """Matches the ids of form fields, which FlowDrop's own files can have among the config keys."""
 
@@ -92,6 +93,23 @@ class NodeInstance:
             each["name"]
             for each in named_entries(given.get("branches", self.settings.get("branches")))
         ]
+
+    @property
+    def tool_role(self) -> ToolRole | None:
+        """A stub keeps the role of a toolbox, and so still passes its tools on."""
+        is_toolbox = self.real and self.real.type.tool_role == "forwards"
+        return "forwards" if is_toolbox else self.type.tool_role
+
+    @property
+    def tool_name(self) -> str:
+        """The name by which a model calls the node, in the characters that providers accept."""
+        titles = (self.config.get("instanceTitle"), self.node.label, self.node.id)
+        names = (_NO_LETTERS.sub("_", k.lower()).strip("_") for k in titles if isinstance(k, str))
+        return next(filter(None, names), TOOL_PORT)[:MAX_TOOL_NAME]
+
+    def takes_tools(self, port: str) -> bool:
+        parameter = (self.real or self).type.parameters.get(port)
+        return bool(parameter and parameter.takes_tools)
 
     @property
     def child(self) -> Json:

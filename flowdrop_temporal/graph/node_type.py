@@ -28,6 +28,18 @@ class Parameter:
     required: bool = False
     exposed: bool = True  # unless the node overrides it (EXPO-2)
     when_missing: Literal["fail", "skip"] = "fail"
+    for_models: bool = True  # whether a model may fill it when the node is a tool
+
+    @property
+    def takes_tools(self) -> bool:
+        return self.schema.get("x-data-type") == "tool"
+
+
+TOOLS = Parameter(schema={"x-data-type": "tool"}, connectable=True)
+"""The input to which tools are wired. It never has a value."""
+
+ToolRole: TypeAlias = Literal["takes", "forwards", "supplies"]
+"""A node is given tools, passes on those that are wired to it, or offers those of a server."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +91,10 @@ class NodeType:
     child: str | None = None  # the workflow that it runs
     child_parameter: str | None = None  # the setting that names a sub-workflow
     check_expressions: ExpressionCheck | None = None
+    tool_role: ToolRole | None = None
+    # The executors of the hidden nodes that it calls, by name. Each gets its settings of the same
+    # names, and its retries.
+    parts: Mapping[str, str] = field(default_factory=dict)
 
     # Set by the site.
     enabled: bool = True  # if not, editors are not offered it (SCH-26)
@@ -86,3 +102,4 @@ class NodeType:
     reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
     unified_input: bool = False
     unified_output: bool = False
+    tool_exposed: bool = True  # editors offer its `tool` output (SCH-13)

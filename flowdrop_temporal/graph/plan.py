@@ -19,6 +19,10 @@ SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
 """The executor of a workflow used as a node. Its parameters are the workflow's inputs."""
 
 
+TOOL_PORT = "tool"
+MAX_TOOL_NAME = 64  # the longest that providers accept
+
+
 def branch_key(name: str) -> str:
     """BR-3: names of branches are equal whatever their case, and the spaces around them."""
     return name.strip().lower()
@@ -48,12 +52,24 @@ class Contract:
 
 @dataclass(frozen=True)
 class Tool:
-    """A node as a model is told of it. `parameters` has only those that a model may fill."""
+    """A node as a model is told of it. `parameters` has only those that a model may fill.
+
+    In a plan it can also stand for tools that only a run knows: those that the server of `node`
+    supplies, or those that a parent lends to the workflow's input `name`.
+    """
 
     name: str
     node: NodeId
     description: str = ""
     parameters: JsonSchema = field(default_factory=dict)
+    port: str = TOOL_PORT  # the input that it is wired to
+    stands_for: Literal["node", "supplied", "lent"] = "node"
+    supplied_as: str | None = None  # the server's own name for a tool that it supplies
+
+
+def part_id(node: NodeId, name: str) -> NodeId:
+    """The id of a hidden node that `node` calls, such as an agent's model."""
+    return NodeId(f"{node}.{name}")
 
 
 @dataclass(frozen=True)
@@ -90,6 +106,11 @@ class PlanNode:
     child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
     # No edge reads how the node's sub-workflow ended, so its job fails if the sub-workflow does.
     is_outcome_unread: bool = field(default=False, metadata=ADDED)
+
+    # The graph gives it no job: it is a tool (EDGE-7), or a part of another node.
+    is_only_called: bool = field(default=False, metadata=ADDED)
+    part_of: NodeId | None = field(default=None, metadata=ADDED)
+    takes_tools: bool = field(default=False, metadata=ADDED)  # a part takes those of its node
 
 
 @dataclass(frozen=True)
@@ -150,6 +171,8 @@ class Plan:
     children: dict[str, "Plan"] = field(default_factory=dict)  # all descendants, on the root only
     on_cancel: str | None = None  # a key of `children`, started as a run of its own
     on_failure: str | None = None
+    # The tools of each node that has any. Tool edges and toolboxes leave nothing else in a plan.
+    tools: dict[NodeId, list[Tool]] = field(default_factory=dict, metadata=ADDED)
 
     def descendant(self, workflow_id: str) -> "Plan":
         """A sub-workflow's plan, as the root of a run of its own."""

@@ -97,6 +97,11 @@ def expand(short: JsonObject) -> JsonObject:
         "metadata": {"orchestrator_settings": {k: short[k] for k in _SETTINGS if k in short}},
     }
     for id in used.keys() & nodes.keys():
+        config = nodes[id]["data"]["config"]
+        if f"{id}-output-tool" in (each["sourceHandle"] for each in standard["edges"]):
+            # A tool's `query: null` leaves that port to the model, even if it is a hidden one.
+            for key in [key for key, value in config.items() if value is None]:
+                used[id].expose("input", key)
         nodes[id]["data"]["config"]["ports"] = used[id].as_config()
     return standard
 

@@ -60,6 +60,7 @@ class SiteType:
                 if isinstance(exposed, bool)
             },
             unified_input=site.get("unified_input_exposed") is True,
+            tool_exposed=site.get("tool_exposed") is True,
             unified_output=site.get("unified_output_exposed") is True,
         )
 
@@ -77,6 +78,8 @@ def _flagged(given: Json, flags: Collection[str], place: str) -> JsonObject:
 
 def _parameter(declared: Parameter, site: JsonObject) -> Parameter:
     """CFG-1: a flag that the site does not record is off."""
+    if declared.takes_tools:
+        return declared
     return replace(
         declared,
         default=site.get("default", declared.default),  # CFG-3

@@ -17,6 +17,7 @@ from flowdrop_temporal.graph.loops import (
 )
 from flowdrop_temporal.graph.plan import PlanEdge, branch_key
 from flowdrop_temporal.graph.suggestions import did_you_mean
+from flowdrop_temporal.graph.tools import CONTROL_PORTS, is_tool_edge, tool_only
 from flowdrop_temporal.graph.workflow import Edge, Workflow
 
 
@@ -27,6 +28,7 @@ class Structure:
     order: list[str] = field(default_factory=list)
     edges: list[PlanEdge] = field(default_factory=list)
     loops: dict[str, list[str]] = field(default_factory=dict)  # bodies, by head
+    only_called: set[str] = field(default_factory=set)  # tools, which are in `order` too
     warnings: list[Problem] = field(default_factory=list)
 
 
@@ -46,7 +48,7 @@ def is_stale(edge: Edge, instances: Mapping[str, NodeInstance]) -> bool:
     would run whichever branch is taken.
     """
     source, target = instances.get(edge.source), instances.get(edge.target)
-    if not (source and target and edge.source_port):
+    if not (source and target and edge.source_port) or is_tool_edge(edge, instances):
         return False
     source, port = source.real or source, edge.target_port
     if (
@@ -55,19 +57,19 @@ def is_stale(edge: Edge, instances: Mapping[str, NodeInstance]) -> bool:
         or branch_key(edge.source_port) in map(branch_key, source.branches)
     ):
         return False
-    if port in ("", "trigger", "tool", "loop_back") or plan_edge(edge, instances).breaks:
+    if port in ("", "trigger", "loop_back") or plan_edge(edge, instances).breaks:
         is_a_choice = source.branches or did_you_mean(edge.source_port.lower(), ["error"])
-        if is_a_choice and port != "tool":
+        if is_a_choice:
             return True
         return port == "loop_back" and target.is_foreach  # SG-5
     return target.takes_any("input") or target.is_exposed("input", port) is not None
 
 
 def cycle_in(edges: Iterable[PlanEdge]) -> list[str]:
-    """CMP-5: the nodes of a cycle that no loopback or tool edge closes, if there is one."""
+    """CMP-5: the nodes of a cycle that no loopback closes, if there is one."""
     graph = TopologicalSorter[str]()
     for edge in edges:
-        if edge.target_port not in ("loop_back", "tool") and edge.source != edge.target:
+        if edge.target_port != "loop_back" and edge.source != edge.target:
             graph.add(edge.target, edge.source)
     try:
         graph.prepare()
@@ -78,17 +80,21 @@ def cycle_in(edges: Iterable[PlanEdge]) -> list[str]:
 
 def structure_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Structure:
     """Order the nodes and find the loops. The graph must have passed `cycle_in`."""
-    edges = [plan_edge(each, instances) for each in workflow.edges if not is_stale(each, instances)]
-    tool_only = {edge.source for edge in edges if edge.target_port == "tool"}  # EDGE-7
-    tool_only -= {edge.source for edge in edges if edge.target_port != "tool"}
+    structure = Structure(only_called=tool_only(workflow, instances))
     nodes = [
         id
         for id, instance in instances.items()
-        if instance.type.role != "annotation" and id not in tool_only  # CMP-6
+        if instance.type.role != "annotation"  # CMP-6
+        and not (id in structure.only_called and instance.tool_role == "forwards")
     ]
-    edges = _among(nodes, (edge for edge in edges if edge.target_port != "tool"))
+    edges = [
+        plan_edge(each, instances)
+        for each in workflow.edges
+        if not (is_stale(each, instances) or is_tool_edge(each, instances))
+        and not (each.target in structure.only_called and each.target_port in CONTROL_PORTS)
+    ]
+    edges = _among(nodes, edges)
 
-    structure = Structure()
     order = _ordered(nodes, edges)
     unreachable = _never_entered(workflow, instances, order, edges)
     for id in unreachable:

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from flowdrop_temporal.core.errors import Problem
+from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.node_checks import check_node
+from flowdrop_temporal.graph.plan import part_id
 from flowdrop_temporal.graph.structure import Structure, structure_of
 from flowdrop_temporal.graph.stubs import StubTarget, stub_target
 from flowdrop_temporal.graph.suggestions import did_you_mean
@@ -116,6 +118,7 @@ class Validator:
             return
         yield from workflow.repairs
         yield from _check_outline(workflow)
+        ids = {node.id for node in workflow.nodes}
         for id, found in instances_of(
             workflow, self._catalogue, self._workflows, self._stubs
         ).items():
@@ -124,6 +127,9 @@ class Validator:
                 continue
             checked.instances[id] = found
             yield from check_node(found, is_short_form=workflow.origin == "short_form")
+            for clash in {part_id(NodeId(id), name) for name in found.type.parts} & ids:
+                message = f"{id} needs this id for a part of its own: give the node another"
+                yield Problem("R2_NODE_DUPLICATE_ID", message, f"node.{clash}")
             if found.child is not None:
                 yield from self._child(found.child, f"node.{id}", checked)
             elif (key := found.type.child_parameter) and found.parameters[key].connectable:

@@ -9,6 +9,7 @@ from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
 from flowdrop_temporal.graph.structure import Structure, cycle_in, is_stale, plan_edge
 from flowdrop_temporal.graph.suggestions import did_you_mean
+from flowdrop_temporal.graph.tools import ToolWiring, is_tool_edge
 from flowdrop_temporal.graph.workflow import Edge, ManifestEntry, Side, Workflow
 
 _ENTRY_NAME = re.compile(r"[a-z0-9_-]+")
@@ -42,7 +43,7 @@ def check_edges(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> It
                 message = f"{edge}: nothing else fills {edge.target_port or 'trigger'}, and {lack}"
                 yield Problem("R7_EDGE_PORT_UNKNOWN", message, at)
             elif port and node in instances:
-                yield from _check_end(workflow, edge, instances[node], side, port)
+                yield from _check_end(workflow, edge, instances, side)
 
         if edge.source and edge.source == edge.target:
             yield Problem("R12_EDGE_SELF", f"{edge} leads from a node to itself", at)
@@ -57,7 +58,12 @@ def check_edges(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> It
             message = f"{edge} is followed whatever its condition says: use a gateway"
             yield Problem("W_EDGE_CONDITION", message, at)
 
-    edges = (plan_edge(e, instances) for e in workflow.edges if {e.source, e.target} <= known)
+    yield from ToolWiring(workflow, instances).problems()
+    edges = (
+        plan_edge(edge, instances)
+        for edge in workflow.edges
+        if {edge.source, edge.target} <= known and not is_tool_edge(edge, instances)
+    )
     if cycle := cycle_in(edges):
         message = f"{' -> '.join(cycle)} is a cycle. A loop is closed by an edge into loop_back"
         yield Problem("CMP_CYCLE", message, f"node.{cycle[0]}")
@@ -92,18 +98,18 @@ def check_loops(
 
 
 def _check_end(
-    workflow: Workflow, edge: Edge, instance: NodeInstance, side: Side, port: str
+    workflow: Workflow, edge: Edge, instances: Mapping[str, NodeInstance], side: Side
 ) -> Iterator[Problem]:
-    node, at = instance.node.id, edge.locator
+    is_source = side == "output"
+    node, port = (edge.source, edge.source_port) if is_source else (edge.target, edge.target_port)
+    instance, at = instances[node], edge.locator
     exposed = instance.is_exposed(side, port)
     is_open = instance.type.role == "annotation" or instance.takes_any(side)
     if instance.type.executor == STUB or (is_open and exposed is None):
         return
-    if edge.target_port == "tool":
-        if side == "input" and port not in instance.parameters:  # CMP-10
+    if is_tool_edge(edge, instances):
+        if side == "input" and not instance.takes_tools(port):  # CMP-10
             yield Problem("CMP_TOOLS_NOT_ACCEPTED", f"{edge}: {node} takes no tools", at)
-        elif side == "input":
-            yield Problem("W_TOOLS_UNSUPPORTED", f"{edge}: nodes are not called as tools", at)
     elif exposed is False or (exposed is None and port == GATE_PORT):  # RT-GATE-9
         message = f"{edge}: the {side} {port} is not exposed on {node}"
         yield Problem(f"R7_EDGE_{_ENDS[side]}_NOT_EXPOSED", message, at)

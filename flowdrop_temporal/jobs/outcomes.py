@@ -63,6 +63,7 @@ class Call:
     id: str  # chosen by the caller, and unique among the calls that it makes together
     node: NodeId
     inputs: PortValues = field(default_factory=dict)
+    key: str | None = None  # a run makes one call with this key, and repeats get its result
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,16 @@ class Calling:
     """The job calls other nodes side by side, and its node runs again with their results."""
 
     calls: list[Call] = field(metadata=ADDED)
+    notes: Json = None  # what the node needs to go on. It gets them back with the results
     kind: Literal["calling"] = "calling"
 
     def with_inputs(self, change: Callable[[Json], Json]) -> "Calling":
-        """The same calls, with each input's value changed."""
-        return Calling(
-            [
-                replace(k, inputs={port: change(v) for port, v in k.inputs.items()})
-                for k in self.calls
-            ]
-        )
+        """The same calls, with the notes and each input's value changed."""
+        calls = [
+            replace(call, inputs={port: change(value) for port, value in call.inputs.items()})
+            for call in self.calls
+        ]
+        return Calling(calls, change(self.notes))
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,4 @@ class CallResult:
     id: str
     outputs: PortValues | None = None
     error: Failed | None = None
+    first_id: str | None = None  # set on a repeat: the id of the call that was made

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from flowdrop_temporal.core.ids import JobId, RunId
 from flowdrop_temporal.core.stored import ADDED, stored_as
-from flowdrop_temporal.core.values import PortValues
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.plan import PlanNode, Tool
 from flowdrop_temporal.jobs.outcomes import (
     Calling,
@@ -50,6 +50,7 @@ class Task:
     used_outputs: list[str] = field(default_factory=list, metadata=ADDED)
     # The results of the calls that the job made last.
     results: list[CallResult] = field(default_factory=list, metadata=ADDED)
+    notes: Json = field(default=None, metadata=ADDED)  # see `Calling.notes`
     call_path: str | None = field(default=None, metadata=ADDED)  # see `Job.call_path`
     tools: list[Tool] = field(default_factory=list, metadata=ADDED)  # those wired to the node
 

@@ -30,7 +30,9 @@ from typing_extensions import is_typeddict
 
 from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.core.values import JsonSchema
-from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
+from flowdrop_temporal.graph.node_type import ABSENT, TOOLS, NodeType, Output, Parameter
+from flowdrop_temporal.graph.plan import TOOL_PORT
+from flowdrop_temporal.jobs.outcomes import Calling
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.type_hints import adapter_of, field_hints
 
@@ -52,6 +54,7 @@ class Port:
     configurable: bool = True
     exposed: bool = True
     when_missing: Literal["fail", "skip"] = "fail"
+    for_models: bool = True  # if not, it stays closed when the node is a tool
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class Executor(Generic[P, R]):
             raise SettingsError(
                 f"@node {self.id} has a type hint or a default with no JSON form: {cause}"
             ) from None
+        if self._options.get("tool_role") in ("takes", "forwards"):
+            parameters[TOOL_PORT] = TOOLS
         return NodeType(
             id=self.id,
             executor=self.executor,
@@ -117,6 +122,7 @@ class Executor(Generic[P, R]):
                 configurable=port.configurable,
                 exposed=port.exposed,
                 when_missing=port.when_missing,
+                for_models=port.for_models,
             )
             found[port.name or name] = Argument(name, adapter, parameter)
         return found
@@ -132,7 +138,10 @@ class Executor(Generic[P, R]):
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return get_type_hints(self.function, include_extras=True)
+        hints = get_type_hints(self.function, include_extras=True)
+        if Calling in (choices := get_args(hints.get("return"))):  # which is no output
+            hints["return"] = choices[0]
+        return hints
 
 
 @overload

@@ -22,6 +22,7 @@ from pydantic import ValidationError
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import STUB, PlanNode
+from flowdrop_temporal.jobs.artifacts import ARTIFACTS
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
@@ -154,7 +155,11 @@ class JobRunner:
             returned = await returned
         if isinstance(returned, Iterating | Calling):
             return returned
-        return Completed(exposed(by_port(executor, returned), node))
+        outputs = by_port(executor, returned)
+        artifacts = (
+            {ARTIFACTS: outputs[ARTIFACTS]} if task.call_path and ARTIFACTS in outputs else {}
+        )
+        return Completed(exposed(outputs, node) | artifacts)
 
 
 def _new_threads() -> ThreadPoolExecutor:

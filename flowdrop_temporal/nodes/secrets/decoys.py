@@ -118,7 +118,7 @@ def _data(outcome: Outcome) -> list[Json]:
         case Failed():
             return [outcome.message, outcome.details]
         case Calling():
-            return [list(call.inputs.values()) for call in outcome.calls]
+            return [outcome.notes, *(list(call.inputs.values()) for call in outcome.calls)]
         case Wait():
             return outcome.made_by_node()
     return []

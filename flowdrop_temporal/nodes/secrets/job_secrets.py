@@ -49,6 +49,10 @@ class Secrets:
         self._compiled: re.Pattern[str] | None = None
 
     @property
+    def mask_key(self) -> str | None:
+        return self._key
+
+    @property
     def are_known(self) -> bool:
         return bool(self._bodies)
 

@@ -27,8 +27,9 @@ def restored(task: Task, secrets: Secrets) -> Task:
     """
     if (inputs := secrets.restore(task.inputs)) is not task.inputs:
         task = dataclasses.replace(task, inputs=inputs)
-    if task.results:
-        task = dataclasses.replace(task, results=secrets.restore(task.results))
+    if task.results:  # a model reads these, so their secrets stay masked
+        results, notes = secret_markers.shown((task.results, task.notes), secrets.mask_key)
+        task = dataclasses.replace(task, results=results, notes=notes)
     if (answered := task.answered) and answered.waiting.is_answered_with_markers:
         verdict = secrets.restore(answered.verdict)
         task = dataclasses.replace(task, answered=dataclasses.replace(answered, verdict=verdict))

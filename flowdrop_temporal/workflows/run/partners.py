@@ -17,6 +17,7 @@ from flowdrop_temporal.core.stored import without_additions
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
+from flowdrop_temporal.graph.lending import with_lent_tools
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.keys import job_key, key_under
 from flowdrop_temporal.protocol.children import MapState
@@ -94,7 +95,7 @@ class PartnerWorkflows:
         changes, is_forgotten = self._launch.changes, child.mode == "forget"
         stops_with_run = not is_forgotten and Change.STOP_CHILDREN in changes
         assert task.node.child
-        return self._launch.of_child(
+        launch = self._launch.of_child(
             task.node.child.workflow_id,
             inputs=child.inputs,
             message=child.message,
@@ -104,6 +105,11 @@ class PartnerWorkflows:
             ancestors=[*run.ancestors, run.run_id] if stops_with_run else [],
             is_paced=Change.HISTORY_ROOM in changes,
         )
+        if task.node.id not in self._launch.plan.tools:
+            return launch
+        fed = self._engine.fed_values(task.node.id)
+        plan, inputs = with_lent_tools(launch.plan, self._launch.plan, task.node.id, fed)
+        return dataclasses.replace(launch, plan=plan, inputs=launch.inputs | inputs)
 
     # Both interrupts and sub-workflows.
 

@@ -3,7 +3,7 @@
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.node_type import NodeType, Output, Parameter
+from flowdrop_temporal.graph.node_type import TOOLS, NodeType, Output, Parameter
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.validation import validate
 from flowdrop_temporal.nodes.builtin import BUILTIN_NODES
@@ -29,7 +29,7 @@ TYPES = [
     *(each.type for each in BUILTIN_NODES),
     kind("step"),
     kind("end", terminal=True),
-    kind("agent", {"tool": Parameter(connectable=True)}),
+    kind("agent", {"tool": TOOLS}, tool_role="takes"),
     kind("needy", {"key": Parameter(configurable=True, required=True)}),
     kind("wirable", {"key": Parameter(configurable=True, connectable=True, required=True)}),
     kind("open", {"dynamicParameters": setting(), "dynamicOutputs": setting()}),

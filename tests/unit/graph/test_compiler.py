@@ -106,7 +106,7 @@ def test_notes_and_tool_providers_get_no_step():
     nodes = [node("n", "note"), node("t", "agent"), "u", node("a", "agent"), "z"]
     tools = ("t.tool -> a.tool", "a.tool -> t.tool", "u.tool -> a.tool")
     compiled = plan(document(nodes, *tools, "u.out -> z.in", "a.out -> z.in"))
-    assert order(compiled) == "uaz"
+    assert [each.id for each in compiled.nodes if not each.is_only_called] == ["u", "a", "z"]
     assert [link.target for link in compiled.edges] == ["z", "z"]
 
 
