@@ -44,9 +44,8 @@ def over_limit(calling: Calling, caller: Job, jobs: Mapping[JobId, Job]) -> Fail
 
 
 def begin(parent: Job, calling: Calling) -> None:
-    """Note the parent's new calls, and drop the earlier results, which its node has used."""
+    """Note that the parent makes new calls."""
     parent.batches += 1
-    parent.calls = dict.fromkeys(call.id for call in calling.calls)
     parent.notes = calling.notes
     parent.answered = None  # an answer is used once
 

@@ -163,13 +163,12 @@ class Jobs:
             self.fail(parent, fault)
             return
         calls.begin(parent, calling)
-        for call in calling.calls:
-            parent.calls[call.id] = self.tools.earlier_result(call)
-            if not parent.calls[call.id]:
-                job = self._new_job(call.node)
-                calls.adopt(job, parent, call, self._flow.values_for(call.node))
-                self._state.queue.append(job.id)
+        parent.calls = {call.id: self.tools.earlier_result(call) for call in calling.calls}
         self.move(parent, "pending")
+        for call in (each for each in calling.calls if not parent.calls[each.id]):
+            job = self._new_job(call.node)
+            calls.adopt(job, parent, call, self._flow.values_for(call.node))
+            self._state.queue.append(job.id)
 
     def _hand_back(self, job: Job, parent: Job) -> None:
         """Give the parent the result of a call. It runs again once it has them all."""
