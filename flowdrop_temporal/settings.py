@@ -16,6 +16,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -62,6 +63,31 @@ def _only_known_keys(given: object) -> object:
 TokenHolder = Annotated[Principal, BeforeValidator(_only_known_keys)]
 
 
+class ModelRoute(BaseModel, frozen=True):
+    """The model that a node's `model` stands for, and how to reach it."""
+
+    model: str
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: object) -> object:
+        """Refuse an unknown key: with a misspelt `base_url`, prompts would go to the provider."""
+        if isinstance(given, str):
+            return {"model": given}
+        if isinstance(given, dict) and not {"model"} <= given.keys() <= cls.model_fields.keys():
+            raise ValueError("each entry needs model, and takes only base_url and api_key besides")
+        return given
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_web(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://[^/\s]\S*", url):
+            raise ValueError("a base_url must be an http or https address")
+        return url
+
+
 class Settings(BaseSettings):
     """One field for each variable: `task_queue` is read from `FLOWDROP_TASK_QUEUE`."""
 
@@ -86,6 +112,8 @@ class Settings(BaseSettings):
     allow_internal: bool = True
     egress_proxy: SecretStr | None = None
     confirm_outbound: bool = False
+
+    models: Annotated[dict[str, ModelRoute], NoDecode] = Field(default={}, repr=False)
 
     allowed_activities: Names = ()
     allowed_workflows: Names = ()
@@ -128,6 +156,14 @@ class Settings(BaseSettings):
                     f"the token of {principal.name!r} is empty, or has space around it"
                 )
         return tokens
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _models_from_json(cls, models: object) -> object:
+        try:
+            return loads(models, unique_keys=True) if isinstance(models, str) else models
+        except NotJsonError:  # its message is dropped, as it may quote a key
+            raise ValueError("it is not valid JSON, or has a name twice") from None
 
     @field_validator("log_level", mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from flowdrop_temporal.engine.state import Ending, Interrupt, SignalKind
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.usage import without_usage
 from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 
 
@@ -60,13 +61,17 @@ class Interrupts:
         run_id = report.run_id
         if run_id in self._state.tracked and self._state.tracked[run_id] is None:
             self._state.tracked[run_id] = report
+            self._state.spend(report.usage)
             self._journal.revise()
         for interrupt in list(self._state.interrupts.values()):
             if interrupt.waiting.awaits(run_id):
+                if not (interrupt.verdict or run_id in self._state.tracked):
+                    self._state.spend(report.usage, self._state.jobs[interrupt.job_id])
                 status: InterruptStatus = "resolved"
                 if interrupt.forwarded == "cancel" and report.status == "cancelled":
                     status = "cancelled" if self._state.ending else "expired"
-                self.closed(Verdict(interrupt.id, status, self._journal.now(), vars(report)))
+                value = without_usage(report)
+                self.closed(Verdict(interrupt.id, status, self._journal.now(), value))
 
     def extended(self, interrupt_id: InterruptId, until: float) -> None:
         if (interrupt := self._state.interrupts.get(interrupt_id)) and not interrupt.verdict:

@@ -90,6 +90,8 @@ class Jobs:
     def finish(self, job_id: JobId, outcome: Outcome) -> Interrupt | None:
         """Take a task's outcome. If the job now has an interrupt, the caller must open it."""
         job = self._state.jobs[job_id]
+        if isinstance(outcome, Completed | Failed):
+            self._state.spend(outcome.usage, job)
         match outcome:
             case Completed():
                 if outcome.stop:

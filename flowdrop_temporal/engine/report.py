@@ -13,6 +13,7 @@ from flowdrop_temporal.engine.state import Interrupt, State
 from flowdrop_temporal.graph.manifest import collect_outputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.children import CANCELLED_BELOW, ChildReport
+from flowdrop_temporal.jobs.usage import without_usage
 from flowdrop_temporal.jobs.verdicts import InterruptStatus
 
 ResultStatus: TypeAlias = Literal[
@@ -55,6 +56,8 @@ def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
         metadata["rerun_of"] = state.rerun_of
     if state.artifacts:
         metadata["tool_artifacts"] = state.artifacts
+    if state.usage:
+        metadata["usage"] = state.usage.counts()
     if state.warnings:
         metadata["warnings"] = state.warnings
     if state.earlier is None:
@@ -89,7 +92,7 @@ def to_parent(ended: RunResult, limit: int, *, tells_cause: bool = False) -> Chi
     if tells_cause and ended.metadata.get("error", {}).get("code") == "sub_workflow_cancelled":
         outputs = outputs | {CANCELLED_BELOW: True}
     report = ChildReport(run_id, status, outputs, ended.replies, error, seconds)
-    if (size := len(dumps(report))) > limit:
+    if (size := len(dumps(without_usage(report)))) > limit:
         return ChildReport(run_id, "failed", error=too_large("its result", size, limit))
     return report
 

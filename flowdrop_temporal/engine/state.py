@@ -14,6 +14,7 @@ from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.usage import Usage, added
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.waits import AnyWait
 from flowdrop_temporal.jobs.waits.base import UNCHANGED
@@ -98,6 +99,7 @@ class Job:
     outputs: PortValues | None = None
     error: Failed | None = None
     routed: bool = False  # its failure took an error edge (ERR-7), or went to its parent
+    usage: Usage | None = field(default=None, metadata=ADDED)  # with that of its calls and children
 
     # These are set on a job that another job has called: see `engine.calls`.
     parent: JobId | None = field(default=None, metadata=ADDED)
@@ -257,6 +259,7 @@ class State:
     replies: list[Json] = field(default_factory=list)
     skipped: list[NodeId] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    usage: Usage | None = field(default=None, metadata=ADDED)  # with that of its sub-workflows
 
     def tick(self) -> int:
         self.clock += 1
@@ -265,6 +268,13 @@ class State:
     def open_tracked(self) -> list[RunId]:
         """The ids of the children of `job_async` that have not ended."""
         return [run_id for run_id, report in self.tracked.items() if not report]
+
+    def spend(self, usage: Usage | None, job: Job | None = None) -> None:
+        """Add to the usage of the run, of the job, and of the jobs that called it."""
+        self.usage = added(self.usage, usage)
+        while usage and job:
+            job.usage = added(job.usage, usage)
+            job = self.jobs.get(job.parent) if job.parent else None
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -77,7 +77,7 @@ class NodeType:
     outputs: Mapping[str, Output] = field(default_factory=dict)
 
     # Set by the executor.
-    role: Literal["annotation", "chat_input", "chat_output", "iterator"] | None = None
+    role: Literal["annotation", "chat_input", "chat_output", "iterator", "model"] | None = None
     pure: bool = False  # quick, and with no effect outside the run
     pure_around_call: bool = False  # likewise, but for the outbound call of INT-20
     side_effects: bool = False

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from flowdrop_temporal.core.ids import RunId
+from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, LaunchInputs
+from flowdrop_temporal.jobs.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -50,3 +52,4 @@ class ChildReport:
     replies: list[Json] = field(default_factory=list)
     error: str | None = None
     execution_time: float | None = None
+    usage: Usage | None = field(default=None, metadata=ADDED)  # it is not copied into a verdict

@@ -7,6 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.jobs.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Completed:
 
     outputs: PortValues = field(default_factory=dict)
     stop: bool = False  # ERR-5: end the whole run, successfully
+    usage: Usage | None = field(default=None, metadata=ADDED)  # of the task's call of a model
     kind: Literal["completed"] = "completed"
 
 
@@ -28,6 +30,7 @@ class Failed:
     details: Json = None
     escaped: bool = False  # ERR-3: no error edge is followed
     retry_after: float | None = field(default=None, metadata=ADDED)  # the least backoff, in seconds
+    usage: Usage | None = field(default=None, metadata=ADDED)  # a refusal has its price too
     kind: Literal["failed"] = "failed"
 
 

@@ -8,6 +8,8 @@ from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.nodes.models.connections import Models
+from flowdrop_temporal.nodes.models.question import Progress
 from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.settings import Settings
@@ -42,6 +44,8 @@ class Context:
     outbound: Outbound
     secrets: Secrets
     dynamic: PortValues = field(default_factory=dict)  # the dynamic inputs that have a value
+    models: Models = field(default_factory=Models)
+    progress: Progress = field(default_factory=Progress)
 
     @property
     def run_id(self) -> str:

@@ -29,6 +29,8 @@ from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.nodes.gate import require_consent
+from flowdrop_temporal.nodes.models.connections import Models
+from flowdrop_temporal.nodes.models.question import Progress
 from flowdrop_temporal.nodes.outcomes import as_json, by_port, exposed, made_safe, not_json, spread
 from flowdrop_temporal.nodes.parameters import resolve
 from flowdrop_temporal.nodes.secrets.decoys import find_derived, takes_decoys
@@ -57,12 +59,14 @@ class JobRunner:
         self._settings = settings
         self._threads = _new_threads()
         self._outbound = Outbound.of(settings)
+        self._models = Models(settings.models)
 
     async def aclose(self) -> None:
         """Ends its threads and connections. A later worker's jobs start new ones."""
         self._threads.shutdown(wait=False)
         self._threads = _new_threads()
         await self._outbound.aclose()
+        await self._models.aclose()
 
     def is_plain(self, node: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
@@ -77,8 +81,17 @@ class JobRunner:
         context.run(_has_own_thread.set, True)
         await asyncio.wrap_future(self._threads.submit(context.run, asyncio.run, jobs))
 
-    async def run(self, run: RunInfo, task: Task) -> Outcome:
-        context = Context(run, task, self._settings, self._outbound, Secrets(run.mask_key))
+    async def run(self, run: RunInfo, task: Task, progress: Progress | None = None) -> Outcome:
+        """`progress` gets the text of a model's reply while the task runs."""
+        context = Context(
+            run,
+            task,
+            self._settings,
+            self._outbound,
+            Secrets(run.mask_key),
+            models=self._models,
+            progress=progress or Progress(),
+        )
         with traces.job_span(run, task) as span:
             executor, outcome = (
                 self._executors.get(task.node.executor),
@@ -93,6 +106,8 @@ class JobRunner:
                 except ValueError as error:  # a number too long to write out
                     outcome = not_json(error, context)
             outcome = made_safe(outcome, context, executor)
+            if context.progress.usage and isinstance(outcome, Completed | Failed):
+                outcome = dataclasses.replace(outcome, usage=context.progress.usage)
             if isinstance(outcome, Wait):
                 outcome = dataclasses.replace(outcome, traceparent=traces.traceparent())
             elif isinstance(outcome, Failed):

@@ -11,6 +11,7 @@ from flowdrop_temporal.engine.state import (
 )
 from flowdrop_temporal.jobs.children import MapItems
 from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.jobs.usage import Usage
 from flowdrop_temporal.jobs.waits.base import UNCHANGED
 from flowdrop_temporal.protocol.runs import Launch
 
@@ -53,6 +54,7 @@ class MapState:
     forwarded: SignalKind = "resume"  # the last signal that the active runs were sent
     next_start: float = 0
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    usage: Usage | None = field(default=None, metadata=ADDED)  # of the items that have ended
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.util.types import AttributeValue
 
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.tasks import RunInfo, Task
@@ -188,6 +189,13 @@ class LogIds(logging.Filter):
         for name, id in (("run_id", run_id), ("node_id", node_id), ("trace_id", trace_id)):
             vars(record).setdefault(name, id)
         return True
+
+
+def describe(current: Span, attributes: Mapping[str, AttributeValue | None]) -> None:
+    """Set those of the attributes that have a value, under their own names."""
+    for key, value in attributes.items():
+        if value is not None:
+            current.set_attribute(key, _text(value) if isinstance(value, str) else value)
 
 
 def mark_failed(current: Span, code: str) -> None:

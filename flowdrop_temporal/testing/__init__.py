@@ -17,10 +17,29 @@ from typing import Any
 import pytest
 
 from flowdrop_temporal.testing.driving import Harness, harness
+from flowdrop_temporal.testing.scripted_model import (
+    HttpError,
+    Reply,
+    ScriptedModel,
+    ToolCall,
+    scripted_model,
+)
 from flowdrop_temporal.testing.server import DevServer
 from flowdrop_temporal.testing.stubs import Stub
 
-__all__ = ["DevServer", "Harness", "Stub", "flowdrop_test", "harness", "temporal_server"]
+__all__ = [
+    "DevServer",
+    "Harness",
+    "HttpError",
+    "Reply",
+    "ScriptedModel",
+    "Stub",
+    "ToolCall",
+    "flowdrop_test",
+    "harness",
+    "scripted_model",
+    "temporal_server",
+]
 
 
 @pytest.fixture(scope="session")
@@ -31,12 +50,14 @@ def temporal_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[DevSer
 
 @pytest.fixture
 def flowdrop_test(
-    temporal_server: DevServer,
+    temporal_server: DevServer, request: pytest.FixtureRequest
 ) -> Callable[..., AbstractAsyncContextManager[Harness]]:
     """`harness` in a new namespace, so that one test's open waits cannot take another's events."""
 
     @asynccontextmanager
     async def isolated(**options: Any) -> AsyncIterator[Harness]:
+        if "scripted_model" in request.fixturenames:
+            options.setdefault("models", request.getfixturevalue("scripted_model").routes())
         theirs = options.pop("client_options", {})
         ours = {"namespace": await temporal_server.new_namespace()}
         async with harness(temporal_server.address, client_options=ours | theirs, **options) as it:

@@ -7,6 +7,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
+from flowdrop_temporal.jobs.usage import without_usage
 from flowdrop_temporal.jobs.waits.base import TeamCall
 from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW, TeamWorkflowWait
 from flowdrop_temporal.protocol.interrupts import Answer
@@ -39,7 +40,7 @@ class BridgeWorkflow(InterruptWorkflow):
         weight = weigh(call["args"])
         outcome = weight if isinstance(weight, Failed) else await self._execute(call)
         if not self.result:
-            self.resolve(Answer(self.interrupt.id, workflow.time(), vars(outcome)))
+            self.resolve(Answer(self.interrupt.id, workflow.time(), without_usage(outcome)))
 
     async def _execute(self, call: TeamCall) -> Completed | Failed:
         running = workflow.execute_child_workflow(

@@ -12,6 +12,7 @@ from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.engine.state import Signal, SignalKind
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.keys import key_under
+from flowdrop_temporal.jobs.usage import added
 from flowdrop_temporal.protocol.children import MapState, RoomRequest
 from flowdrop_temporal.protocol.names import MAP_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
@@ -87,7 +88,8 @@ class MapWorkflow(ReportingWorkflow):
             else:
                 await self._wait_for_work()
         run_id, is_paced = state.run.run_id, state.launch.is_paced
-        await self.send_report(run_id, self._report(), self._commands, is_paced=is_paced)
+        report = dataclasses.replace(self._report(), usage=state.usage)
+        await self.send_report(run_id, report, self._commands, is_paced=is_paced)
         await self._watchdog.dismiss()
         return pack(None)
 
@@ -162,6 +164,7 @@ class MapWorkflow(ReportingWorkflow):
         state = self._map
         if (index := state.active.pop(report.run_id, None)) is None:
             return
+        state.usage = added(state.usage, report.usage)
         if report.status == "completed":
             has_outputs = bool(state.launch.plan.outputs)
             state.results[index] = report.outputs if has_outputs else {"replies": report.replies}

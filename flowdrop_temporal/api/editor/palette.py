@@ -24,6 +24,7 @@ _CATEGORIES = {  # the icon, the colour and the description
     "human": ("mdi:account-question", "#a855f7", "Ask a person"),
     "inputs": ("mdi:import", "#10b981", "Where values enter a run"),
     "logic": ("mdi:source-branch", "#eab308", "Branch and loop"),
+    "models": ("mdi:brain", "#8b5cf6", "Ask a language model"),
     "outputs": ("mdi:export", "#3b82f6", "Where values leave a run"),
     "processing": ("mdi:cog", "#06b6d4", "Change and split text"),
     "text": ("mdi:format-text", "#14b8a6", "Write and convert text"),

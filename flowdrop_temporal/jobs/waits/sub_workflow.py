@@ -9,6 +9,7 @@ from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.outcomes import Failed
+from flowdrop_temporal.jobs.usage import without_usage
 from flowdrop_temporal.jobs.waits.base import (
     ChildAction,
     Masker,
@@ -44,15 +45,16 @@ class SubWorkflowWait(Wait):
             if report.status != "running":
                 wait.reported(report)
             if child.mode != "await":
-                wait.decide("resolved", vars(report))
+                wait.decide("resolved", without_usage(report))
         await super().open(wait)
 
     def _collect(self, wait: OpenWait) -> None:
         run_id = self.child.run_id
         if run_id not in wait.tracked:
-            wait.decide("resolved", vars(ChildReport(run_id, "unknown")))
+            wait.decide("resolved", without_usage(ChildReport(run_id, "unknown")))
         elif wait.tracked[run_id] or wait.expires_at is None:
-            wait.decide("resolved", vars(wait.tracked[run_id] or ChildReport(run_id, "running")))
+            report = wait.tracked[run_id] or ChildReport(run_id, "running")
+            wait.decide("resolved", without_usage(report))
 
     async def watch(self, wait: OpenWait) -> None:
         if self.child.mode == "await":

@@ -116,7 +116,7 @@ class ReportingWorkflow(SignalReceiver):
         message = pack(report)
         if is_paced and not await self.has_room_in(starter, message):
             error = "the run that started it had no room for its result"
-            message = pack(ChildReport(report.run_id, "failed", error=error))
+            message = pack(ChildReport(report.run_id, "failed", error=error, usage=report.usage))
         await commands.make_room(size(message), is_foreign=True)
         await self.report_to(starter, "report", message)
 

@@ -58,6 +58,7 @@ class RunWorkflow(ReportingWorkflow):
         await end.compensate(result, self.engine.state, launch, commands)
         if launch.parent:
             report = to_parent(result, launch.max_bytes, tells_cause=launch.is_paced)
+            report = dataclasses.replace(report, usage=self.engine.state.usage)
             await self.send_report(launch.parent, report, commands, is_paced=launch.is_paced)
         await self._host.partners.watchdog.dismiss()
         return await end.own_result(result, launch, commands)
