@@ -37,6 +37,7 @@ from flowdrop_temporal.client.records import RunSummary, memo_of
 from flowdrop_temporal.core.errors import NoWorkerError, SettingsError, TooLargeError
 from flowdrop_temporal.core.limits import MAX_STORED_BYTES
 from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.jobs.shared_lists import assembled
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, unpack_known
 from flowdrop_temporal.protocol.runs import (
@@ -51,10 +52,12 @@ from flowdrop_temporal.workflows.run import views
 from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 
 T = TypeVar("T")
+View = TypeVar("View", JournalPage, OpenWork)
 logger = logging.getLogger(__name__)
 
 REPLAYS_KEPT = 16
 QUERY_RETRIES = 3
+_NO_LIMIT = 2 * MAX_STORED_BYTES  # what a replay shows need not fit in a message
 
 
 @dataclass(frozen=True)
@@ -137,14 +140,16 @@ class Executions:
     async def journal(self, execution: Execution, request: JournalRequest) -> JournalPage:
         found = await self._read(execution, JournalPage, "journal", pack(request))
         if isinstance(found, RunWorkflow):
-            return views.journal_page(found.engine, request, 2 * MAX_STORED_BYTES, found.mask_key)
-        return found
+            found = views.journal_page(
+                found.engine, request, _NO_LIMIT, found.mask_key, found.lists
+            )
+        return _with_lists(found)
 
     async def open_work(self, execution: Execution) -> OpenWork:
         found = await self._read(execution, OpenWork, "open_work")
         if isinstance(found, RunWorkflow):
-            return views.open_work(found.engine.state, 2 * MAX_STORED_BYTES, found.mask_key)
-        return found
+            found = views.open_work(found.engine.state, _NO_LIMIT, found.mask_key, found.lists)
+        return _with_lists(found)
 
     async def signal_status(self, execution: Execution, signal_id: str) -> SignalStatus:
         found = await self._read(execution, SignalStatus, "judgement", pack(signal_id))
@@ -235,6 +240,13 @@ class Executions:
 
     def _handle(self, execution: Execution) -> rpc.Handle:
         return rpc.handle(self.client, execution.description.id, execution.id)
+
+
+def _with_lists(view: View) -> View:
+    """Put the lists back into the records, which then share their items."""
+    if not view.lists:
+        return view
+    return unpack_known(pack(replace(view, lists=None)), type(view), assembled(view.lists))
 
 
 def _up_to_last_task(history: WorkflowHistory) -> WorkflowHistory:

@@ -25,6 +25,7 @@ class Change(StrEnum):
     EVERY_ITEM = "every-item"  # a `foreach` goes on after a round that does not come back
     DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote
     UNREAD_OUTCOMES = "unread-outcomes"  # a child's failure that nothing reads fails its job
+    SHARED_LISTS = "shared-lists"  # a list that comes round again is named, not written out
 
 
 MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {

@@ -13,6 +13,7 @@ from flowdrop_temporal.core.values import Json, JsonObject, LaunchInputs, PortVa
 from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
+from flowdrop_temporal.jobs.shared_lists import KeptWhole
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.usage import Usage, added
 from flowdrop_temporal.jobs.verdicts import Verdict
@@ -145,8 +146,8 @@ class Round:
 
 
 @dataclass
-class Iteration:
-    """A `foreach` under way."""
+class Iteration(KeptWhole):
+    """A `foreach` under way. Its lists change in place, and each item passes only once."""
 
     total: int
     remaining: list[Json]  # last item first

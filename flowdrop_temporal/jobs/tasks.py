@@ -70,3 +70,4 @@ class RunInfo:
     tracestate: str | None = field(default=None, metadata=ADDED)
     ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`
     launchers: list[str] = field(default_factory=list, metadata=ADDED)  # see `Launch.launchers`
+    shares_lists: bool = field(default=False, metadata=ADDED)  # see `jobs.shared_lists`

@@ -12,6 +12,7 @@ from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import MAX_DEPTH, Json, NotJsonError, PortValues, check, dumps
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating
+from flowdrop_temporal.jobs.shared_lists import size_alone
 from flowdrop_temporal.jobs.tasks import Outcome
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.decorator import RESULT_PORT, Executor, has_fields
@@ -104,8 +105,11 @@ def made_safe(outcome: Outcome, context: Context, executor: Executor[..., Any] |
     if isinstance(outcome, Failed) and len(outcome.message) > MAX_MESSAGE:
         outcome = dataclasses.replace(outcome, message=outcome.message[:MAX_MESSAGE])
         written = dumps(outcome)
-    if len(written) > (limit := context.run.max_bytes):
-        return Failed(too_large("its output", len(written), limit), "value_too_large")
+    count, limit = len(written), context.run.max_bytes
+    if count > limit and context.run.shares_lists:
+        count = min(count, size_alone(outcome, limit))
+    if count > limit:
+        return Failed(too_large("its output", count, limit), "value_too_large")
     return outcome
 
 

@@ -13,6 +13,7 @@ from flowdrop_temporal.engine.state import (
     State,
 )
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.shared_lists import Lists
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 
 
@@ -35,6 +36,7 @@ class JobRequest:
     task: Task
     # The activity asks the run for room before it returns a reply of more bytes than this.
     ask_above: int | None = field(default=None, metadata=ADDED)
+    lists: Lists | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class JobReply:
     outcome: Outcome
     # A run above this one was terminated, so the job did not start.
     is_orphan: bool = field(default=False, metadata=ADDED)
+    lists: Lists | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class BurstRequest:
     seconds: float = 0
     plan: Plan | None = None
     state: State | None = None
+    lists: Lists | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class BurstReply:
     """The outcome of each task that a burst ran, in order."""
 
     outcomes: list[Outcome]
+    lists: Lists | None = field(default=None, metadata=ADDED)
 
 
 def checked_inputs(inputs: object, message: object) -> LaunchInputs:

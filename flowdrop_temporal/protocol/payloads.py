@@ -8,7 +8,9 @@ their converter cannot sort keys or drop a signal. A message with an `ADDED` fie
 import dataclasses
 import json
 import re
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, reduce
+from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -22,6 +24,7 @@ from flowdrop_temporal.core.stored import (
     ReadByOlderClients,
 )
 from flowdrop_temporal.core.values import Json, dumps
+from flowdrop_temporal.jobs.shared_lists import Path
 
 T = TypeVar("T")
 
@@ -48,15 +51,16 @@ def pack(message: object, *, complete: bool = False) -> RawValue:
     return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
 
 
-def unpack(raw: RawValue, kind: type[T]) -> T:
+def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:
     """Read a message strictly. Code that acts on a message must understand all of it.
 
-    Raises `NewerReleaseError` if a later release wrote it, or `ValueError` if it is no `kind`.
+    `lists` are those that were cut out of it, each with its place. Raises `NewerReleaseError` if a
+    later release wrote the message, or `ValueError` if it is no `kind`.
     """
     if (version := format_of(raw)) > FORMAT_VERSION:
         raise NewerReleaseError(f"a message of format {version}")
     try:
-        message: T = _adapter(kind).validate_python(_content(raw), extra="forbid")  # type: ignore[arg-type]
+        message: T = _adapter(kind).validate_python(_content(raw, lists), extra="forbid")  # type: ignore[arg-type]
     except ValidationError as error:
         faults = error.errors(include_input=False)
         if version > 1 or all(each["type"] == "unexpected_keyword_argument" for each in faults):
@@ -66,9 +70,9 @@ def unpack(raw: RawValue, kind: type[T]) -> T:
     return message
 
 
-def unpack_known(raw: RawValue, kind: type[T]) -> T:
+def unpack_known(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:
     """Read only the fields that this release knows, which is enough to show a message."""
-    message: T = _adapter(kind).validate_python(_content(raw))  # type: ignore[arg-type]
+    message: T = _adapter(kind).validate_python(_content(raw, lists))  # type: ignore[arg-type]
     return message
 
 
@@ -90,9 +94,12 @@ def prepare(*kinds: Any) -> None:
         _adapter(kind)
 
 
-def _content(raw: RawValue) -> Json:
+def _content(raw: RawValue, lists: Iterable[tuple[Path, Json]]) -> Json:
     content = json.loads(data := raw.payload.data)
-    return content[1] if _WRAPPER.match(data) else content
+    content = content[1] if _WRAPPER.match(data) else content
+    for (*above, key), items in lists:
+        reduce(getitem, above, content)[key] = items
+    return content
 
 
 @cache

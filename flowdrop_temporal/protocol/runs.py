@@ -17,6 +17,7 @@ from flowdrop_temporal.engine.state import (
     State,
 )
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.shared_lists import Lists
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Launch(ReadByOlderClients):
     is_paced: bool = field(default=False, metadata=ADDED)
     # The unanswered requests for room, which a continue-as-new carries along with `state`.
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
+    lists: Lists | None = field(default=None, metadata=ADDED)  # those cut out of `state`
     # The identities of those who launched this run, a run above it, or a run that it repeats.
     launchers: list[str] = field(default_factory=list, metadata=ADDED)
 
@@ -102,6 +104,7 @@ class JournalPage(ReadByOlderClients):
 
     entries: list[JournalEntry]
     more: bool = False
+    lists: Lists | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -110,3 +113,4 @@ class OpenWork(ReadByOlderClients):
 
     jobs: list[Job]
     interrupts: list[Interrupt]
+    lists: Lists | None = field(default=None, metadata=ADDED)

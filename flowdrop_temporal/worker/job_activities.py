@@ -20,6 +20,7 @@ from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, CALL_ACTIVITY, JOB_ACTIVITY
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.worker.burst_runner import BurstRunner
+from flowdrop_temporal.worker.list_tables import ListTables
 from flowdrop_temporal.worker.orphans import is_orphan
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT
 from flowdrop_temporal.workflows.common.history_room import with_codec
@@ -42,11 +43,11 @@ class JobActivities:
 
     def __init__(self, runner: JobRunner) -> None:
         self._runner, self._bursts = runner, BurstRunner(runner)
+        self._lists = ListTables()
 
     @activity.defn(name=JOB_ACTIVITY)
     async def job(self, raw: RawValue) -> RawValue:
-        request = unpack(raw, JobRequest)
-        return await _with_heartbeats(self._run(request))
+        return await _with_heartbeats(self._run(raw))
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
@@ -55,15 +56,20 @@ class JobActivities:
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
-        work = self._bursts.run(unpack(raw, BurstRequest), is_local=activity.info().is_local)
-        return pack(BurstReply(await _with_heartbeats(work)))
+        return await _with_heartbeats(self._run_burst(raw))
 
-    async def _run(self, request: JobRequest) -> RawValue:
+    async def _run_burst(self, raw: RawValue) -> RawValue:
+        request = await self._lists.request(raw, BurstRequest)
+        outcomes = await self._bursts.run(request, is_local=activity.info().is_local)
+        return await self._lists.reply(BurstReply(outcomes), request)
+
+    async def _run(self, raw: RawValue) -> RawValue:
+        request = await self._lists.request(raw, JobRequest)
         if await is_orphan(request.run.ancestors):
             message = "it did not start, as a run above it was terminated"
             return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
         outcome = await self._runner.run(request.run, request.task)
-        reply = pack(JobReply(outcome))
+        reply = await self._lists.reply(JobReply(outcome), request)
         # A wait is stored again, as the argument of its interrupt's workflow.
         needed = size(reply) * (2 if isinstance(outcome, Wait) else 1)
         if needed <= (request.ask_above or math.inf) or await _has_room(request, needed):

@@ -28,6 +28,8 @@ from temporalio.worker import (
     WorkflowRunner,
 )
 
+from flowdrop_temporal.protocol.lists import LEND_TABLE
+from flowdrop_temporal.worker.list_tables import lend
 from flowdrop_temporal.worker.query_guard import QueryGuard
 from flowdrop_temporal.workflows.run.bursts import HAS_NO_CACHE
 
@@ -75,7 +77,11 @@ class _Runner(WorkflowRunner):
             # An exception in our workflows must fail only the task, so that a newer or a repaired
             # worker can carry the run on.
             worker_level_failure_exception_types=(),
-            extern_functions={**det.extern_functions, HAS_NO_CACHE: lambda: self.has_no_cache},
+            extern_functions={
+                **det.extern_functions,
+                HAS_NO_CACHE: lambda: self.has_no_cache,
+                LEND_TABLE: lend,
+            },
         )
         return cast(WorkflowInstance, QueryGuard(self.runner.create_instance(det)))
 

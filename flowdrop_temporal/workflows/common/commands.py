@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ActivityError, TimeoutType, WorkflowAlreadyStartedError
 
+from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import (
     MAX_INLINE_BYTES,
     STORED_ABOVE_BYTES,
@@ -18,10 +19,12 @@ from flowdrop_temporal.core.stored import NewerReleaseError
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.protocol.activities import JobReply, JobRequest
+from flowdrop_temporal.protocol.lists import LISTS_UNAVAILABLE
 from flowdrop_temporal.protocol.names import CALL_ACTIVITY, JOB_ACTIVITY, MEMO_KEY, summary
-from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.protocol.runs import Memo
 from flowdrop_temporal.workflows.common.history import History
+from flowdrop_temporal.workflows.common.run_lists import RunLists
 from flowdrop_temporal.workflows.common.signals import until
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
@@ -36,8 +39,8 @@ FIRST_PATIENCE, LONGEST_PATIENCE = timedelta(minutes=1), timedelta(hours=1)
 Between two such waits, the run can give up on the job and end.
 """
 
-_UNREAD = (NewerReleaseError.__name__, "ValidationError")
-"""The error types of an older worker that cannot read a job. The job's node has not run then."""
+_UNREAD = (NewerReleaseError.__name__, "ValidationError", LISTS_UNAVAILABLE)
+"""The error types of a worker that cannot read a job. The job's node has not run then."""
 
 LONGEST_PAUSE = 300
 """The most seconds before a job that a worker could not read is sent again."""
@@ -54,30 +57,39 @@ class Commands:
         run: RunInfo,
         is_ending: Callable[[], object] = lambda: False,
         when_orphaned: Callable[[], None] = lambda: None,
+        lists: RunLists | None = None,
     ) -> None:
         self.run, self._is_ending, self._when_orphaned = run, is_ending, when_orphaned
         self.history = History()
+        self.lists = lists or RunLists()
         self._task, self._spent = 0, 0
         self._lock = asyncio.Lock()
         # Each repeat of a job stores its request again, and no continue-as-new can come between.
         self.may_repeat: Callable[[], bool] = lambda: True
+        self.grant_room: Callable[[JobId, int], bool] = lambda _id, _count: True
 
     async def execute(self, task: Task, ask_above: int | None = None) -> Outcome:
         """Run a task as an activity. Nothing ever cancels that activity (INT-5)."""
-        node, request = task.node, pack(JobRequest(self.run, task, ask_above))
+        node, job = task.node, JobRequest(self.run, task, ask_above)
+        request = self.lists.request(job)
+        if size(request) > self.run.max_bytes and self.run.shares_lists:
+            request = min(request, self.lists.request_alone(job), key=size)
         if size(request) > self.run.max_bytes:
             message = too_large("its input", size(request), self.run.max_bytes)
             return Failed(message, "value_too_large")
         patience, pause = FIRST_PATIENCE, 1
         while True:
             try:
-                reply = unpack(await self._schedule(task, request, patience), JobReply)
+                raw = await self._schedule(task, request, patience)
+                reply = self.lists.reply(raw, JobReply, task, self.run)
                 if reply.is_orphan:
                     self._when_orphaned()
                 return reply.outcome
             except ActivityError as error:
                 kind = getattr(error.cause, "type", None)
-                if kind in _UNREAD:
+                if kind == LISTS_UNAVAILABLE and (alone := self._alone_if_it_fits(job)):
+                    request = alone
+                elif kind in _UNREAD:
                     deadline, pause = workflow.time() + pause, min(2 * pause, LONGEST_PAUSE)
                     await until(self._is_ending, deadline=deadline, summary="Wait for an upgrade")
                 elif kind is not TimeoutType.SCHEDULE_TO_START:
@@ -87,6 +99,12 @@ class Commands:
                 queue = node.task_queue or workflow.info().task_queue
                 return Failed(f"no worker took it from the queue {queue}", "no_worker")
             patience = min(2 * patience, LONGEST_PATIENCE)
+
+    def _alone_if_it_fits(self, job: JobRequest) -> RawValue | None:
+        """The request with its lists in it, for a worker that could not query the run for them."""
+        count = size(request := self.lists.request_alone(job))
+        fits = count <= self.run.max_bytes and self.grant_room(job.task.job_id, count)
+        return request if fits else None
 
     async def _schedule(self, task: Task, request: RawValue, patience: timedelta) -> RawValue:
         await self.make_room(size(request))

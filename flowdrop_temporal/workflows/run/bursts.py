@@ -18,7 +18,7 @@ from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
-from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.protocol.payloads import size
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
 
 LOCAL_SECONDS = 0.025
@@ -65,10 +65,10 @@ class Bursts:
                 plan=self._plan,
                 state=preview.light_copy(self._engine),
             )
-        if size(argument := pack(request)) <= MAX_REQUEST_BYTES:
+        if size(argument := self._commands.lists.request(request)) <= MAX_REQUEST_BYTES:
             try:
                 reply = await (self._locally if is_local else self._remotely)(task, argument)
-                return unpack(reply, BurstReply).outcomes
+                return self._commands.lists.reply(reply, BurstReply, task, request.run).outcomes
             except FailureError:
                 # The worker was lost or the job is slow. Run alone, the job has its own retries and
                 # timeout.

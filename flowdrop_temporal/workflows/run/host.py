@@ -58,6 +58,7 @@ class TemporalHost:
         self._keeps_room = Change.HISTORY_ROOM in launch.changes
         if self._keeps_room:
             commands.may_repeat = self.job_room.may_repeat
+            commands.grant_room = self.job_room.grant
         self._memo = _current_memo(launch)
         self._published = 0  # how many entries of the journal have been published
         self._input_bytes: dict[JobId, int] = {}  # the input size of each task in flight
@@ -120,7 +121,9 @@ class TemporalHost:
     def continue_as_new(self) -> None:
         """This has no `await`, so no signal can arrive after the state has been packed."""
         engine, state = self._engine, self._engine.state
-        launch = pack(dataclasses.replace(self._launch, inputs={}, message=None, state=state))
+        following = dataclasses.replace(self._launch, inputs={}, message=None, state=state)
+        write = self._commands.lists.carried if self._commands.run.shares_lists else pack
+        launch = write(following)
         if size(launch) > self._launch.max_bytes:
             self._carry_on_or_fail(size(launch))
             return
@@ -156,6 +159,7 @@ class TemporalHost:
         return not (is_busy and history.is_full(sum(self._input_bytes.values())))
 
     def reserve_room(self, task: Task) -> None:
+        task = self._commands.lists.lightened(task, self._commands.run)
         self._input_bytes[task.job_id] = self._commands.stored_size(len(dumps(task.inputs)))
         if self._keeps_room:
             self.job_room.promise(task)

@@ -85,6 +85,13 @@ class JobRoom:
             if self._answers[job_id]:
                 self._room.for_jobs[job_id] += request.bytes
 
+    def grant(self, job_id: JobId, count: int) -> bool:
+        """Promise a job room for a further request of `count` bytes, if there is any."""
+        is_granted = self._room.taken() + self._stored(count) <= BUDGET
+        if is_granted and job_id in self._room.for_jobs:
+            self._room.for_jobs[job_id] += self._stored(count)
+        return is_granted
+
     def is_granted(self, job_id: JobId) -> bool:
         return self._answers.get(job_id, False)
 

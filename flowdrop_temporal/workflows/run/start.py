@@ -17,9 +17,10 @@ from flowdrop_temporal.jobs.keys import stand_in_parent
 from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.protocol.payloads import unpack
 from flowdrop_temporal.protocol.runs import Launch
+from flowdrop_temporal.workflows.common.run_lists import RunLists
 
 
-def read_launch(raw: RawValue) -> Launch:
+def read_launch(raw: RawValue, lists: RunLists) -> Launch:
     """Parse the run's argument, and bring it up to date.
 
     Raises `NewerReleaseError`, or fails the run if the argument is no launch at all.
@@ -35,7 +36,7 @@ def read_launch(raw: RawValue) -> Launch:
             raise NewerReleaseError("the state of a run") from None
         message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
         raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
-    return _up_to_date(launch)
+    return _up_to_date(lists.taken_over(raw, launch))
 
 
 def _refuse_a_newer_launch(launch: Json) -> None:
@@ -89,4 +90,5 @@ def run_info(launch: Launch) -> RunInfo:
         tracestate=launch.tracestate,
         ancestors=launch.ancestors,
         launchers=launch.launchers,
+        shares_lists=Change.SHARED_LISTS in launch.changes,
     )

@@ -7,10 +7,15 @@ from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
+from flowdrop_temporal.jobs.shared_lists import Cutter
 from flowdrop_temporal.protocol.runs import JournalPage, JournalRequest, Memo, OpenWork
+from flowdrop_temporal.workflows.common.run_lists import RunLists
 
 PAGE_BYTES = 200_000  # too small to become a blob
 PAGE_ENTRIES = 1000
+
+FOR_OLDER_CLIENTS = "<a list that only a newer flowdrop-temporal can show>"
+"""What stands in a job's record for a list that the answer holds once, beside the records."""
 
 
 def fitted(result: RunResult, limit: int) -> RunResult:
@@ -34,38 +39,51 @@ def fitted(result: RunResult, limit: int) -> RunResult:
 
 
 def journal_page(
-    engine: Engine, request: JournalRequest, limit: int, mask_key: str | None
+    engine: Engine, request: JournalRequest, limit: int, mask_key: str | None, lists: RunLists
 ) -> JournalPage:
-    journal = engine.journal
+    journal, cutter = engine.journal, _cutter(lists, limit)
     first = max(0, request.after + 1 - journal[0].seq) if journal else 0
     entries: list[JournalEntry] = []
     room = PAGE_BYTES
     for entry in journal[first : first + PAGE_ENTRIES]:
+        new, places = len(cutter.new), len(cutter.places)
         if not request.records:
             entry = JournalEntry(entry.seq, entry.type, entry.time, entry.data)
-        if (size := len(dumps(entry))) > limit:
-            job, interrupt = (
-                entry.job and _bare_job(entry.job),
-                entry.interrupt and _bare(entry.interrupt),
-            )
-            entry = dataclasses.replace(entry, job=job, interrupt=interrupt)
-        if entries and size > room:
+        elif entry.job and not lists.is_empty:
+            entry = cutter.cut(entry, ("entries", len(entries)))
+        size = len(dumps((entry, cutter.new[new:], cutter.places[places:])))
+        if size > limit or (entries and size > room):
+            del cutter.new[new:], cutter.places[places:]
+            if not entries:
+                job, interrupt = entry.job, entry.interrupt
+                job, interrupt = job and _bare_job(job), interrupt and _bare(interrupt)
+                entries.append(dataclasses.replace(entry, job=job, interrupt=interrupt))
             break
+        if cutter.new and not entries:  # each page holds the conversation anew, so it may be larger
+            room = min(limit, PAGE_BYTES + 3 * size)
         entries.append(entry)
         room -= size
-    return JournalPage(
-        secret_markers.shown(entries, mask_key), more=first + len(entries) < len(journal)
-    )
+    page = JournalPage(entries, first + len(entries) < len(journal), cutter.lists())
+    return secret_markers.shown(page, mask_key)
 
 
-def open_work(state: State, limit: int, mask_key: str | None) -> OpenWork:
+def open_work(state: State, limit: int, mask_key: str | None, lists: RunLists) -> OpenWork:
     interrupts = [each for each in state.interrupts.values() if each.phase != "opening"]
     work = OpenWork(list(state.jobs.values()), interrupts)
+    if not lists.is_empty:
+        cutter = _cutter(lists, limit)
+        work = dataclasses.replace(cutter.cut(work), lists=cutter.lists())
     if len(dumps(work)) > limit:
-        work = OpenWork([_bare_job(job) for job in work.jobs], interrupts)
+        work = OpenWork([_bare_job(job) for job in state.jobs.values()], interrupts)
     if len(dumps(work)) > limit:
         work = OpenWork(work.jobs, [_bare(interrupt) for interrupt in interrupts])
     return secret_markers.shown(work, mask_key)
+
+
+def _cutter(lists: RunLists, limit: int) -> Cutter:
+    cutter = lists.cutter(limit)
+    cutter.stand_in = FOR_OLDER_CLIENTS
+    return cutter
 
 
 def memo(state: State, current: Memo) -> Memo:

@@ -15,11 +15,13 @@ from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.interrupts import Extension
+from flowdrop_temporal.protocol.lists import LISTS_QUERY
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, unpack
 from flowdrop_temporal.protocol.runs import JournalRequest, SignalStatus
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history_room import ReportingWorkflow
+from flowdrop_temporal.workflows.common.run_lists import RunLists
 from flowdrop_temporal.workflows.common.signals import despite_cancel, signal
 from flowdrop_temporal.workflows.run import end, shared_plans, start, views
 from flowdrop_temporal.workflows.run.host import TemporalHost
@@ -34,12 +36,15 @@ class RunWorkflow(ReportingWorkflow):
 
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
-        launch = start.read_launch(raw)
+        self.lists = RunLists()
+        launch = start.read_launch(raw, self.lists)
         topology = shared_plans.shared(launch.plan)
         self._launch = launch = dataclasses.replace(launch, plan=topology.plan)
         state, self._run = start.first_state(launch), start.run_info(launch)
         self.engine = Engine(topology, state, workflow.time)
-        self._commands = Commands(self._run, lambda: state.ending, self.parent_terminated)
+        self._commands = Commands(
+            self._run, lambda: state.ending, self.parent_terminated, self.lists
+        )
         self._host = TemporalHost(self.engine, launch, self._commands)
 
     @workflow.run
@@ -127,11 +132,17 @@ class RunWorkflow(ReportingWorkflow):
     @workflow.query
     def journal(self, raw: RawValue) -> RawValue:
         request = unpack(raw, JournalRequest)
-        return pack(views.journal_page(self.engine, request, self._run.max_bytes, self.mask_key))
+        limit = self._run.max_bytes
+        return pack(views.journal_page(self.engine, request, limit, self.mask_key, self.lists))
 
     @workflow.query
     def open_work(self) -> RawValue:
-        return pack(views.open_work(self.engine.state, self._run.max_bytes, self.mask_key))
+        limit = self._run.max_bytes
+        return pack(views.open_work(self.engine.state, limit, self.mask_key, self.lists))
+
+    @workflow.query(name=LISTS_QUERY)
+    def lists_after(self, mark: RawValue) -> RawValue:
+        return pack(self.lists.page(unpack(mark, str)))
 
     @workflow.query(name="judgement")
     def signal_status(self, raw: RawValue) -> RawValue:
