@@ -97,9 +97,9 @@ class Batch:
         key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
         if tool_call_id and key in self._calls:
             return _Request(name, tool_call_id, self._calls[key], is_repeat=True)
-        id = tool_call_id[:200]
-        while not id or id in self._ids:
-            id = f"{id}#{len(self._ids)}"
+        id = tool_call_id[:200].lstrip("#") or "call"
+        while id in self._ids:
+            id = f"{id}-{len(self._ids)}"
         self._ids.add(id)
         call = Call(id, tool.node, inputs, key if tool_call_id else None)
         self._calls[call.key or id] = call
