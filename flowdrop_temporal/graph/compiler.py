@@ -132,7 +132,7 @@ class _Compiler:
                 label=f"{node.label}: {name}",
                 config=config,
             )
-            part = plan_node(NodeInstance(drawn, type))
+            part = plan_node(NodeInstance(drawn, type, instance.is_lenient))
             ports = [port for port, each in type.parameters.items() if not each.takes_tools]
             part = replace(part, ports=ports, hidden=[], gate="skip", hold=False)
             nodes.append(replace(part, is_only_called=True, part_of=node.id))
@@ -205,12 +205,19 @@ def plan_node(instance: NodeInstance) -> PlanNode:
         gate=gate,
         timeout=type.timeout,
         at_most_once=type.at_most_once,
-        max_retries=_whole(config.get("maxRetries", type.max_retries)),
+        max_retries=_retries(instance),
         retry_backoff=_number(config.get("retryBackoff", type.retry_backoff)),
         hold=config.get("onFailure") == "hold" or (type.hold and "onFailure" not in config),
         task_queue=type.task_queue,
         takes_tools=type.tool_role == "takes",
     )
+
+
+def _retries(instance: NodeInstance) -> int:
+    """Drupal saves `maxRetries: 0` on every node, which must not cost a model its own retries."""
+    retries = _whole(instance.config.get("maxRetries", instance.type.max_retries))
+    is_unset = not retries and instance.is_lenient and instance.type.role == "model"
+    return instance.type.max_retries if is_unset else retries
 
 
 def _gate(instance: NodeInstance) -> Literal["ask", "skip", "dynamic"]:

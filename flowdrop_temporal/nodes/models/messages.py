@@ -5,6 +5,7 @@ import re
 import secrets
 import string
 from collections.abc import Iterator
+from itertools import chain, count
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -96,9 +97,9 @@ def calls_of(response: ModelResponse, question: Question) -> Iterator[ToolCall]:
     """
     used = {id for message in question.messages for id in declared_ids(message)}
     for part in response.tool_calls:
-        id = part.tool_call_id
-        if not id.strip() or id in used:
-            id = _new_id()
+        own = part.tool_call_id.strip() or _new_id()
+        # `tool_calls.Batch` reads the model's own id from this form, to know a repeated call.
+        id = next(k for k in chain([own], (f"{own}__{n}" for n in count(2))) if k not in used)
         used.add(id)
         yield ToolCall(name=part.tool_name, args=_arguments(part.args), tool_call_id=id)
 
