@@ -69,6 +69,7 @@ async def test_each_call_is_a_job_and_each_mistake_goes_back_to_the_model(agents
         *("paid 5 to nobody", *["Error"] * 4),
         *("paid 5 to nobody", "paid 6 to nobody"),
     ]
+    assert model.requests[0].tools["pay"]["description"] == "Pays a customer back."
     assert model.requests[0].said("system") == ["Be kind."]
     assert sorted(jobs) == [
         ("helper", "completed"),

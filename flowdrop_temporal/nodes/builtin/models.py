@@ -40,7 +40,10 @@ class ReasonOutputs(TypedDict):
     usage: Hidden[dict[str, int]]
 
 
-@node(**_options("flowdrop_node_processor_reason", "flowdrop_node_processor:reason", "Reason"))
+@node(
+    **_options("flowdrop_node_processor_reason", "flowdrop_node_processor:reason", "Reason"),
+    tool_role="takes",
+)
 async def reason(
     context: Context,
     messages: Json = [],
