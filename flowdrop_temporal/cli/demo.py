@@ -1,8 +1,10 @@
-"""`demo`: two real runs of a small order workflow, against a shop that lives in this process."""
+"""`demo`: real runs of an order and of an agent, against a shop and a model in this process."""
 
 import asyncio
+import json
 import uuid
 from collections.abc import Awaitable, Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -16,7 +18,8 @@ from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.ui_links import ui_link
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs
+from flowdrop_temporal.devserver.scripted_model import ScriptedModel, ToolCall
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.settings import Settings
@@ -31,7 +34,7 @@ class Shop:
         self.reserving, self.may_reserve = asyncio.Event(), asyncio.Event()
         self.callback_url = ""
         self.app = FastAPI()
-        for route in (self.reserve, self.check, self.ship):
+        for route in (self.reserve, self.check, self.ship, self.order, self.refund):
             self.app.post(f"/{route.__name__}", response_model=None)(route)
 
     async def reserve(self) -> Json:
@@ -46,6 +49,12 @@ class Shop:
     async def ship(self) -> Json:
         return {"parcel": "P-1042"}
 
+    async def order(self) -> Json:
+        return {"id": 42, "cents": 1900, "state": "lost in the post"}
+
+    async def refund(self) -> Json:
+        return {"refunded": True}
+
     async def call_back(self) -> int:
         async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
             decision = {"approved": True, "score": 7}
@@ -53,6 +62,19 @@ class Shop:
 
 
 async def demonstrate(as_json: bool) -> None:
+    with ScriptedModel() as model:
+        model.say(
+            ToolCall("look_up_order", {"body": {"id": 42}}),
+            ToolCall("refund", {"body": {"id": 42, "cents": 1900}}),
+            "Order 42 was lost in the post, so I have refunded 19.00.",
+        )
+        results = await _runs(model, as_json)
+    if as_json:
+        show_json(results)
+    say("\nNext: flowdrop-temporal serve keeps Temporal's UI up, with these runs in it.")
+
+
+async def _runs(model: ScriptedModel, as_json: bool) -> list[RunResult]:
     shop, listener = Shop(), hosting.listen("127.0.0.1", 0)
     url = hosting.url_of(listener)
     own: dict[str, object] = {
@@ -62,6 +84,7 @@ async def demonstrate(as_json: bool) -> None:
         "tokens": {},
         "egress_proxy": None,
         "confirm_outbound": False,
+        "models": Settings(models=model.routes()).models,
     }
 
     async def pause_mid_job(run: Run) -> None:
@@ -83,6 +106,12 @@ async def demonstrate(as_json: bool) -> None:
         _narrate("This time the run is cancelled while it waits.")
         await run.cancel("duplicate order")
 
+    async def allow(run: Run) -> None:
+        [gate] = await run.interrupts(pending=True)
+        _narrate(f"{gate['message']} A person sees {json.dumps(gate['context']['arguments'])}.")
+        _narrate("The agent would wait for a week, with no worker held. Here the answer is yes.")
+        await flowdrop.answer(gate["id"], True)
+
     async with connected(settings=Settings.load().model_copy(update=own)) as flowdrop:
         app = callback_app(flowdrop)
         app.mount("/shop", shop.app)
@@ -92,20 +121,30 @@ async def demonstrate(as_json: bool) -> None:
                 "run.paused": resume,
                 "run.interrupted": call_back,
             }
+            order = {"order": {"id": 42}, **_addresses(url, "reserve", "check", "ship")}
             results = [
-                await _order(flowdrop, url, cues, as_json),
-                await _order(flowdrop, url, {"run.interrupted": cancel}, as_json),
+                await _run(flowdrop, "demo.yml", order, cues, as_json),
+                await _run(flowdrop, "demo.yml", order, {"run.interrupted": cancel}, as_json),
             ]
             _narrate(f"A callback that comes now gets {await shop.call_back()}.")
-    if as_json:
-        show_json(results)
-    say("\nNext: flowdrop-temporal serve keeps Temporal's UI up, with both runs in it.")
+            if not find_spec("pydantic_ai"):
+                _narrate("With the extra `agents` installed, an agent would follow.")
+                return results
+            _narrate("Now an agent with two tools. Its model is scripted, so it needs no key.")
+            asked = {"question": "Where is order 42?", **_addresses(url, "order", "refund")}
+            cues = {"run.interrupted": allow}
+            return [*results, await _run(flowdrop, "demo_agent.yml", asked, cues, as_json)]
 
 
-async def _order(flowdrop: FlowDrop, url: str, cues: dict[str, Cue], as_json: bool) -> RunResult:
-    plan = flowdrop.compile(load_workflow(Path(__file__).with_suffix(".yml")))
-    inputs = {f"{step}_url": f"{url}/shop/{step}" for step in ("reserve", "check", "ship")}
-    run = await flowdrop.start(plan, {**inputs, "order": {"id": 42}})
+def _addresses(url: str, *routes: str) -> dict[str, str]:
+    return {f"{route}_url": f"{url}/shop/{route}" for route in routes}
+
+
+async def _run(
+    flowdrop: FlowDrop, file: str, inputs: LaunchInputs, cues: dict[str, Cue], as_json: bool
+) -> RunResult:
+    plan = flowdrop.compile(load_workflow(Path(__file__).with_name(file)))
+    run = await flowdrop.start(plan, inputs)
     say(f"\nRun {run.id}", "bold")
     if link := ui_link(flowdrop, run.id):
         say(link, "dim")

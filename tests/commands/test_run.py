@@ -249,10 +249,12 @@ async def test_a_busy_port_is_refused_before_a_run_starts(cli, write, remote, bu
     assert "There is no run" in await cli.refuses("status", queue)
 
 
-async def test_the_demo_completes_one_run_and_cancels_another(cli):
+async def test_the_demo_completes_one_run_cancels_another_and_has_an_agent_ask(cli):
     done = await cli("demo", "--json")
 
-    completed, cancelled = done.json
+    completed, cancelled, agent = done.json
+    assert "refunded" in agent["outputs"]["answer"] and "Its model is scripted" in done.err
+    assert re.search(r'Allow Refund to run.*"cents": 1900', done.err)
     assert completed["outputs"]["decision"] == {"approved": True, "score": 7}
     assert (completed["status"], cancelled["status"]) == ("completed", "cancelled")
     assert re.search(r"job.completed +Reserve stock\n +run.paused", done.err)
