@@ -85,17 +85,19 @@ async def _remote(
 
 
 # A route takes one of these as a parameter to require any one of its roles. The value is the
-# caller's name (for `Person`, the principal), or None if no tokens are set.
+# caller's name (from `Person` on, the principal), or None if no tokens are set.
 Viewer = Annotated[str | None, Security(_name, scopes=["viewer", "operator"])]
 Operator = Annotated[str | None, Security(_name, scopes=["operator"])]
 Author = Annotated[str | None, Security(_name, scopes=["author"])]
 WorkflowReader = Annotated[str | None, Security(_name, scopes=["viewer", "operator", "author"])]
-Approver = Annotated[str | None, Security(_name, scopes=["approver"])]
-InboxReader = Annotated[str | None, Security(_name, scopes=["viewer", "operator", "approver"])]
 Vendor = Annotated[str | None, Security(_vendor, scopes=["callback"])]
 Remote = Annotated[str | None, Security(_remote, scopes=["callback"])]
 
 Person = Annotated[Principal | None, Security(_principal, scopes=HUMAN_ROLES)]
+Approver = Annotated[Principal | None, Security(_principal, scopes=["approver"])]
+InboxReader = Annotated[
+    Principal | None, Security(_principal, scopes=["viewer", "operator", "approver"])
+]
 # The caller's identity, which a route that starts a run gives to the client as `by`.
 Launcher = Annotated[str | None, Security(_identity, scopes=["operator"])]
 

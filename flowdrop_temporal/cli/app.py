@@ -190,12 +190,15 @@ def inbox(as_json: AsJson = False) -> None:
 def answer(
     id: Annotated[str, Argument(metavar="ID", help="The prompt's id, from `inbox`.")],
     value: Annotated[str, Argument(metavar="VALUE", help="yes, no, an option, text or JSON.")],
+    comment: Annotated[str | None, Option(help="Kept with the answer.")] = None,
+    by: Annotated[str | None, Option(help="Who answers. Default: your user name.")] = None,
+    group: Annotated[list[str] | None, Option(help="One of their groups. Repeatable.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer a prompt."""
+    """Answer a prompt, or vote on an approval."""
     from flowdrop_temporal.cli import operations
 
-    asyncio.run(operations.answer(id, value, as_json))
+    asyncio.run(operations.answer(id, value, comment, by, group or [], as_json))
 
 
 @app.command()

@@ -22,6 +22,7 @@ from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
 from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.verdicts import CLOSING_EVENTS
 from flowdrop_temporal.jobs.waits import KINDS, Wait
 from flowdrop_temporal.protocol.events import mailbox_id
 from flowdrop_temporal.protocol.names import (
@@ -114,7 +115,7 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
         async for event in run.events():
             if run is root:
                 progress.show(event)
-            if not event.type.startswith("interrupt.") or event.type == "interrupt.extended":
+            if event.type not in ("interrupt.created", *CLOSING_EVENTS):
                 continue
             id, kind = (
                 event.data["interrupt_id"],

@@ -1,6 +1,5 @@
 """The commands that look at runs and prompts, and act on them."""
 
-import getpass
 import re
 import shlex
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import cast
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import OWN_QUEUE, worker_command
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
-from flowdrop_temporal.cli.prompts import typed_answer
+from flowdrop_temporal.cli.prompts import typed_answer, user
 from flowdrop_temporal.client.records import RunStatus, RunSummary
 from flowdrop_temporal.client.run import paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
@@ -116,13 +115,20 @@ async def inbox(as_json: bool) -> None:
         say("No prompt is waiting.")
 
 
-async def answer(id: str, text: str, as_json: bool) -> None:
+async def answer(
+    id: str, text: str, comment: str | None, by: str | None, groups: list[str], as_json: bool
+) -> None:
     async with connected() as flowdrop:
         prompt = cast(PublishedInterrupt, await flowdrop.interrupt(id))
-        has_won = await flowdrop.answer(id, typed_answer(text, prompt), by=user())
+        value = typed_answer(text, prompt)
+        counts = await flowdrop.answer(
+            id, value, by=by or user(), groups=groups, comment=comment, via="cli"
+        )
         if as_json:
-            show_json({"id": id, "confirmed": has_won})
-        elif has_won:
+            show_json({"id": id, "confirmed": counts})
+        elif counts and (await flowdrop.interrupt(id))["status"] == "pending":
+            show(f"The vote counts. Run {prompt['pipelineId']} waits for more.")
+        elif counts:
             show(f"Answered. Run {prompt['pipelineId']} goes on.")
         else:
             advice = how_to_get_a_worker(await flowdrop.run(prompt["pipelineId"]).summary())
@@ -177,10 +183,3 @@ def _question(prompt: PublishedInterrupt) -> str:
 
 def _time(iso: str | None) -> str | None:
     return iso and iso[:19].replace("T", " ")
-
-
-def user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return None

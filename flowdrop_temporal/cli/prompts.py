@@ -1,9 +1,11 @@
 """Answers a run's human prompts: from `--answer`, in order, and then at the terminal."""
 
 import asyncio
+import getpass
 import io
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import cast
 
@@ -11,7 +13,8 @@ from flowdrop_temporal.cli.options import json_or_text
 from flowdrop_temporal.cli.output import as_json, say
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.core.errors import ConflictError, InputError
+from flowdrop_temporal.client.votes import voter_of
+from flowdrop_temporal.core.errors import ConflictError, InputError, NotAskedError
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.engine.report import PublishedInterrupt
@@ -41,6 +44,12 @@ class Prompter:
 
     async def _ask(self, prompt: PublishedInterrupt) -> None:
         say(prompt["message"], "bold")
+        stored = await self._flowdrop.stored_interrupts.load(prompt["id"])
+        by = user() if stored.tally else None
+        others = f"Waiting for: flowdrop-temporal answer {prompt['id']} VALUE --by NAME"
+        if isinstance(refusal := stored.refusal(time.time(), voter_of(by)), NotAskedError):
+            say(f"{refusal} {others}", "yellow")
+            return
         for number, option in enumerate(prompt["options"] or (), 1):
             say(f"  {number}. {option['label']}")
         if remark := KINDS[prompt["type"]].remark(prompt["schema"], prompt["context"]):
@@ -57,10 +66,12 @@ class Prompter:
                     break
                 value = typed_answer(line.rstrip("\r\n"), prompt)
             try:
-                await self._flowdrop.answer(prompt["id"], value)
+                await self._flowdrop.answer(prompt["id"], value, by=by, via="cli")
             except InputError as error:
                 say(mistake := error, "yellow")
             else:
+                if stored.tally and stored.tally.panel.required > 1 and value:
+                    say(others)
                 return
         say("")
         if mistake:
@@ -85,6 +96,14 @@ class Prompter:
 
             threading.Thread(target=read, daemon=True).start()
         return await asyncio.shield(self._line)
+
+
+def user() -> str | None:
+    """The name under which the commands launch runs, signal them and answer prompts."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None
 
 
 def typed_answer(text: str, prompt: PublishedInterrupt) -> Json:

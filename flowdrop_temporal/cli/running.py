@@ -13,8 +13,8 @@ from flowdrop_temporal.cli.foreground import (
     calls_back,
     run_in_foreground,
 )
-from flowdrop_temporal.cli.operations import user
 from flowdrop_temporal.cli.output import say, show, show_json
+from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
 from flowdrop_temporal.client.rpc import new_id

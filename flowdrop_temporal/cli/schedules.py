@@ -37,7 +37,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a schedule, or replace it. It carries the workflow as it is now."""
-    from flowdrop_temporal.cli.operations import user
+    from flowdrop_temporal.cli.prompts import user
     from flowdrop_temporal.cli.running import RunArguments, warn_if_none_can_call_back
     from flowdrop_temporal.client.cron import split
 

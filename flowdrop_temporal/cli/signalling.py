@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from rich.progress import Progress
 
 from flowdrop_temporal.cli.connection import connected
-from flowdrop_temporal.cli.operations import how_to_get_a_worker, user
+from flowdrop_temporal.cli.operations import how_to_get_a_worker
 from flowdrop_temporal.cli.output import REFUSED, say, show, show_json, show_table, stderr
+from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.client.rpc import TOO_MANY_SIGNALS

@@ -131,7 +131,7 @@ class Executions:
         return execution
 
     async def launch(self, execution: Execution) -> Launch:
-        return await rpc.argument(self.client, self._handle(execution), Launch)
+        return (await rpc.argument(self.client, self._handle(execution), Launch)).as_read()
 
     async def result(self, execution: Execution) -> RunResult:
         found = await self._read(execution, RunResult, "result")

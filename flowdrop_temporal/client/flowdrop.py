@@ -20,6 +20,8 @@ from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.client.setup import ClientSetup
+from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
+from flowdrop_temporal.client.votes import checked_comment, voter_of
 from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION
@@ -44,6 +46,7 @@ from flowdrop_temporal.protocol.names import (
 )
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.settings import Principal
 from flowdrop_temporal.telemetry import metrics, traces
 
 _OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, PARCEL_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
@@ -83,6 +86,7 @@ class FlowDrop:
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
         self.workflows = self.plugin.known_workflows | {each.id: each for each in workflows}
         self.schedules = Schedules(client)
+        self.stored_interrupts = StoredInterrupts(client)
         self._executions = Executions(client)
         self._interrupts = Interrupts(client)
 
@@ -241,13 +245,19 @@ class FlowDrop:
 
     # Interrupts, in the form of INT-22.
 
-    async def inbox(self, limit: int = 1000) -> list[dict[str, Json]]:
-        """The prompts that wait for a person, oldest first; of very many, the newest `limit`."""
-        return [dict(each) for each in await self._interrupts.inbox(limit)]
+    async def inbox(
+        self, limit: int = 1000, *, by: Principal | str | None = None, groups: Iterable[str] = ()
+    ) -> list[dict[str, Json]]:
+        """The prompts that wait for a person, oldest first; of very many, the newest `limit`.
+
+        With `by`, only those of them that this person may still answer.
+        """
+        found, voter = await self.stored_interrupts.open_prompts(limit), voter_of(by, groups)
+        return [dict(k.published()) for k in found if not (by and k.refusal(time.time(), voter))]
 
     async def interrupt(self, id: str) -> dict[str, Json]:
         """Read one interrupt, which may be a prompt or a call-and-wait."""
-        return dict(await self._interrupts.read(InterruptId(id)))
+        return dict((await self.stored_interrupts.load(id)).published())
 
     async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
         """The interrupt that the run is paused for, if there is one. Needs no worker."""
@@ -258,18 +268,29 @@ class FlowDrop:
             return dict(published(interrupt, RunId(run_id), execution.memo.workflow_id))
         return await self.interrupt(interrupt.id)
 
-    async def answer(self, id: str, value: Json, *, by: str | None = None) -> bool:
-        """Answer a prompt. A wrong answer raises `InputError`, and leaves the prompt open.
+    async def answer(
+        self,
+        id: str,
+        value: Json,
+        *,
+        by: Principal | str | None = None,
+        groups: Iterable[str] = (),
+        comment: str | None = None,
+        via: str = "python",
+    ) -> bool:
+        """Answer a prompt, or vote on an approval. A wrong answer raises `InputError`.
 
-        Returns True if this answer was the first, and raises `ConflictError` if it was not. Returns
-        False if the answer is stored but no worker has confirmed it yet.
+        Returns True if the answer counts, and False if it is stored but no worker has confirmed it
+        yet. Raises `ConflictError` if it is too late or a repeat, and `NotAskedError` if it is not
+        this person's to give. `by` and `groups` are taken on trust, so `via` records their source.
         """
-        return await self._interrupts.answer(InterruptId(id), value, is_callback=False, by=by)
+        voter, comment = voter_of(by, groups), checked_comment(comment)
+        return await self._interrupts.answer(InterruptId(id), value, voter, str(via), comment)
 
     async def callback(self, id: str, value: Json, *, by: str | None = None) -> bool:
         """Answer a call-and-wait, as its remote (INT-19). Otherwise like `answer`."""
         try:
-            return await self._interrupts.answer(InterruptId(id), value, is_callback=True, by=by)
+            return await self._interrupts.callback(InterruptId(id), value, by)
         except FlowDropError as error:
             metrics.refused_callbacks.add(1, {"code": error.code})
             raise

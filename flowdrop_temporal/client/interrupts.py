@@ -1,36 +1,28 @@
-"""Reads and answers interrupts. A worker is needed only to confirm an answer."""
+"""Answers and extends interrupts. A worker is needed only to confirm that."""
 
 import asyncio
 import dataclasses
 import time
 import uuid
-from contextlib import suppress
+from contextlib import AbstractContextManager
 
-from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import RawValue
+from temporalio.client import Client
 
-from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client import rpc, votes
 from flowdrop_temporal.client.launches import message_limit
 from flowdrop_temporal.client.mailboxes import Mailboxes
-from flowdrop_temporal.client.signal_once import signalling_once
-from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError, TooLargeError
-from flowdrop_temporal.core.ids import InterruptId, RunId
+from flowdrop_temporal.client.stored_interrupts import StoredInterrupt, StoredInterrupts
+from flowdrop_temporal.core.errors import ConflictError, InputError, TooLargeError
+from flowdrop_temporal.core.ids import InterruptId
 from flowdrop_temporal.core.limits import MAX_WAIT, too_large
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, check
-from flowdrop_temporal.engine.report import PublishedInterrupt, iso, published
-from flowdrop_temporal.jobs.verdicts import Verdict
-from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
+from flowdrop_temporal.engine.report import iso
+from flowdrop_temporal.jobs.votes import Vote, Voter
 from flowdrop_temporal.protocol.events import Delivery, mailbox_id
-from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
-from flowdrop_temporal.protocol.names import (
-    INTERRUPT_PREFIX,
-    INTERRUPT_WORKFLOWS,
-    IS_OPEN,
-    MEMO_KEY,
-    RUN_WORKFLOW,
-)
-from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
+from flowdrop_temporal.protocol.interrupts import Answer, Extension
+from flowdrop_temporal.protocol.names import INTERRUPT_WORKFLOWS
+from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.telemetry import traces
 
 ROOM_FOR_THE_JOB = 20_000
@@ -45,92 +37,101 @@ class Interrupts:
 
     def __init__(self, client: Client) -> None:
         self._client, self._mailboxes = client, Mailboxes(client)
-
-    async def read(self, id: InterruptId) -> PublishedInterrupt:
-        argument, verdict = await self._load(id)
-        interrupt = dataclasses.replace(argument.interrupt, verdict=verdict)
-        return published(interrupt, argument.run.run_id, argument.run.workflow_id)
-
-    async def inbox(self, limit: int) -> list[PublishedInterrupt]:
-        """List the open prompts.
-
-        A call-and-wait has another workflow type, so it is never listed (INT-20.7).
-        """
-        query = f"WorkflowType = '{PROMPT_WORKFLOW}' AND {IS_OPEN}"
-        with rpc.translated():
-            listed = self._client.list_workflows(query, limit=limit, rpc_timeout=rpc.TIMEOUT)
-            ids = [InterruptId(each.id.removeprefix(INTERRUPT_PREFIX)) async for each in listed]
-        few_at_once = asyncio.Semaphore(16)
-
-        async def read(id: InterruptId) -> PublishedInterrupt | None:
-            async with few_at_once:
-                with suppress(NotFoundError), rpc.unless_undecodable():
-                    argument, is_pending = await self._argument(id)
-                    if is_pending:
-                        return published(
-                            argument.interrupt, argument.run.run_id, argument.run.workflow_id
-                        )
-                return None
-
-        found = await asyncio.gather(*map(read, ids))
-        return sorted(filter(None, found), key=lambda interrupt: interrupt["createdAt"])
+        self._stored = StoredInterrupts(client)
 
     async def answer(
-        self, id: InterruptId, value: Json, *, is_callback: bool, by: str | None
+        self, id: InterruptId, value: Json, voter: Voter, via: str, comment: str | None
     ) -> bool:
+        """Answer a prompt, or vote on one that has a panel."""
+        vote = Vote(str(uuid.uuid4()), time.time(), value, voter, via, comment)
+        answer = Answer(vote.id, vote.at, value, voter.name)
+        if comment:
+            answer = dataclasses.replace(answer, decision=vote.decision())
+        stored = await self._checked(id, answer, voter)
+        with _span(stored):
+            return await (self._vote(stored, vote) if stored.tally else self._answer(id, answer))
+
+    async def callback(self, id: InterruptId, value: Json, by: str | None) -> bool:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
-        argument, verdict = await self._load(id)
-        interrupt = argument.interrupt
-        if interrupt.waiting.answered_by != ("callback" if is_callback else "person"):  # INT-19
-            whom = "a callback" if is_callback else "a person"
+        with _span(await self._checked(id, answer, voter=None)):
+            return await self._answer(id, answer)
+
+    async def _checked(
+        self, id: InterruptId, answer: Answer, voter: Voter | None
+    ) -> StoredInterrupt:
+        """Load the interrupt, and refuse an answer that cannot count. A callback has no `voter`."""
+        stored = await self._stored.load(id)
+        argument, waiting = stored.argument, stored.argument.interrupt.waiting
+        if waiting.answered_by != ("person" if voter else "callback"):  # INT-19
+            whom = "a person" if voter else "a callback"
             raise ConflictError(
                 f"The interrupt does not wait for {whom}.", code="WRONG_INTERRUPT_TYPE"
             )
-        if verdict or interrupt.is_overdue(answer.at):
-            raise _not_pending(verdict.status if verdict else "expired")
-
-        _check_answer(
-            answer, min(argument.run.max_bytes, message_limit(self._client)), argument.reserved
-        )
-        if wrong := await asyncio.to_thread(
-            violations, interrupt.waiting.shown().schema or {}, value
-        ):
+        if refusal := stored.refusal(answer.at, voter):
+            raise refusal
+        reserved = argument.reserved + (size(pack(stored.tally)) if stored.tally else 0)
+        _check_answer(answer, min(argument.run.max_bytes, message_limit(self._client)), reserved)
+        if wrong := await asyncio.to_thread(violations, waiting.shown().schema or {}, answer.value):
             faults = "; ".join(violation.message for violation in wrong[:5])
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
+        return stored
 
-        ids = {"run_id": argument.run.run_id, "interrupt_id": id}
-        with traces.span("answer", ids, linked_to=interrupt.waiting.traceparent):
-            # The first answer in time wins, so the server need store no other.
-            await self._signal(id, "answer", pack(_traced(answer)), once=True)
-            if not (result := await self._result(id)):
-                return False
+    async def _answer(self, id: InterruptId, answer: Answer) -> bool:
+        # The first answer in time wins, so the server need store no other.
+        await self._stored.signal(id, "answer", pack(_traced(answer)), once=True)
+        if not (result := await self._stored.result(id)):
+            return False
         if result.winner != answer.id:
-            raise _not_pending(result.verdict.status)
+            raise votes.already(result.verdict)
         return True
+
+    async def _vote(self, stored: StoredInterrupt, vote: Vote) -> bool:
+        """Store the vote, and wait until the run has it. Return False if no worker does that."""
+        assert stored.tally
+        id, panel = stored.argument.interrupt.id, stored.tally.panel
+        voter = votes.as_stored(vote.voter, panel)
+        message = pack(dataclasses.replace(vote, voter=voter, traceparent=traces.traceparent()))
+        # Only a person's first vote counts, so the server need store no other.
+        sender = voter.identity if panel.required > 1 else ""
+        await self._stored.signal(id, "vote", message, once=True, sender=sender)
+
+        pause, give_up = 0.02, time.time() + rpc.WORKER_PATIENCE.total_seconds()
+        while True:
+            stored = await self._stored.load(id)
+            assert stored.tally
+            known = len(stored.verdict.decisions) if stored.verdict else 0
+            counted = [each.id for each in stored.tally.votes]
+            if vote.id in counted[: max(known, stored.confirmed_votes)]:
+                return True
+            if stored.verdict or vote.id not in counted:
+                raise stored.refusal(vote.at, voter) or votes.not_pending("cancelled")
+            if time.time() > give_up:
+                return False
+            await asyncio.sleep(pause := min(pause * 1.5, 0.5))
 
     async def extend(self, id: InterruptId, until: float) -> bool:
         extension = Extension(id, time.time(), until)
-        argument, verdict = await self._load(id)
-        deadline = argument.interrupt.expires_at
-        if verdict or argument.interrupt.is_overdue(extension.at):
-            raise _not_pending(verdict.status if verdict else "expired")
+        stored = await self._stored.load(id)
+        deadline = stored.argument.interrupt.expires_at
+        if refusal := stored.refusal(extension.at):
+            raise refusal
         if deadline is None:
             raise ConflictError("The interrupt has no deadline.", code="NO_DEADLINE")
         if not deadline < until <= extension.at + MAX_WAIT:
             raise InputError(
                 f"The new deadline must be after {iso(deadline)}, and within 10 years."
             )
-        described = await rpc.describe(self._handle(id), INTERRUPT_WORKFLOWS, id)
+        described = await rpc.describe(self._stored.handle(id), INTERRUPT_WORKFLOWS, id)
         if described.history_length > NO_EXTENSION_ABOVE_EVENTS:
             message = f"The deadline has been moved too often, and stays at {iso(deadline)}."
             raise ConflictError(message, code="TOO_MANY_EXTENSIONS")
-        await self._signal(id, "extend", pack(extension))
+        await self._stored.signal(id, "extend", pack(extension))
         while time.time() < extension.at + rpc.WORKER_PATIENCE.total_seconds():
-            argument, verdict = await self._load(id)
-            if argument.interrupt.expires_at != deadline:
+            stored = await self._stored.load(id)
+            if stored.argument.interrupt.expires_at != deadline:
                 return True
-            if verdict:
-                raise _not_pending(verdict.status)
+            if stored.verdict:
+                raise votes.already(stored.verdict)
             await asyncio.sleep(0.05)
         return False
 
@@ -146,59 +147,11 @@ class Interrupts:
                 mailbox_id(key), traced, task_queue, has_own_id=has_own_id
             )
 
-    async def _load(self, id: InterruptId) -> tuple[InterruptInput, Verdict | None]:
-        argument, is_pending = await self._argument(id)
-        if is_pending:
-            return argument, None
-        result = await self._result(id)
-        return argument, result.verdict if result else Verdict(id, "cancelled", time.time())
 
-    async def _argument(self, id: InterruptId) -> tuple[InterruptInput, bool]:
-        """The argument of the interrupt's workflow, and whether the interrupt is still pending.
-
-        This never waits for a worker.
-        """
-        handle, missing = self._handle(id), f"There is no interrupt {id!r}."
-        description = await rpc.describe(handle, INTERRUPT_WORKFLOWS, missing)
-        argument = await rpc.argument(self._client, handle, InterruptInput)
-        if raw := await description.memo_value(MEMO_KEY, None, type_hint=RawValue):
-            argument.interrupt.extend(unpack_known(raw, Extension).until)
-        if not description.close_time:
-            if await self._is_open(argument.run.run_id):
-                return argument, True
-            # The run has closed, so the interrupt is about to close too, or was left open by a
-            # terminate.
-            await self._signal(id, "cancel", once=True)
-        return argument, False
-
-    async def _is_open(self, run_id: RunId) -> bool:
-        try:
-            run = await rpc.describe(rpc.handle(self._client, run_id), (RUN_WORKFLOW,), "gone")
-        except NotFoundError:
-            return False
-        return run.close_time is None
-
-    async def _signal(
-        self, id: InterruptId, name: str, *message: object, once: bool = False
-    ) -> None:
-        client = signalling_once(self._client) if once else self._client
-        handle = rpc.handle(client, INTERRUPT_PREFIX + id)
-        with suppress(NotFoundError), rpc.translated("closed meanwhile, as its result will show"):
-            await handle.signal(name, args=message, rpc_timeout=rpc.TIMEOUT)
-
-    async def _result(self, id: InterruptId) -> InterruptResult | None:
-        """The result of the interrupt's workflow, or None if no worker finishes it soon."""
-        try:
-            async with asyncio.timeout(rpc.WORKER_PATIENCE.total_seconds()):
-                with rpc.translated():
-                    return unpack_known(await rpc.result(self._handle(id)), InterruptResult)
-        except TimeoutError:
-            return None
-        except WorkflowFailureError:  # the interrupt's workflow was terminated
-            return InterruptResult(Verdict(id, "cancelled", time.time()))
-
-    def _handle(self, id: InterruptId) -> rpc.Handle:
-        return rpc.handle(self._client, INTERRUPT_PREFIX + id)
+def _span(stored: StoredInterrupt) -> AbstractContextManager[object]:
+    interrupt = stored.argument.interrupt
+    ids = {"run_id": stored.argument.run.run_id, "interrupt_id": interrupt.id}
+    return traces.span("answer", ids, linked_to=interrupt.waiting.traceparent)
 
 
 def _traced(answer: Answer) -> Answer:
@@ -214,8 +167,3 @@ def _check_answer(answer: Answer, limit: int, reserved: int = 0) -> None:
         raise InputError(f"The value is not JSON: {error}.") from None
     if size(message := pack(answer)) > (room := limit - reserved - ROOM_FOR_THE_JOB):
         raise TooLargeError(too_large("The value", size(message), max(room, 0)))
-
-
-def _not_pending(status: str) -> ConflictError:
-    code = "INTERRUPT_EXPIRED" if status == "expired" else "INTERRUPT_NOT_PENDING"
-    return ConflictError(f"The interrupt is already {status}.", code=code)

@@ -6,6 +6,7 @@ FlowDropError
 ├── InvalidWorkflowError  a workflow breaks the validation rules; lists every problem
 ├── InputError            a launch input or an answer is not what was asked for
 ├── TooLargeError         a value is over a size limit
+├── NotAskedError         a prompt asks other people, or the voter launched its run
 ├── NotFoundError         no such workflow, run or interrupt
 ├── ConflictError         the run or the interrupt is in no state to take the request
 ├── UnavailableError      Temporal cannot be reached, or a port is taken
@@ -59,6 +60,10 @@ class InputError(FlowDropError):
 
 class TooLargeError(FlowDropError):
     code = "VALUE_TOO_LARGE"
+
+
+class NotAskedError(FlowDropError):
+    code = "NOT_ASSIGNED"
 
 
 class NotFoundError(FlowDropError):

@@ -12,7 +12,7 @@ from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.usage import without_usage
-from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
+from flowdrop_temporal.jobs.verdicts import InterruptStatus, News, Verdict
 
 
 class Interrupts:
@@ -25,6 +25,8 @@ class Interrupts:
         """Announce that the interrupt exists and can be answered."""
         self._journal.announce_interrupt("created", interrupt, **interrupt.waiting.announced())
         interrupt.phase = "calling"
+        while interrupt.early_news:
+            self._announce_news(interrupt, interrupt.early_news.pop(0))
         if interrupt.verdict:
             self._journal.announce_interrupt(interrupt.verdict.status, interrupt)
 
@@ -47,6 +49,16 @@ class Interrupts:
             self._journal.announce_interrupt(verdict.status, interrupt)
         if interrupt.phase == "waiting":
             self._apply_verdict(interrupt, verdict, None)
+
+    def heard(self, news: News) -> None:
+        """Take the news of a vote, a reminder or the like, unless the interrupt has its verdict."""
+        interrupt = self._state.interrupts.get(news.interrupt_id)
+        if not interrupt or interrupt.verdict:
+            return
+        if interrupt.phase == "opening":
+            interrupt.early_news.append(news)
+        else:
+            self._announce_news(interrupt, news)
 
     def track(self, run_id: RunId) -> None:
         """Note a child of `job_async` before it starts, to keep its report for a later job."""
@@ -87,6 +99,12 @@ class Interrupts:
         for id in held:
             self.closed(Verdict(id, status, self._journal.now(), by=by))
         return bool(held)
+
+    def _announce_news(self, interrupt: Interrupt, news: News) -> None:
+        if news.decision:
+            interrupt.decisions.append(news.decision)
+        data = news.decision.shown() if news.decision else news.data
+        self._journal.announce_interrupt(news.type, interrupt, **data)
 
     def _apply_verdict(
         self, interrupt: Interrupt, verdict: Verdict, failure: Failed | None

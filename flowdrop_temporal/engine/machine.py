@@ -35,6 +35,7 @@ class Engine:
         self.opened = interrupts.opened
         self.called = interrupts.called
         self.closed = interrupts.closed
+        self.heard = interrupts.heard
         self.track = interrupts.track
         self.passed_on = interrupts.passed_on
         self.reported = interrupts.reported

@@ -138,6 +138,9 @@ def published(interrupt: Interrupt, run_id: RunId, workflow_id: str) -> Publishe
     waiting, verdict = interrupt.waiting, interrupt.verdict
     shown = waiting.shown()
     answer = verdict if verdict and verdict.status == "resolved" else None
+    context = shown.context
+    if decisions := (verdict.decisions if verdict else []) or interrupt.decisions:
+        context = (context or {}) | {"decisions": [each.shown() for each in decisions]}
     return {
         "id": waiting.id,
         "type": waiting.type,
@@ -149,7 +152,7 @@ def published(interrupt: Interrupt, run_id: RunId, workflow_id: str) -> Publishe
         "sessionId": None,
         "schema": shown.schema,
         "options": shown.options,
-        "context": shown.context,
+        "context": context,
         "defaultValue": shown.default,
         "responseData": answer.value if answer else None,
         "createdAt": _iso(interrupt.created),

@@ -11,14 +11,25 @@ def branch_is_open(branches: list[str], outputs: PortValues, port: str) -> bool:
     decision = outputs.get("active_branches")
     if decision is None or not port or branch_key(port) not in map(branch_key, branches):
         return True
-    names = decision if isinstance(decision, list) else [decision]
-    return branch_key(port) in (branch_key(name) for name in names if isinstance(name, str))
+    return branch_key(port) in _decision(outputs)
 
 
 def is_followed(edge: PlanEdge, node: PlanNode, result: NodeResult) -> bool:
     if result.failed or edge.source_port == ERROR:  # ERR-10
         return result.failed and edge.source_port == ERROR
+    if node.exits:
+        taken = _decision(result.outputs)
+        if (port := branch_key(edge.source_port)) in node.exits:
+            return port in taken
+        if any(name in node.exits for name in taken):
+            return edge.is_open_after_exit
     return branch_is_open(node.branches, result.outputs, edge.source_port)
+
+
+def _decision(outputs: PortValues) -> list[str]:
+    decision = outputs.get("active_branches")
+    names = decision if isinstance(decision, list) else [decision]
+    return [branch_key(name) for name in names if isinstance(name, str)]
 
 
 def delivery(edge: PlanEdge, node: PlanNode, result: NodeResult) -> PortValues:

@@ -16,7 +16,7 @@ from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
 from flowdrop_temporal.jobs.shared_lists import KeptWhole
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.usage import Usage, added
-from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.verdicts import Decision, News, Verdict
 from flowdrop_temporal.jobs.waits import AnyWait
 from flowdrop_temporal.jobs.waits.base import UNCHANGED
 
@@ -167,6 +167,8 @@ class Interrupt:
     phase: Literal["opening", "calling", "waiting"] = "opening"
     verdict: Verdict | None = None
     forwarded: SignalKind = "resume"  # the last signal passed on to an awaited sub-workflow
+    decisions: list[Decision] = field(default_factory=list, metadata=ADDED)  # the votes so far
+    early_news: list[News] = field(default_factory=list, metadata=ADDED)  # it came in `opening`
 
     @property
     def id(self) -> InterruptId:

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
+from flowdrop_temporal.graph.exits import with_edges_after_exits
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import bindings
 from flowdrop_temporal.graph.plan import (
-    GATE_PORT,
     STUB,
     Loop,
     Plan,
     PlanEdge,
     PlanNode,
     Tool,
+    branch_key,
     part_id,
 )
 from flowdrop_temporal.graph.stubs import StubTarget
@@ -87,7 +87,7 @@ class _Compiler:
         instances, structure = checked.instances, checked.structure
         nodes = []
         for id in structure.order:
-            node = self._node(instances[id])
+            node = replace(self._node(instances[id]), exits=_wired_exits(workflow, instances[id]))
             if id in structure.only_called:
                 node = _only_called(node, structure.edges)
             nodes += self._with_parts(node, instances[id])
@@ -105,7 +105,7 @@ class _Compiler:
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
         )
-        return with_unread_outcomes(plan)
+        return with_edges_after_exits(with_unread_outcomes(plan))
 
     def _node(self, instance: NodeInstance) -> PlanNode:
         node = plan_node(instance)
@@ -183,7 +183,7 @@ def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:
 def plan_node(instance: NodeInstance) -> PlanNode:
     node, type, config = instance.node, instance.type, instance.config
     parameters = {name: each for name, each in instance.parameters.items() if not each.takes_tools}
-    gate = _gate(instance)
+    gate = instance.gate
     # A sub-workflow's inputs are not its executor's own parameters either.
     own = type.parameters.keys() & {"executionMode"} if type.child else type.parameters
     return PlanNode(
@@ -209,6 +209,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
         retry_backoff=_number(config.get("retryBackoff", type.retry_backoff)),
         hold=config.get("onFailure") == "hold" or (type.hold and "onFailure" not in config),
         task_queue=type.task_queue,
+        asking=instance.asking,
         takes_tools=type.tool_role == "takes",
     )
 
@@ -220,17 +221,14 @@ def _retries(instance: NodeInstance) -> int:
     return instance.type.max_retries if is_unset else retries
 
 
-def _gate(instance: NodeInstance) -> Literal["ask", "skip", "dynamic"]:
-    """Whether a job needs a confirmation (RT-GATE-7).
-
-    An author's choice that the node type does not grant is ignored (RT-GATE-8).
-    """
-    type, choice = instance.type, instance.config.get(GATE_PORT)
-    if choice in ("waive", "require") and choice in type.confirmation.author_controls:
-        asks = choice == "require"
-    else:
-        asks = type.confirmation.policy == "ask" if type.confirmation.policy else type.side_effects
-    return "ask" if asks else "dynamic" if type.confirmation.dynamic else "skip"
+def _wired_exits(workflow: Workflow, instance: NodeInstance) -> list[str]:
+    """A stub cannot fail for want of an edge, so each of its exits closes its other edges."""
+    if instance.real:
+        return instance.real.exits
+    if not instance.exits:
+        return []
+    wired = [branch_key(k.source_port) for k in workflow.edges if k.source == instance.node.id]
+    return [name for name in instance.exits if name in wired]
 
 
 def _number(value: Json) -> float:

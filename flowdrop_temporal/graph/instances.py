@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from flowdrop_temporal.core.schemas import repaired_schema, violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, NodeConfig
+from flowdrop_temporal.graph.asking import ASKING_CONFIG, TIMED_OUT
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter, ToolRole
-from flowdrop_temporal.graph.plan import GATE_PORT, MAX_TOOL_NAME, STUB, TOOL_PORT
+from flowdrop_temporal.graph.plan import GATE_PORT, MAX_TOOL_NAME, STUB, TOOL_PORT, branch_key
 from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
 
 DYNAMIC_PORT_KEYS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
@@ -111,6 +113,40 @@ class NodeInstance:
         parameter = (self.real or self).type.parameters.get(port)
         return bool(parameter and parameter.takes_tools)
 
+    @cached_property
+    def gate(self) -> Literal["ask", "skip", "dynamic"]:
+        """Whether a job needs a confirmation (RT-GATE-7).
+
+        An author's choice that the node type does not grant is ignored (RT-GATE-8).
+        """
+        rules, choice = self.type.confirmation, self.config.get(GATE_PORT)
+        if choice in ("waive", "require") and choice in rules.author_controls:
+            asks = choice == "require"
+        else:
+            asks = rules.policy == "ask" if rules.policy else self.type.side_effects
+        return "ask" if asks else "dynamic" if rules.dynamic else "skip"
+
+    @cached_property
+    def exits(self) -> list[str]:
+        """The type's exits, and `timed_out` for a gate, unless the author's ports have the name."""
+        exits = self.type.exits or ((TIMED_OUT,) if self.gate != "skip" else ())
+        has_own_branches = getattr(self.parameters.get("branches"), "configurable", False)
+        taken = [*self.outputs, *map(branch_key, self.branches if has_own_branches else ())]
+        return [name for name in exits if name not in taken]
+
+    @cached_property
+    def asking_schemas(self) -> dict[str, JsonSchema]:
+        """The settings of `ASKING_CONFIG` that this node has."""
+        if not self.type.is_prompt and self.gate == "skip":
+            return {}
+        own = [name for name, each in self.parameters.items() if each.configurable]
+        return {key: schema for key, schema in ASKING_CONFIG.items() if key not in own}
+
+    @cached_property
+    def asking(self) -> NodeConfig:
+        """Their values. An editor's form writes an empty one for "not set"."""
+        return {key: self.config[key] for key in self.asking_schemas if self.config.get(key)}
+
     @property
     def child(self) -> Json:
         """The id of the workflow that the node starts, if any. It is not validated yet."""
@@ -158,7 +194,7 @@ class NodeInstance:
             "trigger": site.get("trigger_output", True),
             "error": site.get("error", False),
             "output": self.type.unified_output,
-            **dict.fromkeys(self.branches, True),
+            **dict.fromkeys([*self.branches, *self.exits], True),
             **{name: each.exposed for name, each in self.outputs.items()},
         }
         return {"input": inputs, "output": outputs}

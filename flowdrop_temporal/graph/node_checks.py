@@ -11,6 +11,7 @@ from flowdrop_temporal.core.schemas import (
     violations,
 )
 from flowdrop_temporal.core.values import Json, JsonSchema, dumps
+from flowdrop_temporal.graph.asking import ASKING_CONFIG
 from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance, named_entries
 from flowdrop_temporal.graph.node_type import ABSENT
 from flowdrop_temporal.graph.plan import GATE_PORT, STUB
@@ -47,6 +48,7 @@ def check_node(instance: NodeInstance, *, is_short_form: bool) -> Iterator[Probl
 
     settable = {name: each for name, each in instance.parameters.items() if each.configurable}
     schemas = RESERVED_CONFIG | {name: dict(each.schema) for name, each in settable.items()}
+    schemas |= instance.asking_schemas
     schemas |= {
         key: {} for key in DYNAMIC_PORT_KEYS if key not in schemas and instance.definitions(key)
     }
@@ -61,12 +63,15 @@ def check_node(instance: NodeInstance, *, is_short_form: bool) -> Iterator[Probl
         at, written = f"{place}.{key}", dumps(value).decode()
         if key not in schemas:
             lack = f"{instance.type.id} has no setting {key}"
+            if key in ASKING_CONFIG:
+                lack += f", unless it is gated by {GATE_PORT}: require"
             if is_short_form:
                 yield Problem("R6_CONFIG_UNKNOWN", lack + did_you_mean(key, schemas), at)
             else:
                 yield Problem("W_CONFIG_UNKNOWN", f"{lack}, so execution ignores it", at)
         elif fault := _value_fault(schemas[key], value, is_filled_in="${{" in written):
-            if not (instance.is_lenient and key in RESERVED_CONFIG and value in ("", None)):
+            is_reserved = key in RESERVED_CONFIG or key in instance.asking_schemas
+            if not (instance.is_lenient and is_reserved and value in ("", None)):
                 yield Problem("R6_CONFIG_INVALID", f"{key} {fault}", at)
         elif (
             is_short_form
@@ -75,7 +80,7 @@ def check_node(instance: NodeInstance, *, is_short_form: bool) -> Iterator[Probl
             and named_entries(value) != value
         ):
             yield Problem("R6_CONFIG_INVALID", f"each of {key} needs a name, as text", at)
-        is_used = key in settable and instance.type.role != "annotation"
+        is_used = key in (*settable, *instance.asking) and instance.type.role != "annotation"
         is_sent = key in ("url", "headers") and instance.type.executor.endswith(_HTTP_EXECUTORS)
         if is_used and (mistake := unfilled_reference(value, variables, is_sent=is_sent)):
             yield Problem("R6_REFERENCE_INVALID", mistake, at)  # R6.l

@@ -86,6 +86,8 @@ class NodeType:
     max_retries: int = 0
     retry_backoff: float = 0
     hold: bool = False  # when its retries run out, wait for `retry` rather than fail
+    is_prompt: bool = False  # it asks a person, and so has the settings of `ASKING_CONFIG`
+    exits: tuple[str, ...] = ()  # its branches that close its other edges: see `graph.exits`
     terminal: bool = False  # it always ends the run, so an edge out of it is a mistake (W-T)
     task_queue: str | None = None
     child: str | None = None  # the workflow that it runs

@@ -106,6 +106,8 @@ class PlanNode:
     child: Contract | None = None  # the sub-workflow it starts, a key of `Plan.children`
     # No edge reads how the node's sub-workflow ended, so its job fails if the sub-workflow does.
     is_outcome_unread: bool = field(default=False, metadata=ADDED)
+    exits: list[str] = field(default_factory=list, metadata=ADDED)  # those that have an edge
+    asking: NodeConfig = field(default_factory=dict, metadata=ADDED)  # see `ASKING_CONFIG`
 
     # The graph gives it no job: it is a tool (EDGE-7), or a part of another node.
     is_only_called: bool = field(default=False, metadata=ADDED)
@@ -127,6 +129,8 @@ class PlanEdge:
     # The author drew this edge into the port `break` of a `foreach`. It is compiled to a loopback
     # that ends the loop.
     breaks: bool = field(default=False, metadata=ADDED)
+    # It delivers its value even if its source takes an exit: see `graph.exits`.
+    is_open_after_exit: bool = field(default=False, metadata=ADDED)
 
 
 @dataclass(frozen=True)

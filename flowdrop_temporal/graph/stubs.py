@@ -64,7 +64,8 @@ def stub_target(
         if not (stub := instances.get(id)):
             continue
         used = [edge.source_port for edge in workflow.edges if edge.source == id]
-        branches += stub.branches
+        exits = stub.real.exits if stub.real else []
+        branches += dict.fromkeys([*stub.branches, *exits])
         wired += (port for port in used if port in stub.branches)
         if stub.real and not stub.real.takes_any("output"):
             ports += stub.real.ports("output")

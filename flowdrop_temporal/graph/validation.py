@@ -11,6 +11,7 @@ from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.graph.asking_checks import check_asking
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import NodeInstance, instances_of
@@ -139,6 +140,7 @@ class Validator:
             if workflow.settings.get(key) is not None:
                 yield from self._child(workflow.settings[key], key, checked)
         yield from check_edges(workflow, checked.instances)
+        yield from check_asking(workflow, checked.instances)
         yield from check_manifest(workflow, checked.instances)
         yield from check_schemas(workflow)
 

@@ -11,6 +11,7 @@ from flowdrop_temporal.graph.plan import GATE_PORT
 from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.jobs.waits.gate import GateWait
 from flowdrop_temporal.nodes.context import Context, WaitFor
+from flowdrop_temporal.nodes.panels import asking_settings, panel_of
 from flowdrop_temporal.nodes.parameters import wired
 
 EXPIRES_IN = 7 * 24 * 3600
@@ -39,12 +40,14 @@ def require_consent(task: Task, values: PortValues, context: Context) -> None:
                 message=f"Allow {node.label} to run?",
                 schema={"type": "boolean"},
                 context={"arguments": shown, "digest": digest},
-                expires_in=EXPIRES_IN,
+                panel=panel_of(context),
+                expires_in=asking_settings(context).get("expires_in", EXPIRES_IN),
             )
         )
     if (verdict := consent.verdict).value is not True:  # RT-GATE-4
+        comment = verdict.decisions[-1].comment if verdict.decisions else None
         raise NodeError(
-            "the confirmation was declined",
+            f"the confirmation was declined{f': {comment}' if comment else ''}",
             code="confirmation_declined",
             details={
                 "interrupt_type": "gate",

@@ -28,6 +28,7 @@ from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.decorator import Executor
+from flowdrop_temporal.nodes.exits import timed_out, with_exit
 from flowdrop_temporal.nodes.gate import require_consent
 from flowdrop_temporal.nodes.models.connections import Models
 from flowdrop_temporal.nodes.models.question import Progress
@@ -124,7 +125,7 @@ class JobRunner:
             async with limit:
                 return await self._execute(context)
         except WaitFor as interrupt:
-            return interrupt.waiting
+            return with_exit(interrupt.waiting, context.task)
         except Called:
             return Completed()
         except Stop as stop:
@@ -149,6 +150,8 @@ class JobRunner:
             message = f"this worker lacks the executor {node.executor}: pass its @node to it"
             return Failed(message, "executor_missing", escaped=True)
 
+        if expired := timed_out(context.task):
+            return expired
         task = restored(context.task, context.secrets)
         values = resolve(node, task.inputs, executor.type.parameters, context.secrets)
         if values is None:

@@ -1,14 +1,39 @@
 """The argument, signals and result of an interrupt's workflow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flowdrop_temporal.core.ids import InterruptId
+from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import (
     Interrupt,
 )
 from flowdrop_temporal.jobs.tasks import RunInfo
-from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.verdicts import Decision, Verdict
+from flowdrop_temporal.jobs.votes import Tally
+from flowdrop_temporal.jobs.waits.prompt import Prompt
+from flowdrop_temporal.protocol.notices import Occasion
+
+
+@dataclass(frozen=True)
+class DueNotice:
+    """A notice that a channel has yet to take."""
+
+    occasion: Occasion
+    pause: float = 0  # seconds before the next attempt; not 0 once the channel is down
+    not_before: float = 0
+
+
+@dataclass
+class Voting:
+    """What the workflow of a prompt with a panel carries across a continue-as-new."""
+
+    tally: Tally
+    next_reminder: float | None = None
+    reminders: int = 0
+    has_escalated: bool = False
+    notices: dict[str, DueNotice] = field(default_factory=dict)  # by channel
+    channel_changes: int = 0  # how often a channel has gone down or come back
 
 
 @dataclass(frozen=True)
@@ -22,6 +47,14 @@ class InterruptInput:
     # Whether a large answer asks the run's `HistoryRoom` first. This is not `ADDED`, since older
     # clients must read this message. An older worker sends the answer without asking.
     is_paced: bool = False
+    voting: Voting | None = field(default=None, metadata=ADDED)  # after a continue-as-new
+
+    def voting_so_far(self) -> Voting:
+        """How the voting stood when the execution began. The prompt must have a panel."""
+        waiting, opened = self.interrupt.waiting, self.interrupt.created
+        assert isinstance(waiting, Prompt) and waiting.panel
+        every = waiting.panel.remind_every
+        return self.voting or Voting(Tally.opened(waiting.panel, opened), every and opened + every)
 
 
 @dataclass(frozen=True)
@@ -33,6 +66,9 @@ class Answer:
     value: Json = None
     by: str | None = None
     traceparent: str | None = None
+    # Only an answer with a comment has this. Not `ADDED`, since an older worker would then drop the
+    # answer, and not just the comment.
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,24 @@ class Launch(ReadByOlderClients):
     lists: Lists | None = field(default=None, metadata=ADDED)  # those cut out of `state`
     # The identities of those who launched this run, a run above it, or a run that it repeats.
     launchers: list[str] = field(default_factory=list, metadata=ADDED)
+    # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
+    newer_state: State | None = field(default=None, metadata=ADDED)
+
+    @property
+    def state_field(self) -> str:
+        """The field in which `state` is stored. `as_stored` puts it there, and `as_read` back."""
+        assert self.state
+        jobs, interrupts = self.state.jobs.values(), self.state.interrupts.values()
+        answers = (each for job in jobs for each in (job.answered, job.consent) if each)
+        waits = [each.waiting for each in answers] + [each.waiting for each in interrupts]
+        return "newer_state" if any(each.is_added for each in waits) else "state"
+
+    def as_stored(self) -> "Launch":
+        is_newer = self.state_field != "state"
+        return replace(self, state=None, newer_state=self.state) if is_newer else self
+
+    def as_read(self) -> "Launch":
+        return replace(self, state=self.newer_state, newer_state=None) if self.newer_state else self
 
     def detached(self) -> "Launch":
         """A copy without the state, and without the ties to the run that started this one."""

@@ -22,7 +22,8 @@ from flowdrop_temporal.graph.compiler import compile_with_stubs
 from flowdrop_temporal.graph.files import load_workflow
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
-from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.verdicts import CLOSING_EVENTS, Verdict
+from flowdrop_temporal.jobs.votes import Panel
 from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.jobs.waits.event import EventWait
 from flowdrop_temporal.nodes.decorator import Executor
@@ -34,7 +35,7 @@ from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.testing.stubs import StandIns, Stub
 from flowdrop_temporal.worker.plugin import FlowDropPlugin
 
-_CLOSINGS = ("interrupt.resolved", "interrupt.expired", "interrupt.cancelled")
+_REMINDED = "interrupt.reminded"
 
 
 class Harness:
@@ -76,19 +77,32 @@ class Harness:
                             return each
         raise AssertionError(f"{node_id} is not waiting, and the run is over: {await run.result()}")
 
-    async def answer(self, run: Run, node_id: str, value: Json) -> None:
-        """Answer a prompt, a call-and-wait or a `wait_for_event`."""
+    async def answer(
+        self,
+        run: Run,
+        node_id: str,
+        value: Json,
+        *,
+        by: str | None = None,
+        groups: Iterable[str] = (),
+        comment: str | None = None,
+    ) -> None:
+        """Answer a prompt, a call-and-wait or a `wait_for_event`, or vote on an approval."""
         interrupt = await self.waiting(run, node_id)
-        answered_by = KINDS[interrupt["type"]].answered_by
+        id, answered_by = interrupt["id"], KINDS[interrupt["type"]].answered_by
         if answered_by == "event":
             await self._deliver(interrupt, value)
         elif answered_by == "callback":
-            await self.flowdrop.callback(interrupt["id"], value)
+            await self.flowdrop.callback(id, value, by=by)
         elif answered_by == "person":
-            await self.flowdrop.answer(interrupt["id"], value)
+            await self.flowdrop.answer(id, value, by=by, groups=groups, comment=comment)
+            tally = (await self.flowdrop.stored_interrupts.load(id)).tally
+            if tally and not tally.is_decided:
+                await self._until_announced(run, id, "interrupt.voted", len(tally.votes))
+                return
         else:
             raise AssertionError(f"{node_id} waits on a {interrupt['type']}, which takes no answer")
-        await self._until_closed(run, interrupt["id"])
+        await self._until_closed(run, id)
 
     async def expire(self, run: Run, node_id: str) -> None:
         """Make the node's deadline, or the time that its timer waits for, come now."""
@@ -102,6 +116,24 @@ class Harness:
         else:
             raise AssertionError(f"{node_id} has no deadline that a test can bring forward")
         await self._until_closed(run, id)
+
+    async def remind(self, run: Run, node_id: str) -> None:
+        """Make the prompt's next reminder come now."""
+        id, panel = await self._panel(run, node_id)
+        if not panel.remind_every:
+            raise AssertionError(f"{node_id} has no remind_every")
+        events = [each async for each in run.events(follow=False)]
+        sent = sum((k.type, k.data.get("interrupt_id")) == (_REMINDED, id) for k in events)
+        await self.flowdrop.stored_interrupts.signal(id, "remind")
+        await self._until_announced(run, id, _REMINDED, sent + 1)
+
+    async def escalate(self, run: Run, node_id: str) -> None:
+        """Make the prompt's escalation come now."""
+        id, panel = await self._panel(run, node_id)
+        if not panel.escalate_after:
+            raise AssertionError(f"{node_id} has no escalate_after")
+        await self.flowdrop.stored_interrupts.signal(id, "escalate", pack(time.time()))
+        await self._until_announced(run, id, "interrupt.escalated", 1)
 
     async def child(self, run: Run, node_id: str) -> Run:
         """The run of the sub-workflow that the node first started."""
@@ -138,10 +170,23 @@ class Harness:
             MAILBOX_PREFIX + digest, event, flowdrop.task_queue, has_own_id=False
         )
 
+    async def _panel(self, run: Run, node_id: str) -> tuple[str, Panel]:
+        id = (await self.waiting(run, node_id))["id"]
+        tally = (await self.flowdrop.stored_interrupts.load(id)).tally
+        return id, tally.panel if tally else Panel()
+
+    async def _until_announced(self, run: Run, id: str, type: str, times: int) -> None:
+        async with self._within_patience(run, f"the interrupt {id} has no {type}"):
+            async for event in run.events():
+                times -= event.type == type and event.data["interrupt_id"] == id
+                if not times:
+                    return
+        raise AssertionError(f"the run is over, with no {type}: {await run.result()}")
+
     async def _until_closed(self, run: Run, id: str) -> None:
         async with self._within_patience(run, f"the interrupt {id} is still open"):
             async for event in run.events():
-                if event.type in _CLOSINGS and event.data["interrupt_id"] == id:
+                if event.type in CLOSING_EVENTS and event.data["interrupt_id"] == id:
                     return
 
     @asynccontextmanager

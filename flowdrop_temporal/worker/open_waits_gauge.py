@@ -9,12 +9,17 @@ from temporalio.service import RPCError
 
 from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW
-from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import APPROVAL_WORKFLOW, PROMPT_WORKFLOW
 from flowdrop_temporal.protocol.names import IS_OPEN
 from flowdrop_temporal.telemetry import metrics
 
 EVERY = 30
-_KINDS = {"callback": CALLBACK_WORKFLOW, "prompt": PROMPT_WORKFLOW, "event": EVENT_WAIT_WORKFLOW}
+_KINDS = {
+    "callback": CALLBACK_WORKFLOW,
+    "prompt": PROMPT_WORKFLOW,
+    "approval": APPROVAL_WORKFLOW,
+    "event": EVENT_WAIT_WORKFLOW,
+}
 
 
 async def count_open_waits(client: Client, task_queue: str) -> None:

@@ -22,7 +22,7 @@ from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.jobs.waits.event import EVENT_WAIT_WORKFLOW
-from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import APPROVAL_WORKFLOW, PROMPT_WORKFLOW
 from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW
 from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.nodes.registry import executors_of
@@ -46,6 +46,7 @@ from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
 from flowdrop_temporal.worker.parcel_activities import fetch, match, store
 from flowdrop_temporal.worker.webhook_activity import WebhookActivity
+from flowdrop_temporal.workflows.approval import ApprovalWorkflow
 from flowdrop_temporal.workflows.bridge import BridgeWorkflow
 from flowdrop_temporal.workflows.event_wait import EventWaitWorkflow
 from flowdrop_temporal.workflows.inline_mailbox import InlineMailboxWorkflow
@@ -61,6 +62,7 @@ WORKFLOWS: dict[str, type] = {
     names.RUN_WORKFLOW: RunWorkflow,
     CALLBACK_WORKFLOW: CallbackWorkflow,
     PROMPT_WORKFLOW: PromptWorkflow,
+    APPROVAL_WORKFLOW: ApprovalWorkflow,
     EVENT_WAIT_WORKFLOW: EventWaitWorkflow,
     names.MAILBOX_WORKFLOW: MailboxWorkflow,
     names.INLINE_MAILBOX_WORKFLOW: InlineMailboxWorkflow,

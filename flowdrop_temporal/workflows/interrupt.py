@@ -5,6 +5,8 @@ decides every race between answers, expiry and cancellation, and a place that ke
 all workers are down. Prompts have a workflow type of their own, so the inbox can list them alone.
 """
 
+from dataclasses import replace
+
 from temporalio import workflow
 from temporalio.common import RawValue
 
@@ -35,7 +37,7 @@ class InterruptWorkflow(ReportingWorkflow):
         self.interrupt, self.run_info = argument.interrupt, argument.run
         self._is_paced = argument.is_paced
         self.result: InterruptResult | None = None
-        self._extension: Extension | None = None  # an extension that the run has not been told of
+        self.extension: Extension | None = None  # an extension that the run has not been told of
 
     @signal(Answer)
     def answer(self, answer: Answer) -> None:
@@ -59,20 +61,27 @@ class InterruptWorkflow(ReportingWorkflow):
         deadline = self.interrupt.expires_at
         if deadline and asked.at <= deadline < asked.until and not self.result:
             self.interrupt.extend(asked.until)
-            self._extension = asked
+            self.extension = asked
+
+    @property
+    def backstop(self) -> float | None:
+        return self.interrupt.expires_at and self.interrupt.expires_at + BACKSTOP
 
     async def wait(self) -> None:
         """Wait until the interrupt has a result, and pass extensions on to the run meanwhile."""
         while not self.result:
-            backstop = self.interrupt.expires_at and self.interrupt.expires_at + BACKSTOP
-            await until(lambda: self.result or self._extension or is_cancelled(), deadline=backstop)
-            if (extension := self._extension) and not self.result:
-                self._extension = None
-                # Clients read the deadline from the memo.
-                workflow.upsert_memo({MEMO_KEY: pack(extension)})
-                await tell(self.run_info.run_id, "extended", pack(extension))
+            await until(
+                lambda: self.result or self.extension or is_cancelled(), deadline=self.backstop
+            )
+            if self.extension and not self.result:
+                await self.pass_on_extension()
             else:
                 self.close("cancelled" if is_cancelled() else "expired")
+
+    async def pass_on_extension(self) -> None:
+        extension, self.extension = pack(self.extension), None
+        workflow.upsert_memo({MEMO_KEY: extension})  # clients read the deadline from the memo
+        await tell(self.run_info.run_id, "extended", extension)
 
     async def decide(self) -> RawValue:
         """Wait for the verdict, send it to the run, and return this workflow's result."""
@@ -103,6 +112,8 @@ class InterruptWorkflow(ReportingWorkflow):
         verdict = Verdict(
             self.interrupt.id, "resolved", answer.at, answer.value, answer.by, answer.traceparent
         )
+        if answer.decision:
+            verdict = replace(verdict, decisions=[answer.decision])
         self.result = InterruptResult(verdict, winner=answer.id)
 
     def close(self, status: InterruptStatus) -> None:

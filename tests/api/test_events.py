@@ -15,7 +15,7 @@ from tests.api.server import bearer, served
 from tests.support.runs import ends, eventually
 
 STREAM = {"Accept": "text/event-stream"}
-TWO = "{nodes: {a: step, ask: confirmation, b: step}, edges: [a -> ask, ask -> b]}"
+TWO = "{nodes: {a: step, ask: confirmation, b: step}, edges: [a -> ask, ask.True -> b]}"
 
 
 @asynccontextmanager

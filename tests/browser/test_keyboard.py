@@ -85,14 +85,14 @@ async def test_enter_held_down_confirms_nothing(page, site):
 
 async def test_tabbing_past_the_graph_leaves_the_page_following_the_run(page, site):
     nodes = {"ask": "confirmation", "bad": {"type": "json_to_data", "json": "{"}}
-    await site.watch(page, {"nodes": nodes, "edges": ["ask -> bad"]})
+    await site.watch(page, {"nodes": nodes, "edges": ["ask.True -> bad"]})
     await press(page, button(page, "Yes"))
     await expect(node(page, "bad")).to_have_attribute("aria-current", "true")
 
 
 async def test_the_next_prompt_is_one_tab_away(page, site):
     nodes = {"one": "confirmation", "two": {"type": "confirmation", "confirm_label": "Again"}}
-    await site.watch(page, {"nodes": nodes, "edges": ["one -> two"]})
+    await site.watch(page, {"nodes": nodes, "edges": ["one.True -> two"]})
     await press(page, button(page, "Yes"))
     await expect(button(page, "Again")).to_be_visible()
     await page.keyboard.press("Tab")

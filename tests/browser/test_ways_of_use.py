@@ -28,7 +28,7 @@ async def test_text_stands_out_in_light_and_in_dark(page, site):
           ask: {type: confirmation, message: Contrast}
           held: {type: json_to_data, json: "{", onFailure: hold}
           later: text_input
-        edges: [ask -> later]
+        edges: [ask.True -> later]
     """,
     )
     await becomes(page, "Held")

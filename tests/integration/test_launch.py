@@ -75,7 +75,7 @@ async def test_a_snapshot_or_a_wait_on_an_asynchronous_workflow_starts_nothing(
 async def test_editing_a_workflow_changes_no_run_in_flight(temporal_server, tmp_path):
     text = """
     nodes: {ask: confirmation, say: {type: chat_output, message: old, maxIterations: 2}, z: trigger}
-    edges: [ask -> say, say -> z, z -> say.loop_back]
+    edges: [ask.True -> say, say -> z, z -> say.loop_back]
     """
     async with served(temporal_server, tmp_path) as api:
         before = await api.launch(text)

@@ -127,7 +127,7 @@ async def test_a_child_of_job_async_has_stopped_before_its_parent_is_compensated
           sub: {type: 'workflow:child', executionMode: job_async}
           ask: confirmation
           work: step
-        edges: [sub -> ask, ask -> work]
+        edges: [sub -> ask, ask.True -> work]
     """)
     )
     child = await test.child(run, "sub")

@@ -168,7 +168,7 @@ async def test_a_run_moves_between_workers_with_and_without_a_cache_and_replays(
     workflow = flow("""
         nodes: {a: text_input, first: confirmation, b: text_input, second: confirmation,
                 c: text_input}
-        edges: [a -> first, first -> b, b -> second, second -> c]
+        edges: [a -> first, first.True -> b, b -> second, second.True -> c]
     """)
 
     async def prompt(node_id):

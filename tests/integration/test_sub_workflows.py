@@ -238,7 +238,7 @@ async def test_compensation_is_a_run_of_its_own_with_the_finished_results(test, 
         on_cancel: undo
         on_failure: undo
         nodes: {pay: {type: step, value: receipt}, ask: confirmation, ship: step}
-        edges: [pay -> ask, ask -> ship]
+        edges: [pay -> ask, ask.True -> ship]
     """)
     )
     await test.waiting(run, "ask")

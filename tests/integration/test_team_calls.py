@@ -163,7 +163,7 @@ async def test_with_their_codec_no_data_is_readable_in_any_history_or_blob(
           ask: {{type: text_input_interrupt, message: PRIVATE question}}
           event: {{type: wait_for_event, key: PRIVATE key}}
           fail: {{type: data_mapper, dynamicOutputs: {{x: PRIVATE_name}}}}
-        edges: [sub.r -> call.payload, call -> ask, ask -> event, event -> fail]
+        edges: [sub.r -> call.payload, call -> ask, ask.True -> event, event -> fail]
     """)
     theirs = Counting()
     options = {"data_converter": CONVERTER, "interceptors": [theirs]}
@@ -225,7 +225,7 @@ async def test_under_worker_versioning_a_waiting_run_moves_to_the_current_build(
 
     async with worker("1"):
         await eventually(lambda: make_current("1"))
-        run = await own.start(flow("{nodes: {ask: confirmation, a: step}, edges: [ask -> a]}"))
+        run = await own.start(flow("{nodes: {ask: confirmation, a: step}, edges: [ask.True -> a]}"))
         id = (await reaches(run, "run.interrupted")).data["interrupt_id"]
     async with worker("2"):
         await eventually(lambda: make_current("2"))

@@ -16,7 +16,9 @@ from flowdrop_temporal.testing import DevServer
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 
-ASKING = "{nodes: {a: text_input, ask: confirmation, b: text_input}, edges: [a -> ask, ask -> b]}"
+ASKING = (
+    "{nodes: {a: text_input, ask: confirmation, b: text_input}, edges: [a -> ask, ask.True -> b]}"
+)
 
 
 @pytest.fixture(scope="module")

@@ -90,7 +90,9 @@ async def test_what_one_test_leaves_waiting_does_not_take_anothers_event(flowdro
 
 
 async def test_a_wait_that_never_comes_says_where_the_run_is(flowdrop_test):
-    two = flow("{nodes: {first: confirmation, second: confirmation}, edges: [first -> second]}")
+    two = flow(
+        "{nodes: {first: confirmation, second: confirmation}, edges: [first.True -> second]}"
+    )
     async with flowdrop_test() as test:
         run = await test.start(two)
         with pytest.raises(AssertionError, match="no node 'third', only first, second"):

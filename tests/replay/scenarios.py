@@ -425,3 +425,31 @@ async def secrets(test, steps, remote):
         await run.cancel()
         await ends(run, "cancelled")
         await test.compensation(run)
+
+
+@scenario(RESTLESS)
+async def approvals(test, steps, remote):
+    """Votes around continue-as-news of the run and of the approval, a no, and two expiries."""
+    text = """
+        nodes:
+          ok: {type: approval, approvers: [ann], required: 2, expires_in: 9000, remind_every: 3000,
+               escalate_after: 6000, escalate_to: ["group:leads"]}
+          refused: approval
+          silent: {type: confirmation, approvers: [ann], expires_in: 9000}
+          gated: {type: step, requiresConfirmation: require}
+          end: step
+        edges: [ok -> refused, refused.rejected -> silent, silent.timed_out -> gated,
+                gated.timed_out -> end]
+    """
+    run = await test.start(flow(text), by="cy")
+    await test.answer(run, "ok", True, by="ann", comment="Seen.")
+    ok = await test.waiting(run, "ok")
+    await test.flowdrop.extend(ok["id"], datetime.now(UTC) + timedelta(days=3))
+    for _ in range(20):
+        await test.remind(run, "ok")
+    await test.escalate(run, "ok")
+    await test.answer(run, "ok", True, by="bob", groups=["leads"])
+    await test.answer(run, "refused", False, by="bob")
+    await test.expire(run, "silent")
+    await test.expire(run, "gated")
+    await ends(run)

@@ -48,7 +48,8 @@ def test_no_file_compares_the_type_of_a_wait():
 @pytest.mark.parametrize("type", [each for each in KINDS if each != "temporal_activity"])
 def test_a_kind_that_becomes_an_interrupt_can_be_shown_from_a_memo(type):
     wait = KINDS[type](id="an-id", expires_in=1.5, **REQUIRED.get(type, {}))
-    assert wait.bare().shown() == wait.shown()
+    assert wait.bare().shown() == wait.shown() or wait.is_added
+    assert not wait.bare().is_added  # clients of the first release read memos too
 
 
 @pytest.mark.parametrize("kind", [k for k in KINDS.values() if issubclass(k, Answerable)])

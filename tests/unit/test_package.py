@@ -23,7 +23,8 @@ COMMAND = "from flowdrop_temporal.__main__ import main; main()"
 
 PUBLIC = """
     ConflictError Context Event FlowDrop FlowDropError FlowDropPlugin InputError
-    InvalidWorkflowError JobRecord LogIds MalformedError NoWorkerError NodeError NotFoundError Port
+    InvalidWorkflowError JobRecord LogIds MalformedError NoWorkerError NodeError NotAskedError
+    NotFoundError Port
     Run RunResult RunSummary ScheduleRecord Settings SettingsError SignalReceipt Stop TooLargeError
     UnavailableError Workflow load_workflow node parse_workflow run_child
 """

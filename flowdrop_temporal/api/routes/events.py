@@ -25,6 +25,7 @@ _LEVELS: dict[str, Level] = {
     "job.skipped": "debug",
     "job.retrying": "warning",
     "interrupt.expired": "warning",
+    "interrupt.notice_failed": "warning",
     "run.cancelled": "warning",
     "job.failed": "error",
 }

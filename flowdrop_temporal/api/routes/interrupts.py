@@ -1,23 +1,29 @@
 """Routes that read interrupts, and those by which a person or a remote answers one."""
 
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from fastapi import APIRouter, Header, Request, Response
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, RootModel
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from flowdrop_temporal.api import access
 from flowdrop_temporal.api.access import Approver, InboxReader, Operator, Runs, Viewer
 from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, parsed, webhook_of
-from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.envelope import ForbiddenError, success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Delivered, InterruptReply, Receipt, Rows, Success
+from flowdrop_temporal.client.stored_interrupts import StoredInterrupt
+from flowdrop_temporal.client.votes import voter_of
+from flowdrop_temporal.core.errors import NotAskedError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError
 from flowdrop_temporal.expressions.dates import read_date
 from flowdrop_temporal.jobs.verdicts import InterruptStatus
+from flowdrop_temporal.settings import Principal
 
 router = APIRouter(tags=["Interrupts"])
 callback_router = APIRouter(tags=["Interrupts"])
@@ -27,6 +33,19 @@ MAX_PROMPTS = 1000
 
 class Answer(BaseModel):
     value: Json
+
+
+class PromptAnswer(Answer):
+    comment: str | None = None
+
+
+class AnswerRefusal(TypedDict):
+    error: str
+    error_code: str
+
+
+class OneInterrupt(Success[InterruptReply]):
+    refusal: NotRequired[AnswerRefusal]
 
 
 def _time_with_zone(value: Json) -> datetime:
@@ -57,26 +76,50 @@ async def list_interrupts(
 
 
 @router.get("/interrupts", **described(Rows[InterruptReply]))
-async def inbox(_: InboxReader, flowdrop: Runs, page: Paging) -> Response:
-    """The prompts that wait for a person, oldest first, and never a call-and-wait (INT-20).
+async def inbox(caller: InboxReader, flowdrop: Runs, page: Paging, all: bool = False) -> Response:
+    """The prompts that the caller may still answer, oldest first. Never a call-and-wait (INT-20).
 
-    With `truncated`, older prompts wait too. They appear as these are answered.
+    `all` is for viewers and operators, and lists those of other people too. With `truncated`, older
+    prompts wait too. They appear as newer ones are answered.
     """
-    found = await flowdrop.inbox(MAX_PROMPTS + 1)
-    return page.reply_if_asked(found[-MAX_PROMPTS:], **truncation(len(found) > MAX_PROMPTS))
+    if all and not _sees_runs(caller):
+        raise ForbiddenError("`all` needs the role viewer or operator.")
+    found = await flowdrop.stored_interrupts.open_prompts(MAX_PROMPTS + 1)
+    wanted = [k.published() for k in found[-MAX_PROMPTS:] if all or _is_in_inbox(k, caller)]
+    return page.reply_if_asked(wanted, **truncation(len(found) > MAX_PROMPTS))
 
 
-@router.get("/interrupts/{id}", **described(Success[InterruptReply]))
-async def read_interrupt(_: InboxReader, id: str, flowdrop: Runs) -> Response:
-    return success(await flowdrop.interrupt(id))
+def _is_in_inbox(prompt: StoredInterrupt, caller: Principal | None) -> bool:
+    """Someone who cannot answer at all is shown the prompts that ask nobody in particular."""
+    if caller and "approver" not in caller.roles:
+        return not prompt.tally
+    return not prompt.refusal(time.time(), voter_of(caller))
 
 
-@router.post("/interrupts/{id}", **described(Success[InterruptReply], 200, 202, body=Answer))
+def _sees_runs(caller: Principal | None) -> bool:
+    return not caller or not caller.roles.isdisjoint({"viewer", "operator"})
+
+
+@router.get("/interrupts/{id}", **described(OneInterrupt))
+async def read_interrupt(caller: InboxReader, id: str, flowdrop: Runs) -> Response:
+    """While it is pending, `refusal` says why an answer of the caller's would not count."""
+    stored, voter = await flowdrop.stored_interrupts.load(id), voter_of(caller)
+    if not (stored.asks(voter) or _sees_runs(caller)):
+        raise NotAskedError("This prompt asks other people.")
+    if stored.is_pending and (why := stored.refusal(time.time(), voter)):
+        return success(stored.published(), refusal={"error": str(why), "error_code": why.code})
+    return success(stored.published())
+
+
+@router.post("/interrupts/{id}", **described(Success[InterruptReply], 200, 202, body=PromptAnswer))
 async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) -> Response:
-    """A wrong answer gives 400, and leaves the prompt open. 202 says only that it is stored."""
-    body = await body_of(request, Answer, MAX_VALUE_BODY_BYTES)
-    has_won = await flowdrop.answer(id, body.value, by=caller)
-    return success(await flowdrop.interrupt(id), 200 if has_won else 202)
+    """A wrong answer gives 400, and leaves the prompt open. 202 says only that it is stored.
+
+    After a vote that counts, an approval stays `pending` until it is decided.
+    """
+    body = await body_of(request, PromptAnswer, MAX_VALUE_BODY_BYTES)
+    counts = await flowdrop.answer(id, body.value, by=caller, comment=body.comment, via="api")
+    return success(await flowdrop.interrupt(id), 200 if counts else 202)
 
 
 @router.post(

@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import Field, GetPydanticSchema
 
 from flowdrop_temporal.jobs.waits import (  # noqa: F401 - importing a kind puts it in `KINDS`
+    approval,
     call,
     choice,
     confirmation,

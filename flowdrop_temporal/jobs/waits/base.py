@@ -12,7 +12,7 @@ from pydantic import GetPydanticSchema
 from pydantic_core.core_schema import any_schema
 
 from flowdrop_temporal.core.ids import InterruptId, RunId
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.outcomes import Completed, Failed
@@ -161,12 +161,18 @@ class Wait:
     has_child: ClassVar[bool] = False  # the wait has a child to stop if the run is terminated
     # Our own jobs wrote the verdict's value, so the markers of secrets in it are genuine.
     is_answered_with_markers: ClassVar[bool] = False
+    is_added: ClassVar[bool] = False  # the first release cannot parse this kind's `type`
 
     def __init_subclass__(cls) -> None:
         if "type" in vars(cls):
             KINDS[vars(cls)["type"]] = cls
 
     # What the wait does.
+
+    @property
+    def taken_by(self) -> str | None:
+        """The Temporal workflow type that takes the answers to this very wait."""
+        return self.workflow_type
 
     async def within_job(self, host: TeamActivities, label: str) -> "Wait | Completed | Failed":
         """A kind that needs no interrupt does its work here, and returns the job's outcome."""
@@ -193,6 +199,10 @@ class Wait:
         """Whether the report of this sub-workflow is the verdict."""
         return False
 
+    def outputs_on_expiry(self, verdict: Verdict) -> PortValues:
+        """The outputs of a job that takes `timed_out`, besides that branch."""
+        return {}
+
     # How the wait is stored and shown.
 
     def content(self) -> dict[str, Json]:
@@ -209,7 +219,7 @@ class Wait:
         """The data that this kind adds to the event `interrupt.created`."""
         return {"interrupt_type": self.type}
 
-    def bare(self) -> Self:
+    def bare(self) -> "Wait":
         """A copy with only the wait's ids and times, since a memo must hold no data."""
         return type(self)(type=self.type, id=self.id, expires_in=self.expires_in)
 

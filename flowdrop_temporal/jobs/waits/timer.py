@@ -1,6 +1,6 @@
 """A job waits until a moment, on a durable timer of its run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Self
 
 from flowdrop_temporal.graph.plan import PlanNode
@@ -17,7 +17,7 @@ class TimerWait(Wait):
         wait.decide("cancelled" if wait.is_run_ending else "resolved")
 
     def bare(self) -> Self:
-        return replace(super().bare(), until=self.until)
+        return type(self)(id=self.id, expires_in=self.expires_in, until=self.until)
 
     def masked(self, secrets: Masker, node: PlanNode) -> Self:
         """A secret that is a number may be part of `until` by chance."""

@@ -13,6 +13,7 @@ from flowdrop_temporal.content.media import codec_of
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
+from flowdrop_temporal.graph.asking import TIMED_OUT
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.waits.call import CallWait
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
@@ -40,6 +41,7 @@ class CallAndWaitOutputs(TypedDict):
     category="calls",
     side_effects=True,
     pure_around_call=True,
+    exits=(TIMED_OUT,),
 )
 async def call_and_wait(
     context: Context,

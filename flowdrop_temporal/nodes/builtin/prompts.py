@@ -1,6 +1,6 @@
 """Nodes that ask a person. Each gives its interrupt the schema that an answer has to fit."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from pydantic import Field
 
@@ -9,6 +9,7 @@ from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault
 from flowdrop_temporal.core.values import Json, identity, type_name
 from flowdrop_temporal.expressions import to_text
+from flowdrop_temporal.graph.asking import TIMED_OUT
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.waits.choice import ChoiceWait
 from flowdrop_temporal.jobs.waits.confirmation import ConfirmationWait
@@ -18,11 +19,18 @@ from flowdrop_temporal.nodes.builtin.gateways import TRUE_FALSE, Branches, decid
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure
 from flowdrop_temporal.nodes.context import Context, WaitFor
-from flowdrop_temporal.nodes.decorator import node
+from flowdrop_temporal.nodes.decorator import Port, node
+from flowdrop_temporal.nodes.panels import panel_of
 
 Count = Setting[Annotated[int, Field(ge=0)]]
 ExpiresIn = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
-"""Seconds after which an unanswered prompt cancels its run. 0 is never (INT-23)."""
+"""Seconds after which an unanswered prompt expires. 0 is never (INT-23)."""
+
+Approvers = Annotated[list[str] | str, Port(exposed=False, for_models=False)]
+
+
+def _prompt(id: str) -> dict[str, Any]:
+    return pure(id, "human", "flowdrop_interrupt") | {"is_prompt": True, "exits": (TIMED_OUT,)}
 
 
 class AnswerOutputs(TypedDict):
@@ -45,7 +53,7 @@ class ConfirmationOutputs(AnswerOutputs):
     active_branches: list[str]
 
 
-@node(**pure("confirmation", "human", "flowdrop_interrupt"))
+@node(**_prompt("confirmation"))
 def confirmation(
     context: Context,
     message: Json = "Do you want to continue?",
@@ -53,6 +61,7 @@ def confirmation(
     cancel_label: Setting[str] = "No",
     branches: Branches = TRUE_FALSE,
     expires_in: ExpiresIn = 0,
+    approvers: Approvers = [],
 ) -> ConfirmationOutputs:
     """Asks for a yes or a no. It is also a gateway on the answer."""
     if answered := context.answered:
@@ -66,6 +75,7 @@ def confirmation(
             message=to_text(message),
             schema={"type": "boolean"},
             context={"confirm_label": confirm_label, "cancel_label": cancel_label},
+            panel=panel_of(context, approvers),
             expires_in=expires_in or None,
         )
     )
@@ -76,7 +86,7 @@ class ChoiceOutputs(AnswerOutputs):
     selection_count: int
 
 
-@node(**pure("choice_input", "human", "flowdrop_interrupt"), label="Choice")
+@node(**_prompt("choice_input"), label="Choice")
 def choice_input(
     context: Context,
     message: Json,
@@ -85,6 +95,7 @@ def choice_input(
     min_selections: Count = 1,
     max_selections: Count = 0,
     expires_in: ExpiresIn = 0,
+    approvers: Approvers = [],
 ) -> ChoiceOutputs:
     """Asks for one of its options, or for several. An option is a value, or `{value, label}`."""
     if answered := context.answered:
@@ -107,6 +118,7 @@ def choice_input(
             message=to_text(message),
             schema=schema,
             options=offered,
+            panel=panel_of(context, approvers),
             expires_in=expires_in or None,
         )
     )
@@ -135,7 +147,7 @@ class TextPromptOutputs(AnswerOutputs):
     length: int
 
 
-@node(**pure("text_input_interrupt", "human", "flowdrop_interrupt"), label="Ask for text")
+@node(**_prompt("text_input_interrupt"), label="Ask for text")
 def text_input_interrupt(
     context: Context,
     message: Json,
@@ -145,6 +157,7 @@ def text_input_interrupt(
     max_length: Count = 0,
     default_value: Json = "",
     expires_in: ExpiresIn = 0,
+    approvers: Approvers = [],
 ) -> TextPromptOutputs:
     """Asks for free text."""
     if answered := context.answered:
@@ -159,6 +172,7 @@ def text_input_interrupt(
             schema={"type": "string"} | {key: bound for key, bound in bounds.items() if bound},
             default=to_text(default_value) or None,
             context={"placeholder": placeholder, "multiline": multiline},
+            panel=panel_of(context, approvers),
             expires_in=expires_in or None,
         )
     )
@@ -168,13 +182,14 @@ class FormOutputs(AnswerOutputs):
     data: dict[str, Json]
 
 
-@node(**pure("form_input", "human", "flowdrop_interrupt"), label="Form")
+@node(**_prompt("form_input"), label="Form")
 def form_input(
     context: Context,
     message: Json,
     schema: Json,
     default_values: Json = {},
     expires_in: ExpiresIn = 0,
+    approvers: Approvers = [],
 ) -> FormOutputs:
     """Asks for an object that fits a JSON Schema."""
     if answered := context.answered:
@@ -190,6 +205,7 @@ def form_input(
             message=to_text(message),
             schema=form,
             default=as_data("default_values", default_values, dict) or None,
+            panel=panel_of(context, approvers),
             expires_in=expires_in or None,
         )
     )

@@ -93,14 +93,15 @@ class RunLists:
     def carried(self, launch: Launch) -> RawValue:
         """Write the next execution's launch, with each stretch of the state's lists once."""
         assert launch.state
-        if self.is_empty and size(plain := pack(launch)) <= launch.max_bytes:
+        if self.is_empty and size(plain := pack(launch.as_stored())) <= launch.max_bytes:
             return plain
         state, cutter = launch.state, self.cutter(launch.max_bytes, wants_all=True)
         # Clients read the inputs, so they stay in place. Other lists can still refer to them.
         cutter.cut(state.inputs)
         cutter.new, cutter.places = [], []
-        lighter = replace(cutter.cut(replace(state, inputs={}), ("state",)), inputs=state.inputs)
-        return pack(replace(launch, state=lighter, lists=cutter.lists()))
+        lighter = cutter.cut(replace(state, inputs={}), (launch.state_field,))
+        lighter = replace(lighter, inputs=state.inputs)
+        return pack(replace(launch, state=lighter, lists=cutter.lists()).as_stored())
 
     def taken_over(self, raw: RawValue, launch: Launch) -> Launch:
         """The launch that `carried` wrote, with its lists put back."""
@@ -110,7 +111,7 @@ class RunLists:
         cutter.room = math.inf
         cutter.cut(launch.state.inputs)
         self._keep_copies(cutter.new)
-        return replace(unpack(raw, Launch, self._put_back(launch.lists)), lists=None)
+        return replace(unpack(raw, Launch, self._put_back(launch.lists)).as_read(), lists=None)
 
     def cutter(self, limit: int, *, wants_all: bool = False) -> Cutter:
         """A cutter for a message that stands alone, whose reader keeps one copy of each item."""

@@ -122,8 +122,10 @@ class TemporalHost:
         """This has no `await`, so no signal can arrive after the state has been packed."""
         engine, state = self._engine, self._engine.state
         following = dataclasses.replace(self._launch, inputs={}, message=None, state=state)
-        write = self._commands.lists.carried if self._commands.run.shares_lists else pack
-        launch = write(following)
+        if self._commands.run.shares_lists:
+            launch = self._commands.lists.carried(following)
+        else:
+            launch = pack(following.as_stored())
         if size(launch) > self._launch.max_bytes:
             self._carry_on_or_fail(size(launch))
             return

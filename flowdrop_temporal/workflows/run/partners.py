@@ -43,7 +43,7 @@ class PartnerWorkflows:
 
     async def create_interrupt(self, interrupt: Interrupt, when_gone: Callable[[], None]) -> None:
         waiting, commands = interrupt.waiting, self._commands
-        assert waiting.workflow_type
+        assert waiting.taken_by
         reserved = size(pack((self._engine.task(interrupt.job_id), waiting)))
         is_paced = Change.HISTORY_ROOM in self._launch.changes
         argument = pack(
@@ -52,7 +52,7 @@ class PartnerWorkflows:
         if waiting.has_child:
             self._start_watchdog()
         id, label = INTERRUPT_PREFIX + interrupt.id, self._label(interrupt)
-        if handle := await commands.start(waiting.workflow_type, id, argument, label):
+        if handle := await commands.start(waiting.taken_by, id, argument, label):
             self._observe(interrupt, handle, when_gone)
 
     async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool:

@@ -12,8 +12,10 @@ from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change, migrated
-from flowdrop_temporal.engine.state import State
+from flowdrop_temporal.engine.state import Ending, State
+from flowdrop_temporal.graph.asking import REJECTED, TIMED_OUT
 from flowdrop_temporal.jobs.keys import stand_in_parent
+from flowdrop_temporal.jobs.outcomes import JobError
 from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.protocol.payloads import unpack
 from flowdrop_temporal.protocol.runs import Launch
@@ -28,9 +30,9 @@ def read_launch(raw: RawValue, lists: RunLists) -> Launch:
     has_state = False
     with suppress(ValueError, TypeError, KeyError):
         _refuse_a_newer_launch(unparsed := json.loads(raw.payload.data))
-        has_state = "state" in unparsed
+        has_state = "state" in unparsed or "newer_state" in unparsed
     try:
-        launch = unpack(raw, Launch)
+        launch = unpack(raw, Launch).as_read()
     except ValueError:
         if has_state:  # so a run wrote it, with something such as a kind of wait that is new to us
             raise NewerReleaseError("the state of a run") from None
@@ -60,6 +62,23 @@ def _up_to_date(launch: Launch) -> Launch:
     if Change.SECRET_MARKERS in launch.changes and not (launch.mask_key or launch.parent):
         launch = replace(launch, mask_key=workflow.uuid4().hex)
     return launch
+
+
+def refusal(launch: Launch) -> Ending | None:
+    """How a run ends at once if a client of the first release has rerun a newer run that asks.
+
+    That client drops the fields that it does not know, such as `key`. With them go the launchers,
+    the approvers of gates and the exits, without which the wrong people or edges would decide.
+    """
+    if not launch.rerun_of or launch.key or launch.state or launch.version == 1:
+        return None
+    for plan in (launch.plan, *launch.plan.children.values()):
+        asks = any(node.gate != "skip" or REJECTED in node.branches for node in plan.nodes)
+        if asks or any(edge.source_port == TIMED_OUT for edge in plan.edges):
+            message = "an older release made this rerun, and left out who may decide: upgrade it"
+            error = JobError(message=message, code="older_release", node_id=None, retryable=False)
+            return Ending("failed", {"error": error})
+    return None
 
 
 def first_state(launch: Launch) -> State:

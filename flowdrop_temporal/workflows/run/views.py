@@ -114,7 +114,7 @@ def _bare_job(job: Job) -> Job:
 def _bare(interrupt: Interrupt) -> Interrupt:
     """A copy of the interrupt with only its ids and times."""
     waiting = interrupt.waiting.bare()
-    verdict = interrupt.verdict and dataclasses.replace(interrupt.verdict, value=None)
+    verdict = interrupt.verdict and dataclasses.replace(interrupt.verdict, value=None, decisions=[])
     return Interrupt(
         waiting, interrupt.job_id, interrupt.node, interrupt.created, "waiting", verdict
     )

@@ -12,7 +12,7 @@ from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.engine.state import Signal
 from flowdrop_temporal.jobs.children import ChildReport
-from flowdrop_temporal.jobs.verdicts import Verdict
+from flowdrop_temporal.jobs.verdicts import News, Verdict
 from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.interrupts import Extension
 from flowdrop_temporal.protocol.lists import LISTS_QUERY
@@ -42,6 +42,8 @@ class RunWorkflow(ReportingWorkflow):
         self._launch = launch = dataclasses.replace(launch, plan=topology.plan)
         state, self._run = start.first_state(launch), start.run_info(launch)
         self.engine = Engine(topology, state, workflow.time)
+        if refusal := start.refusal(launch):
+            self.engine.end(refusal)
         self._commands = Commands(
             self._run, lambda: state.ending, self.parent_terminated, self.lists
         )
@@ -113,6 +115,11 @@ class RunWorkflow(ReportingWorkflow):
     def verdict(self, verdict: Verdict) -> None:
         """Take the verdict of one of this run's interrupts."""
         self.engine.closed(verdict)
+
+    @signal(News)
+    def news(self, news: News) -> None:
+        """Take the news of a vote, a reminder or an escalation from one of this run's prompts."""
+        self.engine.heard(news)
 
     @signal(Extension)
     def extended(self, extension: Extension) -> None:
