@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flowdrop_temporal.client.flowdrop import FlowDrop
-    from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
+    from flowdrop_temporal.client.records import Delta, Event, JobRecord, RunSummary, SignalReceipt
     from flowdrop_temporal.client.run import Run
     from flowdrop_temporal.client.schedules import ScheduleRecord
     from flowdrop_temporal.core.errors import (
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "client.flowdrop": ["FlowDrop"],
-    "client.records": ["Event", "JobRecord", "RunSummary", "SignalReceipt"],
+    "client.records": ["Delta", "Event", "JobRecord", "RunSummary", "SignalReceipt"],
     "client.run": ["Run"],
     "client.schedules": ["ScheduleRecord"],
     "workflows.run_child": ["run_child"],
@@ -54,6 +54,7 @@ _HOMES = {
 __all__ = [
     "ConflictError",
     "Context",
+    "Delta",
     "Event",
     "FlowDrop",
     "FlowDropError",

@@ -114,6 +114,7 @@ class Settings(BaseSettings):
     confirm_outbound: bool = False
 
     models: Annotated[dict[str, ModelRoute], NoDecode] = Field(default={}, repr=False)
+    stream_interval: float = Field(default=0.2, ge=0, le=60)
 
     allowed_activities: Names = ()
     allowed_workflows: Names = ()

@@ -18,6 +18,7 @@ from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.records import Delta
 from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
@@ -112,7 +113,10 @@ async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: lis
 
     async def follow(run: Run) -> None:
         prompts: dict[str, asyncio.Task[None]] = {}
-        async for event in run.events():
+        async for event in run.stream():
+            if isinstance(event, Delta):
+                progress.show_text(event)
+                continue
             if run is root:
                 progress.show(event)
             if event.type not in ("interrupt.created", *CLOSING_EVENTS):

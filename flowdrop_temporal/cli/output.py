@@ -101,6 +101,9 @@ def show_result(result: "RunResult") -> None:
     line = f"Run {result.execution_id}: {result.status}"
     if "execution_time" in facts:
         line += f" after {facts['execution_time']:.2f} s"
+    if used := facts.get("usage"):
+        calls = f"{used['model_calls']:,} model call{'s' * (used['model_calls'] > 1)}"
+        line += f", {calls}, {used['input_tokens']:,} tokens in and {used['output_tokens']:,} out"
     if error := facts.get("error"):
         line += f". {error['node_id'] or 'Cause'}: {error['message']}"
     elif facts.get("reason"):

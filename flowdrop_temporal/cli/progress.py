@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
+from rich.console import Group
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from flowdrop_temporal.cli.model_text import ModelText
 from flowdrop_temporal.cli.output import STYLES, one_line, say, stderr
-from flowdrop_temporal.client.records import Event
+from flowdrop_temporal.client.records import Delta, Event
 from flowdrop_temporal.graph.plan import Plan
 
 _NODE_STATUSES = {
@@ -36,9 +38,10 @@ class Progress:
         self._runs = Counter[str]()
         self._spinner = Spinner("dots", style="cyan")
         self._is_shown = False
+        self._text = ModelText()
         self._live = None
         if live and stderr.is_terminal:
-            self._live = Live(get_renderable=self._table, console=stderr, transient=True)
+            self._live = Live(get_renderable=self._display, console=stderr, transient=True)
 
     def __enter__(self) -> Self:
         self._is_shown = True
@@ -48,6 +51,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._is_shown = False
+        self._text.end_line()
         if self._live:
             self._live.stop()
             stderr.print(self._table())
@@ -55,6 +59,7 @@ class Progress:
     @contextmanager
     def hidden(self) -> Iterator[None]:
         """Hide the live table while the terminal is used for a question."""
+        self._text.end_line()
         if self._live:
             self._live.stop()
         try:
@@ -72,9 +77,19 @@ class Progress:
             detail = event.data.get("message") or (not node and event.data.get("reason"))
             about = self._labels.get(node) or event.data.get("status", "")
             line = f"  {event.type:<20}{about}{': ' * bool(about and detail)}{detail or ''}"
+            self._text.end_line()
             say(
                 one_line(line.rstrip()), STYLES.get(status or "", "") if status != "running" else ""
             )
+
+    def show_text(self, delta: Delta) -> None:
+        """Show a model's text, also that of a sub-workflow. A terminal has it below the table."""
+        label = self._labels.get(node := delta.data["node_id"]) or one_line(node)
+        (self._text.keep if self._live else self._text.log)(delta, label)
+
+    def _display(self) -> Group:
+        table = self._table()
+        return Group(table, *self._text.last_lines(max(stderr.height - table.row_count - 3, 3)))
 
     def _table(self) -> Table:
         """A row for each node. If they do not all fit on the screen, the active ones come first."""

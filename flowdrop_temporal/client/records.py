@@ -98,6 +98,20 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Delta:
+    """More text of a model's reply. Unlike an `Event`, it has no number and is not kept.
+
+    `data` has `node_id`, `job_id`, `text` and `offset`, the place of the text in the reply. An
+    offset of 0 begins the reply, and replaces all that the job has said before.
+    """
+
+    type: Literal["job.delta"]
+    time: str | None
+    run_id: str
+    data: dict[str, Json]
+
+
+@dataclass(frozen=True)
 class SignalReceipt:
     """`confirmed` is false if the signal is stored, but no worker has judged it yet."""
 
@@ -132,6 +146,10 @@ class JobRecord:
         metadata: dict[str, Json] = {"node_type_id": node.type, "loops": job.rounds}
         if job.parent:
             metadata |= {"parent_job_id": job.parent, "call_id": job.call_id}
+        if job.tool:
+            metadata["tool"] = job.tool
+        if job.usage:
+            metadata["usage"] = dict(vars(job.usage))
         if job.interrupt_id:
             metadata["interrupt_id"] = job.interrupt_id
         if job.error:

@@ -15,8 +15,9 @@ from temporalio.client import WorkflowFailureError
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.deltas import POLL_SECONDS, Deltas
 from flowdrop_temporal.client.executions import Execution, Executions
-from flowdrop_temporal.client.records import Event, JobRecord, RunSummary, SignalReceipt
+from flowdrop_temporal.client.records import Delta, Event, JobRecord, RunSummary, SignalReceipt
 from flowdrop_temporal.core.errors import (
     ConflictError,
     InputError,
@@ -184,15 +185,33 @@ class Run:
 
         Needs a worker, and with `follow` waits for one.
         """
+        async for event in self._follow(after, follow, None):
+            assert isinstance(event, Event)
+            yield event
+
+    def stream(self, after: int = 0) -> AsyncIterator[Event | Delta]:
+        """The same as `events`, and between them the text that models write from now on."""
+        return self._follow(after, True, Deltas(self._client, self.id))
+
+    async def _follow(
+        self, after: int, follow: bool, deltas: Deltas | None
+    ) -> AsyncIterator[Event | Delta]:
         seen, delay = None, 0.0
         while True:
             execution = await self._current()
             if (mark := execution.progress) == seen:  # nothing is new, so spare the worker a query
-                await asyncio.sleep(delay := min(delay * 1.5 + 0.02, 2))
+                if deltas:
+                    async for delta in deltas.in_heartbeats(execution):
+                        yield delta
+                longest = POLL_SECONDS if deltas and deltas.are_due(execution) else 2
+                await asyncio.sleep(delay := min(delay * 1.5 + 0.02, longest))
                 continue
             try:
-                async for entry in self._entries(execution, after):
+                # The first read is of the past, whose text is not replayed.
+                async for entry in self._entries(execution, after, texts=bool(deltas and seen)):
                     after = entry.seq
+                    for delta in deltas.before(entry) if deltas else ():
+                        yield delta
                     yield Event.of(entry, self.id)
             except NoWorkerError:
                 if not follow or execution.is_closed:
@@ -201,6 +220,9 @@ class Run:
                 continue
             if not follow or execution.summary.is_over:
                 return
+            if deltas:  # beside a busy branch, the history may have grown at every look
+                async for delta in deltas.in_heartbeats(execution):
+                    yield delta
             seen, delay = mark, 0.0
 
     async def jobs(self) -> AsyncIterator[JobRecord]:
@@ -255,7 +277,7 @@ class Run:
         )
 
     async def _entries(
-        self, current: Execution, after: int = 0, *, records: bool = False
+        self, current: Execution, after: int = 0, *, records: bool = False, texts: bool = False
     ) -> AsyncIterator[JournalEntry]:
         """The journal of all the run's executions.
 
@@ -272,7 +294,9 @@ class Run:
             end = chain[-1].memo.first_seq if chain else math.inf
             more = execution.has_begun
             while more:
-                page = await self._executions.journal(execution, JournalRequest(after, records))
+                page = await self._executions.journal(
+                    execution, JournalRequest(after, records, texts=texts)
+                )
                 for entry in page.entries:
                     if entry.seq >= end:
                         break

@@ -53,7 +53,7 @@ def begin(parent: Job, calling: Calling) -> None:
 def adopt(job: Job, parent: Job, call: Call, fed: PortValues) -> None:
     """Turn a new job into the job of one of the parent's calls. What edges have `fed` it wins."""
     job.parent, job.call_id, job.call_key = parent.id, call.id, call.key
-    job.inputs = call.inputs | fed
+    job.inputs, job.tool = call.inputs | fed, call.tool
     job.rounds, job.repeat = parent.rounds, 0
     # A model may use a call's id again in its next batch, and the job's key must differ then.
     above = parent.call_path or f"{parent.repeat}:{parent.node!a}"

@@ -55,7 +55,7 @@ class Jobs:
             if job.started is None:
                 job.started = self._journal.now()
                 job.inputs = job.inputs if job.parent else self._flow.inputs(job)
-                self._journal.announce_job("started", job)
+                self._journal.announce_job("started", job, **self._streamed(job))
             if node.takes_tools and not job.error:
                 job.error = self.tools.clash(job)
             if job.error:
@@ -84,6 +84,8 @@ class Jobs:
             results=[result for result in job.calls.values() if result],
             notes=job.notes,
             call_path=job.call_path,
+            tool=job.tool,
+            call_id=job.call_id if job.tool else None,
             tools=self.tools.of(job),
         )
 
@@ -264,11 +266,16 @@ class Jobs:
         job.consent = job.answered = job.reentry = None
         job.calls, job.notes = {}, None
         del self._state.jobs[job.id]
-        self._journal.announce_job(status, job, **data)
+        self._journal.announce_job(status, job, **data, **self._streamed(job))
         if not job.parent:
             self._create(self._flow.after(job))
         elif parent := self._state.jobs.get(job.parent):
             self._hand_back(job, parent)
+
+    def _streamed(self, job: Job) -> dict[str, Json]:
+        """For the events of a model's job: the output whose text comes in `job.delta`."""
+        port = self._topology.nodes[job.node].streams
+        return {"streams": port} if port else {}
 
     def move(self, job: Job, status: JobStatus) -> None:
         assert status in JOB_MOVES[job.status], f"a {job.status} job cannot become {status}"

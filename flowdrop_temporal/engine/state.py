@@ -105,6 +105,7 @@ class Job:
     # These are set on a job that another job has called: see `engine.calls`.
     parent: JobId | None = field(default=None, metadata=ADDED)
     call_id: str | None = field(default=None, metadata=ADDED)
+    tool: str | None = field(default=None, metadata=ADDED)  # see `Call.tool`
     # The call's name within the run. Unlike `id`, it is the same in a repeat of the launch.
     call_path: str | None = field(default=None, metadata=ADDED)
     call_key: str | None = field(default=None, metadata=ADDED)  # see `Call.key`
@@ -294,3 +295,4 @@ class JournalEntry:
     data: dict[str, Json] = field(default_factory=dict)
     job: Job | None = None
     interrupt: Interrupt | None = None
+    text: str | None = None  # see `JournalRequest.texts`

@@ -210,6 +210,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
         hold=config.get("onFailure") == "hold" or (type.hold and "onFailure" not in config),
         task_queue=type.task_queue,
         asking=instance.asking,
+        streams=type.streams if instance.is_exposed("output", type.streams or "") else None,
         takes_tools=type.tool_role == "takes",
     )
 
@@ -217,7 +218,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
 def _retries(instance: NodeInstance) -> int:
     """Drupal saves `maxRetries: 0` on every node, which must not cost a model its own retries."""
     retries = _whole(instance.config.get("maxRetries", instance.type.max_retries))
-    is_unset = not retries and instance.is_lenient and instance.type.role == "model"
+    is_unset = not retries and instance.is_lenient and instance.type.streams is not None
     return instance.type.max_retries if is_unset else retries
 
 

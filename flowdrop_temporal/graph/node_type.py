@@ -77,7 +77,7 @@ class NodeType:
     outputs: Mapping[str, Output] = field(default_factory=dict)
 
     # Set by the executor.
-    role: Literal["annotation", "chat_input", "chat_output", "iterator", "model"] | None = None
+    role: Literal["annotation", "chat_input", "chat_output", "iterator"] | None = None
     pure: bool = False  # quick, and with no effect outside the run
     pure_around_call: bool = False  # likewise, but for the outbound call of INT-20
     side_effects: bool = False
@@ -88,6 +88,7 @@ class NodeType:
     hold: bool = False  # when its retries run out, wait for `retry` rather than fail
     is_prompt: bool = False  # it asks a person, and so has the settings of `ASKING_CONFIG`
     exits: tuple[str, ...] = ()  # its branches that close its other edges: see `graph.exits`
+    streams: str | None = None  # the output whose text a model writes, which readers get live
     terminal: bool = False  # it always ends the run, so an edge out of it is a mistake (W-T)
     task_queue: str | None = None
     child: str | None = None  # the workflow that it runs

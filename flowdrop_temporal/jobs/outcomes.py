@@ -67,6 +67,7 @@ class Call:
     node: NodeId
     inputs: PortValues = field(default_factory=dict)
     key: str | None = None  # a run makes one call with this key, and repeats get its result
+    tool: str | None = field(default=None, metadata=ADDED)  # the name that a model called
 
 
 @dataclass(frozen=True)

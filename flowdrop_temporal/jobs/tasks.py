@@ -52,6 +52,8 @@ class Task:
     results: list[CallResult] = field(default_factory=list, metadata=ADDED)
     notes: Json = field(default=None, metadata=ADDED)  # see `Calling.notes`
     call_path: str | None = field(default=None, metadata=ADDED)  # see `Job.call_path`
+    tool: str | None = field(default=None, metadata=ADDED)  # see `Call.tool`
+    call_id: str | None = field(default=None, metadata=ADDED)  # of a tool's call
     tools: list[Tool] = field(default_factory=list, metadata=ADDED)  # those wired to the node
 
 

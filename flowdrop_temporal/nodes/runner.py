@@ -62,6 +62,10 @@ class JobRunner:
         self._outbound = Outbound.of(settings)
         self._models = Models(settings.models)
 
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
     async def aclose(self) -> None:
         """Ends its threads and connections. A later worker's jobs start new ones."""
         self._threads.shutdown(wait=False)

@@ -101,7 +101,7 @@ class Batch:
         while id in self._ids:
             id = f"{id}-{len(self._ids)}"
         self._ids.add(id)
-        call = Call(id, tool.node, inputs, key if tool_call_id else None)
+        call = Call(id, tool.node, inputs, key if tool_call_id else None, tool=name)
         self._calls[call.key or id] = call
         return _Request(name, tool_call_id, call)
 

@@ -114,6 +114,7 @@ class JournalRequest:
 
     after: int = 0
     records: bool = False  # whether to add the jobs and interrupts that the events are about
+    texts: bool = False  # whether to add a model's whole text to the event that ends its job
 
 
 @dataclass(frozen=True)

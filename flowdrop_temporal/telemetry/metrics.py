@@ -16,6 +16,12 @@ expiries = _meter.create_counter("flowdrop.waits.expired", "{wait}", "Waits that
 refused_callbacks = _meter.create_counter(
     "flowdrop.callbacks.refused", "{callback}", "Callbacks that were refused, by code"
 )
+model_tokens = _meter.create_histogram(
+    "gen_ai.client.token.usage",
+    "{token}",
+    "Tokens of one call of a model, in and out",
+    explicit_bucket_boundaries_advisory=[4**power for power in range(14)],
+)
 
 
 def are_collected() -> bool:

@@ -139,6 +139,11 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     token, began = _job.set((run.run_id, node.id)), time.monotonic()
     try:
         with opened as current:
+            if task.tool and not task.calling:
+                current.set_attribute("gen_ai.operation.name", "execute_tool")
+                describe(
+                    current, {"gen_ai.tool.name": task.tool, "gen_ai.tool.call.id": task.call_id}
+                )
             yield current
     finally:
         _job.reset(token)

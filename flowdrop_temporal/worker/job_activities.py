@@ -19,6 +19,7 @@ from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobR
 from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, CALL_ACTIVITY, JOB_ACTIVITY
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.worker import live_text
 from flowdrop_temporal.worker.burst_runner import BurstRunner
 from flowdrop_temporal.worker.list_tables import ListTables
 from flowdrop_temporal.worker.orphans import is_orphan
@@ -68,7 +69,9 @@ class JobActivities:
         if await is_orphan(request.run.ancestors):
             message = "it did not start, as a run above it was terminated"
             return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
-        outcome = await self._runner.run(request.run, request.task)
+        interval = self._runner.settings.stream_interval
+        with live_text.published(request.task, interval, _heartbeat_directly) as progress:
+            outcome = await self._runner.run(request.run, request.task, progress)
         reply = await self._lists.reply(JobReply(outcome), request)
         # A wait is stored again, as the argument of its interrupt's workflow.
         needed = size(reply) * (2 if isinstance(outcome, Wait) else 1)
@@ -116,7 +119,10 @@ def _heartbeat() -> None:
 async def _heartbeat_directly() -> None:
     client, token = activity.client(), activity.info().task_token
     request = RecordActivityTaskHeartbeatRequest(
-        namespace=client.namespace, task_token=token, identity=client.identity
+        namespace=client.namespace,
+        task_token=token,
+        identity=client.identity,
+        details=live_text.heartbeat_details(),
     )
     with suppress(RPCError):
         await client.workflow_service.record_activity_task_heartbeat(

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 COMMAND = "from flowdrop_temporal.__main__ import main; main()"
 
 PUBLIC = """
-    ConflictError Context Event FlowDrop FlowDropError FlowDropPlugin InputError
+    ConflictError Context Delta Event FlowDrop FlowDropError FlowDropPlugin InputError
     InvalidWorkflowError JobRecord LogIds MalformedError NoWorkerError NodeError NotAskedError
     NotFoundError Port
     Run RunResult RunSummary ScheduleRecord Settings SettingsError SignalReceipt Stop TooLargeError

@@ -91,9 +91,10 @@ async def run_logs(
 
 async def _stream(run: Run, after: int) -> AsyncIterator[ServerSentEvent]:
     try:
-        async for event in run.events(after):
+        async for event in run.stream(after):
+            id = str(event.seq) if isinstance(event, Event) else None
             # Send ASCII, because many clients would take U+2028 in a user's text for a line's end.
-            yield ServerSentEvent(json.dumps(vars(event)), event=event.type, id=str(event.seq))
+            yield ServerSentEvent(json.dumps(vars(event)), event=event.type, id=id)
     except FlowDropError as error:
         yield ServerSentEvent(comment=error.code)  # the client reconnects, with Last-Event-ID
 

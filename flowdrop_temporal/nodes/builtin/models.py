@@ -25,10 +25,10 @@ Temperature = Annotated[float, Field(ge=0), Port(connectable=False)]
 MaxTokens = Annotated[int, Field(ge=1), setting("maxTokens")]
 
 
-def _options(id: str, executor: str, label: str) -> dict[str, Any]:
+def _options(id: str, executor: str, label: str, streams: str) -> dict[str, Any]:
     """The retries wait for about two minutes in all, which outlasts a limit per minute."""
     retries = {"max_retries": 7, "retry_backoff": 1}
-    traits = {"category": "models", "role": "model", **retries}
+    traits = {"category": "models", "streams": streams, **retries}
     return {"id": id, "executor": executor, "label": label, **traits}
 
 
@@ -41,7 +41,9 @@ class ReasonOutputs(TypedDict):
 
 
 @node(
-    **_options("flowdrop_node_processor_reason", "flowdrop_node_processor:reason", "Reason"),
+    **_options(
+        "flowdrop_node_processor_reason", "flowdrop_node_processor:reason", "Reason", "text"
+    ),
     tool_role="takes",
 )
 async def reason(
@@ -109,7 +111,9 @@ async def _chat(
 
 # The add-on module has shipped one node under three names.
 chat, chat_model, simple_chat = (
-    node(**_options(f"flowdrop_ai_provider_{id}", f"flowdrop_ai_provider:{id}", label))(_chat)
+    node(**_options(f"flowdrop_ai_provider_{id}", f"flowdrop_ai_provider:{id}", label, "response"))(
+        _chat
+    )
     for id, label in (
         ("chat", "Chat"),
         ("chat_model", "Chat model"),
@@ -144,6 +148,8 @@ async def _ask(context: Context, name: str, question: Question) -> Answer:
     key = connection.key or ""
     if len(key) >= MIN_MASKED_KEY_CHARS:
         context.secrets.protect(key)
+        context.progress.key = key
+    context.progress.scrub = context.secrets.scrub
     try:
         return await call(connection.model, question, context.progress, context.run.max_bytes)
     except Exception:

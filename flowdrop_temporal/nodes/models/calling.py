@@ -46,10 +46,20 @@ async def call(model: Model, question: Question, progress: Progress, max_bytes: 
         gen_ai.record_reply(
             span, progress.usage, response.provider_response_id, response.finish_reason
         )
+        gen_ai.count_tokens(model.system, name, progress.usage)
+        text, calls = messages.text_of(response), list(messages.calls_of(response, question))
+        if gen_ai.takes_messages(span):
+            system = [{"role": "system", "content": question.system_prompt}]
+            sent = [*(system if question.system_prompt else []), *question.messages]
+            reply = {
+                "role": "assistant",
+                "content": progress.scrub(text),
+                "tool_calls": [{**each, "args": progress.scrub(each["args"])} for each in calls],
+            }
+            gen_ai.record_messages(span, sent, reply, response.finish_reason)
         if failure:
             raise failure
-    calls = list(messages.calls_of(response, question))
-    return Answer(messages.text_of(response), calls, model.system, progress.usage)
+    return Answer(text, calls, model.system, progress.usage)
 
 
 async def _streamed(
@@ -77,7 +87,8 @@ async def _streamed(
                     continue
             if (size := size + len(piece)) > max_bytes:
                 raise NodeError(too_large("the reply", size, max_bytes), code="value_too_large")
-            progress.pieces.append(piece)
+            if not question.output_schema:  # half of a JSON value is of no use to a reader
+                progress.pieces.append(piece)
         return stream.get()
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-import string
 from collections.abc import Iterator
 from itertools import chain, count
 
@@ -97,16 +96,11 @@ def calls_of(response: ModelResponse, question: Question) -> Iterator[ToolCall]:
     """
     used = {id for message in question.messages for id in declared_ids(message)}
     for part in response.tool_calls:
-        own = part.tool_call_id.strip() or _new_id()
+        own = part.tool_call_id.strip() or f"call_{secrets.token_hex(8)}"
         # `tool_calls.Batch` reads the model's own id from this form, to know a repeated call.
         id = next(k for k in chain([own], (f"{own}__{n}" for n in count(2))) if k not in used)
         used.add(id)
         yield ToolCall(name=part.tool_name, args=_arguments(part.args), tool_call_id=id)
-
-
-def _new_id() -> str:
-    """Nine letters and digits, which is the one form that Mistral takes."""
-    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
 
 
 def _arguments(given: Json) -> Json:

@@ -48,7 +48,8 @@ def journal_page(
     for entry in journal[first : first + PAGE_ENTRIES]:
         new, places = len(cutter.new), len(cutter.places)
         if not request.records:
-            entry = JournalEntry(entry.seq, entry.type, entry.time, entry.data)
+            text = _text(entry) if request.texts else None
+            entry = JournalEntry(entry.seq, entry.type, entry.time, entry.data, text=text)
         elif entry.job and not lists.is_empty:
             entry = cutter.cut(entry, ("entries", len(entries)))
         size = len(dumps((entry, cutter.new[new:], cutter.places[places:])))
@@ -65,6 +66,13 @@ def journal_page(
         room -= size
     page = JournalPage(entries, first + len(entries) < len(journal), cutter.lists())
     return secret_markers.shown(page, mask_key)
+
+
+def _text(entry: JournalEntry) -> str | None:
+    """What a model has said in the job that this entry ends, if the job has completed."""
+    port, outputs = entry.data.get("streams"), entry.job and entry.job.outputs
+    text = outputs.get(port) if port and outputs else None
+    return text if isinstance(text, str) else None
 
 
 def open_work(state: State, limit: int, mask_key: str | None, lists: RunLists) -> OpenWork:

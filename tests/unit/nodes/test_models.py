@@ -5,6 +5,9 @@ import socket
 from contextlib import aclosing
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from flowdrop_temporal import Settings
 from flowdrop_temporal.core.errors import SettingsError
@@ -15,6 +18,7 @@ from flowdrop_temporal.jobs.tasks import RunInfo, Task
 from flowdrop_temporal.jobs.usage import Usage
 from flowdrop_temporal.nodes.registry import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
+from flowdrop_temporal.telemetry import traces
 from tests.support.jobs import RUN_KEY, Job
 
 REASON, CHAT = "flowdrop_node_processor_reason", "flowdrop_ai_provider_chat"
@@ -281,3 +285,56 @@ def test_a_malformed_setting_is_refused_without_its_key(monkeypatch, given):
     with pytest.raises(SettingsError, match="FLOWDROP_MODELS") as raised:
         Settings.load()
     assert "s3cret" not in str(raised.value)
+
+
+def test_the_editors_default_of_no_retries_leaves_a_model_its_own():
+    assert Job(CHAT, exported=True, message="Hi", maxRetries=0).node.max_retries == 7
+    assert Job(CHAT, exported=True, message="Hi", maxRetries=2).node.max_retries == 2
+    assert Job(CHAT, message="Hi", maxRetries=0).node.max_retries == 0
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(traces, "_tracer", provider.get_tracer("test"))
+    return exporter.get_finished_spans
+
+
+async def test_a_call_has_a_span_without_its_text(runner, model, spans):
+    model.say("Private answer", HttpError(429))
+    await run(runner, CHAT, message="Private question")
+    await run(runner, CHAT, message="Private question")
+    chat, job, failed, _ = spans()
+    assert (chat.name, chat.parent) == ("chat scripted", job.context)
+    expected = {
+        "operation.name": "chat",
+        "request.model": "scripted",
+        "response.finish_reasons": ("stop",),
+        "usage.input_tokens": 10,
+        "usage.output_tokens": 5,
+    }
+    assert {key: chat.attributes[f"gen_ai.{key}"] for key in expected} == expected
+    assert f"{chat.context.span_id:016x}" in model.requests[0].headers["traceparent"]
+    assert failed.attributes["error.type"] == "rate_limited"
+    assert not any("Private" in span.to_json() for span in spans())
+
+
+async def test_a_span_has_the_text_if_the_operator_asks(runner, model, spans, monkeypatch):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
+    model.say(f"It is {model.KEY}")
+    await run(runner, CHAT, message="Key?")
+    [[sent], [got]] = (
+        json.loads(spans()[0].attributes[f"gen_ai.{side}.messages"]) for side in ("input", "output")
+    )
+    assert sent == {"role": "user", "parts": [{"type": "text", "content": "Key?"}]}
+    assert got["parts"] == [{"type": "text", "content": "It is <secret>"}]
+
+
+async def test_the_span_of_a_tools_job_names_the_call(spans):
+    await Job("calculator").run({"values": [1]}, tool="add", call_id="c1")
+    [span] = spans()
+    named = [
+        span.attributes[f"gen_ai.{k}"] for k in ("operation.name", "tool.name", "tool.call.id")
+    ]
+    assert named == ["execute_tool", "add", "c1"]
