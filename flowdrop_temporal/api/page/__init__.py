@@ -1,0 +1,1 @@
+"""The page that mounts the FlowDrop editor."""

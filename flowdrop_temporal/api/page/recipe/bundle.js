@@ -1,0 +1,3 @@
+import "$lib/styles/base.css";
+
+export * from "$lib/index.ts";
