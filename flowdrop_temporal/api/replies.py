@@ -230,6 +230,22 @@ class Pipeline(_Lifecycle):
     execution_data: Object
 
 
+class LastJob(TypedDict):
+    id: NotRequired[str]
+    node_id: str
+    status: JobStatus
+    execution_count: int
+    execution_time: int | None
+    started: str | None
+    error_message: str | None
+
+
+class PipelineReply(Success[Pipeline]):
+    """The editor reads no envelope here, so each node's last job is beside it."""
+
+    jobs: list[LastJob]
+
+
 class Jobs(Rows[JobRecord]):
     status_summary: dict[str, int]
 

@@ -1,6 +1,7 @@
 """The node types that a workflow may use: ours, a team's, and those of a Drupal site."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 
 from flowdrop_temporal.graph.manifest import declared_inputs
@@ -53,6 +54,9 @@ class Catalogue:
             for each in types
             if each.executor != SUB_WORKFLOW
         }
+        self._take(site_types)
+
+    def _take(self, site_types: Iterable[SiteType]) -> None:
         self._site = {each.id: each for each in site_types}
         self._types = self._own | {
             id: site.over(executor)
@@ -65,6 +69,16 @@ class Catalogue:
 
     def get(self, id: str) -> NodeType | None:
         return self._types.get(id)
+
+    def site_type(self, id: str) -> SiteType | None:
+        """A site's node type, even if its executor is missing."""
+        return self._site.get(id)
+
+    def extended(self, site_types: Iterable[SiteType]) -> "Catalogue":
+        """A copy with more of a site's types. The types that it has stay as they are."""
+        more, made = [each for each in site_types if each.id not in self._types], copy(self)
+        made._take([*more, *self._site.values()])
+        return made
 
     def executor(self, name: str) -> NodeType:
         return self._executors[name]

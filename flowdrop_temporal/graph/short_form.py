@@ -14,13 +14,14 @@ from collections.abc import Iterable, Sequence
 
 from flowdrop_temporal.core.errors import MalformedError
 from flowdrop_temporal.core.schemas import schema_fault
-from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, dumps
+from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, dumps, type_name
 from flowdrop_temporal.graph.standard_form import ExposedPorts, collection, text
 from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
 
-_SETTINGS = ("max_iterations", "on_cancel", "on_failure")
-_KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", *_SETTINGS)
+NAMED_LISTS = ("branches", "dynamicInputs", "dynamicOutputs")
+SETTINGS = ("max_iterations", "on_cancel", "on_failure")
+_KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", "layout", *SETTINGS)
 _ANNOTATIONS = ("required", "title", "description", "examples")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _SCHEMA = (
@@ -94,7 +95,7 @@ def expand(short: JsonObject) -> JsonObject:
         "edges": [edge(*each) for each in enumerate(collection(short.get("edges"), list, "edges"))],
         "input_ports": entries("input"),
         "output_ports": entries("output"),
-        "metadata": {"orchestrator_settings": {k: short[k] for k in _SETTINGS if k in short}},
+        "metadata": {"orchestrator_settings": {k: short[k] for k in SETTINGS if k in short}},
     }
     for id in used.keys() & nodes.keys():
         config = nodes[id]["data"]["config"]
@@ -103,7 +104,20 @@ def expand(short: JsonObject) -> JsonObject:
             for key in [key for key, value in config.items() if value is None]:
                 used[id].expose("input", key)
         nodes[id]["data"]["config"]["ports"] = used[id].as_config()
+    for id, drawn in collection(short.get("layout"), dict, "layout").items():
+        if id in nodes:  # a node may have been deleted by hand
+            _place(nodes[id], dict(collection(drawn, dict, f"layout.{id}")))
     return standard
+
+
+def _place(node: JsonObject, drawn: JsonObject) -> None:
+    """Give a node its position, and the editor's other display settings."""
+    if position := {axis: drawn.pop(axis) for axis in "xy" if axis in drawn}:
+        if [type_name(each) for each in position.values()] != ["number", "number"]:
+            raise MalformedError(f"layout.{node['id']} needs both x and y, as numbers")
+        node["position"] = position
+    if drawn:
+        node["data"]["extensions"] = {"ui": drawn}
 
 
 def _refuse_unknown_keys(keys: Iterable[str], known: Sequence[str], place: str) -> None:
@@ -131,15 +145,18 @@ def _node(id: str, written: Json) -> JsonObject:
     config |= collection(written.get("config"), dict, f"nodes.{id}.config")
     if "ports" in config:
         raise MalformedError(f"nodes.{id}.ports: in this form, wiring a port exposes it")
-
-    # Lists of named things may be maps, or just the names.
-    for key in config.keys() & {"branches", "dynamicOutputs", "dynamicInputs"}:
-        if isinstance(config[key], dict):
-            config[key] = [{"name": name, "value": value} for name, value in config[key].items()]
-        elif isinstance(config[key], list):
-            config[key] = [_named(each, is_branch=key == "branches") for each in config[key]]
+    config = {key: expand_setting(key, value) for key, value in config.items()}
     label, metadata = written.get("label", id), {"node_type_id": written["type"]}
     return {"id": id, "data": {"label": label, "config": config, "metadata": metadata}}
+
+
+def expand_setting(key: str, written: Json) -> Json:
+    """Lists of named things may be maps, or just the names."""
+    if key in NAMED_LISTS and isinstance(written, dict):
+        return [{"name": name, "value": value} for name, value in written.items()]
+    if key in NAMED_LISTS and isinstance(written, list):
+        return [_named(each, is_branch=key == "branches") for each in written]
+    return written
 
 
 def _named(written: Json, *, is_branch: bool) -> Json:

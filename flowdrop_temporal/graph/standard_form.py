@@ -46,10 +46,6 @@ class ExposedPorts:
 
 
 def read(document: JsonObject, source: str, origin: Origin) -> Workflow:
-    def listed(key: str) -> list[JsonObject]:
-        members = enumerate(collection(document.get(key), list, key))
-        return [collection(member, dict, f"{key}.{index}") for index, member in members]
-
     if any("->" in text(edge) for edge in collection(document.get("edges"), list, "edges")):
         raise MalformedError("its edges are in the short form, in which nodes is a map by id")
     metadata = collection(document.get("metadata"), dict, "metadata")
@@ -58,16 +54,26 @@ def read(document: JsonObject, source: str, origin: Origin) -> Workflow:
         id,
         text(document.get("name")) or text(document.get("label")) or id,
         text(document.get("description")),
-        [_node(node, position) for position, node in enumerate(listed("nodes"))],
-        [_edge(edge, position) for position, edge in enumerate(listed("edges"))],
-        listed("input_ports"),
-        listed("output_ports"),
+        *as_written(document),
+        _listed(document, "input_ports"),
+        _listed(document, "output_ports"),
         collection(metadata.get("orchestrator_settings"), dict, "metadata.orchestrator_settings"),
         origin,
         source=source,
         document=document,
     )
     return _repaired(workflow) if origin == "file" else workflow
+
+
+def as_written(document: JsonObject) -> tuple[list[GraphNode], list[Edge]]:
+    """All of a document's nodes and edges, with no repairs."""
+    nodes, edges = (enumerate(_listed(document, key)) for key in ("nodes", "edges"))
+    return [_node(each, at) for at, each in nodes], [_edge(each, at) for at, each in edges]
+
+
+def _listed(document: JsonObject, key: str) -> list[JsonObject]:
+    members = enumerate(collection(document.get(key), list, key))
+    return [collection(member, dict, f"{key}.{index}") for index, member in members]
 
 
 def _node(node: JsonObject, position: int) -> GraphNode:
@@ -82,7 +88,7 @@ def _node(node: JsonObject, position: int) -> GraphNode:
         executor=text(metadata.get("executor_plugin")) or None,
         label=text(title) or text(data.get("label")) or id,
         config=config,
-        is_embedded="node_type_id" not in metadata,
+        is_embedded="node_type_id" not in metadata or "configSchema" in metadata,
         defaults=metadata["config"] if isinstance(metadata.get("config"), dict) else {},
     )
 

@@ -117,6 +117,7 @@ SITE = {
         "reserved_port_exposure": {"error": True, "trigger_input": False},
         "unified_input_exposed": True,
     },
+    "site_tool": {"tool_exposed": True},
     "site_gated": {
         "parameters": {"amount": {"configurable": True}},
         "confirmation": {"policy": "ask", "author_controls": []},
@@ -166,6 +167,7 @@ async def test_no_role_can_see_or_change_a_node_types_governance(api, options):
     files = {file: file.read_bytes() for file in options["node_types"].iterdir()}
     served = await api("GET /nodes/site_gated")
     assert "author_controls" not in str(served)
+    assert "requiresConfirmation" not in served["configSchema"]["properties"]
 
     waived = {"confirmation": {"policy": "skip", "author_controls": ["waive"]}}
     for request in ("POST /nodes", "PUT /nodes/site_gated", "DELETE /nodes/site_gated"):
@@ -227,7 +229,8 @@ async def test_the_flags_of_a_parameter_say_where_it_appears(api):
     found, (inputs, _) = await api("GET /nodes/flagged"), await ports(api, "flagged")
     assert inputs.keys() == {"both", "wired", "late", "trigger", "loop_back"}
     assert [id for id, port in inputs.items() if port["required"]] == ["wired"]
-    fields = found["configSchema"]["properties"].keys() - {"retryBackoff", "onFailure"}
+    ours = {"retryBackoff", "onFailure", "requiresConfirmation"}
+    fields = found["configSchema"]["properties"].keys() - ours
     assert fields == {"both", "configured", "late", "branches"} | RESERVED_SETTINGS
     assert (found["configSchema"]["required"], found["config"]) == (
         ["configured"],
@@ -252,7 +255,13 @@ async def test_a_port_is_made_from_its_schema(api):
     }
     assert (inputs["wired"]["name"], inputs["wired"]["defaultValue"]) == ("wired", 1)
     assert inputs["payer"]["defaultValue"] is None
-    assert exposure(outputs) == {"total": True, "raw": False, "trigger": True, "error": False}
+    assert exposure(outputs) == {
+        "total": True,
+        "raw": False,
+        "trigger": True,
+        "tool": True,
+        "error": False,
+    }
     assert (await ports(api, "flagged"))[0]["late"]["displayOrder"] == 7
 
 
@@ -321,6 +330,17 @@ async def test_reserved_ports_are_added_where_they_belong(api):
     }
 
 
+@rule("SCH-13")
+async def test_a_type_that_is_exposed_as_a_tool_has_a_tool_output(api):
+    tool = (await ports(api, "charge"))[1]["tool"]
+    assert (tool["dataType"], tool["displayOrder"]) == ("tool", 110)
+    for id, is_tool in {"site_tool": True, "site_charge": False, "note": False}.items():
+        assert ("tool" in (await ports(api, id))[1]) == is_tool
+    inputs, outputs = await ports(api, "toolbox")
+    assert (inputs["tool"]["dataType"], outputs["tool"]["dataType"]) == ("tool", "tool")
+    assert "tool" not in (await api("GET /nodes/toolbox"))["configSchema"]["properties"]
+
+
 @rule("SCH-17", "SCH-18", "SCH-19")
 async def test_unified_ports_come_first_and_name_what_is_visible(api):
     firsts = [next(iter(side.values())) for side in await ports(api, "site_flagged")]
@@ -350,4 +370,5 @@ async def test_a_type_that_cannot_be_built_is_logged_and_fails_no_request(api, i
     assert f"The node type {id!r} is not served" in caplog.text
     assert await api.refusal(f"GET /nodes/{id}") == (404, "NOT_FOUND")
     (api.folder / "flow.yml").write_text(yaml.safe_dump({"nodes": [drawn("a", id)]}))
-    assert (await api("GET /workflows/flow"))["nodes"] == [drawn("a", id)]
+    [served] = (await api("GET /workflows/flow"))["nodes"]
+    assert [port["id"] for port in served["data"]["metadata"]["inputs"]] == ["trigger"]

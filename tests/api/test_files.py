@@ -60,18 +60,13 @@ async def test_a_save_keeps_what_it_does_not_understand(api):
     assert (list(api.files()), path.stat().st_mode & 0o777) == ([path.name], 0o640)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "outputs: {out: b.result}\nnodes: {a: {type: step, value: 7}, b: step}\n"
-        "edges: [a.result -> b.value, a.error -> b]",
-        "# Ask first.\n" + yaml.safe_dump(draft()),
-    ],
-    ids=["short form", "comments"],
-)
-async def test_a_file_that_a_save_cannot_keep_is_copied_first_and_runs_as_before(api, text):
-    before = await ends(await api.launch(text))
-    reply = await api.send("PUT /workflows/flow", await api("GET /workflows/flow"))
+async def test_a_file_that_a_save_cannot_keep_is_copied_first_and_runs_as_before(api):
+    text = "outputs: {out: b.result}\nnodes: {a: {type: step, value: 7}, b: step}\n"
+    before = await ends(
+        await api.launch(text := text + "edges: [a.result -> b.value, a.error -> b]")
+    )
+    tagged = await api("GET /workflows/flow") | {"tags": ["the short form has none"]}
+    reply = await api.send("PUT /workflows/flow", tagged)
     assert "flow.yml.orig" in reply.json()["message"]
     await api("PUT /workflows/flow", {"name": "Again"})
 

@@ -51,13 +51,13 @@ async def test_an_edit_of_the_file_is_not_overwritten(api, edited):
 
 async def test_an_edit_while_the_save_is_being_checked_is_not_overwritten(api, monkeypatch):
     (file := api.folder / "flow.yml").write_text("nodes: {a: step}")
-    headers, encoded = {"If-Match": await tag_of(api)}, writing.encoded
+    headers, amended = {"If-Match": await tag_of(api)}, writing.amended
 
     def edit_meanwhile(*arguments):
         file.write_text("nodes: {other: step}")
-        return encoded(*arguments)
+        return amended(*arguments)
 
-    monkeypatch.setattr(writing, "encoded", edit_meanwhile)
+    monkeypatch.setattr(writing, "amended", edit_meanwhile)
     assert await api.refusal("PUT /workflows/flow", {"name": "A"}, headers=headers) == CHANGED
     assert api.files() == {"flow.yml": b"nodes: {other: step}"}
 

@@ -134,13 +134,15 @@ async def test_scratch_state_is_stripped_and_metadata_is_restored(api):
     kept["data"]["extensions"] = {"ui": {"style": {}}}
     scratch = {"selected": True, "dragging": False, "deletable": True, "nodeId": "a"}
     data = {"nodeId": "a", "metadata": {"id": "step", "name": "Stale", "inputs": []}}
+    data["executionInfo"] = {"status": "completed"}
     sent = kept | scratch | {"type": "old", "data": kept["data"] | data}
-    sticker = {"id": "s", "type": "sticker", "data": {"metadata": {"colour": "red"}}}
+    sticker = {"id": "s", "type": "sticker", "position": {"x": 0, "y": 0}}
+    sticker |= {"data": {"metadata": {"colour": "red"}}}
 
     made = await api("POST /workflows", draft(nodes=[sent, sticker], edges=[]), 201)
 
     assert stored(api)["nodes"] == [kept, sticker]
-    enriched = kept["data"] | {"metadata": await api("GET /nodes/step")}
+    enriched = kept["data"] | {"metadata": await api("GET /nodes/step"), "nodeId": "a"}
     assert made["nodes"] == [kept | {"type": "universalNode", "data": enriched}, sticker]
     assert (await api("PUT /workflows/flow", made))["nodes"] == made["nodes"]
     assert stored(api)["nodes"] == [kept, sticker]

@@ -4,15 +4,21 @@ import logging
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from flowdrop_temporal.api.editor.fields import (
+    CONFIG_ONLY,
+    config_schema,
+    is_hidden,
+    label_of,
+    schema_of,
+)
 from flowdrop_temporal.api.editor.forms import flattened
-from flowdrop_temporal.api.editor.lanes import CONTROL, PIN, first_type, lane_of
+from flowdrop_temporal.api.editor.lanes import CONTROL, PIN, TOOL, lane_of
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
 from flowdrop_temporal.core.schemas import schema_fault
-from flowdrop_temporal.core.values import Json, JsonSchema, dumps, loads, type_name
-from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance, named_entries
-from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
-from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter
-from flowdrop_temporal.graph.plan import GATE_PORT
+from flowdrop_temporal.core.values import JsonSchema, dumps, loads, type_name
+from flowdrop_temporal.graph.instances import NodeInstance, named_entries
+from flowdrop_temporal.graph.node_type import NodeType, Output, Parameter
+from flowdrop_temporal.graph.plan import GATE_PORT, TOOL_PORT
 from flowdrop_temporal.graph.workflow import GraphNode, Side
 
 logger = logging.getLogger(__name__)
@@ -32,23 +38,15 @@ _CATEGORIES = {  # the icon, the colour and the description
     "tools": ("mdi:tools", "#84cc16", "Numbers, dates and sequences"),
     "workflows": ("mdi:sitemap", "#6366f1", "Run another workflow"),
 }
+BRANCH = "Fires if this branch is taken"
 _STARTS = "flowdrop_trigger:"  # the executors of start nodes
-_CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5
-_COMMON_CONFIG: dict[str, JsonSchema] = {  # SCH-21
-    "instanceTitle": {"type": "string", "title": "Title"},
-    "instanceDescription": {"type": "string", "title": "Description"},
-}
-_JOB_CONFIG: dict[str, JsonSchema] = {
-    "maxRetries": {"title": "Retries", **RESERVED_CONFIG["maxRetries"]},
-    "retryBackoff": {"title": "Seconds before a retry", **RESERVED_CONFIG["retryBackoff"]},
-    "onFailure": {"title": "On failure", "type": "string", **RESERVED_CONFIG["onFailure"]},
-    "ports": {"title": "Ports", "type": "object", "format": "hidden"},
-}
 
 
 def category(name: str) -> Category:
     icon, color, description = _CATEGORIES.get(name, ("mdi:puzzle", "#64748b", ""))
-    return Category(name=name, label=_label(name), icon=icon, color=color, description=description)
+    return Category(
+        name=name, label=label_of(name), icon=icon, color=color, description=description
+    )
 
 
 def metadata_of(type: NodeType) -> NodeMetadata | None:
@@ -56,18 +54,17 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     if fault := _fault(type):
         _report_once(type.id, fault)
         return None
-    is_gateway = "branches" in type.parameters and not _fixed_branches(type)
+    # The editor draws a gateway with no other outputs than its branches.
+    is_gateway = _has_own_branches(type) and type.outputs.keys() <= {"active_branches"}
     visual = "note" if type.role == "annotation" else "gateway" if is_gateway else "default"
-    group = category(type.category)
-    settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
-    fields = {name: _field(name, each) for name, each in settings.items()}
-    reserved = _COMMON_CONFIG | ({} if type.role == "annotation" else _JOB_CONFIG)
+    group, schema = category(type.category), config_schema(type, is_gateway=is_gateway)
+    fields = schema["properties"].items()
     return NodeMetadata(
         id=type.id,
         node_type_id=type.id,
-        name=type.label or _label(type.id),
+        name=type.label or label_of(type.id),
         type=visual,
-        supportedTypes=[visual],
+        supportedTypes=[visual, "default"] if is_gateway else [visual],
         description=type.description,
         category=type.category,
         version="1.0.0",
@@ -76,20 +73,16 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
         tags=[type.role] if type.role else [],
         inputs=_ports(type, "input", dict(_inputs(type))),
         outputs=_ports(type, "output", dict(_outputs(type))),
-        configSchema={
-            "type": "object",
-            "properties": fields | {key: reserved[key] for key in reserved if key not in fields},
-            "required": [n for n, each in settings.items() if each.required > each.connectable],
-        },
-        config={name: field["default"] for name, field in fields.items() if "default" in field},
+        configSchema=schema,
+        config={name: field["default"] for name, field in fields if "default" in field},
     )
 
 
 def _inputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:
     wired = {
-        name: _schema(each)
+        name: schema_of(each)
         for name, each in type.parameters.items()
-        if each.connectable and not _is_hidden(name, each)
+        if each.connectable and not is_hidden(name, each)
     }
     if "loop_back" in wired:  # SCH-37: only this lane takes both a value and a trigger
         wired["loop_back"][PIN] = CONTROL
@@ -114,24 +107,35 @@ def _outputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:
         shown = ", ".join(name for name in given if type.outputs[name].exposed)
         yield "output", {"type": "object", "description": f"All of: {shown}"}
     yield from given.items()
-    for name in _fixed_branches(type):
-        yield name, _reserved(CONTROL, 0, "Fires if this branch is taken")
+    for name in default_branches(type):
+        yield name, _reserved(CONTROL, 0, BRANCH)
     if not type.terminal and "trigger" not in type.outputs:
         yield "trigger", _reserved(CONTROL, 100, "Fires when this node is done")
+    if type.tool_exposed and type.role != "annotation" and TOOL_PORT not in type.outputs:  # SCH-13
+        yield TOOL_PORT, _reserved(TOOL, 110, "Lets a model call it, and fill its empty inputs")
     if type.role != "annotation" and "error" not in type.outputs:
         yield "error", _reserved("json", 120, "Followed when this node fails")
 
 
-def _fixed_branches(type: NodeType) -> list[str]:
-    """The branches that config cannot change.
+def _has_own_branches(type: NodeType) -> bool:
+    return getattr(type.parameters.get("branches"), "configurable", False)
 
-    They are served as ports, since an editor draws only the branches that it finds in a node's
-    config.
-    """
+
+def default_branches(type: NodeType) -> list[str]:
     branches = type.parameters.get("branches")
-    if not branches or branches.configurable:
-        return []
-    return [each["name"] for each in named_entries(branches.default)]
+    return [each["name"] for each in named_entries(branches.default)] if branches else []
+
+
+def plain_port(id: str, side: Side, lane: str, description: str = "") -> Port:
+    return Port(
+        id=id,
+        name=id,
+        type=side,
+        dataType=lane,
+        required=False,
+        description=description,
+        exposedByDefault=True,
+    )
 
 
 def _reserved(lane: str, order: int, description: str) -> JsonSchema:
@@ -151,7 +155,7 @@ def _ports(type: NodeType, side: Side, schemas: Mapping[str, JsonSchema]) -> lis
             dataType=lane_of(schema),
             required=bool(parameter and parameter.required and not parameter.configurable),
             description=schema.get("description", ""),
-            exposedByDefault=bool(plain.is_exposed(side, id)),
+            exposedByDefault=plain.is_exposed(side, id) or (side, id) == ("output", TOOL_PORT),
         )
         if "default" in schema:
             port["defaultValue"] = schema["default"]
@@ -161,40 +165,10 @@ def _ports(type: NodeType, side: Side, schemas: Mapping[str, JsonSchema]) -> lis
     return ports
 
 
-def _field(name: str, parameter: Parameter) -> JsonSchema:
-    """A parameter's form field. It gets a single `type`, by which the editor picks a control."""
-    field = {"title": _label(name), **_schema(parameter)}
-    if name in _CONFIG_ONLY:
-        defaults: tuple[Json, ...] = (parameter.default, parameter.schema.get("default"), [])
-        default = next(each for each in defaults if isinstance(each, list))
-        return field | {"type": "array", "format": "json", "default": default}
-    if type := first_type(field) or ("string" if isinstance(parameter.default, str) else None):
-        field["type"] = type
-    if type in ("array", "object", None):
-        field.setdefault("format", "json")
-    return field
-
-
-def _schema(parameter: Parameter) -> JsonSchema:
-    default = {} if parameter.default is ABSENT else {"default": parameter.default}
-    return flattened(parameter.schema) | default
-
-
-def _is_setting(name: str, parameter: Parameter) -> bool:
-    is_shown = name in _CONFIG_ONLY or not (name == "loop_back" or _is_hidden(name, parameter))
-    return parameter.configurable and is_shown
-
-
-def _is_hidden(name: str, parameter: Parameter) -> bool:
-    """Whether the editor is not shown a parameter (SCH-4). A name with `__` is the engine's own."""
-    schema = parameter.schema
-    return schema.get("format") == "hidden" or schema.get("hidden") is True or name[:2] == "__"
-
-
 def _fault(type: NodeType) -> str | None:
     ports: list[tuple[str, Parameter | Output]] = [*type.parameters.items(), *type.outputs.items()]
     for name, port in ports:
-        if name in _CONFIG_ONLY and isinstance(port, Parameter) and port.connectable:
+        if name in CONFIG_ONLY and isinstance(port, Parameter) and port.connectable:
             return f"{name} is a setting, and cannot be connectable"  # SCH-5
         if port.schema and (fault := _schema_fault(dumps(dict(port.schema)))):
             return f"the schema of {name} is invalid: {fault}"
@@ -209,7 +183,3 @@ def _schema_fault(schema: bytes) -> str | None:
 @lru_cache(maxsize=4096)
 def _report_once(type_id: str, fault: str) -> None:
     logger.error("The node type %r is not served, as %s", type_id, fault)
-
-
-def _label(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")

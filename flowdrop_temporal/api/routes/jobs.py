@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 
 from flowdrop_temporal.api import replies
 from flowdrop_temporal.api.access import Runs, Viewer
+from flowdrop_temporal.api.editor import statuses
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
@@ -49,8 +50,8 @@ class JobCounts:
             entry["execution_time"] = None if microseconds is None else round(microseconds / 1000)
 
 
-@router.get("/executions/{id}", **described(Success[replies.Pipeline]))
-@router.get("/pipeline/{id}", **described(Success[replies.Pipeline]))
+@router.get("/executions/{id}", **described(replies.PipelineReply))
+@router.get("/pipeline/{id}", **described(replies.PipelineReply))
 async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
     """The full document of PIPE-1. Of a long run it lists the newest jobs, and counts them all."""
     run = flowdrop.run(id)
@@ -74,6 +75,7 @@ async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
             job_status_summary=counts.summary,
             execution_data={"workflow_id": plan.workflow_id, "context": {}},  # PIPE-8
         ),
+        jobs=statuses.of_nodes(counts.nodes, jobs),
         **truncation(len(jobs) < counts.summary["total"] or await run.is_truncated()),
     )
 

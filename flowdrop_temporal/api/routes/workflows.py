@@ -12,13 +12,14 @@ from flowdrop_temporal.api import replies
 from flowdrop_temporal.api.access import Author, WorkflowReader
 from flowdrop_temporal.api.bodies import body_of, json_of
 from flowdrop_temporal.api.editor import interface
-from flowdrop_temporal.api.editor.documents import served, standard, times_of
+from flowdrop_temporal.api.editor.documents import served, times_of
 from flowdrop_temporal.api.envelope import reply, success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, Search
 from flowdrop_temporal.api.replies import Rows, StoredWorkflow, Success
-from flowdrop_temporal.api.store import changes, versions, writing
+from flowdrop_temporal.api.store import changes, versions
 from flowdrop_temporal.api.store.folder import Folder
+from flowdrop_temporal.api.store.spelling import as_yaml
 from flowdrop_temporal.api.store.versions import TAGGED, IfMatch
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.workflow import Workflow
@@ -133,11 +134,11 @@ def export_workflow(
     """A file that the editor, the import route and the commands all read. It has no envelope."""
     library = folder.library()
     workflow = library.workflow(id)
-    document = {**standard(workflow), **served(workflow, library)}
+    document = {**workflow.document, **served(workflow, library)}
     document.pop("interface", None)  # a file is read by its manifests, which say the same
     response = reply(document)
     if format == "yaml":
-        response = Response(writing.as_yaml(document), media_type="application/x-yaml")
+        response = Response(as_yaml(document), media_type="application/x-yaml")
     name = quote(f"{id}.{format}", safe="")
     response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
     return response
@@ -186,7 +187,7 @@ def workflow_schema(
 
 def _stored(saved: changes.Saved, status: int = 200) -> Response:
     library, id = saved.library, saved.id
-    reshaped = "The file is now in the standard shape, without comments."
+    reshaped = "The file could not keep its form or its comments."
     more = {"message": f"{reshaped} The original is {saved.original}."} if saved.original else {}
     response = success(served(library.workflow(id), library), status, **more)
     response.headers["ETag"] = versions.tag_of(library, id)

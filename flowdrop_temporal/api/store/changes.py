@@ -12,29 +12,29 @@ from pydantic import BaseModel, Field
 
 from flowdrop_temporal.api.bodies import parsed
 from flowdrop_temporal.api.editor import interface
-from flowdrop_temporal.api.editor.documents import standard, stripped, times_of
+from flowdrop_temporal.api.editor.documents import shown_metadata, times_of
+from flowdrop_temporal.api.editor.edits import Edits, expose_wired_ports, pin_positions
 from flowdrop_temporal.api.editor.interface import EmptyList, Interface
+from flowdrop_temporal.api.editor.rebasing import is_same, rebased
+from flowdrop_temporal.api.envelope import PreconditionError
 from flowdrop_temporal.api.store import versions, writing
+from flowdrop_temporal.api.store.condensing import condensed
 from flowdrop_temporal.api.store.folder import Library, WorkflowStore
+from flowdrop_temporal.api.store.refusals import refusals, require_storable
 from flowdrop_temporal.core.errors import (
     ConflictError,
-    InvalidWorkflowError,
     MalformedError,
-    Problem,
 )
-from flowdrop_temporal.core.values import Json, equal
-from flowdrop_temporal.graph.files import parse_workflow
+from flowdrop_temporal.core.values import Json, dumps, equal
+from flowdrop_temporal.graph.files import parse_workflow, read_document
 from flowdrop_temporal.graph.validation import (
-    CheckedWorkflow,
     ValidationReport,
-    Validator,
     validate,
 )
 from flowdrop_temporal.graph.workflow import Workflow
 
 logger = logging.getLogger(__name__)
 
-_BLOCKS_ONLY_A_LAUNCH = ("CMP_", "ORC_")
 _CONTRACT = (*interface.SCHEMA_KEYS.values(), "schema_version")
 _SET_BY_THE_SERVER = ("id", "label", "created", "changed", "uid", "can", "revision", *_CONTRACT)
 
@@ -76,7 +76,9 @@ def create(
         if id in library.workflows or id in library.unreadable:
             raise taken
         blank = _blank(id) | {"created": int(time.time()), "uid": by}
-        document = _revised(parse_workflow(blank, repair=False), draft, library) | contract
+        workflow = _applied(stored := parse_workflow(blank, repair=False), draft, library)
+        require_storable(stored, workflow, library)
+        document = _with_contract(stored, workflow, library) | contract
         if not writing.create(path, writing.encoded(document, path)):
             raise taken
         return Saved(id, folder.library())
@@ -92,17 +94,38 @@ def import_document(folder: WorkflowStore, document: Json, by: str | None) -> Sa
 def update(folder: WorkflowStore, id: str, draft: Draft, if_match: list[str] | None) -> Saved:
     with _changing(folder, id, if_match) as library:
         stored, path = library.workflow(id), _file(folder, library, id)
-        document = _revised(stored, draft, library) | {"created": times_of(stored, library)[0]}
-        content, copy = writing.encoded(document, path), None
-        is_embedded = any(node.executor and library.node_type(node.type) for node in stored.nodes)
-        is_reshaped = stored.origin == "short_form" or is_embedded or writing.has_comments(path)
+        workflow = _applied(stored, draft, library)
+        require_storable(stored, workflow, library)
+        content, is_whole = _content(path, stored, workflow, library)
         # Check again, as a text editor takes no lock.
         versions.require(folder.library(), id, if_match)
-        if is_reshaped:
-            copy = writing.keep_original(path)
-            logger.warning("%r is rewritten in the standard shape. It was %r", path.name, copy)
+        if copy := None if is_whole else writing.keep_original(path):
+            logger.warning("%r loses its form or its comments. It was %r", path.name, copy)
         writing.overwrite(path, content)
         return Saved(id, folder.library(), copy)
+
+
+def _content(
+    path: Path, stored: Workflow, workflow: Workflow, library: Library
+) -> tuple[bytes, bool]:
+    """What to write over a file, and whether that keeps the file's form and comments."""
+    if dumps(workflow.document) == dumps(stored.document):
+        return writing.content_of(path), True
+    written, is_short = read_document(path), stored.origin == "short_form"
+    if not equal(parse_workflow({"id": stored.id} | written).document, stored.document):
+        raise PreconditionError(f"{path.name} was edited during the save. Read it again.")
+    if document := condensed(written, stored, workflow) if is_short else None:
+        require_storable(stored, parse_workflow({"id": stored.id} | document), library)
+    else:
+        created = {"created": times_of(stored, library)[0]}
+        document = _with_contract(stored, workflow, library) | created
+        if "id" not in written:  # the file's name is its id
+            del document["id"]
+        if is_short:
+            return writing.encoded(document, path), False
+    if content := writing.amended(path, written, document):
+        return content, True
+    return writing.encoded(document, path), not writing.has_comments(path)
 
 
 def delete(folder: WorkflowStore, id: str, if_match: list[str] | None) -> None:
@@ -118,12 +141,12 @@ def check_draft(library: Library, document: Json) -> tuple[ValidationReport, boo
     draft = _draft_of({"name": blank.id, **document, "id": None})
     workflow = _applied(blank, draft, library)
     report = validate(workflow, library.catalogue, workflows=library.workflows)
-    return report, not _refusals(workflow, library)
+    return report, not refusals(blank, workflow, library)
 
 
 def _draft_of(document: Json) -> NewWorkflow:
     workflow = parse_workflow(document, "The request body", repair=False)
-    lists = {key: standard(workflow).get(key) or [] for key in ("nodes", "edges")}
+    lists = {key: workflow.document.get(key) or [] for key in ("nodes", "edges")}
     return parsed(workflow.document | lists | {"name": workflow.name}, NewWorkflow)
 
 
@@ -132,11 +155,8 @@ def _blank(id: str) -> dict[str, Json]:
     return {"id": id, "name": "", "description": "", "nodes": [], "edges": [], "metadata": {}}
 
 
-def _revised(stored: Workflow, draft: Draft, library: Library) -> dict[str, Json]:
-    """The document to store. Raises `InvalidWorkflowError` (STORE-5)."""
-    workflow = _applied(stored, draft, library)
-    if refusals := _refusals(workflow, library):
-        raise InvalidWorkflowError(workflow.name, refusals)
+def _with_contract(stored: Workflow, workflow: Workflow, library: Library) -> dict[str, Json]:
+    """The document to store in the standard shape."""
     document = workflow.document | {"schema_version": interface.version_of(stored.document)}
     is_built = any(map(document.get, interface.SCHEMA_KEYS.values()))
     is_same = equal([stored.inputs, stored.outputs], [workflow.inputs, workflow.outputs])
@@ -149,26 +169,47 @@ def _revised(stored: Workflow, draft: Draft, library: Library) -> dict[str, Json
 
 def _applied(stored: Workflow, draft: Draft, library: Library) -> Workflow:
     """Apply a draft: a member that is left out is kept, and a `null` one is cleared (STORE-4)."""
-    document, given = standard(stored), draft.model_fields_set
+    document, given, edits = dict(stored.document), draft.model_fields_set, Edits(stored, library)
     for key, value in (draft.model_extra or {}).items():
         if key not in _SET_BY_THE_SERVER:
-            document[key] = value
-    for key in [key for key in ("name", "label") if key in document] or ["name"]:
-        document[key] = draft.name  # Drupal's files have a label
-    for key in given & {"description", "nodes", "edges"}:
-        document[key] = getattr(draft, key) or _blank("")[key]
-    document["nodes"] = [stripped(node, library) for node in document["nodes"] or ()]
-
-    # The editor sends only the metadata that it knows, so the stored members stay.
-    sent = dict(draft.metadata or {}) | ({"tags": draft.tags} if "tags" in given else {})
-    kept = {} if "metadata" in given and not draft.metadata else document.get("metadata") or {}
-    document["metadata"] = {key: each for key, each in (kept | sent).items() if each is not None}
+            document[key] = rebased(document.get(key), document.get(key), value)
+    names = [key for key in ("name", "label") if key in document]  # Drupal's files have a label
+    if draft.name != stored.name or document.get("name") == "":
+        document |= dict.fromkeys(names or ["name"], draft.name)
+    if "description" in given and (draft.description or "") != stored.description:
+        document["description"] = draft.description or ""
+    for key, edited in (("nodes", edits.node), ("edges", edits.edge)):
+        if key in given and (getattr(draft, key) or document.get(key)):
+            document[key] = [edited(each) for each in getattr(draft, key) or ()]
+    if draft.nodes:
+        expose_wired_ports(document, draft.nodes, library)
+        pin_positions(document, draft.nodes, library)
+    if not equal(metadata := _metadata(stored, draft, library), document.get("metadata") or {}):
+        document["metadata"] = metadata
 
     if "interface" in given:
         manifests = (draft.interface or Interface()).manifests()  # type: ignore[union-attr]
         if not equal(manifests, _as_read(stored, library)):
             document |= manifests
     return parse_workflow(document, "The workflow", repair=False)
+
+
+def _metadata(stored: Workflow, draft: Draft, library: Library) -> dict[str, Json]:
+    """The editor sends only the members that it knows, so the stored ones stay."""
+    given, kept = draft.model_fields_set, stored.document.get("metadata") or {}
+    sent = dict(draft.metadata or {}) | ({"tags": draft.tags} if "tags" in given else {})
+    if "metadata" in given and not draft.metadata:
+        kept = {}
+    elif stored.id in library.workflows:
+        # What was only shown, or what the editor stamps on every save, is no change.
+        shown = {"format": "flowdrop"} | shown_metadata(stored, library)
+        stamps = {"updatedAt", *({"createdAt"} - kept.keys())}
+        sent = {
+            key: each
+            for key, each in sent.items()
+            if key not in stamps and not (key in shown and is_same(shown[key], each))
+        }
+    return {k: each for k, each in (kept | sent).items() if each is not None or k not in sent}
 
 
 def _as_read(stored: Workflow, library: Library) -> Json:
@@ -181,14 +222,6 @@ def _as_read(stored: Workflow, library: Library) -> Json:
         return parsed(published or {}, Interface).manifests()
     except MalformedError:
         return None
-
-
-def _refusals(workflow: Workflow, library: Library) -> list[Problem]:
-    """The errors that prevent a save. An empty graph, a cycle or a faulty sub-workflow does not."""
-    validator = Validator(library.catalogue, library.workflows, ())
-    validator.children = {id: CheckedWorkflow() for id in library.workflows}
-    errors = validator.check(workflow).errors
-    return [each for each in errors if not each.code.startswith(_BLOCKS_ONLY_A_LAUNCH)]
 
 
 @contextmanager

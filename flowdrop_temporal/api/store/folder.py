@@ -20,7 +20,7 @@ from flowdrop_temporal.core.errors import (
 )
 from flowdrop_temporal.graph.catalogue import WORKFLOW_TYPE, Catalogue
 from flowdrop_temporal.graph.compiler import compile_workflow
-from flowdrop_temporal.graph.files import SUFFIXES, UnreadableFile, load_folder
+from flowdrop_temporal.graph.files import SUFFIXES, UnreadableFile, load_folder, load_node_types
 from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.node_type import NodeType
 from flowdrop_temporal.graph.plan import Plan
@@ -104,8 +104,11 @@ class WorkflowStore:
             id: replace(each, source=Path(each.source).name)
             for id, each in folder.workflows.items()
         }
+        catalogue = self._built_in.catalogue
+        with suppress(MalformedError):  # a node type file that is still being copied
+            catalogue = catalogue.extended(load_node_types(path))
         return Library(
-            self._built_in.catalogue,
+            catalogue,
             self._built_in.workflows | files,
             {id: signature.get(each.source, (0,))[0] for id, each in files.items()},
             {each.id: _without_folder(each) for each in folder.unreadable},

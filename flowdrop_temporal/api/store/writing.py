@@ -1,43 +1,50 @@
 """Writes workflow files, so that a reader sees the old one or the new one, and never a part."""
 
+import codecs
 import errno
 import json
 import os
-import re
 import shutil
 import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
 
 import yaml
 
+from flowdrop_temporal.api.store.spelling import as_yaml
+from flowdrop_temporal.api.store.splicing import comments_of, spliced
 from flowdrop_temporal.core import plain_yaml
 from flowdrop_temporal.core.errors import ConflictError, MalformedError, UnavailableError
-from flowdrop_temporal.core.values import Json, dumps, equal
+from flowdrop_temporal.core.values import Json, dumps, equal, loads
 from flowdrop_temporal.graph.files import MAX_FILE_BYTES
 
 _AS_ESCAPES = "backslashreplace"  # JSON allows a lone surrogate, but UTF-8 does not
-_LOOKS_TYPED = re.compile(r"[-+.\d].*|true|false|null|y|n", re.IGNORECASE | re.DOTALL)
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def text(self, data: str) -> yaml.ScalarNode:
-        """Quote any string that some version of YAML would read as a number or a boolean."""
-        style = '"' if not data.isprintable() else "'" if _LOOKS_TYPED.fullmatch(data) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+def content_of(path: Path) -> bytes:
+    with _translated():
+        return path.read_bytes()
 
 
-_Dumper.add_representer(str, _Dumper.text)
-
-
-def as_yaml(document: Json) -> bytes:
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+def amended(path: Path, old: Json, new: Json) -> bytes | None:
+    """The file's content, changed only where `new` differs, or None if that cannot be done."""
+    content = content_of(path)
+    is_json, encoding = path.suffix.lower() == ".json", _BYTE_ORDER_MARKS.get(content[:2], "utf-8")
+    with suppress(ValueError, yaml.YAMLError):
+        text = content.decode(encoding)
+        mark, line_end = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
+        text = text.removeprefix(mark).replace("\r\n", "\n")
+        for _ in range(2):  # the second time mends the aliases of a value that has changed
+            text = spliced(text, old, new, is_json=is_json)
+            old = loads(text) if is_json else plain_yaml.loads(text, max_bytes=MAX_FILE_BYTES)
+            if equal(old, new):
+                content = (mark + text.replace("\n", line_end)).encode(encoding)
+                return content if len(content) <= MAX_FILE_BYTES else None
+    return None
 
 
 def encoded(document: Json, path: Path) -> bytes:
@@ -114,21 +121,16 @@ def remove(path: Path) -> None:
 
 def keep_original(path: Path) -> str:
     """Copies a file to a name that is never read as a workflow, and gives that name."""
-    with _translated():
-        content = path.read_bytes()
+    content = content_of(path)
     names = (f"{path.name}.orig{number or ''}" for number in count())
     return next(name for name in names if create(path.with_name(name), content))
 
 
 def has_comments(path: Path) -> bool:
-    """Whether a YAML file has comments, which show as a `#` between two tokens."""
-    with _translated():
-        text = path.read_text("utf-8-sig", errors="replace")
-    if path.suffix.lower() == ".json" or "#" not in text:
-        return False
+    content = content_of(path)
+    text = content.decode(_BYTE_ORDER_MARKS.get(content[:2], "utf-8"), errors="replace")
     try:
-        tokens = pairwise(yaml.scan(text, Loader=yaml.SafeLoader))
-        return any("#" in text[a.end_mark.index : b.start_mark.index] for a, b in tokens)
+        return path.suffix.lower() != ".json" and bool(comments_of(text))
     except yaml.YAMLError:
         return True
 

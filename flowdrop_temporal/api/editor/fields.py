@@ -1,0 +1,155 @@
+"""The form in the editor's side panel: its fields, and what it does to the values in them."""
+
+import re
+from collections.abc import Mapping
+
+from flowdrop_temporal.api.editor.forms import flattened
+from flowdrop_temporal.api.editor.lanes import SINK, first_type
+from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, dumps, type_name
+from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS
+from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
+from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Parameter
+from flowdrop_temporal.graph.plan import GATE_PORT
+
+CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5
+
+_COMMON: dict[str, JsonSchema] = {  # SCH-21
+    "instanceTitle": {"type": "string", "title": "Title"},
+    "instanceDescription": {"type": "string", "title": "Description"},
+}
+_OF_JOBS: dict[str, JsonSchema] = {
+    "maxRetries": {"title": "Retries", **RESERVED_CONFIG["maxRetries"]},
+    "retryBackoff": {"title": "Seconds before a retry", **RESERVED_CONFIG["retryBackoff"]},
+    "onFailure": {"title": "On failure", "type": "string", **RESERVED_CONFIG["onFailure"]},
+    "ports": {"title": "Ports", "type": "object", "format": "hidden"},
+}
+_ROUNDS = {"title": "Most rounds of its loop", **RESERVED_CONFIG["maxIterations"]}
+_GATE_CHOICES = {"": "As its type says", "require": "Ask a person first", "waive": "Never ask"}
+_SHAPES = {"gateway": "Its branches", "default": "All its outputs"}
+
+_NAME = {"name": {"title": "Name", "type": "string"}}
+_PORT = _NAME | {
+    "label": {"title": "Label", "type": "string"},
+    "dataType": {
+        "title": "Type",
+        "type": "string",
+        "enum": [SINK, "string", "number", "boolean", "array", "json"],
+        "default": SINK,  # a port with none blanks the canvas
+    },
+}
+_ENTRIES: dict[str, tuple[str, Mapping[str, Json]]] = {
+    "branches": ("branch", _NAME | {"value": {"title": "Value", "type": "string"}}),
+    "dynamicInputs": ("input", _PORT),
+    "dynamicOutputs": (
+        "output",
+        _PORT | {"value": {"title": "Value", "type": "string", "format": "multiline"}},
+    ),
+}
+_PROSE = re.compile(r"(?i)(template|message|prompt|instructions|content|text|html|json|body)$")
+"""The names of settings that often have several lines."""
+_KEEP_LINES = ("multiline", "template", "markdown")
+
+
+def config_schema(type: NodeType, *, is_gateway: bool) -> JsonSchema:
+    settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
+    fields = {name: field_of(name, each) for name, each in settings.items()}
+    reserved = _COMMON | ({} if type.role == "annotation" else _OF_JOBS)
+    granted = ("", *type.confirmation.author_controls)  # RT-GATE-8
+    choices = {key: title for key, title in _GATE_CHOICES.items() if key in granted}
+    if type.role != "annotation" and len(choices) > 1:
+        reserved[GATE_PORT] = _choice("Confirmation", choices)
+    if is_gateway:
+        reserved["nodeType"] = _choice("Show", _SHAPES)
+    return {
+        "type": "object",
+        "properties": fields | {key: reserved[key] for key in reserved if key not in fields},
+        "required": [name for name, each in settings.items() if each.required > each.connectable],
+    }
+
+
+def field_of(name: str, parameter: Parameter) -> JsonSchema:
+    """A parameter's field. It gets a single `type`, by which the editor picks a control."""
+    field = {"title": label_of(name), **schema_of(parameter)}
+    if name in CONFIG_ONLY:
+        defaults: tuple[Json, ...] = (parameter.default, parameter.schema.get("default"), [])
+        default = next(each for each in defaults if isinstance(each, list))
+        field |= {"type": "array", "format": "json", "default": default}
+        if name in _ENTRIES:
+            del field["format"]
+            title, members = _ENTRIES[name]
+            field["items"] = {"type": "object", "title": title, "properties": members}
+        return field
+    if type := first_type(field) or ("string" if isinstance(parameter.default, str) else None):
+        field["type"] = type
+    if type in ("array", "object", None):
+        field.setdefault("format", "json")
+    if type == "string" and "enum" not in field and _PROSE.search(name):
+        field.setdefault("format", "multiline")
+    return field
+
+
+def fitted(fields: Mapping[str, JsonSchema], config: NodeConfig, *, is_known: bool) -> JsonSchema:
+    """The fields for one node's config. The form would drop a setting that has no field."""
+    made = dict(fields)
+    for key, value in config.items():
+        if key == "maxIterations" and key not in made:
+            made[key] = _ROUNDS
+        elif key in made:
+            made[key] = _holding(made[key], value)
+        elif is_known or key in RESERVED_CONFIG:
+            made[key] = {"type": type_name(value), "format": "hidden"}
+        else:
+            made[key] = _holding({"title": label_of(key), "format": "json"}, value)
+    return made
+
+
+def _holding(field: JsonSchema, value: Json) -> JsonSchema:
+    """A field whose control can show this value, and gives its kind and its lines back."""
+    if field.keys() & {"enum", "oneOf"} or field.get("format") == "hidden" or value is None:
+        return field
+    if not isinstance(value, str):
+        return field | {"format": "json"} if field.get("type") == "string" else field
+    needs_lines = field.get("type") == "string" and re.search("[\r\n]", value)
+    if field.get("format") not in _KEEP_LINES and (needs_lines or ("type" not in field and value)):
+        return field | {"type": "string", "format": "multiline"}
+    return field
+
+
+def entered(field: JsonSchema, value: Json) -> Json:
+    """The value that a control's text stands for, or `ABSENT` if the control was cleared."""
+    choices = field.get("enum")
+    if isinstance(choices, list) and isinstance(value, str) and value not in choices:
+        meant = (each for each in choices if _as_option(each) == value)
+        return next(meant, value or ABSENT)
+    is_cleared = value == "" and field.get("type") not in ("string", None)
+    return ABSENT if is_cleared and field.get("format") != "hidden" else value
+
+
+def _as_option(choice: Json) -> str:
+    is_whole = isinstance(choice, float) and choice.is_integer()
+    return dumps(int(choice) if is_whole else choice).decode()
+
+
+def _choice(title: str, options: Mapping[str, str]) -> JsonSchema:
+    listed = [{"const": value, "title": words} for value, words in options.items()]
+    return {"title": title, "type": "string", "oneOf": listed}
+
+
+def schema_of(parameter: Parameter) -> JsonSchema:
+    default = {} if parameter.default is ABSENT else {"default": parameter.default}
+    return flattened(parameter.schema) | default
+
+
+def _is_setting(name: str, parameter: Parameter) -> bool:
+    is_shown = name in CONFIG_ONLY or not (name == "loop_back" or is_hidden(name, parameter))
+    return parameter.configurable and is_shown
+
+
+def is_hidden(name: str, parameter: Parameter) -> bool:
+    """Whether the editor is not shown a parameter (SCH-4). A name with `__` is the engine's own."""
+    schema = parameter.schema
+    return schema.get("format") == "hidden" or schema.get("hidden") is True or name[:2] == "__"
+
+
+def label_of(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
