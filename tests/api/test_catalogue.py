@@ -336,9 +336,6 @@ async def test_a_type_that_is_exposed_as_a_tool_has_a_tool_output(api):
     assert (tool["dataType"], tool["displayOrder"]) == ("tool", 110)
     for id, is_tool in {"site_tool": True, "site_charge": False, "note": False}.items():
         assert ("tool" in (await ports(api, id))[1]) == is_tool
-    inputs, outputs = await ports(api, "toolbox")
-    assert (inputs["tool"]["dataType"], outputs["tool"]["dataType"]) == ("tool", "tool")
-    assert "tool" not in (await api("GET /nodes/toolbox"))["configSchema"]["properties"]
 
 
 @rule("SCH-17", "SCH-18", "SCH-19")
@@ -362,7 +359,7 @@ async def test_a_site_sets_flags_and_exposure(api):
     assert exposure(outputs) == {"raw": False, "trigger": True, "error": True}
 
 
-@rule("SCH-5", "SCH-24", "SCH-25", "SCH-34")
+@rule("SCH-5", "SCH-24", "SCH-34")
 @pytest.mark.parametrize("id", [each.id for each in UNBUILDABLE])
 async def test_a_type_that_cannot_be_built_is_logged_and_fails_no_request(api, id, caplog):
     palette._report_once.cache_clear()

@@ -44,6 +44,8 @@ def condensed(short: JsonObject, before: Workflow, after: Workflow) -> JsonObjec
     for key, (was, now) in changes.items():
         if not equal(was, now):
             made[key] = now
+            if not now and key != "edges":
+                made.pop(key)
     # A name and a description go to the top, where people write them.
     first = [key for key in ("id", "name", "description") if key in made]
     if any(key not in short for key in first):
@@ -108,7 +110,9 @@ def _bare(port: JsonObject) -> JsonObject:
 def _node(node: GraphNode, drawn: JsonObject, old: GraphNode | None, written: Json) -> Json:
     was = written if isinstance(written, dict) else {}
     nested = was.get("config") or {}
-    before, made, under = _settings(old) if old else {}, {"type": node.type}, {}
+    before = _settings(old) if old else {}
+    made: JsonObject = {"type": node.type}
+    under: JsonObject = {}
     if (label := drawn["data"].get("label", node.id)) != node.id or "label" in was:
         made["label"] = label
     for key, value in _settings(node).items():

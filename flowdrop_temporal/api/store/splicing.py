@@ -62,7 +62,7 @@ class _Splicer:
         self._json_indent = indent[1] if indent else None
 
     def span(self, event: Any, events: Iterator[Any]) -> _Span:
-        text, start, end = self._text, event.start_mark.index, event.end_mark.index
+        text, start, end = self._text, event.start_mark.index, _end_of(event)
         if not isinstance(event, yaml.CollectionStartEvent):
             anchor = None if isinstance(event, yaml.AliasEvent) else event.anchor
             return _Span(start, start + len(text[start:end].rstrip(" \n")), anchor)
@@ -79,7 +79,7 @@ class _Splicer:
                 line_end = text.find("\n", member.end)
                 member.end = len(text) if line_end < 0 else line_end
             made.members.append(member)
-        made.end = made.members[-1].end if made.is_block else first.end_mark.index
+        made.end = made.members[-1].end if made.is_block else _end_of(first)
         return made
 
     def changed(self, span: _Span, old: Json, new: Json) -> str:
@@ -181,6 +181,10 @@ def _paired(span: _Span, old: Json, new: Json) -> dict[Place, Place | None] | No
         return None
     is_inherited = {key for key in merged if dumps(old[key]) == dumps(new[key])}
     return {key: key if key in own else None for key in new if key not in is_inherited}
+
+
+def _end_of(event: Any) -> int:
+    return int(event.end_mark.index)
 
 
 def _is_merge(member: _Member, old: Json) -> bool:

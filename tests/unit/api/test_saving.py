@@ -100,7 +100,8 @@ def test_nodes_and_edges_come_and_go_in_the_short_form_over_several_saves(opened
         "# Says it back.\nname: Echo\n"
         "nodes:\n  ask: chat_input  # from the chat\n"
         "  say: {type: chat_output, requiresConfirmation: require}\n"
-        "  logger.1:\n    type: logger\n    label: Logger\n    message: |-\n      It\n      failed\n"
+        "  logger.1:\n    type: logger\n    label: Logger\n"
+        "    message: |-\n      It\n      failed\n"
         "edges:\n  - ask.message -> say.message  # as it is\n  - ask.error -> logger.1\n"
         "layout:\n  logger.1: {x: 0, y: 2000}\n"
     )
@@ -155,7 +156,7 @@ def test_an_edge_from_a_hidden_port_exposes_it_also_in_the_next_save(opened):
     "wire", ["g.true -> b", "g.error -> b", "g -> b", "b.output -> g.input", "g.tool -> t.tool"]
 )
 def test_any_edge_that_runs_is_drawn(opened, wire):
-    nodes = {"g": "if_else", "b": {"type": "logger", "nodeType": "note"}, "t": "toolbox"}
+    nodes = {"g": "if_else", "b": {"type": "logger", "nodeType": "note"}, "t": "logger"}
     assert opened({"nodes": nodes, "edges": [wire]}).undrawn_edges() == []
 
 

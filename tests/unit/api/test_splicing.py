@@ -38,21 +38,33 @@ def put(*place, value):
     [
         ("é: '😀'\nb:   1  # why\n", put("b", value=2), "é: '😀'\nb: 2  # why\n"),
         ("a: 1\n# of b\nb: 2 # gone\nc: 3", put("b", value=...), "a: 1\n# of b\nc: 3"),
-        ("a:\n    x: 1\n\n# of b\nb: 2\n", put("a", "y", value="no"), "a:\n    x: 1\n    'y': 'no'\n\n# of b\nb: 2\n"),
+        (
+            "a:\n    x: 1\n\n# of b\nb: 2\n",
+            put("a", "y", value="no"),
+            "a:\n    x: 1\n    'y': 'no'\n\n# of b\nb: 2\n",
+        ),
         ("a:\n- x # 1\n- z # 3\n", put("a", 1, value="w"), "a:\n- x # 1\n- w\n- z # 3\n"),
         ("a:\n  # kept\n  - x\nb: 1\n", put("a", value=[]), "a: []\n# kept\nb: 1\n"),
-        ("a: { x: 1,  z: [1] } # c\n", put("a", "w", value="a, b"), "a: { x: 1,  z: [1], w: 'a, b' } # c\n"),
+        (
+            "a: { x: 1,  z: [1] } # c\n",
+            put("a", "w", value="a, b"),
+            "a: { x: 1,  z: [1], w: 'a, b' } # c\n",
+        ),
         ("a: [\n  1, # one\n  2\n]\n", put("a", 2, value=3), "a: [\n  1, # one\n  2,\n  3\n]\n"),
         ("a: |\n  one\n\nb: 1\n", put("a", value="one\ntwo\n"), "a: |\n  one\n  two\n\nb: 1\n"),
         ("a: x # c\n", put("a", value="one\ntwo"), 'a: "one\\ntwo" # c\n'),
         ("a:\nb: 1\n", put("a", value={"k": [1]}), "a: {k: [1]}\nb: 1\n"),
         ("a: &n {k: 1}\nb: *n\n", put("a", "k", value=2), "a: &n {k: 2}\nb: {k: 1}\n"),
-        ("a: &n {k: 1}\nb:\n  <<: *n\n", put("b", "k", value=2), "a: &n {k: 1}\nb:\n  <<: *n\n  k: 2\n"),
+        (
+            "a: &n {k: 1}\nb:\n  <<: *n\n",
+            put("b", "k", value=2),
+            "a: &n {k: 1}\nb:\n  <<: *n\n  k: 2\n",
+        ),
         ("---\r\na: 1\r\n...\r\n", put("b", value=2), "---\r\na: 1\r\nb: 2\r\n...\r\n"),
         ("\ufeffa: 1\n", put("a", value=2), "\ufeffa: 2\n"),
         ("a: &n {k: 1}\nb: *n\n", put("a", value=...), None),
     ],
-)  # fmt: skip
+)
 def test_all_else_stays(tmp_path, before, change, after):
     result = amended(tmp_path / "a.yml", before, change)
     assert result == after
