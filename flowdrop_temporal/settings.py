@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.core.mcp_config import McpServer, servers_of
 from flowdrop_temporal.core.values import NotJsonError, loads
 
 Role = Literal["viewer", "operator", "author", "approver", "callback"]
@@ -115,6 +116,7 @@ class Settings(BaseSettings):
 
     models: Annotated[dict[str, ModelRoute], NoDecode] = Field(default={}, repr=False)
     stream_interval: float = Field(default=0.2, ge=0, le=60)
+    mcp_servers: Annotated[dict[str, McpServer], NoDecode, BeforeValidator(servers_of)] = {}
 
     allowed_activities: Names = ()
     allowed_workflows: Names = ()

@@ -17,6 +17,7 @@ from flowdrop_temporal.api.routes import (
     interrupts,
     jobs,
     launches,
+    mcp,
     runs,
     signals,
     system,
@@ -51,6 +52,7 @@ def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None 
     for router in _ROUTERS:
         app.include_router(router, prefix=API_PREFIX)
     app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)
+    app.include_router(mcp.router)
     app.include_router(console.router)
     if origins := flowdrop.settings.cors_origins:
         app.add_middleware(

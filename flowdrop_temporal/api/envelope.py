@@ -79,6 +79,14 @@ def refusal(status: int, code: str, message: str, **more: Json) -> Response:
     return reply({"success": False, "error": message, "error_code": code, **more}, status)
 
 
+def public_message(error: FlowDropError) -> str:
+    """What a caller is told of the error. A cause that is not for callers goes to the log."""
+    if error.code not in _FOR_THE_LOG:
+        return str(error)
+    logger.warning("A request failed: %s", error.__cause__ or error)
+    return str(error).partition(":")[0].rstrip(".") + ". The server's log has the cause."
+
+
 def refuse_in_envelopes(app: FastAPI) -> None:
     """Install the handlers that turn every exception into a JSON refusal."""
 
@@ -86,11 +94,7 @@ def refuse_in_envelopes(app: FastAPI) -> None:
     async def ours(_: Request, error: FlowDropError) -> Response:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
         more = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
-        message = str(error)
-        if error.code in _FOR_THE_LOG:
-            logger.warning("A request failed: %s", error.__cause__ or error)
-            message = message.partition(":")[0].rstrip(".") + ". The server's log has the cause."
-        return refusal(status, error.code, message, **more)
+        return refusal(status, error.code, public_message(error), **more)
 
     @app.exception_handler(RequestValidationError)
     async def parameter(_: Request, error: RequestValidationError) -> Response:

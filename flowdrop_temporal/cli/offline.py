@@ -90,7 +90,9 @@ def draw(file: Path, json: bool) -> None:
 
 def catalogue(id: str | None, nodes: list[str] | None, node_types: Path | None, json: bool) -> None:
     known = catalogue_of(nodes_of(nodes), node_types, Settings.load())
-    types = sorted(known, key=lambda each: (each.category, each.id))
+    parts = {executor for each in known for executor in each.parts.values()}
+    offered = (each for each in known if each.enabled or each.executor not in parts)
+    types = sorted(offered, key=lambda each: (each.category, each.id))
     if id and not (types := [each for each in types if each.id == id]):
         raise NotFoundError(f"there is no node type {id!r}")
     if json:

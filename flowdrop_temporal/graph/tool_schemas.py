@@ -9,7 +9,7 @@ from flowdrop_temporal.graph.contract import constraints, input_schemas
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import is_well_formed
 from flowdrop_temporal.graph.node_type import ABSENT
-from flowdrop_temporal.graph.plan import Tool
+from flowdrop_temporal.graph.plan import Contract, Tool
 from flowdrop_temporal.graph.workflow import Workflow
 
 EMPTY: tuple[Json, ...] = (None, "", [], {})
@@ -62,6 +62,22 @@ def sub_workflow_schemas(
     if any((id, "message") not in bound for id in chats):
         schemas.setdefault("message", {"type": "string"})
     return schemas
+
+
+def launch_parameters(
+    workflow: Workflow, instances: Mapping[str, NodeInstance], contract: Contract
+) -> JsonSchema:
+    """The parameters of a tool that launches the workflow. A bare chat needs its message."""
+    schemas = sub_workflow_schemas(workflow, instances)
+    names = [each.name for each in contract.inputs]
+    required = [each.name for each in contract.inputs if each.required]
+    if contract.chat_nodes and "message" in schemas and "message" not in names:
+        names, required = [*names, "message"], required if names else ["message"]
+    definitions: dict[str, Json] = {}
+    properties = {name: _hoisted(_plain(schemas[name]), name, definitions) for name in names}
+    parameters: JsonSchema = {"type": "object", "properties": properties}
+    parameters |= {"required": required} if required else {}
+    return parameters | ({"$defs": definitions} if definitions else {})
 
 
 def is_open(instance: NodeInstance, name: str) -> bool:

@@ -8,6 +8,7 @@ from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.jobs.keys import job_key
 from flowdrop_temporal.jobs.tasks import Answered, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.nodes.mcp.servers import McpServers
 from flowdrop_temporal.nodes.models.connections import Models
 from flowdrop_temporal.nodes.models.question import Progress
 from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
@@ -45,6 +46,7 @@ class Context:
     secrets: Secrets
     dynamic: PortValues = field(default_factory=dict)  # the dynamic inputs that have a value
     models: Models = field(default_factory=Models)
+    mcp_servers: McpServers = field(default_factory=McpServers)
     progress: Progress = field(default_factory=Progress)
 
     @property

@@ -30,6 +30,7 @@ from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.nodes.exits import timed_out, with_exit
 from flowdrop_temporal.nodes.gate import require_consent
+from flowdrop_temporal.nodes.mcp.servers import McpServers
 from flowdrop_temporal.nodes.models.connections import Models
 from flowdrop_temporal.nodes.models.question import Progress
 from flowdrop_temporal.nodes.outcomes import as_json, by_port, exposed, made_safe, not_json, spread
@@ -61,6 +62,7 @@ class JobRunner:
         self._threads = _new_threads()
         self._outbound = Outbound.of(settings)
         self._models = Models(settings.models)
+        self._mcp_servers = McpServers(settings.mcp_servers, settings.egress_proxy)
 
     @property
     def settings(self) -> Settings:
@@ -72,6 +74,7 @@ class JobRunner:
         self._threads = _new_threads()
         await self._outbound.aclose()
         await self._models.aclose()
+        await self._mcp_servers.aclose()
 
     def is_plain(self, node: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
@@ -95,6 +98,7 @@ class JobRunner:
             self._outbound,
             Secrets(run.mask_key),
             models=self._models,
+            mcp_servers=self._mcp_servers,
             progress=progress or Progress(),
         )
         with traces.job_span(run, task) as span:

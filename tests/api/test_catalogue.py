@@ -202,7 +202,7 @@ async def test_the_catalogue_has_the_enabled_types_in_order_and_each_workflow(ap
     await api("POST /workflows", draft(nodes=[], edges=[]), 201)
     listed = await api("GET /nodes")
     ids = {each["id"] for each in listed}
-    stock = {each.id for each in BUILTIN_NODES if each.executor != SUB_WORKFLOW}
+    stock = {k.id for k in BUILTIN_NODES if k.executor != SUB_WORKFLOW and k.type.enabled}
     assert stock | {"charge", "site_charge", "workflow:flow"} <= ids
     assert "retired" not in ids
     order = [(each["category"], each["name"].casefold()) for each in listed]

@@ -37,7 +37,10 @@ def row(type):
     return "| " + " | ".join(", ".join(column) for column in columns) + " |"
 
 
-@pytest.mark.parametrize("type", [*catalogue_of((), None, Settings())], ids=lambda type: type.id)
+OFFERED = [each for each in catalogue_of((), None, Settings()) if each.enabled]
+
+
+@pytest.mark.parametrize("type", OFFERED, ids=lambda type: type.id)
 def test_a_node_type_has_its_row_and_its_choices_are_named(type):
     text = page("nodes.md")
     assert row(type) in text.splitlines()
