@@ -7,7 +7,7 @@ nodes:
   name: {type: text_processor, operation: capitalize}
   known: {type: if_else, matchText: Ada}
   welcome: {type: text_input, defaultValue: "Welcome back, Countess!"}
-  greet: {type: prompt_template, template: "Hello, {{ variables|raw }}!"}
+  greet: {type: prompt_template, template: "Hello, {{ variables }}!"}
   reply: text_output
 edges:
   - name.text -> known.data       # data flows from port to port

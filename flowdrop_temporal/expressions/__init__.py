@@ -11,6 +11,7 @@ from flowdrop_temporal.expressions.engines import (
     Extraction,
     evaluate,
     extract,
+    render_plain,
     search,
     validate,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "extract",
     "parse_date",
     "php_date",
+    "render_plain",
     "search",
     "to_text",
     "validate",

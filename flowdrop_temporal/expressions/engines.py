@@ -63,6 +63,15 @@ def evaluate(engine: Engine, expression: str, context: Json) -> Json:
         return program(context if isinstance(context, dict) else {"data": context})  # LANG-4
 
 
+def render_plain(template: str, variables: dict[str, Json]) -> str:
+    """Render a Twig template as if all of it were in `{% autoescape false %}`."""
+    if _is_empty("twig", template):
+        return ""
+    program = _plain_template(template)
+    with limited("twig failed to evaluate", template):
+        return str(program(variables))
+
+
 def extract(engine: Engine, path: str, data: Json, *, extract_all: bool = False) -> Extraction:
     """The first match of a path, or a list of all. An empty path gives the data, unmatched."""
     if _is_empty(engine, path):
@@ -142,6 +151,14 @@ def _path(source: str) -> _Path:
 
     with limited("property_path failed to compile", source):
         return compile_path(source)
+
+
+@_cached_if_short
+def _plain_template(source: str) -> Callable[[dict[str, Json]], Json]:
+    from flowdrop_temporal.expressions.twig import compile_template
+
+    with limited("twig failed to compile", source):
+        return compile_template(source, autoescape=False)
 
 
 @_cached_if_short

@@ -18,8 +18,9 @@ _TAGS = ("if", "for", "set", "autoescape", "apply", "with", "do", "macro", "impo
 _FILE_TAGS = ("include", "extends", "embed", "use", "from")
 
 
-def compile_template(source: str) -> Evaluator:
+def compile_template(source: str, *, autoescape: bool = True) -> Evaluator:
     parser = _TemplateParser(tokenize(source, twig=True))
+    parser.strategy = "html" if autoescape else None  # LANG-7
     body, _ = parser.block()
     for call in parser.macro_calls:
         if call.value not in parser.macros:
@@ -43,7 +44,7 @@ class _TemplateParser(ExpressionParser):
     Each `tag_` method starts after its tag's name, and stops before the last `%}`.
     """
 
-    strategy: str | None = "html"  # LANG-7
+    strategy: str | None
 
     def block(self, *ends: str) -> tuple[Statement, str]:
         """Parse statements up to one of the tags `ends`. Also returns the tag that was found."""

@@ -11,6 +11,7 @@ from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.exits import with_edges_after_exits
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import bindings
+from flowdrop_temporal.graph.plain_text import with_plain_text
 from flowdrop_temporal.graph.plan import (
     STUB,
     Loop,
@@ -105,7 +106,7 @@ class _Compiler:
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
         )
-        return with_edges_after_exits(with_unread_outcomes(plan))
+        return with_plain_text(with_edges_after_exits(with_unread_outcomes(plan)), self.children)
 
     def _node(self, instance: NodeInstance) -> PlanNode:
         node = plan_node(instance)

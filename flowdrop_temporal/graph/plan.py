@@ -108,6 +108,8 @@ class PlanNode:
     is_outcome_unread: bool = field(default=False, metadata=ADDED)
     exits: list[str] = field(default_factory=list, metadata=ADDED)  # those that have an edge
     asking: NodeConfig = field(default_factory=dict, metadata=ADDED)  # see `ASKING_CONFIG`
+    # The port on which a `prompt_template` gives its text with no HTML escaping.
+    plain_output: str | None = field(default=None, metadata=ADDED)
     streams: str | None = field(default=None, metadata=ADDED)  # see `NodeType.streams`
 
     # The graph gives it no job: it is a tool (EDGE-7), or a part of another node.

@@ -26,7 +26,7 @@ nodes:
   clear: {type: if_else, matchText: clear}
   question:
     type: prompt_template
-    template: "No verdict on {{ name|raw }} in three days. Open the account?"
+    template: "No verdict on {{ name }} in three days. Open the account?"
   escalate: {type: confirmation, label: Ask a person}
   open:
     type: temporal_activity

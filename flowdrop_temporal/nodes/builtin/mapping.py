@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from time import thread_time
-from typing import Annotated, Literal, TypedDict, get_args
+from typing import Annotated, Literal, TypedDict, cast, get_args
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_schema, schema_fault, violations
@@ -13,8 +13,10 @@ from flowdrop_temporal.expressions import (
     ExpressionError,
     evaluate,
     extract,
+    render_plain,
     validate,
 )
+from flowdrop_temporal.graph.plain_text import PROMPT
 from flowdrop_temporal.nodes.builtin.ports import Setting, must_fit, pure, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.decorator import node
@@ -67,11 +69,16 @@ class TemplateOutputs(TypedDict):
     **pure("prompt_template", "text"),
     check_expressions=lambda settings: _faults("template", "twig", [settings.get("template")]),
 )
-def prompt_template(template: Setting[str] = "", variables: Json = {}) -> TemplateOutputs:
+def prompt_template(
+    context: Context, template: Setting[str] = "", variables: Json = {}
+) -> TemplateOutputs:
     """Renders a Twig template, with the keys of `variables`, and with `variables` itself."""
     scope = {"variables": variables, **(variables if isinstance(variables, dict) else {})}
-    prompt = evaluate("twig", template, scope) or ""
-    return TemplateOutputs(prompt=prompt, template=template, variables=variables)
+    port = context.task.node.plain_output
+    prompts = {port: render_plain(template, scope)} if port else {}
+    if port != PROMPT:
+        prompts[PROMPT] = evaluate("twig", template, scope) or ""
+    return cast(TemplateOutputs, {**prompts, "template": template, "variables": variables})
 
 
 def _expressions_by_port(outputs: Json) -> dict[str, Json]:
