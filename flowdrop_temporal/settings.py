@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.mcp_config import McpServer, servers_of
 from flowdrop_temporal.core.values import NotJsonError, loads
 
@@ -121,6 +122,8 @@ class Settings(BaseSettings):
     allowed_activities: Names = ()
     allowed_workflows: Names = ()
     event_ttl: float = Field(default=7 * 24 * 3600, gt=0, le=365 * 24 * 3600)
+    session_idle: float = Field(default=90 * 24 * 3600, gt=0, le=MAX_WAIT)
+    memory_idle: float = Field(default=400 * 24 * 3600, gt=0, le=MAX_WAIT)
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = Field(default=None, validate_default=True)
 

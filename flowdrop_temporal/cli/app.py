@@ -22,6 +22,7 @@ from flowdrop_temporal.cli.options import (
     OfWorkflow,
     Reason,
     RunId,
+    Session,
     Stubs,
     Workflows,
     json_or_text,
@@ -53,6 +54,7 @@ def run(
     pairs: InputPairs = None,
     inputs: Inputs = None,
     message: Message = None,
+    session: Session = None,
     stubs: Stubs = None,
     answers: Answers = None,
     id: NewId = None,
@@ -68,7 +70,7 @@ def run(
 
     source = running.RunArguments(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
     how = foreground.ForegroundOptions(as_json, answers or [], port)
-    raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach)))
+    raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach, session=session)))
 
 
 @app.command()

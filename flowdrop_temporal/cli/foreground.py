@@ -29,10 +29,10 @@ from flowdrop_temporal.protocol.events import mailbox_id
 from flowdrop_temporal.protocol.names import (
     INLINE_MAILBOX_WORKFLOW,
     MAILBOX_WORKFLOW,
+    OWN_QUEUE,
     WEBHOOKS_WORKFLOW,
 )
 
-OWN_QUEUE = "flowdrop-run-"
 EXIT_STATUSES = {"completed": 0, "cancelled": 3}
 INTERRUPTED = 130
 

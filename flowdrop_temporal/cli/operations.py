@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import cast
 
 from flowdrop_temporal.cli.connection import connected
-from flowdrop_temporal.cli.foreground import OWN_QUEUE, worker_command
+from flowdrop_temporal.cli.foreground import worker_command
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer, user
 from flowdrop_temporal.client.records import RunStatus, RunSummary
@@ -19,6 +19,7 @@ from flowdrop_temporal.engine.report import PublishedInterrupt
 from flowdrop_temporal.expressions import ExpressionError, parse_date
 from flowdrop_temporal.expressions.dates import is_relative
 from flowdrop_temporal.jobs.waits import KINDS
+from flowdrop_temporal.protocol.names import OWN_QUEUE
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 

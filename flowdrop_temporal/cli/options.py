@@ -36,6 +36,9 @@ InputPairs = Annotated[
 ]
 Inputs = Annotated[str | None, Option(metavar="JSON", help="Inputs, as one object, or @FILE.")]
 Message = Annotated[str | None, Option(help="Text for every chat_input node.")]
+Session = Annotated[
+    str | None, Option(metavar="NAME", help="The session, whose memory the run has.")
+]
 Stubs = Annotated[
     list[str] | None,
     Option("--stub", metavar="NODE_ID=JSON", help="Replace a node by these outputs."),

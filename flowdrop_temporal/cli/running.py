@@ -8,7 +8,6 @@ from pathlib import Path
 from flowdrop_temporal.cli import options
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import (
-    OWN_QUEUE,
     ForegroundOptions,
     calls_back,
     run_in_foreground,
@@ -26,6 +25,7 @@ from flowdrop_temporal.graph.files import load_folder, load_workflow
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.nodes.registry import catalogue_of
+from flowdrop_temporal.protocol.names import OWN_QUEUE
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Settings
 
@@ -85,6 +85,7 @@ async def run(
     how: ForegroundOptions,
     *,
     detach: bool,
+    session: str | None = None,
 ) -> int:
     if detach and (how.answers or how.port):
         raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
@@ -94,11 +95,16 @@ async def run(
         if existing := await _launch_of(flowdrop, id):
             wanted = replace(existing, plan=plan)
             if not has_id_alone:
-                wanted = replace(wanted, inputs=inputs, message=message, state=None)
+                wanted = replace(
+                    wanted, inputs=inputs, message=message, session=session, state=None
+                )
             refuse_another_launch(id, existing, wanted)
 
         async def start() -> None:
-            await flowdrop.start(plan, inputs, id=id, message=message, by=user())
+            by = await launcher_in(flowdrop, session)
+            await flowdrop.start(plan, inputs, id=id, message=message, session=session, by=by)
+            if session and (ahead := (await flowdrop.sessions.get(session, by=by)).open_runs)[1:]:
+                say(f"It waits for the session's earlier turns, of which {ahead[0]} is the first.")
 
         if detach:
             warn_if_none_can_call_back(flowdrop, plan)
@@ -122,7 +128,7 @@ async def rerun(
             refuse_another_launch(new, existing, launch)
 
         async def start() -> None:
-            await flowdrop.rerun(source_id, id=new, by=user())
+            await flowdrop.rerun(source_id, id=new, by=await launcher_in(flowdrop, launch.session))
 
         if not flowdrop.task_queue.startswith(OWN_QUEUE):
             if how.answers or how.port:
@@ -131,6 +137,12 @@ async def rerun(
             show_queued(flowdrop, new, how.as_json)
             return 0
         return await run_in_foreground(flowdrop, new, plan, start, how)
+
+
+async def launcher_in(flowdrop: FlowDrop, session: str | None) -> str | None:
+    """The user at the terminal, or nobody in a session that was begun without an identity."""
+    is_unowned = session and not await flowdrop.sessions.owner(session, default=user())
+    return None if is_unowned else user()
 
 
 async def _launch_of(flowdrop: FlowDrop, id: str) -> Launch | None:

@@ -19,6 +19,7 @@ from flowdrop_temporal.client.launches import launched_by, new_launch, packed
 from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
+from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
 from flowdrop_temporal.client.votes import checked_comment, voter_of
@@ -38,8 +39,11 @@ from flowdrop_temporal.protocol.names import (
     IS_OPEN,
     MAILBOX_PREFIX,
     MEMO_KEY,
+    MEMORY_PREFIX,
+    OWN_QUEUE,
     PARCEL_PREFIX,
     RUN_WORKFLOW,
+    SESSION_PREFIX,
     WATCHDOG_PREFIX,
     WEBHOOKS_PREFIX,
     summary,
@@ -49,7 +53,15 @@ from flowdrop_temporal.protocol.runs import Launch, Memo
 from flowdrop_temporal.settings import Principal
 from flowdrop_temporal.telemetry import metrics, traces
 
-_OUR_PREFIXES = (INTERRUPT_PREFIX, MAILBOX_PREFIX, PARCEL_PREFIX, WATCHDOG_PREFIX, WEBHOOKS_PREFIX)
+_OUR_PREFIXES = (
+    INTERRUPT_PREFIX,
+    MAILBOX_PREFIX,
+    PARCEL_PREFIX,
+    WATCHDOG_PREFIX,
+    WEBHOOKS_PREFIX,
+    SESSION_PREFIX,
+    MEMORY_PREFIX,
+)
 _BY_STATUS: dict[RunStatus | None, str] = {
     None: "ExecutionStatus != 'ContinuedAsNew'",
     "pending": "ExecutionStatus = 'Running'",
@@ -87,6 +99,7 @@ class FlowDrop:
         self.workflows = self.plugin.known_workflows | {each.id: each for each in workflows}
         self.schedules = Schedules(client)
         self.stored_interrupts = StoredInterrupts(client)
+        self.sessions = Sessions(client, self._memory_queue, self.settings.session_idle)
         self._executions = Executions(client)
         self._interrupts = Interrupts(client)
 
@@ -112,6 +125,7 @@ class FlowDrop:
         *,
         id: str | None = None,
         message: str | None = None,
+        session: str | None = None,
         by: str | None = None,
     ) -> Run:
         """Start a run. The same launch with the same `id` starts nothing, and returns that run.
@@ -119,12 +133,15 @@ class FlowDrop:
         With another workflow or other inputs, a used `id` raises `ConflictError`.
         `message` goes to every `chat_input` node. To start many runs, `compile` once.
         `by` is the identity of whoever launches it, who then cannot vote on its approvals.
+        With `session`, the run is the next turn of that session. One that another identity began
+        raises `NotFoundError`.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         if any(each.constraints for each in plan.contract.inputs):  # matching a pattern can be slow
             launch = await asyncio.to_thread(self.launch, plan, inputs, message)
         else:
             launch = self.launch(plan, inputs, message)
+        launch = dataclasses.replace(launch, session=session)
         return await self._start(launched_by(launch, by), id)
 
     def launch(
@@ -148,13 +165,17 @@ class FlowDrop:
                 f" does not begin with {' or '.join(_OUR_PREFIXES)}."
             )
         key = launch_key(self.client.namespace, id, *_identity(launch).values())
-        launch = dataclasses.replace(launch, key=key)
+        is_turn, home = launch.session is not None, self._memory_queue()
+        memory_queue = None if home == self.task_queue else home
+        launch = dataclasses.replace(launch, key=key, is_turn=is_turn, memory_queue=memory_queue)
         is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
         with traces.run_span(plan, id):
             argument = packed(launch)
+            if is_turn:
+                await self.sessions.admit(launch)
             try:
                 with rpc.translated():
-                    await self.client.start_workflow(
+                    handle = await self.client.start_workflow(
                         RUN_WORKFLOW,
                         argument,
                         id=id,
@@ -171,7 +192,15 @@ class FlowDrop:
                 except NotFoundError:
                     message = f"The id {id!r} belongs to a Temporal workflow of another kind."
                     raise ConflictError(message, code="ID_TAKEN") from None
+            else:
+                if is_turn and (run_key := handle.first_execution_run_id):
+                    await self.sessions.join(launch, RunId(id), run_key)
         return Run(self._executions, id, is_known=True)
+
+    def _memory_queue(self) -> str:
+        """A command's own task queue ends with it, so it has the configured one's memory."""
+        is_passing = self.task_queue.startswith(OWN_QUEUE)
+        return self.settings.task_queue if is_passing else self.task_queue
 
     def run(self, id: str) -> Run:
         return Run(self._executions, id)
@@ -332,7 +361,8 @@ def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
     The workflow's content is not compared, so a caller's retry still succeeds after a deploy.
     """
     theirs, ours = _identity(existing), _identity(wanted)
-    if differs := next((what for what in ours if not equal(theirs[what], ours[what])), None):
+    parts = (what for what in ours | theirs if not equal(theirs.get(what), ours.get(what)))
+    if differs := next(parts, None):
         taken = f"The id {id!r} belongs to a run of the workflow {existing.plan.workflow_id}"
         advice = "Choose another id: see 'A used id' in the changelog."
         raise ConflictError(
@@ -348,4 +378,4 @@ def _identity(launch: Launch) -> dict[str, Json]:
         "its inputs": given.inputs,
         "its message": given.message,
         "the run that it repeats": launch.rerun_of,
-    }
+    } | ({} if launch.session is None else {"its session": launch.session})

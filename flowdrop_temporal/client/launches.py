@@ -48,9 +48,10 @@ def launched_by(launch: Launch, identity: str | None) -> Launch:
     """The launch with one more person who may not approve what its run asks for."""
     if not isinstance(identity, str | None):
         raise InputError("`by` must be text.")
-    if not identity or identity in launch.launchers:
+    if not identity:
         return launch
-    return dataclasses.replace(launch, launchers=[*launch.launchers, identity])
+    earlier = [each for each in launch.launchers if each != identity]
+    return dataclasses.replace(launch, launchers=[*earlier, identity])
 
 
 def packed(launch: Launch) -> RawValue:

@@ -72,6 +72,8 @@ class Flow:
                 self._state.warn(_overwritten(job.node, port))
             delivered |= offer
         inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
+        if job.node in self._graph.plan.contract.chat_nodes:
+            inputs = self._state.chat | inputs
         if job.reentry is not None and job.node in self._state.iterations:
             # Otherwise the record of each round would hold the whole list.
             inputs.pop("items", None)

@@ -37,13 +37,15 @@ class Jobs:
         state, nodes = self._state, self._topology.nodes
         if state.signal or state.ending or not state.queue:  # INT-5
             return None
-        if len(self.running) >= state.max_parallel:
+        if state.awaits_turn or len(self.running) >= state.max_parallel:
             return None
         working = [nodes[job.node] for job in self.running.values() if not job.interrupt_id]
         if any(node.pure for node in working):
             return None
         job = state.jobs[state.queue[0]]
         if shared.is_read_by(nodes[job.node]) and any(map(shared.is_read_by, working)):
+            return None
+        if nodes[job.node].uses_memory and any(node.uses_memory for node in working):
             return None
         return job
 

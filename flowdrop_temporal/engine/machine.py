@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.iteration import stopped_early
 from flowdrop_temporal.engine.jobs import Jobs
@@ -55,6 +56,11 @@ class Engine:
         if self.state.standing != "running" and self.upcoming():
             self._set_status("running")
         return self._jobs.next_task()
+
+    def begin_turn(self, chat: PortValues) -> None:
+        """Let jobs start, now that the earlier turns of the run's session have ended."""
+        self.state.awaits_turn, self.state.chat = False, chat
+        self._journal.revise()
 
     def request(self, signal: Signal) -> Refusal | None:
         """Accept or refuse a signal. A repeat of the signal gets the same answer.

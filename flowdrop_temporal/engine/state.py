@@ -12,6 +12,7 @@ from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, JsonObject, LaunchInputs, PortValues
 from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.memory import Memory
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
 from flowdrop_temporal.jobs.shared_lists import KeptWhole
 from flowdrop_temporal.jobs.tasks import Answered
@@ -255,6 +256,12 @@ class State:
     call_results_bytes: int = field(default=0, metadata=ADDED)
     artifacts: list[JsonObject] = field(default_factory=list, metadata=ADDED)
     artifacts_bytes: int = field(default=0, metadata=ADDED)
+
+    # Its session.
+    awaits_turn: bool = field(default=False, metadata=ADDED)  # no job starts before that
+    chat: PortValues = field(default_factory=dict, metadata=ADDED)  # inputs of each `chat_input`
+    # The scope `pipeline`, and the scope `session` of a run that was launched in none.
+    memory: Memory | None = field(default=None, metadata=ADDED)
 
     # Its result.
     # The results that later ones have replaced, or None once they grew too large to keep.

@@ -13,6 +13,7 @@ from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import bindings
 from flowdrop_temporal.graph.plain_text import with_plain_text
 from flowdrop_temporal.graph.plan import (
+    MEMORY_MODULE,
     STUB,
     Loop,
     Plan,
@@ -212,6 +213,7 @@ def plan_node(instance: NodeInstance) -> PlanNode:
         task_queue=type.task_queue,
         asking=instance.asking,
         streams=type.streams if instance.is_exposed("output", type.streams or "") else None,
+        uses_memory=type.executor.startswith(f"{MEMORY_MODULE}:"),
         takes_tools=type.tool_role == "takes",
     )
 

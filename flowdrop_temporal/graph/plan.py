@@ -13,6 +13,9 @@ from flowdrop_temporal.core.values import JsonSchema, NodeConfig
 STUB = "flowdrop_temporal:stub"
 """The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
 
+MEMORY_MODULE = "flowdrop_memory"
+"""The executors of this Drupal module use memory."""
+
 FOREACH = "flowdrop_stategraph:foreach"
 
 SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
@@ -111,6 +114,7 @@ class PlanNode:
     # The port on which a `prompt_template` gives its text with no HTML escaping.
     plain_output: str | None = field(default=None, metadata=ADDED)
     streams: str | None = field(default=None, metadata=ADDED)  # see `NodeType.streams`
+    uses_memory: bool = field(default=False, metadata=ADDED)  # such jobs of a run take turns
 
     # The graph gives it no job: it is a tool (EDGE-7), or a part of another node.
     is_only_called: bool = field(default=False, metadata=ADDED)

@@ -73,3 +73,10 @@ class RunInfo:
     ancestors: list[RunId] = field(default_factory=list, metadata=ADDED)  # see `Launch.ancestors`
     launchers: list[str] = field(default_factory=list, metadata=ADDED)  # see `Launch.launchers`
     shares_lists: bool = field(default=False, metadata=ADDED)  # see `jobs.shared_lists`
+    session: str | None = field(default=None, metadata=ADDED)  # None if the launch named none
+    memory_queue: str | None = field(default=None, metadata=ADDED)  # see `Launch.memory_queue`
+
+    @property
+    def owner(self) -> str | None:
+        """Who owns the run's session, and whose memory the scope `user` is (MEM-8)."""
+        return self.launchers[-1] if self.launchers else None

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
 from flowdrop_temporal.core.values import Json, JsonObject, NotJsonError, dumps, loads
+from flowdrop_temporal.jobs import buffers
 
 ROLES = ("user", "assistant", "system", "tool")
-INTERRUPTED = "Error: this tool call was interrupted, and produced no result."
 
 
 class ToolCall(TypedDict):
@@ -76,7 +76,7 @@ def declared_ids(message: Message) -> list[str]:
 
 
 def placeholder(tool_call_id: str) -> Message:
-    return Message(role="tool", content=INTERRUPTED, tool_call_id=tool_call_id, healed=True)
+    return cast(Message, buffers.placeholder(tool_call_id))
 
 
 @dataclass(frozen=True)

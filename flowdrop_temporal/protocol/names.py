@@ -11,6 +11,8 @@ PARCEL_WORKFLOW = "FlowDropParcel"
 MAP_WORKFLOW = "FlowDropMap"
 WEBHOOKS_WORKFLOW = "FlowDropWebhooks"
 WATCHDOG_WORKFLOW = "FlowDropWatchdog"
+SESSION_WORKFLOW = "FlowDropSession"
+MEMORY_WORKFLOW = "FlowDropMemory"
 
 INTERRUPT_WORKFLOWS = tuple({k.workflow_type: None for k in KINDS.values() if k.workflow_type})
 """The workflow types of interrupts. Each kind of wait names its own as `workflow_type`."""
@@ -20,9 +22,14 @@ MAILBOX_PREFIX = "flowdrop-mailbox-"
 PARCEL_PREFIX = "flowdrop-parcel-"
 WEBHOOKS_PREFIX = "flowdrop-webhooks-"
 WATCHDOG_PREFIX = "flowdrop-watchdog-"
+SESSION_PREFIX = "flowdrop-session-"
+MEMORY_PREFIX = "flowdrop-memory-"
 MEMO_KEY = "flowdrop"
 VOTES_MEMO_KEY = "flowdrop-votes"
 """In the memo of an approval: how many of its votes the run has been told of."""
+
+OWN_QUEUE = "flowdrop-run-"
+"""How the name of a task queue begins that one command made for itself."""
 
 IS_OPEN = (
     "ExecutionStatus NOT IN"
@@ -43,6 +50,8 @@ NOTICE_ACTIVITY = "flowdrop.notice"
 STORE_ACTIVITY = "flowdrop.store"
 FETCH_ACTIVITY = "flowdrop.fetch"
 MATCH_ACTIVITY = "flowdrop.match"
+BEGIN_TURN_ACTIVITY = "flowdrop.begin_turn"
+END_TURN_ACTIVITY = "flowdrop.end_turn"
 
 
 def summary(label: str) -> str:

@@ -56,6 +56,11 @@ class Launch(ReadByOlderClients):
     lists: Lists | None = field(default=None, metadata=ADDED)  # those cut out of `state`
     # The identities of those who launched this run, a run above it, or a run that it repeats.
     launchers: list[str] = field(default_factory=list, metadata=ADDED)
+    session: str | None = field(default=None, metadata=ADDED)
+    # Whether the run takes a turn in the session. A run that it starts only uses the memory.
+    is_turn: bool = field(default=False, metadata=ADDED)
+    # The task queue whose sessions and memory the run uses, if that is not its own.
+    memory_queue: str | None = field(default=None, metadata=ADDED)
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
     newer_state: State | None = field(default=None, metadata=ADDED)
 
@@ -75,6 +80,11 @@ class Launch(ReadByOlderClients):
     def as_read(self) -> "Launch":
         return replace(self, state=self.newer_state, newer_state=None) if self.newer_state else self
 
+    @property
+    def owner(self) -> str | None:
+        """See `RunInfo.owner`."""
+        return self.launchers[-1] if self.launchers else None
+
     def detached(self) -> "Launch":
         """A copy without the state, and without the ties to the run that started this one."""
         ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
@@ -82,7 +92,7 @@ class Launch(ReadByOlderClients):
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
         """The launch of one of this run's sub-workflows, with this run's settings."""
-        fresh = replace(self.detached(), webhooks=False)
+        fresh = replace(self.detached(), webhooks=False, is_turn=False)
         return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
 
 

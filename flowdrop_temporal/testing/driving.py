@@ -61,9 +61,12 @@ class Harness:
         inputs: Mapping[str, Json] | None = None,
         *,
         message: str | None = None,
+        session: str | None = None,
         by: str | None = None,
     ) -> Run:
-        return await self.flowdrop.start(self.compile(workflow), inputs, message=message, by=by)
+        return await self.flowdrop.start(
+            self.compile(workflow), inputs, message=message, session=session, by=by
+        )
 
     async def waiting(self, run: Run, node_id: str) -> dict[str, Json]:
         """The node's pending interrupt. Fails the test if the run ends first."""

@@ -48,7 +48,7 @@ class JobActivities:
 
     @activity.defn(name=JOB_ACTIVITY)
     async def job(self, raw: RawValue) -> RawValue:
-        return await _with_heartbeats(self._run(raw))
+        return await with_heartbeats(self._run(raw))
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
@@ -57,7 +57,7 @@ class JobActivities:
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
-        return await _with_heartbeats(self._run_burst(raw))
+        return await with_heartbeats(self._run_burst(raw))
 
     async def _run_burst(self, raw: RawValue) -> RawValue:
         request = await self._lists.request(raw, BurstRequest)
@@ -130,7 +130,7 @@ async def _heartbeat_directly() -> None:
         )
 
 
-async def _with_heartbeats(work: Awaitable[T]) -> T:
+async def with_heartbeats(work: Awaitable[T]) -> T:
     """Heartbeat until `work` is done, also through the worker's shutdown, which waits for us.
 
     So a job is never cut off, whatever `graceful_shutdown_timeout` the team gives its worker.

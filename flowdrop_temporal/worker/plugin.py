@@ -45,12 +45,14 @@ from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
 from flowdrop_temporal.worker.parcel_activities import fetch, match, store
+from flowdrop_temporal.worker.turn_activities import begin_turn, end_turn
 from flowdrop_temporal.worker.webhook_activity import WebhookActivity
 from flowdrop_temporal.workflows.approval import ApprovalWorkflow
 from flowdrop_temporal.workflows.bridge import BridgeWorkflow
 from flowdrop_temporal.workflows.event_wait import EventWaitWorkflow
 from flowdrop_temporal.workflows.inline_mailbox import InlineMailboxWorkflow
 from flowdrop_temporal.workflows.interrupt import CallbackWorkflow, PromptWorkflow
+from flowdrop_temporal.workflows.ledgers import MemoryWorkflow, SessionWorkflow
 from flowdrop_temporal.workflows.mailbox import MailboxWorkflow
 from flowdrop_temporal.workflows.map import MapWorkflow
 from flowdrop_temporal.workflows.parcel import ParcelWorkflow
@@ -71,6 +73,8 @@ WORKFLOWS: dict[str, type] = {
     names.MAP_WORKFLOW: MapWorkflow,
     names.WATCHDOG_WORKFLOW: WatchdogWorkflow,
     names.WEBHOOKS_WORKFLOW: WebhooksWorkflow,
+    names.SESSION_WORKFLOW: SessionWorkflow,
+    names.MEMORY_WORKFLOW: MemoryWorkflow,
 }
 
 
@@ -113,6 +117,8 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 store,
                 match,
                 fetch,
+                begin_turn,
+                end_turn,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             workflow_runner=_with_passthrough,

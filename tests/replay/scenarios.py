@@ -453,3 +453,30 @@ async def approvals(test, steps, remote):
     await test.expire(run, "silent")
     await test.expire(run, "gated")
     await ends(run)
+
+
+@scenario(RESTLESS, session_idle=8, memory_idle=2)
+async def sessions(test, steps, remote):
+    """Turns that wait, are cancelled and follow a terminated one; memory that grows and ends."""
+    text = """
+        outputs: {history: ask.history}
+        nodes:
+          ask: chat_input
+          slow: step
+          each: {type: foreach, items: [a, b, c]}
+          own: {type: conversation_buffer, scope: pipeline, max_messages: 2}
+          kept: conversation_buffer
+          brief: {type: memory_write, key: k, value: 1, ttl: 1}
+        edges: [ask -> slow, slow -> each, each.current_item -> own.content, own -> kept,
+                ask.message -> kept.content, kept.count -> each.loop_back, slow -> brief]
+    """
+    lost = await test.start(flow("nodes: {wait: {type: delay, value: 900}}"), session="one")
+    steps.hold("slow")
+    turns = [await test.start(flow(text), message=each * 9000, session="one") for each in "abc"]
+    await reaches(lost, "run.interrupted")
+    await test.flowdrop.client.get_workflow_handle(lost.id).terminate()
+    await steps.begun("slow")
+    await turns[1].cancel()
+    await ends(turns[1], "cancelled")
+    steps.release("slow")
+    await ends(turns[2])

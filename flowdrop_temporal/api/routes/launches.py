@@ -31,6 +31,7 @@ class _Launch(BaseModel, extra="forbid"):
 
 class Execute(_Launch):
     message: str | None = None
+    session: str | None = None
     wait: bool = False
 
 
@@ -52,7 +53,11 @@ async def execute(
         message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
         raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
     inputs = dict(body.inputs or {})
-    run = await flowdrop.start(plan, inputs, id=body.id, message=body.message, by=caller)
+    if caller is None and body.session:  # with no tokens, anyone may do anything
+        caller = await flowdrop.sessions.owner(body.session)
+    run = await flowdrop.start(
+        plan, inputs, id=body.id, message=body.message, session=body.session, by=caller
+    )
     if body.wait:
         with suppress(TimeoutError):
             return success(await asyncio.wait_for(run.result(), MAX_WAIT_SECONDS))

@@ -89,6 +89,7 @@ def first_state(launch: Launch) -> State:
         launch.message,
         launch.max_parallel,
         launch.rerun_of,
+        awaits_turn=launch.is_turn,
     )
     state.version, state.changes = launch.version, launch.changes
     return state
@@ -109,5 +110,7 @@ def run_info(launch: Launch) -> RunInfo:
         tracestate=launch.tracestate,
         ancestors=launch.ancestors,
         launchers=launch.launchers,
+        session=launch.session,
+        memory_queue=launch.memory_queue,
         shares_lists=Change.SHARED_LISTS in launch.changes,
     )

@@ -1,13 +1,20 @@
 """A run's answers to queries, each with its secrets masked and cut to fit in one message."""
 
 import dataclasses
+import zlib
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
 
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
+from flowdrop_temporal.jobs.memory import Memory
 from flowdrop_temporal.jobs.shared_lists import Cutter
+from flowdrop_temporal.protocol.memory import Recall, Recalled
+from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.protocol.runs import JournalPage, JournalRequest, Memo, OpenWork
 from flowdrop_temporal.workflows.common.run_lists import RunLists
 
@@ -126,3 +133,10 @@ def _bare(interrupt: Interrupt) -> Interrupt:
     return Interrupt(
         waiting, interrupt.job_id, interrupt.node, interrupt.created, "waiting", verdict
     )
+
+
+def recalled(state: State, asked: Recall) -> RawValue:
+    """A page of one key of the run's own memory, for one of its jobs. `Recall` has the form."""
+    whole = pack(Recalled.of(state.memory or Memory(), asked.key, asked.at, asked.edit_id)).payload
+    page = b"%d %s" % (zlib.crc32(whole.data), whole.data[asked.start : asked.stop])
+    return RawValue(Payload(metadata={"encoding": b"binary/plain"}, data=page))

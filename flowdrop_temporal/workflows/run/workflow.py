@@ -12,10 +12,12 @@ from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.engine.state import Signal
 from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.memory import Edit, Memory
 from flowdrop_temporal.jobs.verdicts import News, Verdict
 from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.interrupts import Extension
 from flowdrop_temporal.protocol.lists import LISTS_QUERY
+from flowdrop_temporal.protocol.memory import Recall
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, unpack
 from flowdrop_temporal.protocol.runs import JournalRequest, SignalStatus
@@ -25,6 +27,7 @@ from flowdrop_temporal.workflows.common.run_lists import RunLists
 from flowdrop_temporal.workflows.common.signals import despite_cancel, signal
 from flowdrop_temporal.workflows.run import end, shared_plans, start, views
 from flowdrop_temporal.workflows.run.host import TemporalHost
+from flowdrop_temporal.workflows.run.turn import SessionTurn
 
 ORPHANED = "parent-terminated"
 """The id of the signal by which a run cancels itself when a run above it was terminated."""
@@ -48,11 +51,14 @@ class RunWorkflow(ReportingWorkflow):
             self._run, lambda: state.ending, self.parent_terminated, self.lists
         )
         self._host = TemporalHost(self.engine, launch, self._commands)
+        self._turn = SessionTurn(self.engine, self._run)
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
         self._host.spawn(self._host.room.answer_requests())
         self._host.partners.watch_earlier_children()
+        if self.engine.state.awaits_turn:
+            self._host.spawn(self._turn.wait())
         await RunLoop(self.engine, self._host).run()
         return await despite_cancel(self._end())
 
@@ -62,6 +68,8 @@ class RunWorkflow(ReportingWorkflow):
         A parent and a compensation get the markers of secrets, since their nodes need the secrets.
         """
         result, launch, commands = self._stored_result(), self._launch, self._commands
+        if launch.is_turn:
+            await self._turn.end()
         await end.compensate(result, self.engine.state, launch, commands)
         if launch.parent:
             report = to_parent(result, launch.max_bytes, tells_cause=launch.is_paced)
@@ -130,6 +138,21 @@ class RunWorkflow(ReportingWorkflow):
     def report(self, ended: ChildReport) -> None:
         """Take the report of one of this run's sub-workflows."""
         self.engine.reported(ended)
+
+    @signal()
+    def your_turn(self) -> None:
+        self._turn.is_called = True
+
+    @signal(Edit)
+    def edit(self, edit: Edit) -> None:
+        """Take an edit to the run's own memory, from one of its jobs or of its sub-workflows'."""
+        state = self.engine.state
+        state.memory = state.memory or Memory()
+        state.memory.apply(edit)
+
+    @workflow.query
+    def recall(self, raw: RawValue) -> RawValue:
+        return views.recalled(self.engine.state, unpack(raw, Recall))
 
     @workflow.query
     def result(self) -> RawValue:

@@ -1,0 +1,186 @@
+"""A turn as people read it: what was said, asked and answered, and a log of its jobs."""
+
+from contextlib import suppress
+from typing import Literal, NotRequired, TypedDict
+
+from temporalio.client import Client
+
+from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.records import Event
+from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
+from flowdrop_temporal.core.errors import NotFoundError, NoWorkerError
+from flowdrop_temporal.core.values import Json, JsonObject, dumps
+from flowdrop_temporal.engine.report import RunResult, iso
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.keys import key_under
+from flowdrop_temporal.jobs.memory import MAX_BYTES
+from flowdrop_temporal.jobs.waits import KINDS, Wait
+from flowdrop_temporal.nodes.conversations import as_content
+from flowdrop_temporal.protocol.memory import Turn
+
+MAX_LOGS = 200
+"""The most lines of log in one turn. The run's own events have the rest."""
+
+LINES_IN_A_TURN = 1_000_000
+MAX_TURN_BYTES = MAX_BYTES - 10_000
+
+_LOGGED = {"job.completed": "info", "job.retrying": "warning", "job.failed": "error"}
+
+Role = Literal["user", "assistant", "system", "log"]
+
+
+class Line(TypedDict):
+    """One message of a session. A prompt is the assistant's, and has `interrupt`."""
+
+    id: str  # a UUID
+    number: int  # it grows through the session, with gaps
+    role: Role
+    content: str
+    time: str | None
+    run_id: str
+    node_id: NotRequired[str]
+    label: NotRequired[str]
+    level: NotRequired[str]
+    interrupt: NotRequired[JsonObject]  # as in INT-22
+    artifacts: NotRequired[list[Json]]  # RT-TOOL-4
+
+
+def opening_id(run_key: str) -> str:
+    return key_under(run_key, "opening")
+
+
+def opening(turn: Turn, content: str) -> Line:
+    """The user's message, with which a turn begins."""
+    return Line(
+        id=opening_id(turn.key),
+        number=turn.number * LINES_IN_A_TURN,
+        role="user",
+        content=content,
+        time=iso(turn.at),
+        run_id=turn.run_id,
+    )
+
+
+def answer_of(result: RunResult, plan: Plan) -> str:
+    """What a run with no `chat_output` has to say: its outputs, or else its `text_output`."""
+    shown = [node.id for node in plan.nodes if node.executor.endswith(":text_output")]
+    values = result.outputs or {id: result.results.get(id, {}).get("text") for id in shown}
+    names = {as_content(value): name for name, value in values.items() if value not in (None, "")}
+    return "\n\n".join(text if len(names) == 1 else f"{n}: {text}" for text, n in names.items())
+
+
+def failure_of(result: RunResult) -> str:
+    """Why the turn did not complete."""
+    if result.status == "cancelled":
+        reason = result.metadata.get("reason")
+        return f"The turn was stopped: {reason}" if reason else "The turn was stopped."
+    error = result.metadata.get("error") or {"message": result.status, "node_id": None}
+    place = f" at {error['node_id']}" if error["node_id"] else ""
+    return f"The turn failed{place}: {error['message']}"
+
+
+class Transcripts:
+    """Derives the lines of a turn from its run, which may be open."""
+
+    def __init__(self, client: Client) -> None:
+        self._executions, self._interrupts = Executions(client), StoredInterrupts(client)
+
+    def run(self, id: str) -> Run:
+        return Run(self._executions, id)
+
+    async def lines(self, turn: Turn) -> list[Line]:
+        """The turn so far. With no worker, that is the user's message alone."""
+        run = self.run(turn.run_id)
+        launch = await run.launch()
+        given = launch.state or launch
+        said = given.message
+        if said is None and (inputs := given.inputs):
+            said = as_content(next(iter(inputs.values())) if len(inputs) == 1 else inputs)
+        lines = [opening(turn, said or "")]
+        with suppress(NoWorkerError):
+            lines += await self._work(turn, run, launch.plan)
+        for position, line in enumerate(lines):
+            line["number"] = lines[0]["number"] + position
+        return lines
+
+    async def _work(self, turn: Turn, run: Run, plan: Plan) -> list[Line]:
+        is_closed = (await run.summary()).is_over
+        events = [event async for event in run.events(follow=False)]
+        result = await run.result_so_far()
+        nodes, replies = {node.id: node for node in plan.nodes}, iter(result.replies)
+        lines, logs = [], 0
+        for event in events:
+            node = nodes.get(event.data.get("node_id", ""))
+            if node and event.type in _LOGGED and (logs := logs + 1) <= MAX_LOGS:
+                why = event.data.get("message") or event.data.get("code")
+                text = f"{node.label}: {event.type.removeprefix('job.')}{f': {why}' if why else ''}"
+                line = _line(turn, event, "log", text)
+                lines.append(line | {"label": node.label, "level": _LOGGED[event.type]})
+            is_reply = node and node.reply and "message" not in node.hidden
+            if (
+                is_reply
+                and event.type == "job.completed"
+                and (text := as_content(next(replies, "")))
+            ):
+                lines.append(_line(turn, event, "assistant", text))
+            lines += await self._prompts(turn, event)
+        lines.sort(key=lambda line: line["time"] or "")  # a sub-workflow's prompts come later
+        if is_closed or (events and events[-1].type == "run.completed"):
+            last = events[-1].time if events else iso(turn.at)
+            _conclude(lines, turn, Event(0, "end", last, run.id, {}), result, plan)
+        return lines
+
+    async def _prompts(self, turn: Turn, event: Event) -> list[Line]:
+        """What the wait that this event opens asks of a person, also through a sub-workflow."""
+        if event.type != "interrupt.created":
+            return []
+        with suppress(NotFoundError):  # it did not start, or is past the namespace's retention
+            if child := event.data.get("child_run_id"):
+                events = [each async for each in self.run(child).events(follow=False)]
+                return [line for each in events for line in await self._prompts(turn, each)]
+            if KINDS.get(event.data.get("interrupt_type", ""), Wait).answered_by == "person":
+                prompt = (await self._interrupts.load(event.data["interrupt_id"])).published()
+                line = _line(turn, event, "assistant", prompt["message"] or "")
+                return [line | {"interrupt": dict(prompt)}]
+        return []
+
+
+def _line(turn: Turn, event: Event, role: Role, content: str) -> Line:
+    id = key_under(turn.key, f"{event.run_id!a}:{event.seq}:{role}")
+    line = Line(id=id, number=0, role=role, content=content, time=event.time, run_id=event.run_id)
+    return line | {"node_id": event.data["node_id"]} if "node_id" in event.data else line
+
+
+def _conclude(lines: list[Line], turn: Turn, end: Event, result: RunResult, plan: Plan) -> None:
+    """Add what only the end of a run tells: its outputs, its artifacts, or why it failed."""
+    if result.status == "completed" and not result.replies and (text := answer_of(result, plan)):
+        lines.append(_line(turn, end, "assistant", text))
+    if artifacts := result.metadata.get("tool_artifacts"):
+        replies = [line for line in lines if is_reply(line)]
+        if not replies:
+            lines += (replies := [_line(turn, end, "assistant", "")])
+        replies[-1]["artifacts"] = artifacts
+    if result.status != "completed":
+        level = "warning" if result.status == "cancelled" else "error"
+        lines.append(_line(turn, end, "system", failure_of(result)) | {"level": level})
+
+
+def is_reply(line: Line) -> bool:
+    return line["role"] == "assistant" and "interrupt" not in line
+
+
+def fitted(lines: list[Line]) -> list[Line]:
+    """The lines of a turn, with the largest cut short for as long as they are too large to keep."""
+    sizes, lines = [len(dumps(line)) for line in lines], list(lines)
+    excess = sum(sizes) + len(sizes) - MAX_TURN_BYTES
+    for index in sorted(range(len(lines)), key=lambda index: -sizes[index]):
+        if excess <= 0:
+            break
+        short = lines[index].copy()
+        short.pop("artifacts", None)
+        short.pop("interrupt", None)
+        short["content"] = f"{short['content'][:2000]}\n\n(Cut short. Its run has all of it.)"
+        excess -= sizes[index] - len(dumps(short))
+        lines[index] = short
+    return lines
