@@ -82,9 +82,7 @@ async def test_text_stays_text_in_progress_results_and_logs(cli, write):
         "ask": {"type": "choice_input", "message": HOSTILE, "options": [HOSTILE]},
         "fail": {"type": "complain", "text": HOSTILE},
     }
-    file = write(
-        json.dumps({"nodes": steps, "edges": ["say -> ask", "ask.True -> fail"]}), "flow.json"
-    )
+    file = write(json.dumps({"nodes": steps, "edges": ["say -> ask", "ask -> fail"]}), "flow.json")
     words = ("run", file, "--nodes", write(nodes, "mine.py"), "--answer", "1")
 
     text, data = await asyncio.gather(cli(*words, status=1), cli(*words, "--json", status=1))

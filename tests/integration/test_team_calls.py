@@ -163,7 +163,7 @@ async def test_with_their_codec_no_data_is_readable_in_any_history_or_blob(
           ask: {{type: text_input_interrupt, message: PRIVATE question}}
           event: {{type: wait_for_event, key: PRIVATE key}}
           fail: {{type: data_mapper, dynamicOutputs: {{x: PRIVATE_name}}}}
-        edges: [sub.r -> call.payload, call -> ask, ask.True -> event, event -> fail]
+        edges: [sub.r -> call.payload, call -> ask, ask -> event, event -> fail]
     """)
     theirs = Counting()
     options = {"data_converter": CONVERTER, "interceptors": [theirs]}

@@ -124,7 +124,8 @@ class Promises:
                 status = "resolved"
                 if (interrupt.forwarded, report.status) == ("cancel", "cancelled"):
                     status = "cancelled" if state.ending else "expired"
-                self.decided(Verdict(interrupt.id, status, time, vars(report)), interrupt.waiting)
+                value = {key: each for key, each in vars(report).items() if key != "usage"}
+                self.decided(Verdict(interrupt.id, status, time, value), interrupt.waiting)
 
     def _use(self, verdict):
         id = verdict.interrupt_id
