@@ -254,3 +254,28 @@ async def test_an_agent_is_a_tool_and_goes_on_across_continue_as_new(
     assert list(model.requests[0].tools["helper"]["parameters"]["properties"]) == ["message"]
     assert json.loads(result.outputs["text"])["text"] == "6 charts"
     assert [each["payload"]["n"] for each in result.metadata["tool_artifacts"]] == [*range(6)]
+
+
+async def test_in_a_session_it_remembers_its_turns_and_one_that_was_cancelled(agents, model, made):
+    gated = agent(tool="{type: refund, requiresConfirmation: require}")
+    model.say("Hello Ann.", pay(5), "Not paid.", "Who?")
+    async with agents() as test:
+        await ends(await test.start(gated, {"say": "I am Ann"}, session="a"))
+        await test.waiting(run := await test.start(gated, {"say": "Pay"}, session="a"), "pay")
+        await run.cancel()
+        await ends(await test.start(gated, {"say": "Well?"}, session="a"))
+        await ends(await test.start(gated, {"say": "Hi"}, session="b"))
+    *_, third, stranger = model.requests
+    assert third.said("user") == ["I am Ann", "Pay", "Well?"]
+    assert third.said("assistant")[0] == "Hello Ann."
+    assert (len(third.said("tool")), made) == (1, [])  # a provider refuses a call with no result
+    assert stranger.said("user") == ["Hi"]
+
+
+async def test_it_forgets_its_oldest_messages_but_never_its_history(agents, model):
+    model.follow(lambda asked: f"re {asked.said('user')[-1]}")
+    brief = agent("max_messages: 3, history: [{role: user, content: Rules}]")
+    async with agents() as test:
+        for say in "abc":
+            await ends(await test.start(brief, {"say": say}, session="s"))
+    assert model.requests[-1].said("user") == ["Rules", "b", "c"]

@@ -42,7 +42,7 @@ class AgentOutputs(TypedDict):
 @node(
     **pure("agent", "agents", "flowdrop_temporal"),
     tool_role="takes",
-    parts={MODEL: "flowdrop_node_processor:reason"},
+    parts={MODEL: "flowdrop_node_processor:reason", MEMORY: "flowdrop_memory:conversation_buffer"},
 )
 async def agent(
     context: Context,
@@ -95,7 +95,7 @@ class _Turn:
         self._notes.messages = list(self._notes.messages)  # the task stays as it came
         self._results = {result.id: result for result in self._task.results}
         # An agent that is another's tool gets a task of its own with each call.
-        self._remembers = False
+        self._remembers = context.run.session is not None and not self._task.call_path
 
     def begin(self, message: Json, history: Json) -> Calling:
         scrub, notes = self._context.secrets.scrub, self._notes
@@ -118,7 +118,9 @@ class _Turn:
         earlier, notes.remembered = notes.messages[: notes.remembered], len(notes.messages)
         match notes.awaits:
             case "memory":
-                notes.messages = earlier + self._outputs(_MEMORY_CALL)["messages"]
+                # A session that was deleted meanwhile gives nothing back, not even the new message.
+                kept = self._outputs(_MEMORY_CALL)["messages"]
+                notes.messages = earlier + kept if kept else notes.messages
                 notes.remembered = len(notes.messages)
                 return self._ask()
             case "model":

@@ -30,13 +30,15 @@ def fitted(result: RunResult, limit: int) -> RunResult:
     excess = len(dumps(result)) - limit
     if excess <= 0:
         return result
-    results, omitted = dict(result.results), []
+    results, metadata, omitted = dict(result.results), dict(result.metadata), []
     for size, key in sorted(((len(dumps(results[key])), key) for key in results), reverse=True):
         if excess + 1000 > 0:
             del results[key]
             omitted.append(f"results.{key}")
             excess -= size - len(dumps(omitted[-1]))
-    metadata = result.metadata | {"omitted": omitted}
+    if excess + 1000 > 0 and metadata.pop("tool_artifacts", None):
+        omitted.append("metadata.tool_artifacts")
+    metadata["omitted"] = omitted
     result = dataclasses.replace(result, results=results, metadata=metadata)
     if len(dumps(result)) <= limit:
         return result
