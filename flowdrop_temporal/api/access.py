@@ -95,6 +95,8 @@ Remote = Annotated[str | None, Security(_remote, scopes=["callback"])]
 
 Person = Annotated[Principal | None, Security(_principal, scopes=HUMAN_ROLES)]
 Approver = Annotated[Principal | None, Security(_principal, scopes=["approver"])]
+SessionReader = Annotated[Principal | None, Security(_principal, scopes=["viewer", "operator"])]
+SessionDriver = Annotated[Principal | None, Security(_principal, scopes=["operator"])]
 InboxReader = Annotated[
     Principal | None, Security(_principal, scopes=["viewer", "operator", "approver"])
 ]

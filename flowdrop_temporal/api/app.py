@@ -18,6 +18,7 @@ from flowdrop_temporal.api.routes import (
     jobs,
     launches,
     mcp,
+    playground,
     runs,
     signals,
     system,
@@ -41,6 +42,7 @@ _ROUTERS = (
     signals.router,
     signals.editors_router,
     interrupts.router,
+    playground.router,
 )
 
 

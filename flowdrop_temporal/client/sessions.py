@@ -4,13 +4,14 @@ import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from temporalio.client import Client
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.transcripts import Line, Transcripts
 from flowdrop_temporal.client.turns import Turns
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError
@@ -43,6 +44,7 @@ class SessionRecord:
     updated: str | None
     metadata: dict[str, Json]
     turns: list[Turn]  # the latest, oldest first. An open one has no `status`.
+    stored: Session = field(repr=False, compare=False)
 
     @property
     def open_runs(self) -> list[RunId]:
@@ -66,6 +68,7 @@ class SessionRecord:
             iso(session.used),
             session.metadata,
             turns,
+            session,
         )
 
 
@@ -99,8 +102,10 @@ class Sessions:
             await self._ledgers.session(session.name).start(session)
         return SessionRecord.of(session)
 
-    async def get(self, name: str, *, by: str | None = None) -> SessionRecord:
-        return SessionRecord.of(await self._own(name, by))
+    async def get(
+        self, name: str, *, by: str | None = None, of_anyone: bool = False
+    ) -> SessionRecord:
+        return SessionRecord.of(await self._own(name, by, of_anyone=of_anyone))
 
     async def owner(self, name: str, default: str | None = None) -> str | None:
         """Whose the session is, or `default` if it does not exist."""
@@ -125,12 +130,19 @@ class Sessions:
                         found.append((memo.created, memo.id))
         return [id for _, id in sorted(set(found), reverse=True)]
 
-    async def lines(self, name: str, *, by: str | None = None) -> AsyncGenerator[Line, None]:
+    async def lines(self, session: SessionRecord) -> AsyncGenerator[Line, None]:
         """What was said in the session, newest first. With no worker, an open turn is bare."""
-        session = await self._own(name, by)
         with rpc.translated():
-            async for line in self._turns.newest_first(session):
+            async for line in self._turns.newest_first(session.stored):
                 yield line
+
+    async def is_busy(self, session: SessionRecord) -> bool:
+        """Whether the session has an open turn that nobody has stopped."""
+        for run_id in session.open_runs:
+            run = await Executions(self._client).find(run_id)
+            if not (run.is_closed or run.memo.signal == "cancel" or run.memo.status == "cancelled"):
+                return True
+        return False
 
     async def stop(self, name: str, *, by: str | None = None) -> None:
         """Cancel the turn that runs, and those that wait."""
@@ -175,10 +187,10 @@ class Sessions:
             workflow_id = launch.plan.workflow_id
             await self._turns.join(launch.session, launch.owner, run_id, run_key, workflow_id)
 
-    async def _own(self, name: str, by: str | None) -> Session:
+    async def _own(self, name: str, by: str | None, *, of_anyone: bool = False) -> Session:
         with rpc.translated():
             session = await self._ledgers.session(checked_name(name)).read()
-            is_theirs = session and session.owner == by
+            is_theirs = session and (of_anyone or session.owner == by)
             if session and is_theirs and (session := await self._turns.without_the_lost(session)):
                 return session
         raise NotFoundError(NO_SUCH_SESSION)

@@ -1,6 +1,8 @@
 """A turn as people read it: what was said, asked and answered, and a log of its jobs."""
 
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Literal, NotRequired, TypedDict
 
 from temporalio.client import Client
@@ -9,7 +11,7 @@ from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
-from flowdrop_temporal.core.errors import NotFoundError, NoWorkerError
+from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.core.values import Json, JsonObject, dumps
 from flowdrop_temporal.engine.report import RunResult, iso
 from flowdrop_temporal.graph.plan import Plan
@@ -37,10 +39,11 @@ class Line(TypedDict):
     number: int  # it grows through the session, with gaps
     role: Role
     content: str
-    time: str | None
+    time: str  # it grows through a turn, so that it can serve as a cursor
     run_id: str
     node_id: NotRequired[str]
     label: NotRequired[str]
+    node_type: NotRequired[str]
     level: NotRequired[str]
     interrupt: NotRequired[JsonObject]  # as in INT-22
     artifacts: NotRequired[list[Json]]  # RT-TOOL-4
@@ -57,7 +60,7 @@ def opening(turn: Turn, content: str) -> Line:
         number=turn.number * LINES_IN_A_TURN,
         role="user",
         content=content,
-        time=iso(turn.at),
+        time=_written(datetime.fromtimestamp(turn.at, UTC)),
         run_id=turn.run_id,
     )
 
@@ -89,8 +92,8 @@ class Transcripts:
     def run(self, id: str) -> Run:
         return Run(self._executions, id)
 
-    async def lines(self, turn: Turn) -> list[Line]:
-        """The turn so far. With no worker, that is the user's message alone."""
+    async def lines(self, turn: Turn, *, is_bare: bool = False) -> list[Line]:
+        """The turn so far. An open one needs a worker, unless only the user's message is wanted."""
         run = self.run(turn.run_id)
         launch = await run.launch()
         given = launch.state or launch
@@ -98,10 +101,13 @@ class Transcripts:
         if said is None and (inputs := given.inputs):
             said = as_content(next(iter(inputs.values())) if len(inputs) == 1 else inputs)
         lines = [opening(turn, said or "")]
-        with suppress(NoWorkerError):
+        if not is_bare:
             lines += await self._work(turn, run, launch.plan)
-        for position, line in enumerate(lines):
-            line["number"] = lines[0]["number"] + position
+        for earlier, line in pairwise(lines):
+            line["number"] = earlier["number"] + 1
+            # Events share a time, and the launcher's clock may be ahead of Temporal's.
+            soonest = datetime.fromisoformat(earlier["time"]) + timedelta(microseconds=1)
+            line["time"] = _written(max(soonest, datetime.fromisoformat(line["time"])))
         return lines
 
     async def _work(self, turn: Turn, run: Run, plan: Plan) -> list[Line]:
@@ -116,7 +122,8 @@ class Transcripts:
                 why = event.data.get("message") or event.data.get("code")
                 text = f"{node.label}: {event.type.removeprefix('job.')}{f': {why}' if why else ''}"
                 line = _line(turn, event, "log", text)
-                lines.append(line | {"label": node.label, "level": _LOGGED[event.type]})
+                about: Line = line | {"label": node.label, "node_type": node.type}
+                lines.append(about | {"level": _LOGGED[event.type]})
             is_reply = node and node.reply and "message" not in node.hidden
             if (
                 is_reply
@@ -124,8 +131,10 @@ class Transcripts:
                 and (text := as_content(next(replies, "")))
             ):
                 lines.append(_line(turn, event, "assistant", text))
+            if event.type == "run.paused":
+                lines.append(_line(turn, event, "system", "The turn is paused."))
             lines += await self._prompts(turn, event)
-        lines.sort(key=lambda line: line["time"] or "")  # a sub-workflow's prompts come later
+        lines.sort(key=lambda line: line["time"])  # a sub-workflow's prompts come later
         if is_closed or (events and events[-1].type == "run.completed"):
             last = events[-1].time if events else iso(turn.at)
             _conclude(lines, turn, Event(0, "end", last, run.id, {}), result, plan)
@@ -139,7 +148,11 @@ class Transcripts:
             if child := event.data.get("child_run_id"):
                 events = [each async for each in self.run(child).events(follow=False)]
                 return [line for each in events for line in await self._prompts(turn, each)]
-            if KINDS.get(event.data.get("interrupt_type", ""), Wait).answered_by == "person":
+            kind = KINDS.get(event.data.get("interrupt_type", ""), Wait)
+            if kind.answered_by == "retry":
+                held = f"{event.data['node_id']} failed, and is held until its run is retried."
+                return [_line(turn, event, "system", held)]
+            if kind.answered_by == "person":
                 prompt = (await self._interrupts.load(event.data["interrupt_id"])).published()
                 line = _line(turn, event, "assistant", prompt["message"] or "")
                 return [line | {"interrupt": dict(prompt)}]
@@ -148,7 +161,8 @@ class Transcripts:
 
 def _line(turn: Turn, event: Event, role: Role, content: str) -> Line:
     id = key_under(turn.key, f"{event.run_id!a}:{event.seq}:{role}")
-    line = Line(id=id, number=0, role=role, content=content, time=event.time, run_id=event.run_id)
+    time = event.time or _written(datetime.fromtimestamp(turn.at, UTC))
+    line = Line(id=id, number=0, role=role, content=content, time=time, run_id=event.run_id)
     return line | {"node_id": event.data["node_id"]} if "node_id" in event.data else line
 
 
@@ -164,6 +178,14 @@ def _conclude(lines: list[Line], turn: Turn, end: Event, result: RunResult, plan
     if result.status != "completed":
         level = "warning" if result.status == "cancelled" else "error"
         lines.append(_line(turn, end, "system", failure_of(result)) | {"level": level})
+
+
+def _written(moment: datetime) -> str:
+    return moment.isoformat(timespec="microseconds")
+
+
+def is_open_prompt(line: Line) -> bool:
+    return "interrupt" in line and line["interrupt"]["status"] == "pending"
 
 
 def is_reply(line: Line) -> bool:

@@ -13,7 +13,7 @@ from temporalio.client import Client
 
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.transcripts import Line, Transcripts, fitted
-from flowdrop_temporal.core.errors import NotFoundError
+from flowdrop_temporal.core.errors import NotFoundError, NoWorkerError
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.jobs.memory import Edit
@@ -74,7 +74,11 @@ class Turns:
         seen = set()
         for turn in reversed(session.turns):
             with suppress(NotFoundError):
-                for line in reversed(await self._transcripts.lines(turn)):
+                try:
+                    lines = await self._transcripts.lines(turn)
+                except NoWorkerError:
+                    lines = await self._transcripts.lines(turn, is_bare=True)
+                for line in reversed(lines):
                     seen.add(line["id"])
                     yield line
         for page in reversed(self._pages(session)):

@@ -27,12 +27,18 @@ ROUTES = {
         GET /executions, GET /executions/{id}, GET /executions/{id}/logs, GET /pipeline/{id},
         GET /workflow/{id}/pipelines, GET /pipeline/{id}/status, GET /pipeline/{id}/result,
         GET /pipeline/{id}/graph, GET /pipeline/{id}/jobs, GET /pipeline/{id}/jobs/{job_id},
-        GET /pipeline/{id}/events, GET /pipeline/{id}/logs, GET /pipelines/{id}/interrupts""",
+        GET /pipeline/{id}/events, GET /pipeline/{id}/logs, GET /pipelines/{id}/interrupts,
+        GET /workflows/{id}/playground/sessions, GET /playground/sessions/{id},
+        GET /playground/sessions/{id}/messages, GET /playground/sessions/{id}/interrupts,
+        GET /playground/sessions/{id}/messages/{message_id},
+        GET /playground/sessions/{id}/messages/{message_id}/status""",
     "operator": """
         POST /workflows/{id}/execute, POST /pipelines/{id}/rerun, POST /pipeline/{id}/execute,
         POST /pipelines/{id}/cancel, POST /pipelines/{id}/pause, POST /pipelines/{id}/resume,
         POST /pipelines/{id}/retry, POST /pipeline/{id}/stop, POST /executions/{id}/cancel,
-        POST /interrupts/{id}/cancel, POST /interrupts/{id}/extend""",
+        POST /interrupts/{id}/cancel, POST /interrupts/{id}/extend,
+        POST /workflows/{id}/playground/sessions, DELETE /playground/sessions/{id},
+        POST /playground/sessions/{id}/messages, POST /playground/sessions/{id}/stop""",
     "viewer operator approver": "GET /interrupts, GET /interrupts/{id}",
     "approver": "POST /interrupts/{id}",
     "callback": "POST /interrupts/{id}/callback, POST /events/{key}",
@@ -104,7 +110,9 @@ async def test_a_callbacks_token_answers_its_own_wait_and_nothing_else(api, remo
     for route in ALLOWED:
         if route.startswith("GET "):
             id = waits[0] if route.startswith("GET /interrupts") else runs[0].id
-            assert token not in (await api.send(route.format(id=id, job_id=1))).text, route
+            assert (
+                token not in (await api.send(route.format(id=id, job_id=1, message_id=1))).text
+            ), route
 
     await api(f"POST {address}", {"value": 1}, role=None)
     await ends(runs[0])

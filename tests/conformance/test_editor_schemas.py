@@ -20,7 +20,7 @@ from tests.support.steps import Steps
 FOLDER = os.environ.get("FLOWDROP_EDITOR_API")
 __test__ = bool(FOLDER)
 
-LEFT_OUT = "playground|agentspec"
+LEFT_OUT = "agentspec"
 OVERRULED = {
     r"configSchema\.properties\.[\w.]+: 'type' is a required": "SCH-35: no type means any value",
     r"^execute\w+ data.status: 'queued'": "ORC-12",
@@ -68,6 +68,17 @@ async def replies(temporal_server, tmp_path_factory):
         for path in ("executions/{}", "executions/{}/logs", "pipeline/{}", "pipeline/{}/logs"):
             await send(f"GET /{path.format(id)}")
         await send(f"GET /pipeline/{id}/status")
+
+        session = await send("POST /workflows/flow/playground/sessions", {"name": "Mine"})
+        chat = f"/playground/sessions/{session['id']}"
+        (folder / "flow.json").write_text('{"nodes": {"ask": "confirmation"}}')
+        said = f"/messages/{(await send(f'POST {chat}/messages', {'content': 'Go'}))['id']}"
+        await eventually(lambda: api(f"GET {chat}/interrupts"))
+        for path in ("", "/messages", said, f"{said}/status", "/interrupts"):
+            await send(f"GET {chat}{path}")
+        await send("GET /workflows/flow/playground/sessions")
+        await send(f"POST {chat}/stop")
+        await send(f"DELETE {chat}")
         await send("DELETE /workflows/flow")
 
         for request in (

@@ -24,7 +24,8 @@ def contents(result):
 
 
 async def transcript(test, name, **by):
-    lines = [line async for line in test.flowdrop.sessions.lines(name, **by)]
+    sessions = test.flowdrop.sessions
+    lines = [line async for line in sessions.lines(await sessions.get(name, **by))]
     return [(line["role"], line["content"]) for line in reversed(lines) if line["role"] != "log"]
 
 

@@ -58,7 +58,7 @@ async def system_config(_: Person, folder: Folder) -> Response:
     return success(
         {
             "version": VERSION,
-            "features": {"storage": bool(folder.path), "playground": False, "agentspec": False},
+            "features": {"storage": bool(folder.path), "playground": True, "agentspec": False},
             "limits": {"maxWorkflowNodes": MAX_NODES, "maxWorkflowEdges": MAX_EDGES},
         }
     )

@@ -1,0 +1,1 @@
+"""Sessions as the editor's playground reads them (PLAY)."""
