@@ -241,6 +241,16 @@ async def test_a_held_job_and_a_failure_are_told(api, steps):
     assert "down failed, and is held" in (await chat.poll())["data"][-1]["content"]
 
 
+@rule("API-2")
+async def test_a_turns_inputs_are_judged_like_a_launchs(api):
+    chat = await Chat.of(api, "inputs: {bars: chart.bars}\nnodes: {chart: draw}")
+    for inputs in {}, {"bars": "many"}, {"bars": 1, "chart": {"bars": 2}}:
+        launch = await api.send("POST /workflows/flow/execute", {"inputs": inputs})
+        turn = await api.send(f"POST {chat}/messages", {"content": "Go", "inputs": inputs})
+        assert (turn.status_code, turn.json()) == (400, launch.json())
+    assert await chat.rests("idle") == []
+
+
 @rule("API-3")
 async def test_a_session_whose_workflow_is_gone_is_read_but_takes_no_turn(api):
     chat = await Chat.of(api, ECHO)
