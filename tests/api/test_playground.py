@@ -21,6 +21,7 @@ outputs: {answer: helper.text}
 nodes: {helper: agent, draw: {type: draw, requiresConfirmation: require}}
 edges: [draw.tool -> helper.tool]
 """
+REQUIRES = "inputs: {bars: {to: chart.bars, required: true}}\nnodes: {chart: draw}"
 BASE_KEYS = {"id", "sessionId", "role", "content", "timestamp", "status", "sequenceNumber"}
 BASE_KEYS |= {"nodeId", "metadata"}
 
@@ -243,7 +244,7 @@ async def test_a_held_job_and_a_failure_are_told(api, steps):
 
 @rule("API-2")
 async def test_a_turns_inputs_are_judged_like_a_launchs(api):
-    chat = await Chat.of(api, "inputs: {bars: chart.bars}\nnodes: {chart: draw}")
+    chat = await Chat.of(api, REQUIRES)
     for inputs in {}, {"bars": "many"}, {"bars": 1, "chart": {"bars": 2}}:
         launch = await api.send("POST /workflows/flow/execute", {"inputs": inputs})
         turn = await api.send(f"POST {chat}/messages", {"content": "Go", "inputs": inputs})
