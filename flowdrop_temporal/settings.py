@@ -110,6 +110,14 @@ class Settings(BaseSettings):
     callback_secret: SecretStr | None = None
     cors_origins: Names = ()
 
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_roles: Annotated[dict[str, frozenset[Role]], NoDecode] = {}
+    oidc_groups_claim: str = "groups"
+    oidc_audience: str | None = None
+    oidc_scopes: str | None = None
+    oidc_issuer: str | None = Field(default=None, validate_default=True)  # checks those above it
+
     trusted_hosts: Names = ()
     allow_internal: bool = True
     egress_proxy: SecretStr | None = None
@@ -140,6 +148,11 @@ class Settings(BaseSettings):
             faults = (f"FLOWDROP_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise SettingsError("; ".join(faults).replace("Value error, ", "")) from None
 
+    @property
+    def needs_credentials(self) -> bool:
+        """Whether the API asks who is calling. If not, it serves this machine alone."""
+        return bool(self.tokens or self.oidc_issuer)
+
     @field_validator("tokens", mode="before")
     @classmethod
     def _from_json(cls, tokens: object) -> object:
@@ -163,13 +176,29 @@ class Settings(BaseSettings):
                 )
         return tokens
 
-    @field_validator("models", mode="before")
+    @field_validator("models", "oidc_roles", mode="before")
     @classmethod
-    def _models_from_json(cls, models: object) -> object:
+    def _names_from_json(cls, named: object) -> object:
         try:
-            return loads(models, unique_keys=True) if isinstance(models, str) else models
+            return loads(named, unique_keys=True) if isinstance(named, str) else named
         except NotJsonError:  # its message is dropped, as it may quote a key
             raise ValueError("it is not valid JSON, or has a name twice") from None
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _whole_sign_in(cls, issuer: str | None, info: ValidationInfo) -> str | None:
+        """Refuse half a set-up, which would leave a server open that was meant to be closed."""
+        client = [info.data.get("oidc_client_id"), info.data.get("oidc_client_secret")]
+        if not issuer:
+            if any(client) or info.data.get("oidc_roles"):
+                raise ValueError("the other FLOWDROP_OIDC_* settings need it")
+            return None
+        if not all(client):
+            raise ValueError("it needs FLOWDROP_OIDC_CLIENT_ID and FLOWDROP_OIDC_CLIENT_SECRET")
+        parts = urlsplit(cls._base_address(issuer) or "")
+        if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise ValueError("must be an https address, unless it is on this machine")
+        return issuer
 
     @field_validator("log_level", mode="before")
     @classmethod

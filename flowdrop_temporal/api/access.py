@@ -1,7 +1,8 @@
 """Decides who may use a route, before its handler runs and so before anything is looked up.
 
-With `FLOWDROP_TOKENS`, a bearer token names a principal with roles. Without, anyone on this
-machine may do anything, but a web page in their browser may not.
+A bearer token names a principal with roles. It is one of `FLOWDROP_TOKENS`, or comes from the
+sign-in provider. With neither set, anyone on this machine may do anything, but a web page in their
+browser may not.
 """
 
 import hmac
@@ -39,8 +40,8 @@ _Bearer = Annotated[
 async def _principal(
     request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
 ) -> Principal | None:
-    if flowdrop.settings.tokens:
-        return _token_holder(bearer, flowdrop.settings, wanted.scopes)
+    if flowdrop.settings.needs_credentials:
+        return await _token_holder(request, bearer, flowdrop.settings, wanted.scopes)
     _refuse_other_sites(request, flowdrop.settings)
     # When the API is mounted in another application, that may listen on any address.
     if request.client and not is_loopback(request.client.host):
@@ -76,8 +77,8 @@ async def _remote(
     if expected and _same(token, expected):
         return None
     with counting_refusals():
-        if settings.tokens:
-            return _token_holder(bearer, settings, ["callback"]).name
+        if settings.needs_credentials:
+            return (await _token_holder(request, bearer, settings, ["callback"])).name
         if expected:
             raise UnauthenticatedError("The callback address lacks its token.")
         _refuse_other_sites(request, settings)
@@ -122,9 +123,13 @@ def counting_refusals() -> Iterator[None]:
         raise
 
 
-def _token_holder(bearer: _Bearer, settings: Settings, roles: Collection[str]) -> Principal:
+async def _token_holder(
+    request: Request, bearer: _Bearer, settings: Settings, roles: Collection[str]
+) -> Principal:
     presented = bearer.credentials.strip() if bearer else ""
     matches = [who for token, who in settings.tokens.items() if _same(presented, token)]
+    if presented and not matches and settings.oidc_issuer:
+        matches = [await request.app.state.provider.holder(presented)]
     if not presented or not matches:
         raise UnauthenticatedError("This needs a valid bearer token.")
     if matches[0].roles.isdisjoint(roles):

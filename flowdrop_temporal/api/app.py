@@ -20,12 +20,14 @@ from flowdrop_temporal.api.routes import (
     mcp,
     playground,
     runs,
+    sign_in,
     signals,
     system,
 )
 from flowdrop_temporal.api.routes.workflows import router as workflows_router
 from flowdrop_temporal.api.store.folder import WorkflowStore
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.core.errors import SettingsError
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from flowdrop_temporal.telemetry import traces
 
@@ -33,6 +35,7 @@ SPECIFICATION_PREFIX = "/flowdrop/api"
 
 _ROUTERS = (
     system.router,
+    sign_in.router,
     catalogue.router,
     workflows_router,
     launches.router,
@@ -49,6 +52,8 @@ _ROUTERS = (
 def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None = None) -> FastAPI:
     """The whole API, and the console. `workflows` is a folder of files to serve and to store."""
     flowdrop = client if isinstance(client, FlowDrop) else FlowDrop(client)
+    if flowdrop.settings.oidc_issuer and not flowdrop.public_url:
+        raise SettingsError("signing in needs FLOWDROP_PUBLIC_URL, to which people are sent back")
     app = callback_app(flowdrop)
     app.state.folder = WorkflowStore(flowdrop, Path(workflows) if workflows else None)
     for router in _ROUTERS:
@@ -76,7 +81,11 @@ def callback_app(flowdrop: FlowDrop) -> FastAPI:
         telemetry={"operation_spans": False},  # one span for a request, not one per dependency
         dependencies=[Depends(_callers_trace)],
     )
-    app.state.flowdrop = flowdrop
+    app.state.flowdrop, app.state.provider = flowdrop, None
+    if flowdrop.settings.oidc_issuer:
+        from flowdrop_temporal.api.sign_in.provider import Provider
+
+        app.state.provider = Provider(flowdrop.settings)
     refuse_in_envelopes(app)
     app.include_router(interrupts.callback_router, prefix=API_PREFIX)
     redact_tokens(app)

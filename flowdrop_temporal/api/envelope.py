@@ -93,7 +93,8 @@ def refuse_in_envelopes(app: FastAPI) -> None:
     @app.exception_handler(FlowDropError)
     async def ours(_: Request, error: FlowDropError) -> Response:
         status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
-        more = {"details": error.problems} if isinstance(error, InvalidWorkflowError) else {}
+        problems = error.problems if isinstance(error, InvalidWorkflowError | InputError) else ()
+        more = {"details": problems} if problems else {}
         return refusal(status, error.code, public_message(error), **more)
 
     @app.exception_handler(RequestValidationError)

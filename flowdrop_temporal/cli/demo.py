@@ -82,6 +82,7 @@ async def _runs(model: ScriptedModel, as_json: bool) -> list[RunResult]:
         "public_url": url,
         "trusted_hosts": (url.removeprefix("http://"),),
         "tokens": {},
+        "oidc_issuer": None,
         "egress_proxy": None,
         "confirm_outbound": False,
         "models": Settings(models=model.routes()).models,

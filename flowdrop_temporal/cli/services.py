@@ -26,8 +26,11 @@ async def serve(
     from flowdrop_temporal.nodes.callback_address import API_PREFIX
 
     settings = Settings.load()
-    if not settings.tokens and not is_loopback(host):
-        raise SettingsError(f"to listen on {host}, and not on loopback alone, set FLOWDROP_TOKENS")
+    if not settings.needs_credentials and not is_loopback(host):
+        raise SettingsError(
+            f"to listen on {host}, and not on loopback alone, set FLOWDROP_TOKENS or"
+            " FLOWDROP_OIDC_ISSUER"
+        )
     listener = hosting.listen(host, port)
     async with connected(nodes_of(nodes), node_types or workflows, settings) as flowdrop:
         flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)

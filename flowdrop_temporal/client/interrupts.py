@@ -73,7 +73,8 @@ class Interrupts:
         _check_answer(answer, min(argument.run.max_bytes, message_limit(self._client)), reserved)
         if wrong := await asyncio.to_thread(violations, waiting.shown().schema or {}, answer.value):
             faults = "; ".join(violation.message for violation in wrong[:5])
-            raise InputError(f"The answer {faults}.", code="INVALID_ANSWER")
+            problems = [violation.problem() for violation in wrong[:5]]
+            raise InputError(f"The answer {faults}.", code="INVALID_ANSWER", problems=problems)
         return stored
 
     async def _answer(self, id: InterruptId, answer: Answer) -> bool:

@@ -55,7 +55,15 @@ class InvalidWorkflowError(FlowDropError):
 
 
 class InputError(FlowDropError):
+    """Each of `problems` has the JSON Pointer of a wrong value as its locator."""
+
     code = "INVALID_INPUT"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, problems: Sequence[Problem] = ()
+    ) -> None:
+        super().__init__(message, code=code)
+        self.problems = list(problems)
 
 
 class TooLargeError(FlowDropError):

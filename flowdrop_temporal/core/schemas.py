@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from referencing.jsonschema import DRAFT202012
 from flowdrop_temporal.core.bounded_regex import PatternError, compile_pattern
 from flowdrop_temporal.core.bounded_validator import BoundedValidator, resolver_of
 from flowdrop_temporal.core.cpu_allowance import CpuAllowance, TooSlowError
+from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.values import Json, JsonSchema, dumps, type_name
 
 if TYPE_CHECKING:
@@ -49,6 +50,13 @@ class Violation:
 
     keyword: str
     message: str
+    path: tuple[str, ...] = field(default=(), compare=False)
+
+    def problem(self, *above: str) -> Problem:
+        """The same with its place apart, so that a form can show it at its field."""
+        keys = (key.replace("~", "~0").replace("/", "~1") for key in (*above, *self.path))
+        words = self.message.removeprefix(_place(self.path))
+        return Problem(self.keyword, words, "".join(f"/{key}" for key in keys))
 
 
 def violations(schema: JsonSchema, value: Json) -> list[Violation]:
@@ -183,11 +191,15 @@ def _faults(schema: Json, resolver: "Resolver[Any]", allowance: CpuAllowance) ->
 
 
 def _violation(error: ValidationError) -> Violation:
-    return Violation(str(error.validator or "false"), _describe(error))
+    path = tuple(map(str, error.path))
+    return Violation(str(error.validator or "false"), _describe(error, _place(path)), path)
 
 
-def _describe(error: ValidationError) -> str:
-    place = f"at {'.'.join(map(str, error.path))} " if error.path else ""
+def _place(path: tuple[str, ...]) -> str:
+    return f"at {'.'.join(path)} " if path else ""
+
+
+def _describe(error: ValidationError, place: str) -> str:
     wanted: Json = error.validator_value
     match error.validator:
         case "type":

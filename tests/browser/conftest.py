@@ -59,9 +59,9 @@ async def page(browser):
     page.on("request", lambda request: page.requested.append(request.url))
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda message: is_fault(message) and faults.append(message.text))
-    page.faults = faults
+    page.faults, page.other_hosts = faults, set()
     yield page
     await context.close()
     assert faults == []
-    assert len({url.split("/")[2] for url in page.requested}) <= 1
+    assert len({url.split("/")[2] for url in page.requested} - page.other_hosts) <= 1
     assert [url for url in page.requested if "s3cret" in url] == []

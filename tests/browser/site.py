@@ -18,6 +18,7 @@ TOKENS = {
     "finance-s3cret": {"name": "finance", "roles": ["approver"]},
     "audit-s3cret": {"name": "audit", "roles": ["viewer"]},
 }
+PHONE = {"width": 375, "height": 667}
 
 
 class Site:
@@ -51,6 +52,10 @@ class Site:
             return "execution_time" in found["metadata"] and found
 
         return await eventually(result)
+
+    async def prompt_of(self, run):
+        """The id of its first interrupt, once it has one."""
+        return (await eventually(lambda: self.api(f"pipelines/{run}/interrupts")))[0]["id"]
 
     async def call_back(self, call, value):
         await self.api(call.json["callback_url"].partition("/api/flowdrop/")[2], {"value": value})
@@ -97,6 +102,21 @@ def row(page, label):
 def prompt(page, message):
     """A card in the inbox."""
     return page.get_by_role("article", name=message, exact=True)
+
+
+async def says(control, mistake):
+    """The mistake is shown at this control, and read out with it."""
+    await expect(control).to_have_attribute("aria-invalid", "true")
+    await expect(control).to_have_accessible_description(re.compile(f"^{re.escape(mistake)}"))
+
+
+async def fits_a_finger(page):
+    """Nothing runs off the side, and all that can be pressed in the page is 44 px each way."""
+    assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    small = """all => all.filter(each => Math.min(each.offsetWidth, each.offsetHeight) < 44)
+        .map(each => each.outerHTML)"""
+    controls = page.locator(":is(button, select, textarea, .field > input, .option, nav a):visible")
+    assert await controls.count() and await controls.evaluate_all(small) == []
 
 
 async def becomes(page, status):

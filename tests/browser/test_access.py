@@ -30,6 +30,30 @@ async def test_signing_in_leads_to_the_page_asked_for_and_signing_out_forgets(pa
     )
 
 
+async def test_a_token_that_was_removed_says_why_and_each_person_keeps_their_draft(page, guarded):
+    run = await guarded.start("nodes: {ask: {type: text_input_interrupt, message: Why}}")
+    await guarded.open(page, f"inbox/{await guarded.prompt_of(run)}")
+    await sign_in(page, "finance-s3cret")
+    answer = page.get_by_label("Your answer")
+    await answer.fill("half a thought")
+
+    async def signs_in_again(token):
+        await page.evaluate("import('./api.js').then(({token}) => token.set('a removed one'))")
+        await page.reload()
+        await expect(page.get_by_text("no longer accepts your token")).to_be_visible()
+        await sign_in(page, token)
+
+    await signs_in_again("ops-s3cret")
+    await expect(answer).to_have_value("")
+    await signs_in_again("finance-s3cret")
+    await expect(answer).to_have_value("half a thought")
+    await button(page, "Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()
+    await expect(page.get_by_text("You were signed out")).to_have_count(0)
+    assert await page.evaluate("localStorage.length") == 0
+    await guarded.api(f"pipelines/{run}/cancel", {})
+
+
 async def test_a_viewer_can_look_and_no_more(page, guarded):
     await guarded.watch(page, "nodes: {ask: {type: confirmation, message: Viewed}}")
     await sign_in(page, "audit-s3cret")

@@ -1,10 +1,11 @@
 """Every kind of prompt, as an approver meets it."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from playwright.async_api import expect
 
-from tests.browser.site import becomes, button, prompt, row
+from tests.browser.site import becomes, button, prompt, row, sign_in
 
 BIG = 2**63 + 1
 EVERY_KIND = f"""
@@ -38,7 +39,7 @@ async def accepted(card, label="Send"):
 
 async def refused(card, cause):
     await button(card, "Send").click()
-    await expect(card.get_by_role("alert")).to_contain_text(cause)
+    await expect(card.locator(".mistake:visible")).to_have_text(cause)
     await expect(button(card, "Send")).to_be_enabled()
 
 
@@ -49,13 +50,13 @@ async def test_every_kind_is_answered_and_a_wrong_answer_leaves_it_open(page, si
     gate = prompt(page, "Allow Pay to run?")
     await expect(page.get_by_role("article").filter(has_text=run)).to_have_count(6)
 
-    await refused(one, "no answer")
+    await refused(one, "Your choice is required.")
     for label in ("Europe", "us", "apac"):
         await many.get_by_label(label, exact=True).check()
-    await refused(many, "2")
+    await refused(many, "Your choice must have at most 2 items.")
     await why.get_by_label("Your answer").fill("No")
-    await refused(why, "5")
-    await refused(bank, "iban")
+    await refused(why, "Your answer must have at least 5 characters.")
+    await refused(bank, "IBAN is required.")
     assert len(await site.api(f"pipelines/{run}/interrupts?status=pending")) == 6
 
     await one.get_by_label("Main").check()
@@ -93,7 +94,7 @@ async def test_news_from_elsewhere_moves_no_card_and_loses_no_typing(page, site)
     await site.api(f"interrupts/{ids['Taken']}", {"value": True})
     until = datetime.now(UTC) + timedelta(days=3, hours=1)
     await site.api(f"interrupts/{ids['Extended']}/extend", {"until": until.isoformat()})
-    await expect(taken).to_contain_text("answered elsewhere")
+    await expect(taken).to_contain_text("Someone answered first")
     await expect(extended).to_contain_text("in 3 d")
 
     await expect(button(taken, "Yes")).to_be_hidden()
@@ -102,6 +103,44 @@ async def test_news_from_elsewhere_moves_no_card_and_loses_no_typing(page, site)
     assert (await site.ended(run))["results"]["second"]["text"] == "half a thought"
     await button(page, "Clear closed").click()
     await expect(taken).to_have_count(0)
+
+
+async def test_whoever_is_second_is_told_who_was_first_and_what_they_said(page, guarded):
+    run = await guarded.start("nodes: {ask: {type: confirmation, cancel_label: Hold back}}")
+    id = await guarded.prompt_of(run)
+    await guarded.open(page, f"inbox/{id}")
+    await sign_in(page, "ops-s3cret")
+
+    async def just_after_another(route):
+        if route.request.method == "POST":
+            await guarded.api(f"interrupts/{id}", {"value": False}, token="finance-s3cret")
+        await route.continue_()
+
+    await page.route(f"**/interrupts/{id}", just_after_another)
+    await button(page, "Yes").click()
+    news = page.get_by_role("article").get_by_role("status")
+    first = r"finance answered first, on \d+ \w+ 20\d\d, [\d:]+: Hold back$"
+    await expect(news).to_have_text(re.compile(rf"^Your answer was not used\. {first}"))
+    await page.reload()
+    await expect(news).to_have_text(re.compile(f"^{first}"))
+
+
+async def test_a_link_to_a_closed_prompt_says_how_it_closed(page, site):
+    expired = await site.start("nodes: {ask: {type: confirmation, expires_in: 0.2}}")
+    cancelled = await site.start("nodes: {ask: confirmation}")
+    ids = [await site.prompt_of(run) for run in (expired, cancelled)]
+    await site.api(f"pipelines/{cancelled}/cancel", {})
+    news = page.get_by_role("article").get_by_role("status")
+
+    await site.open(page, f"inbox/{ids[0]}")
+    await expect(news).to_contain_text("It expired on")
+    deadline = (await site.api(f"interrupts/{ids[0]}"))["expiresAt"]
+    await expect(news.locator("time")).to_have_attribute("datetime", deadline)
+    await expect(button(page, "Yes")).to_be_hidden()
+    await site.open(page, f"inbox/{ids[1]}")
+    await expect(news).to_contain_text("It was withdrawn")
+    await site.open(page, "inbox/unknown")
+    await expect(page.get_by_role("alert")).to_contain_text("There is no such prompt")
 
 
 async def test_the_second_click_of_a_double_click_answers_nothing(page, site):

@@ -24,10 +24,14 @@ async def test_a_run_is_followed_while_workers_come_and_go(page, temporal_server
         await expect(node(page, "ask")).to_contain_text("Not known yet")
 
         await site.open(page, "inbox")
-        await button(prompt(page, "Unattended"), "Yes").click()
-        await expect(prompt(page, "Unattended")).to_contain_text("stored until a worker")
-        await site.open(page, f"runs/{run}")
+        card = prompt(page, "Unattended")
+        await button(card, "Yes").click()
+        await expect(card.get_by_role("status")).to_contain_text("Stored")
+        await page.reload()
+        await expect(card.get_by_role("status")).to_contain_text("Stored")
         async with cli.start("worker"):
+            await expect(card.get_by_role("status")).to_have_text("Answered: Yes")
+            await site.open(page, f"runs/{run}")
             await becomes(page, "Completed")
             await expect(page.get_by_role("alert")).to_be_empty()
 

@@ -4,7 +4,7 @@ import json
 
 from playwright.async_api import expect
 
-from tests.browser.site import becomes, button, node, prompt, shown
+from tests.browser.site import becomes, button, node, prompt, says, shown
 
 REFUND = """
 name: Refund an order
@@ -70,13 +70,14 @@ async def test_each_input_is_sent_as_its_type_and_a_refusal_keeps_what_was_typed
     await page.get_by_label("tier").select_option("7")
     await page.get_by_label("trial").select_option("No")
 
+    await page.reload()
+    await button(page, "Start run").click()
     for cause, label, better in (
         ("rate must be a number", "rate", "0.25"),
         ("tags is not JSON", "tags", f"[{2**70 + 1}, null]"),
-        ("name", "name", "Acme"),
+        ("name is required", "name", "Acme"),
     ):
-        await button(page, "Start run").click()
-        await expect(page.get_by_role("alert")).to_contain_text(cause)
+        await says(page.get_by_label(label), cause)
         await page.get_by_label(label).fill(better)
     await button(page, "Start run").click()
 
@@ -92,6 +93,25 @@ async def test_each_input_is_sent_as_its_type_and_a_refusal_keeps_what_was_typed
     }
     assert (await site.ended("typed"))["results"]["given"]["data"] == sent
     assert json.loads(await shown(page, "Job", "Output").inner_text())["data"] == sent
+
+
+async def test_an_id_that_is_taken_is_refused_also_for_the_same_launch(page, site):
+    workflow = site.store("{inputs: {to: {type: string, format: email}}, nodes: {given: trigger}}")
+    await site.api(f"workflows/{workflow}/execute", {"id": "taken"})
+    await site.open(page, f"start/{workflow}")
+    await page.get_by_label("Run id").fill("taken")
+    await button(page, "Start run").click()
+    await says(page.get_by_label("Run id"), "Run id is taken by another run.")
+
+    await page.get_by_label("Run id").fill("free")
+    await page.get_by_label("to", exact=True).fill("nobody")
+    await button(page, "Start run").click()
+    await says(page.get_by_label("to", exact=True), "to must be a valid email.")
+    await page.get_by_label("to", exact=True).fill("")
+    await button(page, "Start run").click()
+    await becomes(page, "Completed")
+    await site.open(page, f"start/{workflow}")
+    await expect(page.get_by_label("Run id")).to_have_value("")
 
 
 async def test_a_chat_workflow_takes_a_message_and_shows_its_reply(page, site):

@@ -1,19 +1,18 @@
 // Finds out who is signed in, and shows the page that the address names after its `#`.
 
-import { Refusal, get, token } from "./api.js";
+import { Refusal, readCaller, token } from "./api.js";
 import { fill, h } from "./dom.js";
-import { isSupported } from "./json.js";
-import { inboxPage } from "./pages/inbox.js";
+import { inboxPage, promptPage } from "./pages/inbox.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
-import { signInPage } from "./pages/sign-in.js";
+import { noRolePage, signInPage, signOut } from "./pages/sign-in.js";
 import { startPage, workflowsPage } from "./pages/start.js";
 import { button, heading, toast } from "./parts.js";
 
 // The server enforces the roles. They are here so that nobody is offered what would be refused.
 const SECTIONS = [
   { name: "runs", label: "Runs", roles: ["viewer", "operator"], all: runsPage, one: runPage },
-  { name: "inbox", label: "Inbox", roles: ["viewer", "operator", "approver"], all: inboxPage },
+  { name: "inbox", label: "Inbox", roles: ["viewer", "operator", "approver"], all: inboxPage, one: promptPage },
   { name: "start", label: "Start", roles: ["operator"], all: workflowsPage, one: startPage },
 ];
 
@@ -33,15 +32,15 @@ async function show() {
   fill(main, content).inert = false;
   scrollTo(0, 0);
   main.querySelector("h1")?.focus({ preventScroll: true });
-  main.querySelector("[type=password]")?.focus();
+  main.querySelector(".sign-in [type=password]")?.focus();
 }
 
 async function page(signal) {
-  if (!isSupported) throw new Error("This browser is too old: it would round large integers.");
-  const me = await get("me", { signal }).catch((error) => {
-    if (error.status === 401) [nav, account].forEach((each) => fill(each));
-    throw error;
+  const me = await readCaller(signal).catch((error) => {
+    if (error.status < 500) [nav, account].forEach((each) => fill(each));
+    if (error.status !== 403 || !token.get()) throw error;
   });
+  if (!me) return noRolePage(show);
   const may = (...roles) => roles.some((role) => me.data.roles.includes(role));
   const open = SECTIONS.filter((each) => may(...each.roles));
   const [, name, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)/);
@@ -50,7 +49,7 @@ async function page(signal) {
   const link = (each) =>
     h("a", { href: `#/${each.name}`, "aria-current": each === section && "page" }, each.label);
   fill(nav, open.map(link));
-  fill(account, me.data.name && [h("span", {}, me.data.name), button("Sign out", signOut)]);
+  fill(account, me.data.name && [h("span", {}, me.data.name), button("Sign out", () => signOut(show))]);
 
   const draw = id ? section?.one : section?.all;
   if (!draw) throw new Error("There is no such page.");
@@ -64,11 +63,6 @@ const problem = (error) =>
     h("p", { class: "muted", role: "alert" }, error.message),
     error instanceof Refusal && !(error.status < 500) && button("Try again", show),
   );
-
-function signOut() {
-  token.forget();
-  show();
-}
 
 /** Without this, holding Enter down would open a dialog and also confirm it. */
 function ignoreHeldEnter(event) {

@@ -1,7 +1,9 @@
 // All that the console knows about each kind of wait. No other module looks at a wait's `type`.
 
-import { choices, field, hasMembers, members } from "./forms/fields.js";
+import { choices } from "./forms/controls.js";
+import { field, fieldsOf } from "./forms/fields.js";
 import { submit } from "./forms/form.js";
+import { asText, same } from "./json.js";
 import { data } from "./parts.js";
 
 /** Each kind has `awaited`, which completes "Waits for …". It may also set any of these. */
@@ -9,15 +11,22 @@ const DEFAULTS = {
   status: "waiting", // shown for the job, its node and the run
   verb: "Answered", // completes "… by NAME"
   facts: () => ({}), // more rows for the wait's card
-  form: undefined, // only for a prompt: gives `read`, and any of `element`, `details` and `buttons`
+  form: undefined, // only for a prompt: gives `read`, and any of `element`, `at`, `details` and `buttons`
+  said: ({ responseData }) => (Object(responseData) === responseData ? undefined : asText(responseData)),
 };
 
-const prompt = (form) => ({ awaited: "a person", form });
+const prompt = (form, more) => ({ awaited: "a person", form, ...more });
+
+/** `labelsOf` gives the words for a yes and for a no. */
+const yesOrNoPrompt = (labelsOf, more) =>
+  prompt((wait) => ({ ...yesOrNo(...labelsOf(wait)), ...more?.(wait) }), {
+    said: (wait) => labelsOf(wait)[wait.responseData ? 0 : 1],
+  });
 
 const KINDS = {
-  confirmation: prompt(({ context }) => yesOrNo(context.confirm_label, context.cancel_label)),
-  gate: prompt(gateForm),
-  choice: prompt(choiceForm),
+  confirmation: yesOrNoPrompt(({ context }) => [context.confirm_label || "Yes", context.cancel_label || "No"]),
+  gate: yesOrNoPrompt(() => ["Allow", "Decline"], gateDetails),
+  choice: prompt(choiceForm, { said: chosenLabels }),
   text: prompt(textForm),
   form: prompt((wait) => schemaForm({ ...wait, defaultValue: wait.defaultValue ?? {} })),
   external_call: { awaited: "a callback" },
@@ -45,14 +54,18 @@ export const formOf = (wait) => (kindOf(wait).form ?? schemaForm)(wait);
 
 function yesOrNo(yes, no) {
   return {
-    buttons: [submit(yes || "Yes", { value: "yes" }), submit(no || "No", { value: "no", class: null })],
+    buttons: [submit(yes, { value: "yes" }), submit(no, { value: "no", class: null })],
     read: (pressed) => pressed.value === "yes",
   };
 }
 
-function gateForm({ context }) {
-  const details = Object.keys(context.arguments).length > 0 && data("It would get", context.arguments);
-  return { ...yesOrNo("Allow", "Decline"), details };
+function gateDetails({ context }) {
+  return { details: Object.keys(context.arguments).length > 0 && data("It would get", context.arguments) };
+}
+
+function chosenLabels({ schema, options, responseData }) {
+  const labelOf = (value) => options.find((each) => same(each.value, value))?.label ?? asText(value);
+  return (schema.type === "array" ? responseData : [responseData]).map(labelOf).join(", ") || "nothing";
 }
 
 function choiceForm({ schema, options, defaultValue }) {
@@ -61,12 +74,11 @@ function choiceForm({ schema, options, defaultValue }) {
 
 function textForm({ schema, context, defaultValue }) {
   const format = context.multiline ? "multiline" : undefined;
-  const options = { value: defaultValue, placeholder: context.placeholder };
-  const { element, read } = field("Your answer", { ...schema, format }, options);
-  return { element, read: () => read() ?? "" };
+  const options = { value: defaultValue, placeholder: context.placeholder, required: schema.minLength > 0 };
+  const input = field("Your answer", { ...schema, format }, options);
+  return { ...input, read: () => input.read() ?? "" };
 }
 
 function schemaForm({ schema, defaultValue }) {
-  if (schema && hasMembers(schema)) return members(schema, defaultValue);
-  return field("Your answer", schema, { value: defaultValue ?? undefined });
+  return fieldsOf("Your answer", schema, defaultValue ?? undefined);
 }

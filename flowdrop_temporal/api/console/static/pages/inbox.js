@@ -1,79 +1,64 @@
 // The prompts that wait for a person, oldest first. One that closes keeps its place until it is
 // cleared away, so that no other prompt's button slides under the pointer.
 
-import { get } from "../api.js";
-import { h, keyed } from "../dom.js";
-import { focusAround, focusHeading, hasFocus } from "../focus.js";
-import { promptForm } from "../forms/prompt.js";
-import { stringify } from "../json.js";
+import { get, path } from "../api.js";
+import { h, style } from "../dom.js";
+import { focusHeading } from "../focus.js";
+import { promptPart, storedAnswers } from "../forms/prompt.js";
 import { poll } from "../live.js";
 import { alertBox, button, facts, notice, pageHead, runLink, tell } from "../parts.js";
 import { countdown, moment } from "../time.js";
+import { isPrompt } from "../wait-kinds.js";
 
 const SECONDS = 3;
-const GONE = "It was answered elsewhere, has expired, or its run has ended.";
 
 export function inboxPage({ may, signal }) {
   const [alert, count] = [alertBox(), h("span", { class: "muted", role: "status" })];
   const list = h("div", { class: "stack" });
   const none = notice("Nothing waits for an answer", "Prompts appear here as runs reach them.");
   const clear = button("Clear closed", clearClosed, { hidden: true });
-  const showCards = keyed(list, promptCard, (each) => stringify([each.expiresAt, each.closed]), updateCard);
-  const answered = new Map(); // a reply that was already in flight may still list these
-  const prompts = new Map();
-  let listed = new Set();
+  const cards = new Map();
+  const cleared = new Set(); // a reply that was already in flight may still list these
   none.hidden = true;
 
-  const whyClosed = ({ id }) => answered.get(id) ?? (listed.has(id) ? "" : GONE);
-
-  function show() {
-    const all = [...prompts.values()].map((prompt) => ({ ...prompt, closed: whyClosed(prompt) }));
-    const open = all.filter((prompt) => !prompt.closed).length;
-    showCards(all);
-    tell(count, all.length ? `${open} waiting` : "");
-    [none.hidden, clear.hidden] = [all.length > 0, open === all.length];
+  function tally() {
+    const open = [...cards.values()].filter((card) => !card.isClosed()).length;
+    tell(count, cards.size ? `${open} waiting` : "");
+    [none.hidden, clear.hidden] = [cards.size > 0, open === cards.size];
   }
 
   function clearClosed() {
-    for (const prompt of prompts.values()) if (whyClosed(prompt)) prompts.delete(prompt.id);
+    for (const [id, card] of cards) {
+      if (!card.isClosed()) continue;
+      card.remove();
+      cards.delete(id);
+      cleared.add(id);
+    }
     focusHeading();
-    show();
+    tally();
   }
 
-  const about = (prompt) =>
-    facts({
-      Workflow: prompt.workflowId,
-      Run: may("viewer", "operator") ? runLink(prompt.pipelineId) : prompt.pipelineId,
-      Asked: moment(prompt.createdAt),
-      Expires: prompt.expiresAt && (prompt.closed ? moment : countdown)(prompt.expiresAt),
-    });
-
-  function promptCard(prompt) {
-    const onAnswered = (news) => {
-      answered.set(prompt.id, news);
-      show();
-    };
-    return h("article", { class: "card prompt", "aria-label": prompt.message, tabindex: -1 },
-      h("fieldset", {}, promptForm(prompt, { may, onAnswered })),
-      h("p", { class: "closed", role: "status" }),
-      about(prompt),
-    );
+  function show(prompt) {
+    if (cleared.has(prompt.id)) return;
+    if (!cards.has(prompt.id)) {
+      cards.set(prompt.id, promptCard(prompt, { may, signal, onClosed: tally }));
+      list.append(cards.get(prompt.id).element);
+    }
+    cards.get(prompt.id).update(prompt);
   }
 
-  function updateCard(element, prompt) {
-    const [form, closedNote, details] = element.children;
-    if (prompt.closed && hasFocus(form)) focusAround(form);
-    form.disabled = Boolean(prompt.closed);
-    tell(closedNote, prompt.closed);
-    details.replaceWith(about(prompt));
+  // An answer that was stored on an earlier visit gets its verdict, though its prompt has closed.
+  for (const id of Object.keys(storedAnswers())) {
+    get(path`interrupts/${id}`, { signal }).then(({ data }) => show(data), () => {});
   }
 
   poll(async () => {
     try {
       const { data } = await get("interrupts", { signal });
-      listed = new Set(data.map((prompt) => prompt.id));
-      for (const prompt of data) if (!answered.has(prompt.id)) prompts.set(prompt.id, prompt);
-      show();
+      data.forEach(show);
+      const listed = new Set(data.map((prompt) => prompt.id));
+      for (const [id, card] of cards) if (!listed.has(id)) card.watch();
+      tally();
       tell(alert);
     } catch (error) {
       tell(alert, error.message);
@@ -83,4 +68,43 @@ export function inboxPage({ may, signal }) {
 
   const tools = h("div", { class: "actions" }, count, clear);
   return h("div", { class: "narrow" }, pageHead("Inbox", tools), alert, none, list);
+}
+
+/** One prompt, open or closed. A notice links to this page. */
+export async function promptPage({ id, may, signal }) {
+  const { data: prompt } = await get(path`interrupts/${id}`, { signal }).catch((error) => {
+    throw error.status === 404 ? new Error("There is no such prompt. It may have closed long ago.") : error;
+  });
+  if (!isPrompt(prompt)) throw new Error("This does not wait for a person.");
+  const card = promptCard(prompt, { may, signal, keepsHeight: false });
+  card.update(prompt);
+  card.watch();
+  return h("div", { class: "narrow" }, pageHead("Prompt", h("a", { href: "#/inbox" }, "All prompts")), card.element);
+}
+
+function promptCard(first, { may, signal, onClosed, keepsHeight = true }) {
+  const shown = new AbortController();
+  const part = promptPart(first, { may, signal: AbortSignal.any([signal, shown.signal]), onChange });
+  const element = h("article", { class: "card prompt", "aria-label": first.message, tabindex: -1 }, part.element, h("dl"));
+  let isClosed = false;
+
+  function onChange(prompt, outcome) {
+    const isClosing = outcome && !isClosed && element.querySelector("dt");
+    if (isClosing && keepsHeight) style(element, { "min-height": `${element.getBoundingClientRect().height}px` });
+    isClosed = Boolean(outcome);
+    const about = facts({
+      Workflow: prompt.workflowId,
+      Run: may("viewer", "operator") ? runLink(prompt.pipelineId) : prompt.pipelineId,
+      Asked: moment(prompt.createdAt),
+      [isClosed ? "Deadline" : "Expires"]: prompt.expiresAt && (isClosed ? moment : countdown)(prompt.expiresAt),
+    });
+    element.lastChild.replaceWith(about);
+    if (isClosed) onClosed?.();
+  }
+
+  function remove() {
+    shown.abort();
+    element.remove();
+  }
+  return { ...part, element, remove, isClosed: () => isClosed };
 }

@@ -2,8 +2,11 @@
 
 import { get, path, post } from "../api.js";
 import { h } from "../dom.js";
-import { field, members } from "../forms/fields.js";
+import { draftOf, keepDraft } from "../forms/drafts.js";
+import { field, sideBySide } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
+import { mistake, placed } from "../forms/mistakes.js";
+import { stringify } from "../json.js";
 import { notice, pageHead, runHref } from "../parts.js";
 
 export async function allWorkflows(signal) {
@@ -31,29 +34,41 @@ export async function workflowsPage({ signal }) {
 
 export async function startPage({ id, signal }) {
   const { data: workflow } = await get(path`workflows/${id}`, { signal });
-  const inputs = members(schemaOf(workflow.interface?.inputs ?? []));
+  const declared = workflow.interface?.inputs ?? [];
+  const inputs = inputFields(declared);
   const isChat = workflow.nodes.some((node) => node?.data?.metadata?.tags?.includes("chat_input"));
   const message = isChat ? field("Message", { type: "string", format: "multiline" }) : undefined;
-  const description = "Optional. If a run has this id already, nothing starts, and that run opens.";
+  const description = "Optional. No other run may have it.";
   const runId = field("Run id", { type: "string", description });
 
   async function start() {
     const body = { inputs: inputs.read(), message: message?.read(), id: runId.read() };
-    const { data } = await post(path`workflows/${id}/execute`, body);
+    const taken = mistake(runId.at().spot, "is taken by another run");
+    // The API would take the same launch for a repeat, and name the other run.
+    if (body.id && (await exists(body.id))) throw taken;
+    const { data } = await post(path`workflows/${id}/execute`, body).catch((error) => {
+      throw error.status === 409 ? taken : placed(error, inputs);
+    });
+    draft.forget();
     location.hash = runHref(data.execution_id);
   }
   const about = workflow.description && h("p", { class: "muted" }, workflow.description);
-  const content = [about, message?.element, inputs.element, runId.element];
-  return h("div", { class: "narrow" },
-    pageHead(workflow.name || id),
-    h("div", { class: "card" }, form(content, submit("Start run"), start)),
-  );
+  const content = form([about, message?.element, inputs.element, runId.element], submit("Start run"), start);
+  const draft = draftOf(`start ${id}`);
+  keepDraft(content, draft, stringify([isChat, declared]));
+  return h("div", { class: "narrow" }, pageHead(workflow.name || id), h("div", { class: "card" }, content));
 }
 
+const exists = (runId) =>
+  get(path`pipeline/${runId}/status`).then(
+    () => true,
+    (error) => (error.status < 500 ? false : Promise.reject(error)),
+  );
+
 /** Leaves defaults out, since a port's default would be sent and replace its node's setting (MAN-11). */
-function schemaOf(inputs) {
+function inputFields(inputs) {
   const property = ({ id, schema, name: title, description, examples }) =>
     [id, { ...schema, title, description, examples, default: undefined }];
   const required = inputs.filter((each) => each.required).map((each) => each.id);
-  return { properties: Object.fromEntries(inputs.map(property)), required };
+  return sideBySide(Object.fromEntries(inputs.map(property)), required);
 }

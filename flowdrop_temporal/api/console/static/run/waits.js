@@ -1,7 +1,8 @@
 // What a run waits for now. A prompt can be answered here, as in the inbox.
 
 import { h, keyed } from "../dom.js";
-import { promptForm } from "../forms/prompt.js";
+import { promptPart } from "../forms/prompt.js";
+import { stringify } from "../json.js";
 import { facts, runLink, toast } from "../parts.js";
 import { icon } from "../status.js";
 import { countdown, moment } from "../time.js";
@@ -20,26 +21,34 @@ export function waitInWords(wait) {
   return wait.resolvedBy ? `${verb} by ${wait.resolvedBy}` : `Waited for ${awaited}`;
 }
 
-export function waitsPart({ graph, may, refresh }) {
+export function waitsPart({ graph, may, signal, refresh }) {
   const labels = new Map(graph.nodes.map((node) => [node.id, node.label || node.id]));
   const element = h("div", { class: "stack waits" });
-  const showCards = keyed(element, waitCard, deadlineOf, (shown, wait) =>
-    shown.lastChild.replaceWith(about(wait)),
-  );
+  const prompts = new WeakMap(); // by their card
+  const showCards = keyed(element, waitCard, (wait) => stringify(wait), updateCard);
 
-  function onAnswered(news) {
-    toast(news);
+  /** The card goes when its prompt closes, so a toast says what became of it. */
+  function onChange(prompt, outcome) {
+    if (!outcome || prompt.status === "pending") return;
+    toast(outcome.words);
     refresh();
+  }
+
+  function updateCard(card, wait) {
+    prompts.get(card)?.update(wait);
+    card.lastChild.replaceWith(about(wait));
   }
 
   function waitCard(wait) {
     const { awaited, status } = kindOf(wait);
     const title = `${labels.get(wait.nodeId)} waits for ${awaited}`;
-    const body = isPrompt(wait)
-      ? promptForm(wait, { may, onAnswered })
-      : wait.message && h("p", { class: "question" }, wait.message);
+    const prompt = isPrompt(wait) ? promptPart(wait, { may, signal, onChange }) : undefined;
+    const body = prompt?.element ?? (wait.message && h("p", { class: "question" }, wait.message));
     const attributes = { class: "card", "aria-label": title, "data-status": status, tabindex: -1 };
-    return h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
+    const card = h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
+    prompts.set(card, prompt);
+    prompt?.update(wait);
+    return card;
   }
 
   const needsSomeone = (wait) => isPrompt(wait) || isHold(wait);
