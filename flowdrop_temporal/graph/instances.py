@@ -12,7 +12,7 @@ from flowdrop_temporal.graph.asking import ASKING_CONFIG, TIMED_OUT
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Output, Parameter, ToolRole
 from flowdrop_temporal.graph.plan import GATE_PORT, MAX_TOOL_NAME, STUB, TOOL_PORT, branch_key
-from flowdrop_temporal.graph.workflow import GraphNode, Side, Workflow
+from flowdrop_temporal.graph.workflow import GraphNode, ManifestEntry, Side, Workflow
 
 DYNAMIC_PORT_KEYS = ("dynamicInputs", "dynamicParameters", "dynamicOutputs")
 _SCHEMA_TYPES = {"json": "object"} | {
@@ -31,6 +31,8 @@ class NodeInstance:
     type: NodeType
     is_lenient: bool = False  # it comes from a file that FlowDrop wrote
     real: "NodeInstance | None" = None  # what a stub stands for, if that type is known
+    # Drupal keeps a workflow's input or output working after the author has hidden its port.
+    bound: Collection[tuple[Side, Json]] = ()
 
     @property
     def is_foreach(self) -> bool:
@@ -169,7 +171,7 @@ class NodeInstance:
             return None
         if side == "output" and port in self.outputs and not self.outputs[port].enabled:
             return False  # EXPO-13
-        return self._overrides[side].get(port, default)
+        return (side, port) in self.bound or self._overrides[side].get(port, default)
 
     def ports(self, side: Side) -> list[str]:
         return list(self._defaults[side])
@@ -235,13 +237,26 @@ def instances_of(
         if not (node.id and node.type):
             continue
         type, is_lenient = catalogue.type_of(node, workflows), workflow.origin == "file"
+        bound = _bound_ports(workflow, node.id) if is_lenient else ()
         found[node.id] = real = (
-            type if isinstance(type, MissingType) else NodeInstance(node, type, is_lenient)
+            type
+            if isinstance(type, MissingType)
+            else NodeInstance(node, type, is_lenient, bound=bound)
         )
         if node.id in stubs:
             known = real if isinstance(real, NodeInstance) else None
             found[node.id] = NodeInstance(node, _stub(node.type, type), is_lenient, known)
     return found
+
+
+def _bound_ports(workflow: Workflow, node: str) -> list[tuple[Side, Json]]:
+    sides: dict[Side, list[ManifestEntry]] = {"input": workflow.inputs, "output": workflow.outputs}
+    return [
+        (side, entry.get("port"))
+        for side, entries in sides.items()
+        for entry in entries
+        if entry.get("node_id") == node
+    ]
 
 
 def _stub(id: str, real: NodeType | MissingType) -> NodeType:

@@ -112,3 +112,10 @@ def test_a_dynamic_port_is_hidden_wired_and_bound_like_any_other():
         "R7_EDGE_SOURCE_NOT_EXPOSED edge.1",
         "R10_EXPOSURE_HIDDEN_PORT schema.output.1",
     ]
+
+
+@pytest.mark.rule("R10")
+def test_in_a_file_a_hidden_port_that_is_bound_still_works():
+    ports = [{"name": "x", "node_id": "a", "port": "shy"}]
+    given = document("a", input_ports=ports, output_ports=ports)
+    assert "shy" not in plan(given, repair=True).nodes[0].hidden
