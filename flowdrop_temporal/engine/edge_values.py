@@ -48,6 +48,14 @@ class EdgeValues:
             return {TRIGGER: ports[TRIGGER]}
         return {port: edges for port, edges in ports.items() if not any(map(self.is_fresh, edges))}
 
+    def unfilled(self, node_id: NodeId) -> Ports:
+        """The data ports on whose edges nothing fresh lies."""
+        ports: Ports = {}
+        for edge in self._graph.incoming[node_id]:
+            if edge.target_port not in ("", TRIGGER) and edge.source_port != ERROR:
+                ports.setdefault(edge.target_port, []).append(edge)
+        return {port: edges for port, edges in ports.items() if not any(map(self.is_fresh, edges))}
+
     def is_fresh(self, edge: PlanEdge) -> bool:
         source = self.source(edge)
         return source is not None and not self._is_stale(edge.source, source.order)

@@ -138,9 +138,10 @@ class Flow:
         }
         # Nodes that lack nothing get their jobs first. The others are then considered upstream
         # first, since a job that starts there can make a later node wait.
-        ready = [self._claim(Ready(node_id)) for node_id in lacks if not lacks[node_id]]
+        at_once = {k for k in lacks if not (lacks[k] or self._unfilled(k))}
+        ready = [self._claim(Ready(node_id)) for node_id in lacks if node_id in at_once]
         for node_id, lacking in lacks.items():
-            if lacking and (found := self._consider(node_id, lacking)):
+            if node_id not in at_once and (found := self._consider(node_id, lacking)):
                 ready.append(self._claim(found))
         return ready + list(self._next_rounds())
 
@@ -177,6 +178,11 @@ class Flow:
     def _consider(self, node_id: NodeId, lacking: Ports) -> Ready | None:
         """Decide whether a node without fresh values waits, uses old ones, or does not run."""
         state, values = self._state, self._values
+        if not lacking:
+            if not self._on_their_way(node_id):
+                return Ready(node_id)
+            state.held.append(node_id)
+            return None
         if any(self._reachable().waits_in(node_id, lacking)):
             state.held.append(node_id)
             return None
@@ -232,7 +238,25 @@ class Flow:
         return Ready(node_id, error=Failed(message, "port_unsatisfiable"))
 
     def _waits_in(self, node_id: NodeId) -> Iterator[Loop]:
-        return self._reachable().waits_in(node_id, self._values.lacking(node_id))
+        lacking = self._values.lacking(node_id) or self._on_their_way(node_id)
+        return self._reachable().waits_in(node_id, lacking)
+
+    def _unfilled(self, node_id: NodeId) -> Ports:
+        """The empty data ports of a memory or model node, which a trigger does not hurry.
+
+        Drupal runs one job at a time, so real graphs count on such a value being there: a buffer
+        takes a model's reply, and is triggered by the buffer that took the question.
+        """
+        node = self._graph.nodes[node_id]
+        return self._values.unfilled(node_id) if node.uses_memory or node.streams else {}
+
+    def _on_their_way(self, node_id: NodeId) -> Ports:
+        """Those of them that a job in flight may yet fill."""
+        return {
+            port: edges
+            for port, edges in self._unfilled(node_id).items()
+            if any(self._live & self._graph.upstream[edge.source] for edge in edges)
+        }
 
     def _reachable(self) -> Reachability:
         self._reachability = self._reachability or Reachability(

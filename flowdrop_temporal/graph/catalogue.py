@@ -18,6 +18,8 @@ _RENAMED = {
         "flowdrop_workflow_executor:workflow_executor"
     ),
     "notes": "note",
+    # The ids of these types are long, and the short form is written by hand.
+    **{id: f"flowdrop_node_processor_{id}" for id in ("reason", "toolbox", "tool_invoke")},
 }
 
 

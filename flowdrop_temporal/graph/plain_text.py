@@ -25,7 +25,7 @@ _TAKE_TEXT = _executors(
     flowdrop_temporal="agent",
     flowdrop_ai_provider="chat chat_model simple_chat",
     flowdrop_memory="conversation_buffer",
-    flowdrop_node_processor="reason text_to_message message_assemble conversation_normalize",
+    flowdrop_node_processor="reason message_from_text message_assemble conversation_normalize",
     flowdrop_interrupt="confirmation choice_input text_input_interrupt form_input",
 )
 """A model or a person reads what these are given."""

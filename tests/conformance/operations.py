@@ -65,7 +65,7 @@ async def extract(given):
 
 
 async def text_to_message(given):
-    return {"message": (await Job("text_to_message").outputs(**given))["message"]}
+    return {"message": (await Job("message_from_text").outputs(**given))["message"]}
 
 
 async def gate_edge(given):

@@ -12,6 +12,7 @@ from flowdrop_temporal.core.errors import InvalidWorkflowError
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.nodes.registry import catalogue_of
+from flowdrop_temporal.testing import ToolCall
 from tests.support.processes import Cli
 from tests.support.runs import ends, eventually, leaves_nothing_open
 
@@ -103,23 +104,37 @@ async def test_weather(flowdrop_test, remote, location, searches, skipped):
     ]
 
 
-async def test_rote_flora_asks_before_its_model_runs(flowdrop_test):
-    stubs = {"flowdrop_ai_provider_chat.1": lambda inputs: {"response": f"re: {inputs['message']}"}}
-    async with flowdrop_test(node_types=TYPES, stubs=stubs) as test:
+async def test_rote_flora_asks_before_its_model_runs(flowdrop_test, scripted_model):
+    scripted_model.follow(lambda asked: f"re: {asked.said('user')[-1]}")
+    async with flowdrop_test(node_types=TYPES) as test:
         run = await test.start(file("rote_flora"), message="hi")
         asked = await test.waiting(run, "choice_input.1")
         assert asked["message"] == 'what do you want to do with "hi"?'
+        assert scripted_model.requests == []
         await test.answer(run, "choice_input.1", "uppercase")
         assert (await ends(run)).replies == ["HI", "re: hi"]
 
 
-async def test_chat_processor(flowdrop_test):
-    stubs = {id: {} for id in ("memory_read.1", "conversation_buffer.1", "conversation_buffer.2")}
+async def test_chat_processor_remembers_its_turns(flowdrop_test, scripted_model):
+    scripted_model.say("Add an echo.", "Save it.")
+    # The file declares no inputs, as Drupal's chat module fills its text inputs itself.
+    stubs = {"text_input.1": {"text": "What's next?"}, "text_input.3": {"text": "chat-7"}}
     stubs["get_node_types.1"] = {"node_types": [{"id": "echo"}]}
-    stubs["flowdrop_ai_provider_chat.1"] = {"response": "Add an echo."}
     async with flowdrop_test(node_types=TYPES, stubs=stubs) as test:
-        result = await ends(await test.start(file("flowdrop_chat_processor_v2")))
-    assert result.results["text_output.1"]["text"] == "Add an echo."
+        for reply in ("Add an echo.", "Save it."):
+            result = await ends(await test.start(file("flowdrop_chat_processor_v2"), session="s"))
+            assert result.results["text_output.1"]["text"] == reply
+    assert scripted_model.requests[1].said("assistant") == ["Add an echo."]
+
+
+async def test_the_react_loop_takes_a_prompt_on_a_hidden_port(flowdrop_test, scripted_model):
+    scripted_model.say(ToolCall("html_to_markdown", {"html": "<h1>Tides</h1>"}), "Done.")
+    async with flowdrop_test() as test:
+        inputs = {"message": "Convert", "system_prompt": "Be brief."}
+        result = await ends(await test.start(file("react_agent_with_tools"), inputs))
+    last = scripted_model.requests[-1]
+    assert (result.outputs["reason"], last.said("system")) == ("Done.", ["Be brief."])
+    assert json.loads(last.said("tool")[0])["markdown"].strip() == "# Tides"
 
 
 @pytest.mark.parametrize("agreed", [True, False])
@@ -169,9 +184,9 @@ def refusal(id):
     ("id", "code", "named"),
     [
         ("aincient_operator_agent_loop", "R1_PLUGIN_MISSING", "aincient_flows:aincient_reason"),
-        ("aincient_chrome_agent", "R1_PLUGIN_MISSING", "flowdrop_memory:conversation_buffer"),
+        ("aincient_chrome_agent", "R1_PLUGIN_MISSING", "aincient_flows:aincient_reason"),
         ("fact_check", "R1_PLUGIN_MISSING", "flowdrop_node_processor:entity_save"),
-        ("content_validation", "R1_PLUGIN_MISSING", "flowdrop_ai_provider:chat_model"),
+        ("content_validation", "R1_PLUGIN_MISSING", "flowdrop_node_processor:entity_context"),
         ("related_content", "CMP_NO_NODES", "has no nodes"),
         ("demo-foreach-loop", "R9_NODE_TYPE_UNKNOWN", "json_loader"),
         ("demo-trigger-node", "R9_NODE_TYPE_UNKNOWN", "save_to_file"),

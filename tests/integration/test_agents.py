@@ -279,3 +279,29 @@ async def test_it_forgets_its_oldest_messages_but_never_its_history(agents, mode
         for say in "abc":
             await ends(await test.start(brief, {"say": say}, session="s"))
     assert model.requests[-1].said("user") == ["Rules", "b", "c"]
+
+
+async def test_a_loop_of_plain_nodes_calls_its_tools(agents, model, made):
+    loop = flow("""
+        outputs: {text: think.text}
+        nodes:
+          ask: {type: conversation_buffer, scope: pipeline, role: user}
+          say: {type: message_from_text, text: Refund}
+          read: {type: conversation_buffer, scope: pipeline}
+          think: reason
+          keep: {type: conversation_buffer, scope: pipeline}
+          wants: boolean_gateway
+          act: tool_invoke
+          tell: {type: conversation_buffer, scope: pipeline}
+          box: toolbox
+          pay: refund
+        edges: [say.messages -> ask.message, ask -> read, read.messages -> think.messages,
+                think.assistant_message -> keep.message, think.has_tool_calls -> wants.value,
+                think.tool_calls -> act.tool_calls, wants.True -> act,
+                act.tool_messages -> tell.message, tell.appended_any -> read.loop_back,
+                pay.tool -> box.tool, box.tool -> think.tool, box.tool -> act.tool]
+    """)
+    model.say(pay(5), pay(6), "Done.")
+    async with agents() as test:
+        assert (await ends(await test.start(loop))).outputs == {"text": "Done."}
+    assert told(model) == ["paid 5 to nobody", "paid 6 to nobody"]

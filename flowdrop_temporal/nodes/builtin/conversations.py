@@ -27,7 +27,7 @@ def entries_of(port: str, value: Json) -> list[Json]:
         return []
     if not isinstance(value, list | dict):
         message = f"{port} must be a message or a list of them, not {type_name(value)}"
-        raise NodeError(f"{message}: text_to_message makes a message of text", code="validation")
+        raise NodeError(f"{message}: message_from_text makes a message of text", code="validation")
     return value if isinstance(value, list) else [value]
 
 
@@ -36,22 +36,22 @@ def role_of(value: Json) -> str:
     return role if role in ROLES else "user"
 
 
-class TextToMessageOutputs(TypedDict):
+class FromTextOutputs(TypedDict):
     messages: list[Json]
     message: JsonObject
 
 
-@node(**pure("text_to_message", "processing"))
-def text_to_message(
+@node(**pure("message_from_text", "processing"))
+def message_from_text(
     text: Json = "", role: str | None = "user", tool_call_id: Json = ABSENT
-) -> TextToMessageOutputs:
+) -> FromTextOutputs:
     """Makes one message of a text."""
     if not (content := as_content(text)):
-        return TextToMessageOutputs(messages=[], message={})
+        return FromTextOutputs(messages=[], message={})
     message = {"role": role_of(role), "content": content}
     if message["role"] == "tool" and tool_call_id not in (ABSENT, None):
         message["tool_call_id"] = as_content(tool_call_id).strip()
-    return TextToMessageOutputs(messages=[message], message=message)
+    return FromTextOutputs(messages=[message], message=message)
 
 
 class AssembleOutputs(TypedDict):

@@ -70,10 +70,14 @@ class TemplateOutputs(TypedDict):
     check_expressions=lambda settings: _faults("template", "twig", [settings.get("template")]),
 )
 def prompt_template(
-    context: Context, template: Setting[str] = "", variables: Json = {}
+    context: Context,
+    template: Setting[str] = "",
+    variables: Json = {},
+    inputs: DynamicInputs = [],
 ) -> TemplateOutputs:
-    """Renders a Twig template, with the keys of `variables`, and with `variables` itself."""
-    scope = {"variables": variables, **(variables if isinstance(variables, dict) else {})}
+    """Renders a Twig template, with its dynamic inputs, `variables`, and the keys of that."""
+    keys = variables if isinstance(variables, dict) else {}
+    scope = {"variables": variables, **keys, **context.dynamic}
     port = context.task.node.plain_output
     prompts = {port: render_plain(template, scope)} if port else {}
     if port != PROMPT:

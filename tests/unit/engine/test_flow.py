@@ -67,6 +67,21 @@ def test_a_trigger_alone_decides_and_data_does_not_delay_it():
     assert run.tasks["c"].inputs == {"a": 1}
 
 
+@rule("DATA-4")
+@pytest.mark.parametrize(("branch", "inputs"), [("Yes", {"v": 1}), ("No", {})])
+def test_a_triggered_memory_node_waits_for_a_value_only_while_it_can_come(branch, inputs):
+    nodes = GATEWAY | {"keep": {"uses_memory": True}}
+    edges = ("go -> keep", "go -> gate", "gate.Yes -> model", "model.v -> keep.v")
+    run = Bench(plan_of(*edges, nodes=nodes))
+    run.finish("go")
+    assert "keep" not in run.tasks
+    run.finish("gate", active_branches=[branch])
+    if inputs:
+        assert "keep" not in run.tasks
+        run.finish("model", v=1)
+    assert run.tasks["keep"].inputs == inputs
+
+
 @rule("SG-6")
 def test_a_node_runs_once_however_many_edges_reach_it():
     run = Bench(plan_of("a -> c", "b -> c", "a.v -> c.v"))

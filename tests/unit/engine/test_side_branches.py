@@ -104,3 +104,15 @@ def test_two_loops_that_wait_for_each_other_both_end():
     results = run.play(**over(a=[1, 2], b=[3, 4])).results
 
     assert [results[f"{x}:2"]["collected_results"] for x in "ab"] == [[1, 2], [3, 4]]
+
+
+def test_a_triggered_memory_node_misses_no_round_while_a_value_is_on_its_way():
+    run = loops("a_body -> line", "ask.v -> line.key", nodes={"line": {"uses_memory": True}})
+    run.finish("a", Iterating([1, 2, 3]))
+    run.finish("a_body", v=1)
+    assert list(run.tasks) == ["ask"]
+
+    run.finish("ask", v="k")
+    run.play(**over(a=[]))
+
+    assert seen(run, "line") == [{"key": "k"}] * 3

@@ -76,7 +76,7 @@ def test_any_conversation_is_paired_by_one_repair():
     ],
 )
 async def test_text_becomes_a_message(inputs, message):
-    outputs = await Job("text_to_message").outputs(**inputs)
+    outputs = await Job("message_from_text").outputs(**inputs)
     assert outputs == {"messages": [message] if message else [], "message": message}
 
 

@@ -143,3 +143,8 @@ async def test_a_mapping_that_multiplies_its_work_or_its_data_is_stopped(monkeyp
 async def test_merge_follows_the_order_of_its_ports(mode, merged):
     job = Job("merge", dynamicInputs=["b", "unwired", "a"], output_mode=mode)
     assert await job.outputs(a=None, b=2) == {"merged": merged}
+
+
+async def test_a_templates_dynamic_inputs_are_its_variables():
+    job = Job("prompt_template", template="{{ a }} {{ b }}", dynamicInputs=[{"name": "a"}])
+    assert (await job.outputs(a=1, variables={"a": 0, "b": 2}))["prompt"] == "1 2"
