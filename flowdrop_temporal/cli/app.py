@@ -74,6 +74,25 @@ def run(
 
 
 @app.command()
+def chat(
+    file: File,
+    session: Session = None,
+    pairs: InputPairs = None,
+    inputs: Inputs = None,
+    stubs: Stubs = None,
+    port: CallbackPort = None,
+    nodes: NodeModules = None,
+    node_types: NodeTypes = None,
+    workflows: Workflows = None,
+) -> None:
+    """Talk with a workflow, a line for each turn. --session takes a conversation up again."""
+    from flowdrop_temporal.cli import chat, running
+
+    source = running.RunArguments(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
+    raise Exit(asyncio.run(chat.chat(source, session, port)))
+
+
+@app.command()
 def validate(
     paths: Annotated[list[Path], Argument(metavar="FILE...", help="Files or folders.")],
     nodes: NodeModules = None,

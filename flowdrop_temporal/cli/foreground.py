@@ -5,20 +5,21 @@ import shlex
 import socket
 import sys
 import uuid
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from temporalio.client import WorkflowFailureError
 
 from flowdrop_temporal.cli import hosting
+from flowdrop_temporal.cli.keyboard import Keyboard
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.client.records import Delta
+from flowdrop_temporal.client.records import Delta, Event
 from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError, UnavailableError
@@ -67,14 +68,7 @@ async def run_in_foreground(
             say("This run exists, so it goes on with the workflow and inputs that it began with.")
 
     stop = hosting.stop_signal()
-    async with AsyncExitStack() as stack:
-        if flowdrop.task_queue.startswith(OWN_QUEUE):  # a shared queue has its own workers
-            if calls_back(plan) and (listener := _listener(flowdrop, how.port)):
-                from flowdrop_temporal.api.app import callback_app
-
-                flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
-                await stack.enter_async_context(hosting.serving(callback_app(flowdrop), listener))
-            await stack.enter_async_context(hosting.new_worker(flowdrop))
+    async with hosted(flowdrop, plan, how.port):
         if is_new:
             await start()
         say(f"Run {id}", "bold")
@@ -83,7 +77,7 @@ async def run_in_foreground(
 
         try:
             with Progress(plan) as progress:
-                watching = asyncio.create_task(_watch(flowdrop, run, progress, how.answers))
+                watching = asyncio.create_task(_show(flowdrop, run, progress, how.answers))
                 stopping = asyncio.create_task(stop.wait())
                 await asyncio.wait([watching, stopping], return_when=asyncio.FIRST_COMPLETED)
                 stopping.cancel()
@@ -105,20 +99,44 @@ async def run_in_foreground(
     return EXIT_STATUSES.get(result.status, 1)
 
 
-async def _watch(flowdrop: FlowDrop, root: Run, progress: Progress, answers: list[str]) -> None:
+@asynccontextmanager
+async def hosted(flowdrop: FlowDrop, plan: Plan, port: int | None) -> AsyncIterator[None]:
+    """Run a worker on the client's task queue, and the callback route if the plan needs it."""
+    async with AsyncExitStack() as stack:
+        if flowdrop.task_queue.startswith(OWN_QUEUE):  # a shared queue has its own workers
+            if calls_back(plan) and (listener := _listener(flowdrop, port)):
+                from flowdrop_temporal.api.app import callback_app
+
+                flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
+                await stack.enter_async_context(hosting.serving(callback_app(flowdrop), listener))
+            await stack.enter_async_context(hosting.new_worker(flowdrop))
+        yield
+
+
+async def _show(flowdrop: FlowDrop, run: Run, progress: Progress, answers: list[str]) -> None:
+    async def show(event: Event | Delta) -> None:
+        if isinstance(event, Delta):
+            progress.show_text(event)
+        elif event.run_id == run.id:
+            progress.show(event)
+
+    await watch(flowdrop, run, Prompter(flowdrop, answers, progress.hidden, Keyboard()), show)
+
+
+async def watch(
+    flowdrop: FlowDrop,
+    root: Run,
+    prompter: Prompter,
+    show: Callable[[Event | Delta], Awaitable[None]],
+) -> None:
     """Follow the run and all that it started until they end, since only our worker serves them."""
-    prompter = Prompter(flowdrop, answers, progress)
     interrupts: list[str] = []
     waits_for_events: list[str] = []
 
     async def follow(run: Run) -> None:
         prompts: dict[str, asyncio.Task[None]] = {}
         async for event in run.stream():
-            if isinstance(event, Delta):
-                progress.show_text(event)
-                continue
-            if run is root:
-                progress.show(event)
+            await show(event)
             if event.type not in ("interrupt.created", *CLOSING_EVENTS):
                 continue
             id, kind = (

@@ -5,7 +5,7 @@ from rich.text import Text
 from flowdrop_temporal.cli.output import plain, stderr
 from flowdrop_temporal.client.records import Delta
 
-_MARGIN = "  | "
+MARGIN = "  | "
 """Begins each line of a model's text, so that none can pass for a line of ours."""
 
 
@@ -25,17 +25,17 @@ class ModelText:
         lines: list[Text] = []
         for label, reply in list(self._replies.items())[-count:]:
             end = Text(plain(reply[-count * stderr.width :]))
-            wrapped = end.wrap(stderr, stderr.width - len(_MARGIN))
-            lines += [Text(label, "dim"), *(Text.assemble((_MARGIN, "dim"), k) for k in wrapped)]
+            wrapped = end.wrap(stderr, stderr.width - len(MARGIN))
+            lines += [Text(label, "dim"), *(Text.assemble((MARGIN, "dim"), k) for k in wrapped)]
         return lines[-count:]
 
     def log(self, delta: Delta, label: str) -> None:
         job = (delta.run_id, delta.data["job_id"])
         if job != self._writing or not delta.data["offset"]:
             self.end_line()
-            self._write(f"  {delta.type:<20}{label}\n{_MARGIN}")
+            self._write(f"  {delta.type:<20}{label}\n{MARGIN}")
             self._writing = job
-        self._write(plain(delta.data["text"]).replace("\n", f"\n{_MARGIN}"))
+        self._write(plain(delta.data["text"]).replace("\n", f"\n{MARGIN}"))
 
     def end_line(self) -> None:
         """Call this before anything else is written to the log."""

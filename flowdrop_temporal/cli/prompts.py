@@ -2,19 +2,17 @@
 
 import asyncio
 import getpass
-import io
-import sys
-import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import cast
 
+from flowdrop_temporal.cli.keyboard import Keyboard
 from flowdrop_temporal.cli.options import json_or_text
 from flowdrop_temporal.cli.output import as_json, say
-from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.votes import voter_of
-from flowdrop_temporal.core.errors import ConflictError, InputError, NotAskedError
+from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotAskedError
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.engine.report import PublishedInterrupt
@@ -23,13 +21,29 @@ from flowdrop_temporal.jobs.waits import KINDS
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 
 
-class Prompter:
-    """Asks one prompt at a time, even if several are open."""
+class UnansweredError(FlowDropError):
+    """The input ended at a question, which stays open."""
 
-    def __init__(self, flowdrop: FlowDrop, answers: list[str], progress: Progress) -> None:
-        self._flowdrop, self._answers, self._progress = flowdrop, list(answers), progress
+
+class Prompter:
+    """Asks one prompt at a time, even if several are open.
+
+    It asks inside `hidden()`, which keeps other output off the terminal. When there is nothing to
+    read, it leaves the prompt to others or, without `waits`, raises `UnansweredError`.
+    """
+
+    def __init__(
+        self,
+        flowdrop: FlowDrop,
+        answers: list[str],
+        hidden: Callable[[], AbstractContextManager[None]],
+        keyboard: Keyboard,
+        *,
+        waits: bool = True,
+    ) -> None:
+        self._flowdrop, self._answers, self._hidden = flowdrop, list(answers), hidden
+        self._keyboard, self._waits = keyboard, waits
         self._one_at_a_time = asyncio.Lock()
-        self._line: asyncio.Future[str] | None = None
 
     async def answer_prompt(self, interrupt_id: str) -> None:
         """Ask the prompt and send the answer.
@@ -39,7 +53,7 @@ class Prompter:
         async with self._one_at_a_time:
             prompt = cast(PublishedInterrupt, await self._flowdrop.interrupt(interrupt_id))
             if prompt["status"] == "pending":
-                with suppress(ConflictError), self._progress.hidden():
+                with suppress(ConflictError), self._hidden():
                     await self._ask(prompt)
 
     async def _ask(self, prompt: PublishedInterrupt) -> None:
@@ -61,10 +75,9 @@ class Prompter:
                 value = _given_answer(self._answers.pop(0), prompt)
                 say(f"> {as_json(value)}")
             else:
-                print(f"{_hint(prompt)}> ", end="", file=sys.stderr, flush=True)
-                if not (line := await self._read_line()):
+                if (line := await self._keyboard.ask(_hint(prompt))) is None:
                     break
-                value = typed_answer(line.rstrip("\r\n"), prompt)
+                value = typed_answer(line, prompt)
             try:
                 await self._flowdrop.answer(prompt["id"], value, by=by, via="cli")
             except InputError as error:
@@ -73,29 +86,11 @@ class Prompter:
                 if stored.tally and stored.tally.panel.required > 1 and value:
                     say(others)
                 return
-        say("")
         if mistake:
             raise InputError(f"the prompt of {prompt['nodeId']} is still open: no answer fitted it")
+        if not self._waits:
+            raise UnansweredError(f"the prompt of {prompt['nodeId']} is still open")
         say(f"Waiting for: flowdrop-temporal answer {prompt['id']} VALUE")
-
-    async def _read_line(self) -> str:
-        """Read a line in a daemon thread, so that a pending read cannot keep the command from
-        ending.
-        """
-        loop = asyncio.get_running_loop()
-        if not self._line or self._line.done():
-            line = self._line = loop.create_future()
-
-            def read() -> None:
-                text = ""
-                # Stdin is unreadable under `nohup`.
-                with suppress(OSError), io.FileIO(0, closefd=False) as keys:
-                    text = keys.readline().decode(errors="replace")
-                with suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(line.set_result, text)
-
-            threading.Thread(target=read, daemon=True).start()
-        return await asyncio.shield(self._line)
 
 
 def user() -> str | None:

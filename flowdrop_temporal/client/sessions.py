@@ -107,6 +107,10 @@ class Sessions:
     ) -> SessionRecord:
         return SessionRecord.of(await self._own(name, by, of_anyone=of_anyone))
 
+    async def exists(self, name: str) -> bool:
+        with rpc.translated():
+            return bool(await self._ledgers.session(checked_name(name)).read())
+
     async def owner(self, name: str, default: str | None = None) -> str | None:
         """Whose the session is, or `default` if it does not exist."""
         with rpc.translated():
@@ -130,10 +134,13 @@ class Sessions:
                         found.append((memo.created, memo.id))
         return [id for _, id in sorted(set(found), reverse=True)]
 
-    async def lines(self, session: SessionRecord) -> AsyncGenerator[Line, None]:
+    async def lines(
+        self, session: SessionRecord, *, only_ended: bool = False
+    ) -> AsyncGenerator[Line, None]:
         """What was said in the session, newest first. With no worker, an open turn is bare."""
+        stored = replace(session.stored, turns=[]) if only_ended else session.stored
         with rpc.translated():
-            async for line in self._turns.newest_first(session.stored):
+            async for line in self._turns.newest_first(stored):
                 yield line
 
     async def is_busy(self, session: SessionRecord) -> bool:

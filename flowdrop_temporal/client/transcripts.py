@@ -14,12 +14,13 @@ from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
 from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.core.values import Json, JsonObject, dumps
 from flowdrop_temporal.engine.report import RunResult, iso
-from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.memory import MAX_BYTES
 from flowdrop_temporal.jobs.waits import KINDS, Wait
 from flowdrop_temporal.nodes.conversations import as_content
 from flowdrop_temporal.protocol.memory import Turn
+from flowdrop_temporal.protocol.runs import Launch
 
 MAX_LOGS = 200
 """The most lines of log in one turn. The run's own events have the rest."""
@@ -65,6 +66,20 @@ def opening(turn: Turn, content: str) -> Line:
     )
 
 
+def message_of(launch: Launch) -> str:
+    """What the user said: the launch's message, or else its inputs."""
+    given = launch.state or launch
+    if given.message is None and (inputs := given.inputs):
+        return as_content(next(iter(inputs.values())) if len(inputs) == 1 else inputs)
+    return given.message or ""
+
+
+def brings_reply(event: Event, node: PlanNode | None) -> bool:
+    """Whether the run has one more reply with this event of this node."""
+    is_replying = node is not None and node.reply and "message" not in node.hidden
+    return is_replying and event.type == "job.completed"
+
+
 def answer_of(result: RunResult, plan: Plan) -> str:
     """What a run with no `chat_output` has to say: its outputs, or else its `text_output`."""
     shown = [node.id for node in plan.nodes if node.executor.endswith(":text_output")]
@@ -96,11 +111,7 @@ class Transcripts:
         """The turn so far. An open one needs a worker, unless only the user's message is wanted."""
         run = self.run(turn.run_id)
         launch = await run.launch()
-        given = launch.state or launch
-        said = given.message
-        if said is None and (inputs := given.inputs):
-            said = as_content(next(iter(inputs.values())) if len(inputs) == 1 else inputs)
-        lines = [opening(turn, said or "")]
+        lines = [opening(turn, message_of(launch))]
         if not is_bare:
             lines += await self._work(turn, run, launch.plan)
         for earlier, line in pairwise(lines):
@@ -124,12 +135,7 @@ class Transcripts:
                 line = _line(turn, event, "log", text)
                 about: Line = line | {"label": node.label, "node_type": node.type}
                 lines.append(about | {"level": _LOGGED[event.type]})
-            is_reply = node and node.reply and "message" not in node.hidden
-            if (
-                is_reply
-                and event.type == "job.completed"
-                and (text := as_content(next(replies, "")))
-            ):
+            if brings_reply(event, node) and (text := as_content(next(replies, ""))):
                 lines.append(_line(turn, event, "assistant", text))
             if event.type == "run.paused":
                 lines.append(_line(turn, event, "system", "The turn is paused."))
