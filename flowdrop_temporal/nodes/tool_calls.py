@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from html import unescape
 from html.entities import html5
 
-from flowdrop_temporal.core.schemas import violations
+from flowdrop_temporal.core.schemas import schema_fault, violations
 from flowdrop_temporal.core.values import (
     Json,
     JsonObject,
@@ -126,12 +126,16 @@ def _arguments(given: Json, tool: Tool) -> JsonObject:
     schemas, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
     takes_any = tool.supplied_as is not None  # nothing of a server's tool is pinned
     arguments = {
-        name: _repaired(value, schemas.get(name))
+        name: _decoded(value, schemas.get(name))
         for name, value in given.items()
         # Many models write `null` for a parameter that they mean to leave out.
         if (name in schemas or takes_any)
         and not (value is None and name not in required and not _is_nullable(schemas.get(name)))
     }
+    if not takes_any:  # a server's tool may write HTML or code, in which `&lt;` is meant
+        arguments = _unescaped(arguments)
+    elif schema_fault(tool.parameters):  # it is of an older dialect, so the server alone judges
+        return arguments
     if faults := violations(tool.parameters, arguments):
         raise ValueError("its arguments do not fit: " + "; ".join(k.message for k in faults[:5]))
     return arguments
@@ -150,17 +154,18 @@ def _types(schema: Json) -> set[str]:
     return {*([named] if isinstance(named, str) else named)}.union(*map(_types, choices))
 
 
-def _repaired(value: Json, schema: JsonSchema | None) -> Json:
-    """RT-TOOL-8: models send lists and objects as text, and escape text as HTML."""
+def _decoded(value: Json, schema: JsonSchema | None) -> Json:
+    """RT-TOOL-8: models send lists and objects as text."""
     if isinstance(value, str) and "string" not in (types := _types(schema)):
         with suppress(NotJsonError):
             decoded = loads(value)
             if isinstance(decoded, list | dict) and type_name(decoded) in types:
                 value = decoded
-    return _unescaped(value)
+    return value
 
 
 def _unescaped(value: Json) -> Json:
+    """RT-TOOL-8: models escape text as HTML."""
     if isinstance(value, list):
         return [_unescaped(each) for each in value]
     if isinstance(value, dict):

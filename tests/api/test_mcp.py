@@ -111,6 +111,12 @@ async def test_a_failed_or_cancelled_run_is_a_tool_error(api, steps):
     assert cancelled.content[0].text == f"The run {id} was cancelled: a duplicate"
 
 
+async def test_a_caller_is_told_of_a_prompt_in_a_sub_workflow(api):
+    serve(api, asking=ASKING, above="nodes: {below: 'workflow:asking'}")
+    async with connected(api) as client:
+        assert "Who is it for" in (await client.call_tool("above")).content[0].text
+
+
 async def test_a_caller_comes_back_for_a_run_that_waits_for_a_person(api):
     serve(api, asking=ASKING)
     async with connected(api) as client:
@@ -127,6 +133,15 @@ async def test_a_caller_comes_back_for_a_run_that_waits_for_a_person(api):
     async with connected(api) as client:
         result = await client.call_tool("get_run_result", {"run_id": id})
     assert result.structured_content["outputs"] == {"name": "Ada"}
+
+
+async def test_a_caller_cannot_approve_its_own_run(api):
+    serve(api, paying="nodes: {sign_off: {type: approval, message: Pay it}}")
+    async with connected(api, "admin") as client:
+        id = (await client.call_tool("paying")).structured_content["run_id"]
+    vote = f"POST /interrupts/{(await api.resting(api.test.flowdrop.run(id)))['id']}"
+    assert await api.refusal(vote, {"value": True}, role="admin") == (403, "SELF_APPROVAL")
+    await api(vote, {"value": True}, role="approver")
 
 
 @pytest.mark.parametrize("cause", ["its time is up", "the server is stopping"])

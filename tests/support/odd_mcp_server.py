@@ -68,7 +68,9 @@ class Handler(BaseHTTPRequestHandler):
         if session not in server.sessions:
             error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
             status = server.status_of_loss if session else 400
-            return self.send(status, {"jsonrpc": "2.0", "id": None, "error": error})
+            return self.send(
+                status, {"jsonrpc": "2.0", "error": error}
+            )  # with no `id`, as Node's do
         if message["method"] == "tools/call":
             server.calls.append(message["params"]["name"])
             if server.calls[-1] == "die":

@@ -9,7 +9,7 @@ from sse_starlette.sse import AppStatus
 
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.run import Run
-from flowdrop_temporal.core.errors import UnavailableError
+from flowdrop_temporal.core.errors import NotFoundError, UnavailableError
 from flowdrop_temporal.core.values import JsonObject, dumps
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.jobs.waits import KINDS
@@ -64,6 +64,9 @@ async def answer_of(
 async def _question(flowdrop: FlowDrop, run: Run) -> str | None:
     """What the run asks of a person. The interrupt's id is left out: it is for those who answer."""
     asked = await flowdrop.pending_interrupt(run.id)
+    with suppress(NotFoundError):  # a sub-workflow may be about to start
+        while asked and asked["targetPipelineId"]:
+            asked = await flowdrop.pending_interrupt(asked["targetPipelineId"])
     if asked and asked["status"] == "pending" and KINDS[asked["type"]].answered_by == "person":
         return f"It waits for a person, who is asked in their inbox: {asked['message']!r}."
     return None

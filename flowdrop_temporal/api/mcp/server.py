@@ -57,7 +57,7 @@ class McpExchange(Response):
     ) -> types.CallToolResult:
         key = dict(call.meta or {}).get(IDEMPOTENCY_KEY)
         try:
-            answer = await self._tools.call(call.name, call.arguments or {}, key)
+            answer = await self._tools.call(call.name, call.arguments or {}, key and str(key))
         except UnknownToolError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except FlowDropError as error:

@@ -77,7 +77,7 @@ class WorkflowTools:
         }
         return [*await asyncio.to_thread(lambda: _described(self.folder.library())), fetching]
 
-    async def call(self, name: str, arguments: JsonObject, key: Json = None) -> Answer:
+    async def call(self, name: str, arguments: JsonObject, key: str | None = None) -> Answer:
         """A repeat of a call with the same `key` starts nothing, and is about the same run."""
         if name == RESULT_TOOL:
             return await self._fetch(_without_nulls(arguments, _RESULT_PARAMETERS))

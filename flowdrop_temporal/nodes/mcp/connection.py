@@ -133,10 +133,13 @@ class Connection:
             return NodeError(message, code="mcp_error")
         status, cause = statuses[-1] if statuses else None, error.__cause__
         # After a restart, many servers answer a session that they have lost with 400, not 404.
-        is_lost = status == 400 and "session" in error.message.lower()
-        if isinstance(error, SessionNotFoundError) or is_lost:
+        is_vague = (
+            error.code in (-32000, types.INTERNAL_ERROR) or "session" in error.message.lower()
+        )
+        if isinstance(error, SessionNotFoundError) or (status == 400 and is_vague):
             self.close()
-            return StaleError(f"{self._name} has lost our session", retryable=True)
+            message = f"{self._name} does not take our session: {error.message}"
+            return StaleError(message, retryable=True)
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) or status == 429:
             message = f"{self._name} is not available: {self._cause(error, statuses)}"
             return NodeError(message, code="mcp_unavailable", retryable=True)
@@ -148,7 +151,8 @@ class Connection:
             return NodeError(message, code="mcp_disconnected", retryable=True)
         if status:
             self.close()  # it may have been replaced by a server that speaks another version
-        return NodeError(f"{self._name} says: {error.message}", code="mcp_error")
+        said = f"{error.message} (HTTP {status})" if status else error.message
+        return NodeError(f"{self._name} says: {said}", code="mcp_error")
 
     async def _hold(self, proxy: str | None) -> None:
         statuses = transports.collect_refusals()

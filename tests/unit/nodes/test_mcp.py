@@ -135,12 +135,16 @@ def blocks(*texts, structured=None):
         (blocks("7", structured={"result": "7"}), "7"),
         (blocks("1", "2", structured={"result": [1, 2]}), "1\n2"),
         (blocks("Found one.", structured={"id": 7}), 'Found one.\n{"id":7}'),
-        (blocks("Hello", structured={"said": ["Hello"]}), '{"said":["Hello"]}'),
+        (blocks("a\nb", structured={"content": "a\nb"}), "a\nb"),
+        (blocks("Hello", structured={"id": 7, "said": ["Hello"]}), '{"id":7,"said":["Hello"]}'),
         (text("no such order") | {"isError": True}, "mcp_tool_error: no such order"),
         (blocks() | {"isError": True}, "mcp_tool_error: the tool failed, and gave no reason"),
         (
-            {"content": [{"type": "image", "data": "AAAAAA==", "mimeType": "image/png"}]},
-            "[Left out, as it is not text: image, image/png, 4 bytes]",
+            {
+                "content": [{"type": "image", "data": "AAAAAA==", "mimeType": "image/png"}],
+                "structuredContent": {"data": "AAAAAA=="},
+            },
+            '[Left out, as it is not text: image, image/png, 4 bytes]\n{"data":"[Left out]"}',
         ),
         ({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": "c"}}]}, "c"),
         (

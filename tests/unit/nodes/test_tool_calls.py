@@ -85,3 +85,13 @@ def test_the_model_reads_a_result_without_its_artifacts(result, content, artifac
     [answer] = Batch([call({})], TOOLS).answers([CallResult("a", **result)])
     assert answer.message == {"role": "tool", "tool_call_id": "a", "content": content}
     assert answer.artifacts == artifacts
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"type": "string"}, "<p>a &lt; b</p>"), ({"type": "array", "items": [{}, {}]}, [1, 2])],
+)
+def test_a_servers_tool_gets_its_text_as_written_and_may_have_an_older_schema(schema, value):
+    tool = Tool("t", "node", parameters={"properties": {"it": schema}}, supplied_as="t.1")
+    [made] = Batch([call({"it": value})], [tool]).calls
+    assert made.inputs == {"name": "t.1", "arguments": {"it": value}}
