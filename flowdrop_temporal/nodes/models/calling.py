@@ -1,5 +1,8 @@
 """Makes one streamed call of a model. The engine retries it, so the provider's SDK does not."""
 
+from dataclasses import replace
+from itertools import count
+
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError, UserError
 from pydantic_ai.messages import (
@@ -18,7 +21,7 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.usage import Usage
-from flowdrop_temporal.nodes.models import failures, messages
+from flowdrop_temporal.nodes.models import failures, messages, reply_limit
 from flowdrop_temporal.nodes.models.question import Answer, Progress, Question
 from flowdrop_temporal.telemetry import gen_ai, traces
 
@@ -32,11 +35,8 @@ async def call(model: Model, question: Question, progress: Progress, max_bytes: 
     with gen_ai.chat_span(
         model.system, name, model.base_url, question.temperature, question.max_tokens
     ) as span:
-        try:
-            response = await _streamed(model, question, progress, max_bytes)
-        except (AgentRunError, UserError) as error:
-            raise failures.of_exception(error, name) from None
-        failure = failures.of_reply(response, name, question.max_tokens)
+        response, limit = await _within_limit(model, question, progress, max_bytes)
+        failure = failures.of_reply(response, name, question.max_tokens, limit)
         if not (failure or _has_ended(model, response)):
             raise failures.broken_off(name)
         used = response.usage
@@ -60,6 +60,22 @@ async def call(model: Model, question: Question, progress: Progress, max_bytes: 
         if failure:
             raise failure
     return Answer(text, calls, model.system, progress.usage)
+
+
+async def _within_limit(
+    model: Model, question: Question, progress: Progress, max_bytes: int
+) -> tuple[ModelResponse, int]:
+    """The reply, and the limit on its tokens that the provider took."""
+    for refusals in count():
+        try:
+            return await _streamed(model, question, progress, max_bytes), question.max_tokens
+        except (AgentRunError, UserError) as error:
+            failure = failures.of_exception(error, model.model_name)
+        limit = reply_limit.lowered(question.max_tokens, str(failure))
+        if not limit or progress.pieces or refusals == reply_limit.MAX_LOWERINGS:
+            break
+        question = replace(question, max_tokens=limit)
+    raise failure
 
 
 async def _streamed(

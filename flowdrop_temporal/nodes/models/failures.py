@@ -23,6 +23,7 @@ _KINDS: list[tuple[type[Exception], str, bool]] = [
 _PASSING_STATUSES = (408, 409, 425, 429)
 _TOO_LONG = re.compile(r"(?i)context[ _](length|size|window)|(prompt|input) is too long")
 """Pydantic AI knows each provider's own words, but a gateway passes on those of any."""
+_REPLY_LIMIT = re.compile(r"(?i)max_?(completion_|output_?|new_)?tokens|in the (completion|output)")
 
 
 def of_exception(error: Exception, model: str) -> NodeError:
@@ -33,6 +34,8 @@ def of_exception(error: Exception, model: str) -> NodeError:
     said = _providers_words(getattr(error, "body", None)) or str(error)
     if code == "model_request_rejected" and (status == 413 or _TOO_LONG.search(said)):
         code = "context_too_long"
+    if code in ("model_request_rejected", "context_too_long") and _REPLY_LIMIT.search(said):
+        said += " (see the node's maxTokens)"
     return NodeError(
         f"the call of {model} failed{f' with {status}' if status else ''}: {said}",
         code=code,
@@ -54,7 +57,7 @@ def broken_off(model: str) -> NodeError:
     return NodeError(message, code="model_unavailable", retryable=True)
 
 
-def of_reply(response: ModelResponse, model: str, max_tokens: int) -> NodeError | None:
+def of_reply(response: ModelResponse, model: str, max_tokens: int, limit: int) -> NodeError | None:
     """Why a reply that came to its end is still no answer, if it is not. Its text is kept."""
     told = response.provider_details or {}
     details = {"text": told.get("refusal") or text_of(response)}
@@ -64,6 +67,7 @@ def of_reply(response: ModelResponse, model: str, max_tokens: int) -> NodeError 
         message = f"the conversation and the reply are too long for {model}"
         return NodeError(message, code="context_too_long", details=details)
     if response.finish_reason == "length":
-        message = f"the reply of {model} was cut off: maxTokens is {max_tokens:,}"
+        cause = "maxTokens" if limit == max_tokens else "the model's limit on tokens"
+        message = f"the reply of {model} was cut off: {cause} is {limit:,}"
         return NodeError(message, code="reply_cut_off", details=details)
     return None

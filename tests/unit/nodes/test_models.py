@@ -16,6 +16,7 @@ from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.tasks import RunInfo, Task
 from flowdrop_temporal.jobs.usage import Usage
+from flowdrop_temporal.nodes.models import reply_limit
 from flowdrop_temporal.nodes.registry import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.telemetry import traces
@@ -185,6 +186,55 @@ async def test_each_failure_has_its_code_after_one_request(runner, model, turn, 
     failed = await run(runner, CHAT, message="Hi")
     assert (failed.code, failed.retryable, failed.escaped) == (code, is_retried, False)
     assert len(model.requests) == 1
+
+
+TOO_LARGE = "max_tokens is too large: 800000. This model supports at most 16384 completion tokens"
+WINDOW = "This model's maximum context length is 9000 tokens"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "limit"),
+    [
+        (TOO_LARGE, 16384),
+        ("max_tokens: 800000 > 8192, which is the maximum allowed number of output tokens", 8192),
+        ("input length and `max_tokens` exceed context limit: 500 + 800000 > 9000", 8500),
+        ("a maxOutputTokens value of 800000 but ... from 1 (inclusive) to 8193 (exclusive)", 8192),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
+        ("`max_tokens` must be less than or equal to `512`, the maximum value", 512),
+        ("max_tokens=800000 cannot be greater than max_model_len=max_total_tokens=4096.", 4096),
+        (f"{WINDOW} and your request has 500 input tokens", 8500),
+        (f"{WINDOW}. However, you requested 800500 tokens (500 in the messages, 800000", 8500),
+        (f"{WINDOW}. However, you requested 800000 output tokens and your prompt contains", 400000),
+        (f"{WINDOW} and your request has 8990 input tokens", None),
+        ("This model supports at most 900000 completion tokens", None),
+        ("Unsupported parameter: 'max_tokens'", None),
+    ],
+)
+def test_a_refusal_tells_how_long_a_reply_may_be(refusal, limit):
+    assert reply_limit.lowered(800_000, refusal) == limit
+
+
+async def test_max_tokens_is_lowered_to_what_the_provider_takes(runner, model):
+    no_room = HttpError(400, f"{WINDOW} and your request has 500 input tokens")
+    model.say(HttpError(400, TOO_LARGE), no_room, "ok")
+    outcome = await run(runner, CHAT, message="Hi", maxTokens=800_000)
+    assert outcome == Completed({"response": "ok"}, usage=Usage(1, 10, 5, "scripted"))
+    assert [each.body["max_tokens"] for each in model.requests] == [800_000, 16384, 8500]
+
+    model.say(HttpError(400, TOO_LARGE), Reply("Half a", ending="cut_off"))
+    assert "is 16,384" in (await run(runner, CHAT, message="Hi", maxTokens=800_000)).message
+
+
+async def test_a_refusal_of_max_tokens_in_other_words_names_the_setting(runner, model):
+    model.say(HttpError(400, "max_new_tokens is out of bounds"))
+    assert "maxTokens" in (await run(runner, CHAT, message="Hi")).message
+
+
+async def test_a_provider_cannot_lower_max_tokens_for_ever(runner, model):
+    said = "supports at most {} completion tokens"
+    model.follow(lambda asked: HttpError(400, said.format(asked.body["max_tokens"] - 1)))
+    assert (await run(runner, CHAT, message="Hi")).code == "model_request_rejected"
+    assert len(model.requests) == 1 + reply_limit.MAX_LOWERINGS
 
 
 async def test_a_reply_that_is_cut_off_is_counted_and_kept(runner, model):
