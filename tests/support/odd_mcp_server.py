@@ -30,7 +30,8 @@ def answer(message, facts):
         return reply | {"result": about | {"protocolVersion": "2025-06-18"}}
     if method == "tools/list":
         first = 0 if "endless" in sys.argv else int(params.get("cursor", 0))
-        page = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES[first:][:3]]
+        schema = {"type": "object", "properties": None, "required": None}  # as Go writes them
+        page = [{"name": name, "inputSchema": schema} for name in NAMES[first:][:3]]
         more = {"nextCursor": str(first + 3)} if first + 3 < len(NAMES) else {}
         return reply | {"result": {"tools": page, **more}}
     if method != "tools/call" or params["name"] == "refuse":
@@ -68,9 +69,8 @@ class Handler(BaseHTTPRequestHandler):
         if session not in server.sessions:
             error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
             status = server.status_of_loss if session else 400
-            return self.send(
-                status, {"jsonrpc": "2.0", "error": error}
-            )  # with no `id`, as Node's do
+            # With no `id`, as Node's servers send it.
+            return self.send(status, {"jsonrpc": "2.0", "error": error})
         if message["method"] == "tools/call":
             server.calls.append(message["params"]["name"])
             if server.calls[-1] == "die":

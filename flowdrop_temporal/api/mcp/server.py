@@ -55,9 +55,10 @@ class McpExchange(Response):
     async def _call(
         self, _: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        key = dict(call.meta or {}).get(IDEMPOTENCY_KEY)
+        given = dict(call.meta or {}).get(IDEMPOTENCY_KEY)
+        key = None if given is None else str(given)
         try:
-            answer = await self._tools.call(call.name, call.arguments or {}, key and str(key))
+            answer = await self._tools.call(call.name, call.arguments or {}, key)
         except UnknownToolError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except FlowDropError as error:

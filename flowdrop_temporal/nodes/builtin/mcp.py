@@ -67,9 +67,14 @@ async def mcp_list(
             {
                 "name": prefix + name,
                 "description": each["description"] or each["title"] or "",
-                "parameters": {"properties": {}} | each["inputSchema"],  # OpenAI asks for the key
+                "parameters": _parameters(each["inputSchema"]),
             }
             for name, each in tools.items()
             if name in only or not only
         ]
     )
+
+
+def _parameters(schema: JsonObject) -> JsonObject:
+    """Some servers write null for no `properties`, or leave out that key, which OpenAI asks for."""
+    return {"properties": {}} | {key: each for key, each in schema.items() if each is not None}
