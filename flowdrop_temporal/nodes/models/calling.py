@@ -19,6 +19,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.core.values import JsonSchema
 from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.usage import Usage
 from flowdrop_temporal.nodes.models import failures, messages, reply_limit
@@ -110,7 +111,12 @@ async def _streamed(
 
 def _definition(tool: Tool) -> ToolDefinition:
     """Not strict, as that mode refuses open objects. The tool's job checks its own arguments."""
-    schema = {"type": "object", "properties": {}, **tool.parameters}
+    schema: JsonSchema = {"type": "object", "properties": {}, **tool.parameters}
+    # llama.cpp takes the empty schema for that of an object, and lets the model write nothing else.
+    schema["properties"] = {
+        name: {"description": "Any JSON value"} if each == {} else each
+        for name, each in schema["properties"].items()
+    }
     return ToolDefinition(
         name=tool.name, description=tool.description, parameters_json_schema=schema, strict=False
     )

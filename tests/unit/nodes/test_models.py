@@ -103,6 +103,14 @@ async def test_reason_offers_its_tools_and_gives_the_calls(runner, model):
     assert offered["parameters"]["properties"] == LOOKUP.parameters["properties"]
 
 
+async def test_a_parameter_of_any_type_is_not_offered_with_an_empty_schema(runner, model):
+    model.say("ok")
+    tool = Tool("add", "it", parameters={"properties": {"values": {}}})
+    await run(runner, REASON, [tool], messages=HI)
+    offered = model.requests[0].tools["add"]["parameters"]["properties"]
+    assert offered == {"values": {"description": "Any JSON value"}}
+
+
 @pytest.mark.parametrize("written", ['{"id": 7', "[1]", "seven", '{"id": NaN}', "[" * 500])
 async def test_arguments_that_are_no_object_stay_text_and_can_be_sent_again(runner, model, written):
     model.say(ToolCall("look up!", written, "a:1"), "Sorry.")
