@@ -7,29 +7,35 @@ from tempfile import TemporaryDirectory
 
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
-from benchmarks import long_runs, peers, report, scale
+from benchmarks import agent_peers, conversations, long_runs, peers, report, scale
 from benchmarks.races import races
 from benchmarks.stage import staged
 from benchmarks.timing import race
 from flowdrop_temporal.devserver.embedded import free_ports
+from flowdrop_temporal.devserver.scripted_model import ScriptedModel
 from flowdrop_temporal.testing import DevServer
 
-RACES = ["pure20", "throughput", "pure200", "effects", "fan", "call", "loop"]
+RACES = ["pure20", "throughput", "pure200", "effects", "fan", "call", "agent", "loop"]
 COUNTS = {
     "cancel": scale.cancel_a_busy_loop,
     "long": long_runs.long_loop,
     "map": long_runs.long_map,
+    "conversation": conversations.long_conversations,
 }
 
 
 async def measure(
-    address: str, metrics_url: str, folder: Path, options: argparse.Namespace
+    address: str, metrics_url: str, model: ScriptedModel, folder: Path, options: argparse.Namespace
 ) -> None:
     def is_wanted(name: str) -> bool:
         return name in options.names or not options.names
 
-    async with staged(address, metrics_url) as stage:
-        chosen = [each for name, each in races(stage, folder).items() if is_wanted(name)]
+    async with (
+        staged(address, metrics_url, model) as stage,
+        agent_peers.on_temporal(address, model) as others,
+    ):
+        others["LangGraph"] = agent_peers.langgraph(folder, model)
+        chosen = [each for name, each in races(stage, folder, others).items() if is_wanted(name)]
         results = [(each, await race(each.contenders, each.measure, each.turns)) for each in chosen]
         if results:
             print(report.times(results), flush=True)
@@ -66,8 +72,10 @@ def main() -> None:
         TemporaryDirectory() as scratch,
         DevServer(folder := Path(scratch), options=metrics, durable=True) as server,
         peers.dbos_running(folder),
+        ScriptedModel() as model,
     ):
-        asyncio.run(measure(server.address, f"http://127.0.0.1:{port}/metrics", folder, options))
+        metrics_url = f"http://127.0.0.1:{port}/metrics"
+        asyncio.run(measure(server.address, metrics_url, model, folder, options))
 
 
 if __name__ == "__main__":

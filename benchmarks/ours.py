@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
-from benchmarks.work import Contender, increment
+from benchmarks.work import Contender, increment, page
 from flowdrop_temporal import FlowDrop, node, parse_workflow
 from flowdrop_temporal.graph.workflow import Workflow
 
-NODES = [node(id="pure", pure=True)(increment), node(id="effect")(increment)]
+NODES = [node(id="pure", pure=True)(increment), node(id="effect")(increment), node(page)]
 
 
 def chain(type: str, length: int) -> Workflow:

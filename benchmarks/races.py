@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks import handwritten, ours, peers
+from benchmarks import agents, handwritten, ours, peers
 from benchmarks.stage import ANSWER, Stage
 from benchmarks.timing import Measure, milliseconds, runs_per_second
 from benchmarks.work import Contender
 
 OURS, BY_HAND, EACH = "FlowDrop", "Hand-written", "One activity per step"
+AGENT_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Race:
     billed: list[str] = field(default_factory=list)
 
 
-def races(stage: Stage, folder: Path) -> dict[str, Race]:
+def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dict[str, Race]:
     def giving(output: object, contenders: dict[str, Contender]) -> dict:
         return {name: (each, output) for name, each in contenders.items()}
 
@@ -46,6 +47,9 @@ def races(stage: Stage, folder: Path) -> dict[str, Race]:
 
     def of_peers(length: int) -> dict[str, Contender]:
         return {"DBOS": peers.dbos(length), "LangGraph": peers.langgraph(folder, length)}
+
+    agent = {OURS: stage.ours(agents.one_node("increment", "effect")), **other_agents}
+    stage.model.follow(agents.script("increment", AGENT_ROUNDS))
 
     return {
         "pure20": Race(
@@ -80,6 +84,13 @@ def races(stage: Stage, folder: Path) -> dict[str, Race]:
         "call": against_hand(
             "Call-and-wait, answered at once",
             *(41, ANSWER, ours.call_and_wait(url), handwritten.CallAndWait, url, 3),
+        ),
+        "agent": Race(
+            f"Agent, {AGENT_ROUNDS} rounds of model and tool",
+            21,
+            giving(str(AGENT_ROUNDS), agent),
+            [Goal(OURS, BY_HAND, at_most=1.2)],
+            billed=[name for name in agent if name != "LangGraph"],
         ),
         "loop": Race(
             "`foreach` over pure rounds",

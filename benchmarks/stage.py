@@ -14,6 +14,7 @@ from temporalio.worker import Worker
 from benchmarks import handwritten, ours
 from benchmarks.work import Contender
 from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from flowdrop_temporal.devserver.scripted_model import ScriptedModel
 from flowdrop_temporal.graph.workflow import Workflow
 from tests.support.remote import Remote
 
@@ -24,6 +25,7 @@ ANSWER = 42
 class Stage:
     flowdrop: FlowDrop
     remote: Remote
+    model: ScriptedModel
     metrics_url: str
 
     def ours(self, workflow: Workflow) -> Contender:
@@ -52,9 +54,11 @@ async def actions(metrics_url: str) -> int:
 
 
 @asynccontextmanager
-async def staged(address: str, metrics_url: str) -> AsyncIterator[Stage]:
+async def staged(address: str, metrics_url: str, model: ScriptedModel) -> AsyncIterator[Stage]:
     async with Remote() as remote:
-        settings = Settings(public_url="http://callbacks.test", trusted_hosts=[remote.host])
+        settings = Settings(
+            public_url="http://callbacks.test", trusted_hosts=[remote.host], models=model.routes()
+        )
         client = await Client.connect(
             address, plugins=[FlowDropPlugin(ours.NODES, settings=settings)]
         )
@@ -82,4 +86,4 @@ async def staged(address: str, metrics_url: str) -> AsyncIterator[Stage]:
                 answers.create_task(answer(json.loads(call.body)))
 
             remote.on("/at-once", answer_at_once)
-            yield Stage(flowdrop, remote, metrics_url)
+            yield Stage(flowdrop, remote, model, metrics_url)
