@@ -9,6 +9,7 @@ from benchmarks.timing import Measure, milliseconds, runs_per_second
 from benchmarks.work import Contender
 
 OURS, BY_HAND, EACH = "FlowDrop", "Hand-written", "One activity per step"
+STREAMING = "Hand-written, streaming"
 AGENT_ROUNDS = 10
 
 
@@ -87,10 +88,10 @@ def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dic
         ),
         "agent": Race(
             f"Agent, {AGENT_ROUNDS} rounds of model and tool",
-            21,
+            15,
             giving(str(AGENT_ROUNDS), agent),
-            [Goal(OURS, BY_HAND, at_most=1.2)],
-            billed=[name for name in agent if name != "LangGraph"],
+            [Goal(OURS, BY_HAND, at_most=1.2), Goal(OURS, STREAMING, at_most=1.2)],
+            billed=[name for name in agent if name not in (STREAMING, "LangGraph")],
         ),
         "loop": Race(
             "`foreach` over pure rounds",

@@ -29,6 +29,7 @@ MAX_VIOLATIONS = 100
 
 _FIRST = ("type", "enum")
 _TYPE_AND_NOTES = {"type", "title", "description", "default"}
+_PLAIN_KEYWORDS = {*_TYPE_AND_NOTES, "minimum", "maximum"}
 _BOUNDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
@@ -61,7 +62,7 @@ class Violation:
 
 def violations(schema: JsonSchema, value: Json) -> list[Violation]:
     """Every constraint that `value` breaks; `type` or `enum` alone if it breaks one (CFG-10)."""
-    if not schema or _asks_only_for_type_of(value, schema):
+    if not schema or _plainly_fits(value, schema):
         return []
     try:
         with _allowance() as allowance:
@@ -133,10 +134,15 @@ def _allowance() -> AbstractContextManager[CpuAllowance]:
     return (_shared.get() or CpuAllowance()).resumed()
 
 
-def _asks_only_for_type_of(value: Json, schema: JsonSchema) -> bool:
+def _plainly_fits(value: Json, schema: JsonSchema) -> bool:
     """A shortcut for most parameters: the library would take longer than most nodes do."""
     names = (type_name(value), "integer" if type(value) is int else None)
-    return schema.keys() <= _TYPE_AND_NOTES and schema.get("type", "") in filter(None, names)
+    if schema.get("type", "") not in filter(None, names):
+        return False
+    if type(value) not in (int, float) or not schema.keys() <= _PLAIN_KEYWORDS:
+        return schema.keys() <= _TYPE_AND_NOTES
+    low, high = schema.get("minimum", value), schema.get("maximum", value)
+    return {type(low), type(high)} <= {int, float} and bool(low <= value <= high)
 
 
 @lru_cache(maxsize=64)

@@ -28,6 +28,7 @@ MAX_DEPTH = 63
 
 IN_A_FENCE = "it is inside a Markdown code fence: remove the lines with ```"
 
+_ALWAYS_JSON = (str, int, type(None))
 _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
@@ -92,11 +93,18 @@ def _object_with_unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     return members
 
 
+def _encoder(fields: Callable[[Any], Json]) -> json.JSONEncoder:
+    return json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=fields
+    )
+
+
+_PLAIN_ENCODER = _encoder(vars)
+
+
 def dumps(value: Json, *, fields: Callable[[Any], Json] = vars) -> bytes:
     """Compact UTF-8 JSON, of a value or of dataclasses that hold values."""
-    text = json.dumps(
-        value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=fields
-    )
+    text = (_PLAIN_ENCODER if fields is vars else _encoder(fields)).encode(value)
     # Half a surrogate pair is legal in JSON but not in UTF-8. This writes it as a JSON escape.
     return text.encode(errors="backslashreplace")
 
@@ -108,15 +116,16 @@ def check(value: object, *, max_depth: int = MAX_DEPTH) -> None:
         if isinstance(item, list | dict):
             if len(path) >= max_depth:
                 raise NotJsonError(f"it nests more than {max_depth} levels deep")
+            has_keys = isinstance(item, dict)
             for key, member in item.items() if isinstance(item, dict) else enumerate(item):
-                if isinstance(item, dict) and not isinstance(key, str):
+                if has_keys and not isinstance(key, str):
                     refuse(path, f"has the key {key!r}, which is not a string")
-                if not isinstance(member, str | int | None):
+                if not isinstance(member, _ALWAYS_JSON):
                     visit(member, (*path, key))
         elif isinstance(item, float):
             if not math.isfinite(item):
                 refuse(path, f"is {item}, which JSON has no number for")
-        elif not isinstance(item, str | int | None):
+        elif not isinstance(item, _ALWAYS_JSON):
             refuse(path, f"is of type {type(item).__name__}, which has no JSON form")
 
     def refuse(path: tuple[object, ...], fault: str) -> None:

@@ -73,12 +73,14 @@ class ListTables:
         last = reply.outcome if isinstance(reply, JobReply) else reply.outcomes[-1]
         # What a job passes to its calls and keeps in its notes is about to be sent out again.
         wants_all = isinstance(last, Calling)
-        if not (request.run.shares_lists and (mark or wants_all) and _has_large_list(reply)):
-            raw = pack(reply)
+        if mark and _has_large_list(reply):
+            table = await self._draft_at(mark, PATIENCE_AFTER) or ListTable()
+            raw = _without_lists(reply, table, limit, wants_all=wants_all)
+            most = limit
         else:
-            table = await self._draft_at(mark, PATIENCE_AFTER)
-            raw = _without_lists(reply, table or ListTable(), limit, wants_all=wants_all)
-        if request.run.shares_lists and size(raw) > limit:
+            raw = pack(reply)
+            most = 2 * LEAST_BYTES if wants_all and not mark else limit
+        if request.run.shares_lists and size(raw) > most:
             return _without_lists(reply, ListTable(), limit, wants_all=True)
         return raw
 

@@ -85,13 +85,12 @@ def test_the_run_writes_only_new_items(monkeypatch):
     raw = sent({"a": GROWTH["appended"](101)}, copy)
 
     monkeypatch.setattr(run_lists.workflow, "extern_functions", dict)
-    monkeypatch.setattr(
-        json, "dumps", lambda *a, f=json.dumps, **k: written.append(t := f(*a, **k)) or t
-    )
+    encode = json.JSONEncoder.encode
+    monkeypatch.setattr(json.JSONEncoder, "encode", lambda *a: written.append(t := encode(*a)) or t)
     outputs = lists.reply(raw, JobReply, Task("1", NODE), RUN).outcome.outputs
-    lists.request(JobRequest(RUN, lists.lightened(Task("2", NODE, outputs, repeat=1), RUN)))
-    lists.request(JobRequest(RUN, Task("2", NODE, outputs, repeat=1)))
-    assert sum(map(len, written)) < 4000 < len(dumps(outputs)) / 30
+    lists.lightened(task := Task("2", NODE, outputs, repeat=1), RUN)
+    lists.request(JobRequest(RUN, task))
+    assert 20 * 50 < sum(map(len, written)) < 4000 < len(dumps(outputs)) / 30
 
 
 def test_tools_that_are_the_same_each_time_are_named_and_come_back_as_tools(monkeypatch):

@@ -24,11 +24,13 @@ def _json(text: str, *, ascii: bool = True) -> str:
 
 def _json_for_pages(text: str, unsafe: str, digits: str) -> str:
     """Go and .NET escape more than JSON asks for, so that it is safe in a page."""
-    return "".join(f"\\u{ord(c):04{digits}}" if c in unsafe else _json(c) for c in text)
+    parts = re.split(f"([{unsafe}])", text)  # every second one is an unsafe character
+    return "".join(f"\\u{ord(k):04{digits}}" if n % 2 else _json(k) for n, k in enumerate(parts))
 
 
 def _html(text: str, entities: dict[str, str]) -> str:
-    return "".join(entities.get(char) or html.escape(char) for char in text)
+    escapes = {char: html.escape(char) for char in "&<>\"'"} | entities
+    return text.translate(str.maketrans(escapes))
 
 
 def _within_base64(text: str, offset: int) -> str:

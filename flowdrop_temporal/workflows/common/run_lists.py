@@ -49,9 +49,16 @@ class RunLists:
 
     # Between the run and its activities.
 
-    def lightened(self, task: Task, run: RunInfo) -> Task:
-        """Take note of a task that is about to start, and return it as its request will hold it."""
-        return self._take_note(task, task, run, is_reply=False)
+    def lightened(self, task: Task, run: RunInfo) -> tuple[Task, int]:
+        """Take note of a task that is about to start.
+
+        Return it without the lists that its request will name, and the size that it has then.
+        """
+        weight = size(pack(task)) if self.is_empty else None
+        if weight and weight < LEAST_BYTES:
+            return task, weight
+        lighter = self._take_note(task, task, run, is_reply=False)
+        return lighter, weight if weight and lighter is task else size(pack(lighter))
 
     def request(self, request: Request) -> RawValue:
         """Write a request that names the table's lists."""

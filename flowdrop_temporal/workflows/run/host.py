@@ -161,10 +161,10 @@ class TemporalHost:
         return not (is_busy and history.is_full(sum(self._input_bytes.values())))
 
     def reserve_room(self, task: Task) -> None:
-        task = self._commands.lists.lightened(task, self._commands.run)
+        task, weight = self._commands.lists.lightened(task, self._commands.run)
         self._input_bytes[task.job_id] = self._commands.stored_size(len(dumps(task.inputs)))
         if self._keeps_room:
-            self.job_room.promise(task)
+            self.job_room.promise(task, weight)
 
     async def run_task(self, task: Task) -> list[Outcome]:
         if self._launch.fast_path and can_begin_a_burst(task):

@@ -4,7 +4,6 @@ from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
 from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.protocol.children import RoomRequest
-from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history_room import (
     BUDGET,
@@ -44,13 +43,13 @@ class JobRoom:
         length = self._commands.history.now().length
         return self._room.taken() <= BUDGET and length < NO_REPEAT_ABOVE_EVENTS
 
-    def promise(self, task: Task) -> None:
-        """Keep room for all that a task may add.
+    def promise(self, task: Task, weight: int) -> None:
+        """Keep room for all that a task of `weight` bytes may add.
 
         With a blob store, no reply is large. Without one, promising each job the largest reply
         would let only 15 run at once.
         """
-        node, weight = task.node, size(pack(task))
+        node = task.node
         request, largest = self._stored(weight), self._stored(self._commands.run.max_bytes)
         ask_above = None
         if node.executor == TEAM_ACTIVITY:  # the call's payloads bypass our blob store
