@@ -305,3 +305,25 @@ async def test_a_loop_of_plain_nodes_calls_its_tools(agents, model, made):
     async with agents() as test:
         assert (await ends(await test.start(loop))).outputs == {"text": "Done."}
     assert told(model) == ["paid 5 to nobody", "paid 6 to nobody"]
+
+
+async def test_it_forgets_nothing_in_the_middle_of_a_turn(agents, model):
+    model.say("re a", pay(1), pay(2), "re b")
+    async with agents() as test:
+        for say in "ab":
+            await ends(await test.start(agent("max_messages: 3"), {"say": say}, session="s"))
+    assert [asked.said("user") for asked in model.requests[1:]] == [["a", "b"]] * 3
+
+
+async def test_a_later_turn_does_not_store_the_earlier_ones_again(agents, model):
+    model.say(pay(7), "The first answer.", pay(5), "Done.")
+    async with agents() as test:
+        await ends(await test.start(agent(), {"say": "The first question"}, session="s"))
+        await ends(run := await test.start(agent(), {"say": "More"}, session="s"))
+        history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
+    assert told(model) == ["paid 7 to nobody", "paid 5 to nobody"]
+    assert model.requests[-1].said("user") == ["The first question", "More"]
+    stored = b"".join(event.SerializeToString() for event in history.events)
+    assert b"paid 5" in stored
+    assert b"The first" not in stored
+    assert b"paid 7" not in stored

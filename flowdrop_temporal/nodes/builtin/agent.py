@@ -2,7 +2,7 @@
 
 The node itself only decides what comes next. Each model call, tool call and append to its memory is
 a job that it calls, so a pause or a cancel is seen between any two and none is made twice. Between
-those calls it keeps its conversation in its notes.
+those calls it keeps this turn's messages in its notes. `agent_memory` has the earlier turns.
 """
 
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from flowdrop_temporal.core.schemas import schema_fault, violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, NotJsonError, loads
 from flowdrop_temporal.graph.plan import part_id
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult
+from flowdrop_temporal.nodes.agent_memory import EarlierTurns
 from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_items
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure, setting
 from flowdrop_temporal.nodes.context import Context
@@ -75,6 +76,7 @@ class _Notes:
     awaits: Literal["memory", "model", "tools", "last append"] = "model"
     messages: list[JsonObject] = field(default_factory=list)
     remembered: int = 0  # how many of the messages its memory has, or need not have
+    earlier: EarlierTurns | None = None
     usage: dict[str, int] = field(default_factory=dict)
     attempt: int = 1
     # These count from the job's last hold, so that an operator's retry gives it a new budget.
@@ -96,6 +98,11 @@ class _Turn:
         self._results = {result.id: result for result in self._task.results}
         # An agent that is another's tool gets a task of its own with each call.
         self._remembers = context.run.session is not None and not self._task.call_path
+        self._key = f"agent:{context.run.workflow_id}:{self._task.node.id}"
+
+    @property
+    def _id(self) -> str:
+        return self._context.idempotency_key
 
     def begin(self, message: Json, history: Json) -> Calling:
         scrub, notes = self._context.secrets.scrub, self._notes
@@ -115,13 +122,11 @@ class _Turn:
         for result in filter(_is_own, self._results.values()):
             if error := result.error:  # its own retries are used up
                 raise NodeError(error.message, code=error.code, details=error.details)
-        earlier, notes.remembered = notes.messages[: notes.remembered], len(notes.messages)
+        place, notes.remembered = notes.remembered, len(notes.messages)
         match notes.awaits:
             case "memory":
-                # A session that was deleted meanwhile gives nothing back, not even the new message.
-                kept = self._outputs(_MEMORY_CALL)["messages"]
-                notes.messages = earlier + kept if kept else notes.messages
-                notes.remembered = len(notes.messages)
+                if self._outputs(_MEMORY_CALL)["count"] > 1:
+                    notes.earlier = EarlierTurns(key=self._key, turn=self._id, place=place)
                 return self._ask()
             case "model":
                 return self._take_reply(self._outputs(_MODEL_CALL))
@@ -164,6 +169,8 @@ class _Turn:
 
     def _ask(self) -> Calling:
         inputs = {"messages": self._notes.messages, "systemPrompt": self._system_prompt}
+        if self._notes.earlier:
+            inputs["__earlier_turns__"] = self._notes.earlier
         return self._calling("model", Call(_MODEL_CALL, part_id(self._task.node.id, MODEL), inputs))
 
     def _calling(
@@ -173,9 +180,10 @@ class _Turn:
         notes = self._notes
         notes.awaits = awaits
         if self._remembers and (new := notes.messages[notes.remembered :]):
-            key = f"agent:{self._context.run.workflow_id}:{self._task.node.id}"
-            memory = part_id(self._task.node.id, MEMORY)
-            calls = (Call(_MEMORY_CALL, memory, {"key": key, "message": new}), *calls)
+            inputs: JsonObject = {"key": self._key, "message": new}
+            if awaits == "memory":
+                inputs["__begins_turn__"] = self._id
+            calls = (Call(_MEMORY_CALL, part_id(self._task.node.id, MEMORY), inputs), *calls)
         return Calling(list(calls), vars(notes))
 
     def _again(self, failed: list[str]) -> Calling:

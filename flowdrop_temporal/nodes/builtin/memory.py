@@ -7,8 +7,9 @@ from pydantic import Field
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import MEMORY_MODULE
+from flowdrop_temporal.nodes.agent_memory import marked
 from flowdrop_temporal.nodes.builtin.conversations import role_of
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, internal
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.conversations import Message, as_content, as_messages
 from flowdrop_temporal.nodes.decorator import node
@@ -60,13 +61,18 @@ async def conversation_buffer(
     scope: Setting[Scope] = "session",
     max_messages: Setting[Annotated[int, Field(ge=0)]] = 0,
     backend: Backend = "static",
+    begins_turn: Annotated[str, internal("__begins_turn__")] = "",
 ) -> BufferOutputs:
     """Appends to a stored list of messages, and gives that list. With no input, it only reads."""
     incoming = _messages(message, role_of(role)) or _messages([as_content(content)], role_of(role))
     memory = _key(context, scope, key := str(key) or DEFAULT_BUFFER)
-    buffer = await memory.append(incoming, max_messages)
+    # An agent forgets only between its turns, and its model reads the buffer itself.
+    is_agents = context.task.node.part_of is not None
+    if is_agents and begins_turn:
+        incoming[0] = marked(incoming[0], begins_turn)
+    buffer = await memory.append(incoming, max_messages if begins_turn or not is_agents else 0)
     return BufferOutputs(
-        messages=buffer.messages,
+        messages=[] if is_agents else buffer.messages,
         count=len(buffer.messages),
         appended=buffer.appended,
         appended_any=buffer.appended > 0,

@@ -8,8 +8,9 @@ from pydantic import Field
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json, JsonObject
 from flowdrop_temporal.expressions import to_text
+from flowdrop_temporal.nodes.agent_memory import with_earlier
 from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_items
-from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, setting
+from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, internal, setting
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.conversations import Message, ToolCall, repaired
 from flowdrop_temporal.nodes.decorator import Port, node
@@ -55,9 +56,12 @@ async def reason(
     max_tokens: MaxTokens = 1024,
     operation_type: Setting[str] = "chat",
     output_schema: Setting[Json] = {},
+    earlier: Annotated[Json, internal("__earlier_turns__")] = None,
 ) -> ReasonOutputs:
     """Asks a model for its next turn: some text, or calls of its tools. It runs no tool."""
     schema = context.secrets.scrub(as_data("output_schema", output_schema, dict))
+    if earlier and context.task.node.part_of:  # only an agent names these
+        messages = await with_earlier(context, messages, earlier)
     turns = _turns(context, "messages", messages)
     question = Question(
         _shown(context, system_prompt), turns, temperature, max_tokens, context.task.tools, schema
