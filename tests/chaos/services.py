@@ -1,6 +1,7 @@
 """The processes of a deployment, each of which can be stopped and started again."""
 
 import asyncio
+import json
 import os
 import signal
 import socket
@@ -56,11 +57,12 @@ class Deployment:
 
 
 @asynccontextmanager
-async def deployed(folder, workflows, remote, workers):
+async def deployed(folder, workflows, remote, workers, models=None):
     port, api_port, *probes = embedded.free_ports(*[0] * (2 + workers))
     env = {
         "TEMPORAL_ADDRESS": f"127.0.0.1:{port}",
         "FLOWDROP_TRUSTED_HOSTS": remote.host,
+        "FLOWDROP_MODELS": json.dumps(models or {}),
         "FLOWDROP_HOME": str(folder),
     }
     temporal = embedded.server_command(

@@ -12,7 +12,7 @@ from random import Random
 import httpx
 from temporalio.service import RPCError
 
-from tests.chaos import audit
+from tests.chaos import agents, audit
 from tests.chaos.services import deployed
 from tests.chaos.vendor import Vendor, post_until_heard
 from tests.support.remote import Remote
@@ -33,17 +33,21 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
     async with (
         Remote() as remote,
         httpx.AsyncClient(timeout=60, trust_env=False, limits=httpx.Limits()) as http,
-        deployed(folder, WORKFLOWS, remote, WORKERS) as deployment,
+        agents.scripted_model() as model,
+        deployed(folder, WORKFLOWS, remote, WORKERS, model.routes()) as deployment,
     ):
+        talks = agents.Conversations(runs // 6, deployment, http, remote, model, random)
         async with asyncio.TaskGroup() as answers:
             vendor, is_over = Vendor(remote, http, answers, random), asyncio.Event()
             disturb = _roll if orderly else _kill
             answers.create_task(disturb(deployment, random, pause, figures, is_over))
-            await _drive(deployment, http, remote, rounds)
+            await asyncio.gather(
+                _drive(deployment, http, remote, rounds), talks.talk(_until_closed, STUCK_AFTER)
+            )
             is_over.set()
         figures["seconds"] = round(time.monotonic() - began)
 
-        faults, flowdrop = [], deployment.flowdrop
+        faults, flowdrop = await talks.faults(figures), deployment.flowdrop
         for id, items in rounds.items():
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
         faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
@@ -53,7 +57,7 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
     figures["outbound calls"] = sum(map(len, calls))
     figures["repeated calls"] = figures["outbound calls"] - len(calls)
     figures.update(f"answers told {s}" for each in vendor.replies.values() for s in each.values())
-    if orderly and figures["repeated calls"]:
+    if orderly and (figures["repeated calls"] or figures["agents' calls repeated"]):
         faults.append("an orderly restart repeated a job")
     return figures, faults
 
