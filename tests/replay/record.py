@@ -17,7 +17,7 @@ from temporalio.contrib.opentelemetry import TracingInterceptor
 from temporalio.worker import Worker
 
 from flowdrop_temporal import FlowDropPlugin
-from flowdrop_temporal.testing import DevServer, harness
+from flowdrop_temporal.testing import DevServer, ScriptedModel, harness
 from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.replay.recordings import HISTORIES, blobs_in, expected_path, replayed, save
 from tests.replay.scenarios import CHILDREN, SCENARIOS, double, filler
@@ -29,7 +29,8 @@ from tests.support.steps import Steps
 WEBHOOK_SECRET = "whsec_" + "A" * 32
 
 
-async def record(address, scenario, interceptors, blob_folder):
+async def record(address, scenario, interceptors, blob_folder, model):
+    model.follow(scenario.script)
     steps = Steps()
     theirs = await Client.connect(address, identity="theirs", plugins=[FlowDropPlugin()])
     async with (
@@ -51,6 +52,7 @@ async def record(address, scenario, interceptors, blob_folder):
             webhook_url=remote.url if scenario.webhooks else None,
             webhook_secret=WEBHOOK_SECRET,
             blob_store=str(blob_folder) if scenario.blobs else None,
+            models=model.routes(),
             **scenario.settings,
         ) as test,
     ):
@@ -71,8 +73,8 @@ def write(path, scenario, interceptors):
     with TemporaryDirectory() as name:
         blobs = Path(name, "blobs")
         if not path.exists():
-            with DevServer(Path(name), *scenario.server_config) as server:
-                found = asyncio.run(record(server.address, scenario, interceptors, blobs))
+            with DevServer(Path(name), *scenario.server_config) as server, ScriptedModel() as model:
+                found = asyncio.run(record(server.address, scenario, interceptors, blobs, model))
             as_json = [json.loads(each.to_json(), object_hook=without_paths) for each in found]
             save(
                 path, [(each.workflow_id, text) for each, text in zip(found, as_json, strict=True)]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pytest import MonkeyPatch
 
 from flowdrop_temporal import node
+from flowdrop_temporal.testing import ToolCall
 from tests.support import estate as theirs
 from tests.support.events import deliver_as_format_1
 from tests.support.flows import flow
@@ -14,11 +15,11 @@ SCENARIOS = []
 RESTLESS = "limit.historyCount.suggestContinueAsNew=30"
 
 
-def scenario(*server_config, traced=False, webhooks=False, blobs=False, **settings):
+def scenario(*server_config, traced=False, webhooks=False, blobs=False, script=None, **settings):
     """A `traced` one is recorded a second time, with Temporal's tracing interceptor."""
 
     def register(play):
-        vars(play).update(server_config=server_config, settings=settings)
+        vars(play).update(server_config=server_config, settings=settings, script=script)
         vars(play).update(traced=traced, webhooks=webhooks, blobs=blobs)
         SCENARIOS.append(play)
         return play
@@ -480,3 +481,42 @@ async def sessions(test, steps, remote):
     await ends(turns[1], "cancelled")
     steps.release("slow")
     await ends(turns[2])
+
+
+def busy_model(asked):
+    """In each turn it reads two long pages at once, then a third, calls a gated tool, and ends."""
+    roles = [each["role"] for each in asked.messages]
+    done = roles[::-1].index("user")
+    pages = [ToolCall("page", {"size": 5000 + len(roles) + n}) for n in range(2)]
+    gated = [ToolCall("gated", {"number": 2}), ToolCall("unwired")]
+    return {0: pages, 3: pages[0], 5: gated}.get(done, "That is all.")
+
+
+@scenario("limit.historyCount.suggestContinueAsNew=60", script=busy_model)
+async def agents(test, steps, remote):
+    """Two turns of an `agent`, and a ReAct loop. Their shared lists outlive continue-as-news."""
+    tools = "page: filler, gated: {type: double, requiresConfirmation: require}"
+    one_node = f"""
+        outputs: {{text: helper.text, messages: helper.messages}}
+        nodes: {{helper: {{type: agent, message: Read}}, {tools}}}
+        edges: [page.tool -> helper.tool, gated.tool -> helper.tool]
+    """
+    buffer = "type: conversation_buffer, scope: pipeline"
+    react = f"""
+        outputs: {{text: reason.text}}
+        nodes: {{question: {{{buffer}, content: Read}}, so_far: {{{buffer}}},
+                 keep_turn: {{{buffer}}}, keep_results: {{{buffer}}}, has_calls: boolean_gateway,
+                 reason: flowdrop_node_processor_reason, box: flowdrop_node_processor_toolbox,
+                 invoke: flowdrop_node_processor_tool_invoke, {tools}}}
+        edges: [question -> so_far, so_far.messages -> reason.messages,
+                reason.assistant_message -> keep_turn.message, has_calls.True -> invoke,
+                reason.has_tool_calls -> has_calls.value, reason.tool_calls -> invoke.tool_calls,
+                invoke.tool_messages -> keep_results.message, page.tool -> box.tool,
+                keep_results.appended_any -> so_far.loop_back, gated.tool -> box.tool,
+                box.tool -> reason.tool, box.tool -> invoke.tool]
+    """
+    for text, is_allowed in (one_node, True), (one_node, False), (react, True):
+        run = await test.start(flow(text), session="one")
+        await test.answer(run, "gated", is_allowed)
+        assert (await ends(run)).outputs["text"] == "That is all."
+    await test.flowdrop.sessions.delete("one")
