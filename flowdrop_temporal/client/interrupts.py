@@ -28,6 +28,12 @@ from flowdrop_temporal.telemetry import traces
 ROOM_FOR_THE_JOB = 20_000
 """Bytes that an answer must leave free, as it goes to its node in one message with the job."""
 
+LONGEST_BUFFERING = 10
+"""Seconds for which the server may keep a signal out of a history: the timeout of a workflow task.
+
+Until a vote is in the history, nobody can tell whether another has come before it.
+"""
+
 NO_EXTENSION_ABOVE_EVENTS = 40_000
 """An extension adds about 12 events to a history, and Temporal terminates one at 51,200."""
 
@@ -104,9 +110,10 @@ class Interrupts:
             counted = [each.id for each in stored.tally.votes]
             if vote.id in counted[: max(known, stored.confirmed_votes)]:
                 return True
-            if stored.verdict or vote.id not in counted:
-                raise stored.refusal(vote.at, voter) or votes.not_pending("cancelled")
-            if time.time() > give_up:
+            is_counted = vote.id in counted
+            if (stored.verdict or not is_counted) and (refusal := stored.refusal(vote.at, voter)):
+                raise refusal
+            if time.time() > give_up + (0 if is_counted else LONGEST_BUFFERING):
                 return False
             await asyncio.sleep(pause := min(pause * 1.5, 0.5))
 
