@@ -132,6 +132,7 @@ class Settings(BaseSettings):
     event_ttl: float = Field(default=7 * 24 * 3600, gt=0, le=365 * 24 * 3600)
     session_idle: float = Field(default=90 * 24 * 3600, gt=0, le=MAX_WAIT)
     memory_idle: float = Field(default=400 * 24 * 3600, gt=0, le=MAX_WAIT)
+    channels: Annotated[dict[str, SecretStr], NoDecode] = Field(default={}, repr=False)
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = Field(default=None, validate_default=True)
 
@@ -176,7 +177,7 @@ class Settings(BaseSettings):
                 )
         return tokens
 
-    @field_validator("models", "oidc_roles", mode="before")
+    @field_validator("models", "channels", "oidc_roles", mode="before")
     @classmethod
     def _names_from_json(cls, named: object) -> object:
         try:

@@ -122,7 +122,7 @@ class Run:
     async def _memo_is_current(self, execution: Execution) -> bool:
         """Whether the run has seen every stored signal, so that its memo can be trusted."""
         # A run takes signals while it hands a webhook over, but writes its memo only afterwards.
-        if not execution.is_paused and (await self._executions.launch(execution)).webhooks:
+        if not execution.is_paused and (await self._executions.launch(execution)).has_webhooks:
             return False
         raw = execution.description.raw_description
         if not (raw.HasField("pending_workflow_task") or execution.is_paused):

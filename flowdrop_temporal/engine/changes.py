@@ -26,6 +26,7 @@ class Change(StrEnum):
     DEFAULT_BUDGET_FAILS = "default-budget-fails"  # a loop fails at a limit that nobody wrote
     UNREAD_OUTCOMES = "unread-outcomes"  # a child's failure that nothing reads fails its job
     SHARED_LISTS = "shared-lists"  # a list that comes round again is named, not written out
+    PROMPT_WEBHOOKS = "prompt-webhooks"  # the events of prompts are posted too
 
 
 MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {

@@ -1,4 +1,4 @@
-"""The address at which a remote answers an interrupt. Workers write it, and the API checks it."""
+"""The addresses at which an interrupt is answered. Workers write them, and the API serves them."""
 
 import hmac
 
@@ -13,6 +13,11 @@ def callback_token(settings: Settings, interrupt_id: str) -> str | None:
         return None
     secret = settings.callback_secret.get_secret_value().encode()
     return hmac.new(secret, f"callback:{interrupt_id}".encode(), "sha256").hexdigest()
+
+
+def prompt_url(base: str | None, interrupt_id: str) -> str | None:
+    """The page of one prompt in the console. Opening it answers nothing."""
+    return base and f"{base}/console/#/inbox/{interrupt_id}"
 
 
 def callback_url(base: str, interrupt_id: str, token: str | None) -> str:

@@ -1,11 +1,13 @@
 """A run's argument, its memo, and its queries."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.core.stored import ADDED, ReadByOlderClients
 from flowdrop_temporal.core.values import Json, LaunchInputs
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.state import (
     Interrupt,
     Job,
@@ -61,8 +63,14 @@ class Launch(ReadByOlderClients):
     is_turn: bool = field(default=False, metadata=ADDED)
     # The task queue whose sessions and memory the run uses, if that is not its own.
     memory_queue: str | None = field(default=None, metadata=ADDED)
+    # Of a sub-workflow under a run that has `webhooks`: whether it has posted a prompt's event yet.
+    prompt_webhooks: Literal["off", "on", "started"] = field(default="off", metadata=ADDED)
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
     newer_state: State | None = field(default=None, metadata=ADDED)
+
+    @property
+    def has_webhooks(self) -> bool:
+        return self.webhooks or self.prompt_webhooks != "off"
 
     @property
     def state_field(self) -> str:
@@ -88,11 +96,15 @@ class Launch(ReadByOlderClients):
     def detached(self) -> "Launch":
         """A copy without the state, and without the ties to the run that started this one."""
         ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
+        if self.prompt_webhooks == "started":
+            ties["prompt_webhooks"] = "on"
         return replace(self, rerun_of=None, state=None, room_requests={}, **ties)
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
         """The launch of one of this run's sub-workflows, with this run's settings."""
         fresh = replace(self.detached(), webhooks=False, is_turn=False)
+        if self.webhooks and Change.PROMPT_WEBHOOKS in self.changes:
+            fresh = replace(fresh, prompt_webhooks="on")
         return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
 
 

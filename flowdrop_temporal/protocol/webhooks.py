@@ -28,6 +28,7 @@ class Outbox:
     sending: list[JournalEntry] = field(default_factory=list, metadata=ADDED)
     parcels: list[str] = field(default_factory=list, metadata=ADDED)
     backoff: Backoff | None = field(default=None, metadata=ADDED)
+    is_of_a_child: bool = field(default=False, metadata=ADDED)  # its `run.completed` is not posted
 
 
 GONE = "ListenerGone"

@@ -41,6 +41,7 @@ from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.worker.blobs import blob_storage
 from flowdrop_temporal.worker.job_activities import JobActivities
 from flowdrop_temporal.worker.launch_activity import LaunchActivity
+from flowdrop_temporal.worker.notice_activity import NoticeActivity
 from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
@@ -114,6 +115,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 launcher.launch,
                 find_orphans,
                 self._webhooks.post,
+                NoticeActivity(self.settings).tell,
                 store,
                 match,
                 fetch,

@@ -13,6 +13,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.report import iso
+from flowdrop_temporal.nodes.callback_address import prompt_url
 from flowdrop_temporal.outbound import Outbound
 from flowdrop_temporal.protocol.names import WEBHOOK_ACTIVITY
 from flowdrop_temporal.protocol.payloads import unpack
@@ -35,6 +36,10 @@ class WebhookActivity:
         outbox = unpack(raw, Outbox)
         run, event = outbox.run, outbox.events[0]
         ids = {"run_id": run.run_id, "workflow_id": run.workflow_id}
+        data = event.data
+        if event.type.startswith("interrupt."):
+            base = run.callback_base or self._settings.public_url
+            data = data | {"url": prompt_url(base, data["interrupt_id"])}
         body = dumps(
             {
                 "seq": event.seq,
@@ -42,7 +47,7 @@ class WebhookActivity:
                 "time": iso(event.time),
                 "timestamp": iso(event.time),
                 **ids,
-                "data": event.data,
+                "data": data,
             }
         )
         headers = signed(secret.get_secret_value(), f"{run.key}_{event.seq}", body)

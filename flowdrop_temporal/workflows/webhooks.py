@@ -1,11 +1,10 @@
-"""Posts a run's own events to `FLOWDROP_WEBHOOK_URL`: in order, at least once, and signed.
+"""Posts a run's events to `FLOWDROP_WEBHOOK_URL`: in order, at least once, and signed.
 
 The run hands its events to a separate workflow, so a dead listener never holds the run up.
 When more events pile up there than a continue-as-new should carry, they wait in parcels.
 """
 
 import asyncio
-from dataclasses import replace
 from datetime import timedelta
 from itertools import accumulate, count, takewhile
 
@@ -13,7 +12,6 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from flowdrop_temporal.core.stored import without_additions
 from flowdrop_temporal.engine.state import JournalEntry
 from flowdrop_temporal.protocol.events import Parcel
 from flowdrop_temporal.protocol.names import (
@@ -21,13 +19,12 @@ from flowdrop_temporal.protocol.names import (
     PARCEL_PREFIX,
     PARCEL_WORKFLOW,
     WEBHOOK_ACTIVITY,
-    WEBHOOKS_PREFIX,
     WEBHOOKS_WORKFLOW,
 )
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.protocol.webhooks import GONE, Backoff, Outbox
 from flowdrop_temporal.workflows import parcel
-from flowdrop_temporal.workflows.common.commands import ONCE, Commands
+from flowdrop_temporal.workflows.common.commands import ONCE
 from flowdrop_temporal.workflows.common.history import History
 from flowdrop_temporal.workflows.common.signals import (
     CHECK_EVERY,
@@ -42,18 +39,6 @@ LONGEST_BACKOFF = 600
 """Seconds between two attempts, unless the listener asks for more."""
 
 PARCEL_BYTES = 250_000
-
-
-async def hand_over(entries: list[JournalEntry], commands: Commands) -> None:
-    """Send the `run.*` events to the webhooks' workflow, which `run.started` starts."""
-    if events := [each for each in entries if each.type.startswith("run.")]:
-        id = WEBHOOKS_PREFIX + commands.run.key
-        run = without_additions(commands.run)
-        if events[0].type == "run.started":
-            run = replace(run, tracestate=commands.run.tracestate)
-            await commands.start(WEBHOOKS_WORKFLOW, id, pack(Outbox(run, events)), "Webhooks")
-        else:
-            await tell(id, "post", pack(Outbox(run, events)))
 
 
 @workflow.defn(name=WEBHOOKS_WORKFLOW, sandboxed=False)
@@ -93,6 +78,8 @@ class WebhooksWorkflow(SignalReceiver):
         between.
         """
         box, backoff = self._outbox, self._outbox.backoff or Backoff()
+        if box.is_of_a_child and box.sending[0].type == "run.completed":
+            return True
         await until(self._should_continue_as_new, deadline=backoff.not_before, summary="Back off")
         if self._should_continue_as_new():
             return False

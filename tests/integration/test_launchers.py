@@ -31,7 +31,7 @@ async def test_launchers_reach_children_maps_compensations_reruns_and_schedules(
         again = await test.child(first, "child")
         for name in ("bob", "ann", None):
             await ends(again := await flowdrop.rerun(again.id, by=name))
-        assert seen[3:] == [["ann", "bob"]] * 3
+        assert seen[3:] == [["ann", "bob"], ["bob", "ann"], ["bob", "ann"]]  # the latest is last
 
         await flowdrop.schedule(LEAF, cron="", id=flowdrop.task_queue, by="cy")
         await flowdrop.schedules.act(flowdrop.task_queue, "trigger")

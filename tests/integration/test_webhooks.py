@@ -32,16 +32,17 @@ async def test_webhooks_are_signed_and_in_order_and_a_failed_one_is_sent_again(l
         await run.cancel("no longer needed")
         await ends(run, "cancelled")  # while the listener has yet to answer at all
 
-        for nth, status in enumerate((500, 200, 200, 200, 200), 1):
+        for nth, status in enumerate((500, *[200] * 6), 1):
             (await remote.call("/hook", nth)).reply(status)
         await leaves_nothing_open(test.flowdrop)
 
     events = [Webhook(SECRET).verify(call.body, call.headers) for call in remote.calls]
     assert [event["type"] for event in events] == [
-        *("run.started", "run.started", "run.interrupted", "run.cancelled", "run.completed")
+        *("run.started", "run.started", "interrupt.created", "run.interrupted"),
+        *("interrupt.cancelled", "run.cancelled", "run.completed"),
     ]
     assert (events[-2]["run_id"], events[-2]["data"]["reason"]) == (run.id, "no longer needed")
-    assert len({call.headers["webhook-id"] for call in remote.calls}) == 4
+    assert len({call.headers["webhook-id"] for call in remote.calls}) == 6
     assert all(event["timestamp"] == event["time"] for event in events)
 
 
@@ -71,7 +72,7 @@ async def test_none_is_lost_however_many_pile_up(listened_to, remote, cramped_se
         remote.on("/hook", take)
         await eventually(lambda: taken and taken[-1]["type"] == "run.completed")
         await leaves_nothing_open(test.flowdrop)
-        made = [(each.seq, each.type) async for each in run.events() if "run." in each.type]
+        made = [(each.seq, each.type) async for each in run.events() if "job." not in each.type]
     assert [(each["seq"], each["type"]) for each in taken] == made
 
 
@@ -179,3 +180,42 @@ async def test_no_signal_is_refused_by_a_memo_that_waits_behind_a_webhook(
         held.reply()
         await test.answer(run, "ask", True)
         await ends(run)
+
+
+async def test_every_prompt_is_posted_with_its_link_and_each_id_can_be_read(
+    working, remote, restless_server
+):
+    """Also those of a sub-workflow, and votes that come just before a continue-as-new."""
+    children = [
+        flow("nodes: {ok: {type: approval, required: 9}}", "asking"),
+        flow("nodes: {quiet: text_input}", "silent"),
+    ]
+    nodes = "nap: {type: delay, value: 1, unit: days}, one: confirmation, two: confirmation"
+    settings = {"webhook_url": f"{remote.url}/hook", "webhook_secret": SECRET}
+    async with working(restless_server, workflows=children, **settings) as test:
+        run = await test.start(
+            flow(f"nodes: {{{nodes}, sub: 'workflow:asking', other: 'workflow:silent'}}")
+        )
+        child = await test.child(run, "sub")
+        for number in range(9):
+            await test.answer(child, "ok", True, by=f"voter {number}")
+        await ends(child)
+        assert (await child.launch()).state
+        await run.cancel()
+        await ends(run, "cancelled")
+        await leaves_nothing_open(test.flowdrop)
+
+        posted = [call.json for call in remote.calls]
+        assert {each["run_id"] for each in posted} == {run.id, child.id}
+        assert [each["type"] for each in posted if each["run_id"] == child.id] == [
+            *("interrupt.created", *["interrupt.voted"] * 9, "interrupt.resolved")
+        ]
+        created = [each["data"] for each in posted if each["type"] == "interrupt.created"]
+        assert sorted(each["node_id"] for each in created) == ["ok", "one", "two"]
+        for each in created:
+            assert each["url"] == f"http://callbacks.test/console/#/inbox/{each['interrupt_id']}"
+
+        stop = next(each["data"] for each in posted if each["type"] == "run.interrupted")
+        ids = {each["node_id"]: each["interrupt_id"] for each in stop["waits"]}
+        assert (ids["nap"], ids["sub"], stop["interrupt_id"]) == (None, None, ids["one"])
+        assert (await test.flowdrop.interrupt(ids["two"]))["nodeId"] == "two"

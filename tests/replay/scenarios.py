@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from pydantic import SecretStr
 from pytest import MonkeyPatch
 
 from flowdrop_temporal import node
@@ -454,6 +455,29 @@ async def approvals(test, steps, remote):
     await test.expire(run, "silent")
     await test.expire(run, "gated")
     await ends(run)
+
+
+@scenario(RESTLESS, webhooks=True)
+async def notices(test, steps, remote):
+    """A sub-workflow's approval is posted, and told to a channel that is down at first."""
+    test.flowdrop.settings.channels["chat"] = SecretStr(f"json://{remote.host}/chat")
+    test.flowdrop.workflows["asking"] = flow(
+        "nodes: {ok: {type: approval, required: 4, notify: chat, remind_every: 9000}}", "asking"
+    )
+    remote.hold("/chat")
+    nodes = "sub: 'workflow:asking', ask: confirmation, nap: {type: delay, value: 1, unit: days}"
+    child = await test.child(run := await test.start(flow(f"nodes: {{{nodes}}}")), "sub")
+    for nth, status in enumerate((503, 200), 1):
+        (await remote.call("/chat", nth)).reply(status)
+    await reaches(child, "interrupt.notice_sent")
+    await test.remind(child, "ok")
+    unanswered = await remote.call("/chat", 3)
+    for name in ("ann", "bob", "cy", "dee"):
+        await test.answer(child, "ok", True, by=name)
+    await ends(child)
+    unanswered.reply()
+    await run.cancel()
+    await ends(run, "cancelled")
 
 
 @scenario(RESTLESS, session_idle=8, memory_idle=2)

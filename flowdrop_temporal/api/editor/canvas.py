@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from flowdrop_temporal.api.editor import palette
-from flowdrop_temporal.api.editor.fields import field_of, fitted
+from flowdrop_temporal.api.editor.fields import asking_fields, field_of, fitted
 from flowdrop_temporal.api.editor.lanes import CONTROL, SINK, TOOL, lane_of
 from flowdrop_temporal.api.editor.placeholders import placeholder
 from flowdrop_temporal.api.editor.placing import placed
@@ -90,6 +90,7 @@ class Canvas:
 
         schema = metadata["configSchema"]
         fields = schema["properties"] | (_dynamic_fields(instance) if instance else {})
+        fields = fields | (asking_fields(instance) if instance else {})
         fields = fitted(fields, config, is_known=bool(known))
         if "ports" in config:  # so that a save can tell whether its sender changed them
             fields["ports"] = fields["ports"] | {"default": config["ports"]}
@@ -129,6 +130,7 @@ def _ports(
         branches = [each["name"] for each in config.get("branches", ())]
         if instance:
             branches, usual = instance.branches, palette.default_branches(instance.type)
+            branches = list(dict.fromkeys([*branches, *instance.exits]))
             ports = {id: each for id, each in ports.items() if id in branches or id not in usual}
         own = {name: palette.plain_port(name, side, CONTROL, palette.BRANCH) for name in branches}
     elif instance:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from flowdrop_temporal.api.editor.forms import flattened
 from flowdrop_temporal.api.editor.lanes import SINK, first_type
 from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, dumps, type_name
-from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS
+from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Parameter
 from flowdrop_temporal.graph.plan import GATE_PORT
@@ -65,6 +65,11 @@ def config_schema(type: NodeType, *, is_gateway: bool) -> JsonSchema:
         "properties": fields | {key: reserved[key] for key in reserved if key not in fields},
         "required": [name for name, each in settings.items() if each.required > each.connectable],
     }
+
+
+def asking_fields(instance: NodeInstance) -> JsonSchema:
+    """The fields for whom a prompt or a gate asks, and how they are told."""
+    return {k: field_of(k, Parameter(schema=each)) for k, each in instance.asking_schemas.items()}
 
 
 def field_of(name: str, parameter: Parameter) -> JsonSchema:

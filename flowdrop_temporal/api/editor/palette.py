@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from flowdrop_temporal.api.editor.fields import (
     CONFIG_ONLY,
+    asking_fields,
     config_schema,
     is_hidden,
     label_of,
@@ -58,6 +59,7 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     is_gateway = _has_own_branches(type) and type.outputs.keys() <= {"active_branches"}
     visual = "note" if type.role == "annotation" else "gateway" if is_gateway else "default"
     group, schema = category(type.category), config_schema(type, is_gateway=is_gateway)
+    schema["properties"] |= asking_fields(plain_node(type))
     fields = schema["properties"].items()
     return NodeMetadata(
         id=type.id,
@@ -107,7 +109,7 @@ def _outputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:
         shown = ", ".join(name for name in given if type.outputs[name].exposed)
         yield "output", {"type": "object", "description": f"All of: {shown}"}
     yield from given.items()
-    for name in default_branches(type):
+    for name in dict.fromkeys([*default_branches(type), *plain_node(type).exits]):
         yield name, _reserved(CONTROL, 0, BRANCH)
     if not type.terminal and "trigger" not in type.outputs:
         yield "trigger", _reserved(CONTROL, 100, "Fires when this node is done")
@@ -142,9 +144,14 @@ def _reserved(lane: str, order: int, description: str) -> JsonSchema:
     return {PIN: lane, "x-port-order": order, "description": description}
 
 
+def plain_node(type: NodeType) -> NodeInstance:
+    """A node of this type with no config."""
+    return NodeInstance(GraphNode("", 0, type.id, None, "", {}), type)
+
+
 def _ports(type: NodeType, side: Side, schemas: Mapping[str, JsonSchema]) -> list[Port]:
     """One side's ports, exposed as on a node that overrides no exposure (SCH-8, SCH-27)."""
-    plain = NodeInstance(GraphNode("", 0, type.id, None, "", {}), type)
+    plain = plain_node(type)
     ports = []
     for id, schema in schemas.items():
         parameter = type.parameters.get(id) if side == "input" else None

@@ -21,7 +21,6 @@ from flowdrop_temporal.jobs.waits.base import TeamCall
 from flowdrop_temporal.protocol.names import MEMO_KEY, TEMPORALS_CANCEL
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.protocol.runs import Launch, Memo
-from flowdrop_temporal.workflows import webhooks
 from flowdrop_temporal.workflows.common import team_calls
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history import HistorySize
@@ -32,6 +31,7 @@ from flowdrop_temporal.workflows.run.bursts import Bursts
 from flowdrop_temporal.workflows.run.job_room import JobRoom
 from flowdrop_temporal.workflows.run.partners import PartnerWorkflows
 from flowdrop_temporal.workflows.run.spans import record_spans
+from flowdrop_temporal.workflows.run.webhook_feed import WebhookFeed
 
 MOST_JOURNAL_ENTRIES = 10_000
 """A run continues as new above this many journal entries.
@@ -59,6 +59,7 @@ class TemporalHost:
         if self._keeps_room:
             commands.may_repeat = self.job_room.may_repeat
             commands.grant_room = self.job_room.grant
+        self._webhooks = WebhookFeed(launch, engine.state, commands)
         self._memo = _current_memo(launch)
         self._published = 0  # how many entries of the journal have been published
         self._input_bytes: dict[JobId, int] = {}  # the input size of each task in flight
@@ -98,8 +99,8 @@ class TemporalHost:
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
         news, self._published = engine.journal[self._published :], len(engine.journal)
         record_spans(news, self._commands.run, engine.topology)
-        if self._launch.webhooks:
-            await despite_cancel(webhooks.hand_over(news, self._commands))
+        if self._launch.has_webhooks:
+            await despite_cancel(self._webhooks.hand_over(news))
 
     def cancel_request(self) -> Signal | None:
         if not is_cancelled():
@@ -116,12 +117,15 @@ class TemporalHost:
             history.suggests_continue_as_new or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
         )
         is_due = history.is_full() or (is_due and history != self._too_large_at)
-        return is_due and not self._has_to_start_webhooks()
+        if not is_due or self._has_to_start_webhooks():
+            return False
+        return not self._webhooks.would_lose(self._engine.journal[self._published :])
 
     def continue_as_new(self) -> None:
         """This has no `await`, so no signal can arrive after the state has been packed."""
         engine, state = self._engine, self._engine.state
         following = dataclasses.replace(self._launch, inputs={}, message=None, state=state)
+        following = dataclasses.replace(following, prompt_webhooks=self._webhooks.prompt_webhooks)
         if self._commands.run.shares_lists:
             launch = self._commands.lists.carried(following)
         else:
