@@ -13,6 +13,7 @@ import httpx
 from temporalio.service import RPCError
 
 from tests.chaos import agents, audit
+from tests.chaos.approvers import Approvers
 from tests.chaos.services import deployed
 from tests.chaos.vendor import Vendor, post_until_heard
 from tests.support.remote import Remote
@@ -41,8 +42,11 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
             vendor, is_over = Vendor(remote, http, answers, random), asyncio.Event()
             disturb = _roll if orderly else _kill
             answers.create_task(disturb(deployment, random, pause, figures, is_over))
+            approvers = Approvers(deployment.flowdrop, remote, random)
             await asyncio.gather(
-                _drive(deployment, http, remote, rounds), talks.talk(_until_closed, STUCK_AFTER)
+                _drive(deployment, http, remote, rounds),
+                talks.talk(_until_closed, STUCK_AFTER),
+                approvers.decide(runs // 3, STUCK_AFTER),
             )
             is_over.set()
         figures["seconds"] = round(time.monotonic() - began)
@@ -50,6 +54,7 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
         faults, flowdrop = await talks.faults(figures), deployment.flowdrop
         for id, items in rounds.items():
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
+        faults += await approvers.faults(figures)
         faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
         faults += await audit.faults_of_histories(flowdrop.client, figures)
 

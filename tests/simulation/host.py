@@ -66,6 +66,8 @@ class SimulatedHost:
             self.promises.returned(task, outcome)
         elif name == "closed" and arguments[0].interrupt_id in self.waits:
             self.promises.decided(arguments[0], self.waits[arguments[0].interrupt_id])
+        elif name == "heard":
+            self.promises.heard(arguments[0])
         elif name == "reported":
             self.promises.reported(arguments[0], self.state, self.time)
 

@@ -5,12 +5,14 @@ import zlib
 
 from flowdrop_temporal.jobs.children import Child
 from flowdrop_temporal.jobs.outcomes import Call, Calling, Completed, Failed, Iterating, Skipped
+from flowdrop_temporal.jobs.votes import Panel
 from flowdrop_temporal.jobs.waits import KINDS
+from tests.simulation.ballots import ASKED, LAUNCHER
 
 BULK = list(range(5))
 """Bulky, by the limits that the simulation gives the preview."""
 
-WAITS = ["external_call"] * 3 + ["workflow"] * 3 + ["confirmation", "event", "timer"]
+WAITS = ["external_call"] * 3 + ["workflow"] * 3 + ["approval", "event", "timer"]
 WAITS += ["temporal_activity", "temporal_workflow"]
 
 
@@ -63,6 +65,8 @@ def _wait(dice, id, task):
     if type == "temporal_activity":
         return KINDS[type](id=id, context={"name": id})
     details = {"expires_in": 60.0, "on_expiry": dice.choice(["cancel", "resume"])}
+    if type == "approval":
+        details["panel"] = Panel([*ASKED, LAUNCHER], dice.randint(1, 3), barred=[LAUNCHER])
     if type == "workflow":
         details["child"] = Child(dice.choice(["await", "await", "track", "forget"]), f"child-{id}")
         if task.answered and (earlier := task.answered.waiting.shown().child_run_id):

@@ -32,6 +32,7 @@ class Promises:
         self._stopped = False
         self._verdicts = {}  # the first on each interrupt
         self._owed = []  # the interrupts whose job has to run again
+        self._votes = {}  # on each interrupt: those that the run has heard of, and not announced
         self._uses = Counter()
         self._consents = {}  # the job of each
         self._results = {}  # by job id, until their end is announced
@@ -116,6 +117,10 @@ class Promises:
             resumes = (verdict.status, waiting.on_expiry) == ("expired", "resume")
             if verdict.status == "resolved" or resumes:
                 self._owed.append(waiting.id)
+
+    def heard(self, news):
+        if news.interrupt_id not in self._verdicts:
+            self._votes.setdefault(news.interrupt_id, []).append(news.decision.by)
 
     def reported(self, report, state, time):
         """A child's report is a verdict for each wait on it."""
@@ -210,7 +215,11 @@ class Promises:
         id = data["interrupt_id"]
         is_open = id in self._interrupts
         require(is_open != (type == "interrupt.created"), "an interrupt's events are in order", id)
-        if type in VERDICTS:
+        votes, promise = self._votes.get(id), "each vote is announced once, in order"
+        if type == "interrupt.voted":
+            require(votes and votes.pop(0) == data["by"], promise, data)
+        elif type in VERDICTS:
+            require(not votes, promise, votes)
             del self._interrupts[id]
         elif not is_open:
             self._interrupts[id] = data["interrupt_type"]

@@ -20,6 +20,7 @@ from flowdrop_temporal.engine.rounds import Rounds
 from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.graph.plan import Loop
 from flowdrop_temporal.jobs.outcomes import Completed, Iterating
+from flowdrop_temporal.jobs.votes import Tally
 from flowdrop_temporal.jobs.waits.call import CallWait
 from tests.simulation.__main__ import main
 from tests.simulation.world import SeedFailed, World, simulate
@@ -48,6 +49,14 @@ BUGS = {
     "a retry has the answer again": (
         *(Jobs, "fail", "job.attempt + 1, None", "job.attempt + 1, job.answered"),
         "an answer is used once",
+    ),
+    "a second vote of one person counts": (
+        *(Tally, "refusal", "_are_one(voter, each.voter)", "False"),
+        "a person votes once",
+    ),
+    "a vote is forgotten if the interrupt is still opening": (
+        *(Interrupts, "heard", "interrupt.early_news.append(news)", "pass"),
+        "each vote is announced once",
     ),
     "an early answer is forgotten": (
         *(Interrupts, "called", "if interrupt.verdict:", "if failure:"),
@@ -133,7 +142,7 @@ def test_every_promise_is_kept(size):
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
         *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
         *("continued as new", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
-        "called jobs",
+        *("called jobs", "interrupt.voted"),
     ]
     assert [what for what in reached if tally[what] < len(seeds) / 20] == []
 

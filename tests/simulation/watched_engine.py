@@ -9,7 +9,7 @@ from flowdrop_temporal.engine.state import Interrupt
 
 CALLS = (
     *("next_task", "finish", "release", "request", "settle"),
-    *("opened", "called", "closed", "reported", "extended", "track", "passed_on"),
+    *("opened", "called", "closed", "heard", "reported", "extended", "track", "passed_on"),
 )
 
 

@@ -13,6 +13,7 @@ from flowdrop_temporal.engine.state import Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.verdicts import Verdict
+from tests.simulation.ballots import PEOPLE, Ballots
 from tests.simulation.graphs import random_plan
 from tests.simulation.host import SimulatedHost
 from tests.simulation.nodes import BULK, Nodes
@@ -67,7 +68,7 @@ class World:
             "inputs": {"given": dice.choice([1, [0, *BULK]])},
             "max_parallel": dice.choice([1, 2, 100, 100]),
         }
-        self._signals, self._moves = [], []
+        self._signals, self._moves, self._ballots = [], [], Ballots()
         self.host = SimulatedHost(self._topology, self._new_state(), self._nodes, dice)
 
     def _new_state(self):
@@ -141,7 +142,10 @@ class World:
         """Once the run is ending, only those that it has told to stop are bound to."""
         run = self.host
         for id, asked in run.interrupts.items():
-            if asked or not run.state.ending:
+            needs_votes = run.waits[id].type == "approval" and not self._ballots.is_decided(id)
+            if needs_votes and not (asked or run.state.ending):
+                yield "vote", id
+            elif asked or not run.state.ending:
                 yield "decide", id, asked if asked and self._dice.random() < 0.8 else "resolved"
         for run_id, signal in run.children.items():
             if signal == "cancel":
@@ -161,6 +165,8 @@ class World:
         waiting = dice.choice(list(run.waits.values())[-3:])
         if (run_id := waiting.shown().child_run_id) in run.children:
             return "report", run_id, "completed"
+        if waiting.type == "approval" and dice.random() < 0.7:
+            return "vote", waiting.id
         if waiting.id not in run.promises.created:
             return self._new_signal(dice.choice(ACTIONS))
         if dice.random() < 0.25:
@@ -196,7 +202,13 @@ class World:
         run = self.host
         value = {"z": run.time, "a": [10**30, "é"]} if status == "resolved" else None
         run.interrupts.pop(id, None)
-        run.engine.closed(Verdict(id, status, run.time, value))
+        decisions = self._ballots.decisions(id)
+        run.engine.closed(Verdict(id, status, run.time, value, decisions=decisions))
+
+    def _vote(self, id):
+        run, name, is_yes = self.host, self._dice.choice(PEOPLE), self._dice.random() < 0.85
+        if news := self._ballots.cast(run.waits[id], name, is_yes, run.time):
+            run.engine.heard(news)
 
     def _report(self, run_id, status):
         self.host.children.pop(run_id, None)
