@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flowdrop_temporal.client.flowdrop import FlowDrop
-    from flowdrop_temporal.client.records import Delta, Event, JobRecord, RunSummary, SignalReceipt
+    from flowdrop_temporal.client.records import (
+        Delta,
+        Event,
+        JobRecord,
+        RunSummary,
+        SignalReceipt,
+        SignalRecord,
+    )
+    from flowdrop_temporal.client.relatives import Relatives
     from flowdrop_temporal.client.run import Run
     from flowdrop_temporal.client.schedules import ScheduleRecord
     from flowdrop_temporal.core.errors import (
@@ -37,7 +45,15 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "client.flowdrop": ["FlowDrop"],
-    "client.records": ["Delta", "Event", "JobRecord", "RunSummary", "SignalReceipt"],
+    "client.records": [
+        "Delta",
+        "Event",
+        "JobRecord",
+        "RunSummary",
+        "SignalReceipt",
+        "SignalRecord",
+    ],
+    "client.relatives": ["Relatives"],
     "client.run": ["Run"],
     "client.schedules": ["ScheduleRecord"],
     "workflows.run_child": ["run_child"],
@@ -69,6 +85,7 @@ __all__ = [
     "NotAskedError",
     "NotFoundError",
     "Port",
+    "Relatives",
     "Run",
     "RunResult",
     "RunSummary",
@@ -76,6 +93,7 @@ __all__ = [
     "Settings",
     "SettingsError",
     "SignalReceipt",
+    "SignalRecord",
     "Stop",
     "TooLargeError",
     "UnavailableError",

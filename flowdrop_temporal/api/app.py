@@ -23,6 +23,7 @@ from flowdrop_temporal.api.routes import (
     sign_in,
     signals,
     system,
+    timeline,
 )
 from flowdrop_temporal.api.routes.workflows import router as workflows_router
 from flowdrop_temporal.api.store.folder import WorkflowStore
@@ -41,6 +42,7 @@ _ROUTERS = (
     launches.router,
     runs.router,
     jobs.router,
+    timeline.router,
     events.router,
     signals.router,
     signals.editors_router,

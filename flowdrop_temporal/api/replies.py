@@ -12,7 +12,7 @@ from flowdrop_temporal.client.records import Event, JobRecord, PausedBy, RunStat
 from flowdrop_temporal.core.errors import Problem
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import PublishedInterrupt, RunResult
-from flowdrop_temporal.engine.state import JobStatus
+from flowdrop_temporal.engine.state import JobStatus, SignalKind
 from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.settings import Role
 
@@ -176,6 +176,8 @@ class RunRow(Named):
     workflow_id: str
     status: RunStatus
     paused_by: PausedBy | None
+    pending_signal: SignalKind | None
+    is_held: bool
     created: str | None
     updated: str | None
     finished: str | None
@@ -246,6 +248,39 @@ class PipelineReply(Success[Pipeline]):
     jobs: list[LastJob]
 
 
+class JobRow(Named):
+    """A job without its data. `rounds` has its round in each of `loops`, counted from 1."""
+
+    node_id: str
+    label: str
+    status: JobStatus
+    started: str | None
+    completed: str | None
+    parent_id: str | None
+    call_id: str | None
+    awaits_calls: bool
+    loops: list[str]
+    rounds: list[int]
+    retry_count: int
+    next_try: str | None
+    restarts: list[Object]
+    error: str | None
+
+
+class NodeRow(TypedDict):
+    executions: int
+    last_job: JobRow
+
+
+class Timeline(TypedDict):
+    rows: list[JobRow]
+    offset: int
+    total: int
+    job_count: int
+    nodes: dict[str, NodeRow]
+    chosen: JobRow | None
+
+
 class Jobs(Rows[JobRecord]):
     status_summary: dict[str, int]
 
@@ -267,6 +302,8 @@ class Graph(TypedDict):
     workflow_id: str
     nodes: list[Object]
     edges: list[Object]
+    loops: list[Object]
+    owners: dict[str, str]
     links: dict[Literal["temporal", "trace"], str | None]
     parent: str | None
     rerun_of: str | None

@@ -144,13 +144,15 @@ def worker(
 def runs(
     workflow: OfWorkflow = None,
     status: InStatus = None,
+    held: Annotated[bool, Option("--held", help="Only runs with a job that is held.")] = False,
+    parent: Annotated[str | None, Option(help="Only runs that this run or map started.")] = None,
     limit: Annotated[int, Option(min=1)] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List runs: the open ones, then the newest."""
     from flowdrop_temporal.cli import operations
 
-    asyncio.run(operations.runs(workflow, status, limit, as_json))
+    asyncio.run(operations.runs(workflow, status, held, parent, limit, as_json))
 
 
 @app.command()

@@ -10,7 +10,8 @@ from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import worker_command
 from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer, user
-from flowdrop_temporal.client.records import RunStatus, RunSummary
+from flowdrop_temporal.client.records import JobRecord, RunStatus, RunSummary, SignalRecord
+from flowdrop_temporal.client.relatives import Relatives
 from flowdrop_temporal.client.run import paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import InputError, NoWorkerError
@@ -18,16 +19,26 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import PublishedInterrupt
 from flowdrop_temporal.expressions import ExpressionError, parse_date
 from flowdrop_temporal.expressions.dates import is_relative
+from flowdrop_temporal.graph.plan import MAP
 from flowdrop_temporal.jobs.waits import KINDS
 from flowdrop_temporal.protocol.names import OWN_QUEUE
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-async def runs(workflow: str | None, status: RunStatus | None, limit: int, as_json: bool) -> None:
+async def runs(
+    workflow: str | None,
+    status: RunStatus | None,
+    held: bool,
+    parent: str | None,
+    limit: int,
+    as_json: bool,
+) -> None:
     found: list[RunSummary] = []
     async with connected() as flowdrop:
-        async for run in flowdrop.runs(workflow_id=workflow, status=status):
+        async for run in flowdrop.runs(
+            workflow_id=workflow, status=status, held=held, parent=parent
+        ):
             found.append(run)
             if len(found) > limit:
                 break
@@ -51,30 +62,36 @@ async def status(id: str, as_json: bool) -> None:
         run = flowdrop.run(id)
         summary = await run.summary()
         interrupt = cast(PublishedInterrupt | None, await flowdrop.pending_interrupt(id))
-        await run.launch()  # reports a missing blob store, on which a replay would just fail
+        # This also reports a missing blob store, on which a replay would just fail.
+        types = {node.id: node.executor for node in (await run.launch()).plan.nodes}
         result, jobs, waits = None, {}, []
         with suppress(NoWorkerError):
             result = await run.result_so_far()
-            jobs = {job.node_id: job async for job in run.jobs()}
+            jobs = {job.node_id: job async for job in run.jobs(with_data=False)}
             if interrupt:
                 waits = cast(list[PublishedInterrupt], await run.interrupts(pending=True))
-        link = ui_link(flowdrop, id)
+        link, relatives = ui_link(flowdrop, id), await run.relatives()
+        signal = await run.signal_in_force()
     if as_json:
-        show_json({**vars(summary), "pending_interrupt": interrupt, "result": result})
+        more = {"pending_interrupt": interrupt, "signal": signal, "result": result}
+        show_json(vars(summary) | vars(relatives) | more)
         return
     show(f"{id} ({summary.workflow_id}) is {summary.status}. Started {_time(summary.started)} UTC.")
     if link:
         show(link)
+    for line in _relatives_in_words(relatives):
+        show(line)
     for wait in waits or filter(None, [interrupt]):
-        show(_waiting_for(wait, id))
+        is_map = types.get(wait["nodeId"]) == MAP
+        show(_waiting_for_items(wait) if is_map else _waiting_for(wait, id))
     if summary.paused_by == "temporal":
         show(paused_in_temporal(id))
-    if summary.pending_signal == "cancel":
-        show("A cancel is pending. It takes effect once what is in flight has ended.")
+    if signal:
+        show(_signal_in_words(signal, summary))
     if jobs:
         holds: dict[str, str | None] = {w["nodeId"]: w["message"] for w in waits if _is_hold(w)}
         rows = (
-            (node, "held", holds[node]) if node in holds else (node, job.status, job.error_message)
+            (node, "held", holds[node]) if node in holds else (node, *_standing(job))
             for node, job in jobs.items()
         )
         show_table(("NODE", "STATUS", "ERROR"), rows)
@@ -84,8 +101,44 @@ async def status(id: str, as_json: bool) -> None:
         show_result(result)
 
 
+def _relatives_in_words(relatives: Relatives) -> list[str]:
+    item = "" if relatives.item is None else f", for item {relatives.item} of its map"
+    lines = {
+        "Started by": relatives.parent and relatives.parent + item,
+        "Compensation of": relatives.compensates,
+        "Compensated by": relatives.compensation,
+        "Rerun of": relatives.rerun_of,
+        "Rerun as": ", ".join(relatives.reruns),
+    }
+    return [f"{name}: {ids}" for name, ids in lines.items() if ids]
+
+
+def _signal_in_words(signal: SignalRecord, run: RunSummary) -> str:
+    sender = f" Asked for by {signal.by}." if signal.by else ""
+    if not signal.confirmed:
+        return f"A {signal.action} is stored, and takes effect when a worker sees it.{sender}"
+    if run.is_over or (signal.action == "pause" and run.paused_by == "signal"):
+        return f"The {signal.action} has taken effect.{sender}"
+    when = "It takes effect once what is in flight has ended."
+    return f"A {signal.action} is pending. {when}{sender}"
+
+
+def _standing(job: JobRecord) -> tuple[str, str | None]:
+    """A job's status and its error, which for a job that backs off is that of its last try."""
+    if next_try := job.metadata.get("next_try"):
+        return f"retries at {_time(next_try)} UTC", job.metadata.get("last_error", {}).get(
+            "message"
+        )
+    return job.status + " after a lost worker" * ("restarts" in job.metadata), job.error_message
+
+
 def _is_hold(wait: PublishedInterrupt) -> bool:
     return KINDS[wait["type"]].answered_by == "retry"
+
+
+def _waiting_for_items(wait: PublishedInterrupt) -> str:
+    command = shlex.join(["flowdrop-temporal", "runs", "--parent", wait["targetPipelineId"] or ""])
+    return f"{wait['nodeId']} waits on the runs of its items. List them with: {command}"
 
 
 def _waiting_for(wait: PublishedInterrupt, run_id: str) -> str:
@@ -130,7 +183,8 @@ async def answer(
         elif counts and (await flowdrop.interrupt(id))["status"] == "pending":
             show(f"The vote counts. Run {prompt['pipelineId']} waits for more.")
         elif counts:
-            show(f"Answered. Run {prompt['pipelineId']} goes on.")
+            run = await flowdrop.run(prompt["pipelineId"]).summary()
+            show(f"Answered. Run {run.id} goes on{' after it is resumed' * run.is_suspended}.")
         else:
             advice = how_to_get_a_worker(await flowdrop.run(prompt["pipelineId"]).summary())
             show(f"The answer is stored, and counts unless another came first. {advice}")

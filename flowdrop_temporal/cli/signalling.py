@@ -63,6 +63,8 @@ async def _signal_one(
     receipt = await getattr(run, action)(reason, by=user())
     if as_json:
         show_json(receipt)
+    elif receipt.confirmed and action == "retry" and (await run.summary()).is_suspended:
+        show(f"Run {id} is paused. It runs its held jobs again after it is resumed.")
     elif receipt.confirmed:
         show(f"Run {id} {_ACCEPTED[action]}.")
     else:

@@ -148,7 +148,7 @@ class Executions:
     async def open_work(self, execution: Execution) -> OpenWork:
         found = await self._read(execution, OpenWork, "open_work")
         if isinstance(found, RunWorkflow):
-            found = views.open_work(found.engine.state, _NO_LIMIT, found.mask_key, found.lists)
+            found = views.open_work(found.engine, _NO_LIMIT, found.mask_key, found.lists)
         return _with_lists(found)
 
     async def signal_status(self, execution: Execution, signal_id: str) -> SignalStatus:

@@ -17,6 +17,7 @@ from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import launched_by, new_launch, packed
 from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
+from flowdrop_temporal.client.relatives import link_rerun
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.client.sessions import Sessions
@@ -42,6 +43,7 @@ from flowdrop_temporal.protocol.names import (
     MEMORY_PREFIX,
     OWN_QUEUE,
     PARCEL_PREFIX,
+    RERUN_LINK_PREFIX,
     RUN_WORKFLOW,
     SESSION_PREFIX,
     WATCHDOG_PREFIX,
@@ -61,6 +63,7 @@ _OUR_PREFIXES = (
     WEBHOOKS_PREFIX,
     SESSION_PREFIX,
     MEMORY_PREFIX,
+    RERUN_LINK_PREFIX,
 )
 _BY_STATUS: dict[RunStatus | None, str] = {
     None: "ExecutionStatus != 'ContinuedAsNew'",
@@ -152,18 +155,19 @@ class FlowDrop:
         return dataclasses.replace(launch, callback_base=self.public_url)
 
     async def rerun(self, run_id: str, *, id: str | None = None, by: str | None = None) -> Run:
-        """A new run with the plan and the inputs of an earlier one (INT-11)."""
-        source = await self.run(run_id).launch()
-        return await self._start(launched_by(relaunch(run_id, source, self.public_url), by), id)
+        """A new run with the plan and the inputs of an earlier one (INT-11).
+
+        With an `id`, a repeat of this call starts nothing. Each run's `relatives` name the other.
+        """
+        source = await self._executions.find(run_id)
+        launch = relaunch(run_id, await self._executions.launch(source), self.public_url)
+        id = _checked_id(id, launch.plan)
+        await link_rerun(self.client, source, id, self.task_queue)
+        return await self._start(launched_by(launch, by), id)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
-        id = rpc.new_id(plan.workflow_id) if id is None else id
-        if not rpc.is_valid_id(id) or id.startswith(_OUR_PREFIXES):
-            raise InputError(
-                f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
-                f" does not begin with {' or '.join(_OUR_PREFIXES)}."
-            )
+        id = _checked_id(id, plan)
         key = launch_key(self.client.namespace, id, *_identity(launch).values())
         is_turn, home = launch.session is not None, self._memory_queue()
         memory_queue = None if home == self.task_queue else home
@@ -211,13 +215,19 @@ class FlowDrop:
         workflow_id: str | None = None,
         status: RunStatus | None = None,
         only_open: bool = False,
+        held: bool = False,
+        parent: str | None = None,
     ) -> AsyncIterator[RunSummary]:
         """List runs, open ones first and then the newest.
 
-        Temporal's visibility is the source, and it may lag by a moment.
+        `held` keeps those with a job that waits for `retry`. `parent` keeps those that a run or a
+        map has started. Temporal's visibility is the source, and it may lag by a moment.
         """
         query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[status]}"
-        query += f" AND {IS_OPEN}" * only_open
+        query += f" AND {IS_OPEN}" * (only_open or held)
+        # Temporal's stores differ in how they read an escape, so such an id is only compared here.
+        if parent and rpc.is_valid_id(parent) and not set(parent) & set("'\"\\"):
+            query += f" AND ParentWorkflowId = '{parent}'"
         with rpc.translated():
             async for each in self.client.list_workflows(
                 query, page_size=200, rpc_timeout=rpc.TIMEOUT
@@ -225,7 +235,9 @@ class FlowDrop:
                 run = None
                 with rpc.unless_undecodable():
                     run = RunSummary.of(each, await memo_of(each))
-                if run and workflow_id in (None, run.workflow_id) and status in (None, run.status):
+                if not run or (held and not run.is_held) or parent not in (None, each.parent_id):
+                    continue
+                if workflow_id in (None, run.workflow_id) and status in (None, run.status):
                     yield run
 
     async def count_runs(self) -> int:
@@ -340,6 +352,17 @@ class FlowDrop:
         answer = Answer(str(id if has_own_id else uuid.uuid4()), now, value, by)
         delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
         await self._interrupts.deliver(key, delivery, self.task_queue, has_own_id=has_own_id)
+
+
+def _checked_id(id: str | None, plan: Plan) -> str:
+    """The id that the caller chose for a run, or else a new one."""
+    id = rpc.new_id(plan.workflow_id) if id is None else id
+    if not rpc.is_valid_id(id) or id.startswith(_OUR_PREFIXES):
+        raise InputError(
+            f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
+            f" does not begin with {' or '.join(_OUR_PREFIXES)}."
+        )
+    return id
 
 
 def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:

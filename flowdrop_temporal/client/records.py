@@ -10,7 +10,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client.rpc import decoded, decoding
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.engine.state import Job, JobStatus, JournalEntry, SignalKind
+from flowdrop_temporal.engine.state import Job, JobStatus, JournalEntry, Signal, SignalKind
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.protocol.names import MEMO_KEY
 from flowdrop_temporal.protocol.runs import Memo
@@ -39,22 +39,28 @@ class RunSummary:
     started: str | None
     finished: str | None
     pending_signal: SignalKind | None = None
+    is_held: bool = False  # a job waits for `retry`, whatever else the run does
 
     @property
     def is_over(self) -> bool:
         return self.status in ("completed", "failed", "cancelled")
 
+    @property
+    def is_suspended(self) -> bool:
+        """Whether an operator's pause is pending or in force, so that no job can start."""
+        return self.pending_signal == "pause" or self.paused_by == "temporal"
+
     @classmethod
     def of(cls, execution: WorkflowExecution, memo: Memo) -> Self:
         status = _CLOSED.get(execution.status)
         paused_by: PausedBy | None = None
+        rests_on_hold = bool(memo.interrupt and memo.interrupt.waiting.answered_by == "retry")
         if status == "completed" and memo.status == "cancelled":
             status = "cancelled"
         elif execution.status == Temporal.PAUSED:
             status, paused_by = "paused", "temporal"
         elif not status and memo.status in ("paused", "interrupted"):
-            is_held = memo.interrupt is not None and memo.interrupt.waiting.answered_by == "retry"
-            status, paused_by = "paused", "hold" if is_held else "interrupt"
+            status, paused_by = "paused", "hold" if rests_on_hold else "interrupt"
             paused_by = "signal" if memo.status == "paused" else paused_by
         elif not status:
             # Two events are the start and a scheduled task. A listing gives the length of any open
@@ -73,6 +79,7 @@ class RunSummary:
             started,
             finished,
             None if closed else memo.signal,
+            not closed and (rests_on_hold or memo.is_held),
         )
 
 
@@ -120,6 +127,20 @@ class SignalReceipt:
 
 
 @dataclass(frozen=True)
+class SignalRecord:
+    """A pause or a cancel, and who asked for it."""
+
+    action: SignalKind
+    reason: str | None = None
+    by: str | None = None
+    confirmed: bool = True  # as in `SignalReceipt`
+
+    @classmethod
+    def of(cls, signal: Signal, *, confirmed: bool) -> Self:
+        return cls(signal.action, signal.reason, signal.by, confirmed)
+
+
+@dataclass(frozen=True)
 class JobRecord:
     """A job, with the 17 keys of PIPE-7."""
 
@@ -150,10 +171,14 @@ class JobRecord:
             metadata["tool"] = job.tool
         if job.usage:
             metadata["usage"] = dict(vars(job.usage))
+        if job.awaits_calls:
+            metadata["awaits_calls"] = True
         if job.interrupt_id:
             metadata["interrupt_id"] = job.interrupt_id
         if job.error:
             metadata |= {"error_code": job.error.code, "error_routed": job.routed}
+            metadata |= {"error_details": job.error.details} if job.error.details else {}
+        metadata |= _setbacks(job)
         if job.status == "skipped":
             metadata["skip_reason"] = "branch_not_active"
         seconds = job.finished - job.started if job.started and job.finished else None
@@ -176,3 +201,19 @@ class JobRecord:
             metadata=metadata,
             timestamp=iso(job.finished or job.started or job.created),
         )
+
+
+def _setbacks(job: Job) -> dict[str, Json]:
+    """The part of a job's metadata that says why it ran more than once, or is about to."""
+    found: dict[str, Json] = {}
+    if failure := job.last_failure:
+        found["last_error"] = {"message": failure.message, "code": failure.code}
+        found["last_error"] |= {"details": failure.details} if failure.details else {}
+    if job.not_before and job.status == "pending":
+        found["next_try"] = iso(job.not_before)
+    if job.restarts:
+        found["restarts"] = [
+            {"since": iso(each.since), "at": iso(each.at), "lost_workers": each.lost_workers}
+            for each in job.restarts
+        ]
+    return found

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import shlex
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 
 from temporalio.api.common.v1 import WorkflowExecution
@@ -17,7 +17,16 @@ from temporalio.common import RawValue
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.deltas import POLL_SECONDS, Deltas
 from flowdrop_temporal.client.executions import Execution, Executions
-from flowdrop_temporal.client.records import Delta, Event, JobRecord, RunSummary, SignalReceipt
+from flowdrop_temporal.client.records import (
+    Delta,
+    Event,
+    JobRecord,
+    RunSummary,
+    SignalReceipt,
+    SignalRecord,
+)
+from flowdrop_temporal.client.relatives import Relatives, origin_of, reruns_of
+from flowdrop_temporal.client.unseen_signals import unseen_signals
 from flowdrop_temporal.core.errors import (
     ConflictError,
     InputError,
@@ -29,11 +38,12 @@ from flowdrop_temporal.core.errors import (
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult, published
-from flowdrop_temporal.engine.state import JournalEntry, Refusal, Signal, SignalKind
+from flowdrop_temporal.engine.state import Job, JournalEntry, Refusal, Signal, SignalKind
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.protocol.names import TEMPORALS_CANCEL
 from flowdrop_temporal.protocol.payloads import pack, unpack_known
-from flowdrop_temporal.protocol.runs import JournalRequest, Launch, OpenWork
+from flowdrop_temporal.protocol.runs import JobData, JournalRequest, Launch, OpenWork
+from flowdrop_temporal.workflows.run.views import trimmed
 
 MAX_REASON = 1000
 
@@ -225,29 +235,75 @@ class Run:
                     yield delta
             seen, delay = mark, 0.0
 
-    async def jobs(self) -> AsyncIterator[JobRecord]:
-        """Finished jobs in the order in which they ended, then the others. Needs a worker."""
+    async def jobs(
+        self, *, with_data: bool | Collection[str] = True, with_outputs: Collection[str] = ()
+    ) -> AsyncIterator[JobRecord]:
+        """Finished jobs in the order in which they ended, then the others. Needs a worker.
+
+        To read less, `with_data` names the jobs whose input and output are wanted, or is False for
+        none. `with_outputs` names those of which only the output is.
+        """
+        only = None if with_data is True else JobData([*(with_data or ())], [*with_outputs])
         execution = await self._current()
         nodes = {node.id: node for node in (await self._executions.launch(execution)).plan.nodes}
         unfinished = {job.id: job for job in (await self._open_work(execution)).jobs}
-        async for entry in self._entries(execution, records=True):
+
+        def record(job: Job) -> JobRecord:
+            return JobRecord.of(trimmed(job, only) if only else job, nodes[job.node], self.id)
+
+        async for entry in self._entries(execution, records=True, only=only):
             if job := entry.job:
                 unfinished.pop(job.id, None)
-                yield JobRecord.of(job, nodes[job.node], self.id)
+                yield record(job)
         for job in unfinished.values():
-            yield JobRecord.of(job, nodes[job.node], self.id)
+            yield record(job)
 
     async def interrupts(self, *, pending: bool = False) -> list[dict[str, Json]]:
         """All of the run's interrupts, or the `pending` ones, as in INT-22. Needs a worker."""
         execution = await self._current()
         found = {each.id: each for each in (await self._open_work(execution)).interrupts}
         if not pending:
-            async for entry in self._entries(execution, records=True):
+            async for entry in self._entries(execution, records=True, only=JobData()):
                 if entry.interrupt:
                     found[entry.interrupt.id] = entry.interrupt
         ordered = sorted(found.values(), key=lambda interrupt: interrupt.created)
         forms = [published(each, RunId(self.id), execution.memo.workflow_id) for each in ordered]
         return [dict(form) for form in forms if not pending or form["status"] == "pending"]
+
+    async def signal_in_force(self) -> SignalRecord | None:
+        """The pause or the cancel that is pending or has taken effect, with who asked for it.
+
+        A signal that is stored while no worker is up is found too, and is not `confirmed`. Of one
+        that the run has seen, only a worker can tell the reason and the sender.
+        """
+        execution = await self._current()
+        action = execution.memo.signal
+        if not execution.is_closed:
+            stored = None
+            for signal in await unseen_signals(self._client, execution):
+                if signal.action != "retry" and not signal.refusal(action):
+                    stored, action = signal, None if signal.action == "resume" else signal.action
+            if stored:
+                return SignalRecord.of(stored, confirmed=False) if action else None
+        if not (action or execution.summary.status == "cancelled"):
+            return None
+        with suppress(NoWorkerError):
+            if found := (await self._open_work(execution)).signal:
+                return SignalRecord.of(found, confirmed=True)
+        return SignalRecord(action) if action else None
+
+    async def relatives(self) -> Relatives:
+        """Its parent, its compensation and its reruns, and the run that it undoes or repeats."""
+        execution = await self._current()
+        launch, compensation = await self._executions.launch(execution), None
+        if execution.is_closed and (launch.plan.on_cancel or launch.plan.on_failure):
+            compensation = (await self.result_so_far()).metadata.get("compensation_run_id")
+        return dataclasses.replace(
+            await origin_of(self._client, self.id),
+            compensation=compensation,
+            rerun_of=launch.rerun_of,
+            reruns=await reruns_of(self._executions, execution),
+        )
 
     async def is_truncated(self) -> bool:
         """Whether a long run's oldest jobs and events are past the namespace's retention."""
@@ -274,10 +330,17 @@ class Run:
                 dataclasses.replace(each, verdict=each.verdict or Verdict(each.id, "cancelled", 0))
                 for each in work.interrupts
             ],
+            signal=work.signal,
         )
 
     async def _entries(
-        self, current: Execution, after: int = 0, *, records: bool = False, texts: bool = False
+        self,
+        current: Execution,
+        after: int = 0,
+        *,
+        records: bool = False,
+        texts: bool = False,
+        only: JobData | None = None,
     ) -> AsyncIterator[JournalEntry]:
         """The journal of all the run's executions.
 
@@ -295,7 +358,7 @@ class Run:
             more = execution.has_begun
             while more:
                 page = await self._executions.journal(
-                    execution, JournalRequest(after, records, texts=texts)
+                    execution, JournalRequest(after, records, texts=texts, only=only)
                 )
                 for entry in page.entries:
                     if entry.seq >= end:

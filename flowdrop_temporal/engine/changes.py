@@ -27,6 +27,7 @@ class Change(StrEnum):
     UNREAD_OUTCOMES = "unread-outcomes"  # a child's failure that nothing reads fails its job
     SHARED_LISTS = "shared-lists"  # a list that comes round again is named, not written out
     PROMPT_WEBHOOKS = "prompt-webhooks"  # the events of prompts are posted too
+    SETBACKS = "setbacks"  # a job keeps its last failure and its lost workers; a memo tells a hold
 
 
 MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {

@@ -7,7 +7,15 @@ from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.journal import Journal
 from flowdrop_temporal.engine.rounds import Ready
-from flowdrop_temporal.engine.state import JOB_MOVES, Ending, EndingCause, Interrupt, Job, JobStatus
+from flowdrop_temporal.engine.state import (
+    JOB_MOVES,
+    Ending,
+    EndingCause,
+    Interrupt,
+    Job,
+    JobStatus,
+    Restart,
+)
 from flowdrop_temporal.engine.tools import Tools
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, JobError, Skipped
@@ -16,6 +24,7 @@ from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.jobs.waits.hold import HoldWait
 
 MAX_BACKOFF = 24 * 3600
+RESTARTS_KEPT = 10
 SKIP_REASON = "branch_not_active"
 _FAULTS_OF_OPERATION = ("executor_missing", "orphaned")
 
@@ -127,6 +136,12 @@ class Jobs:
         self._state.jobs[job_id].not_before = None
         self._state.queue.append(job_id)
 
+    def restarted(self, restart: Restart) -> None:
+        """Note a lost worker on its job. A further loss in the same task replaces that note."""
+        if (job := self.running.get(restart.job_id)) and Change.SETBACKS in self._state.changes:
+            others = [each for each in job.restarts if each.since != restart.since]
+            job.restarts = [*others, restart][-RESTARTS_KEPT:]
+
     def begin(self) -> None:
         self._create(self._flow.roots())
 
@@ -225,6 +240,7 @@ class Jobs:
             if backoff := max(node.retry_backoff * 2**doublings, failure.retry_after or 0):
                 job.not_before = self._journal.now() + min(backoff, MAX_BACKOFF)
             job.attempt, job.answered = job.attempt + 1, None
+            self._keep_failure(job, failure)
             self.move(job, "pending")
             return
 
@@ -242,6 +258,7 @@ class Jobs:
             is_handled = job.parent or self._topology.handles_errors(job.node)
             is_routed = bool(is_handled and not failure.escaped)
         if node.hold and not (is_routed or job.error or self._state.ending):
+            self._keep_failure(job, failure)
             self._hold(job, error)
             return
         job.error = failure
@@ -250,6 +267,10 @@ class Jobs:
         else:
             self._journal.end(Ending("failed", {"error": error}))
         self.close(job, "failed", code=failure.code, message=failure.message, routed=job.routed)
+
+    def _keep_failure(self, job: Job, failure: Failed) -> None:
+        if Change.SETBACKS in self._state.changes:
+            job.last_failure = failure
 
     def _hold(self, job: Job, error: JobError) -> None:
         """Make the job wait for `retry`, on an interrupt that the engine opens and closes."""

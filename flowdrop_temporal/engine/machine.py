@@ -25,6 +25,8 @@ class Engine:
 
         self.journal = journal.entries  # the events since this engine was made
         self.end = journal.end
+        # The pause or cancel in force. Unlike the state, this keeps a cancel after the run's end.
+        self.last_signal = state.signal
 
         self.running = jobs.running
         self.upcoming = jobs.upcoming
@@ -32,6 +34,7 @@ class Engine:
         self.finish = jobs.finish
         self.release = jobs.release
         self.fed_values = jobs.tools.fed_values
+        self.restarted = jobs.restarted
 
         self.opened = interrupts.opened
         self.called = interrupts.called
@@ -77,7 +80,7 @@ class Engine:
             was_held = self._interrupts.close_holds("resolved", signal.by)
             refusal = None if was_held else "NO_HELD_JOB"
         elif not refusal:
-            state.signal = None if signal.action == "resume" else signal
+            self.last_signal = state.signal = None if signal.action == "resume" else signal
             if signal.action == "cancel":
                 self._journal.end(
                     Ending("cancelled", {"signal_id": signal.id, "reason": signal.reason})

@@ -78,6 +78,16 @@ class Signal:
         return REFUSALS.get((self.action, pending))
 
 
+@dataclass(frozen=True)
+class Restart:
+    """A job's worker was lost, and Temporal gave the job to another."""
+
+    job_id: JobId
+    since: float  # when the job was first handed out
+    at: float  # when it began again
+    lost_workers: int = 1
+
+
 @dataclass
 class Job:
     """A node's work for one round or one call, through all its waits and retries."""
@@ -102,6 +112,10 @@ class Job:
     error: Failed | None = None
     routed: bool = False  # its failure took an error edge (ERR-7), or went to its parent
     usage: Usage | None = field(default=None, metadata=ADDED)  # with that of its calls and children
+
+    # These only tell an operator what set the job back. No decision reads them.
+    last_failure: Failed | None = field(default=None, metadata=ADDED)  # it was retried or held for
+    restarts: list[Restart] = field(default_factory=list, metadata=ADDED)
 
     # These are set on a job that another job has called: see `engine.calls`.
     parent: JobId | None = field(default=None, metadata=ADDED)

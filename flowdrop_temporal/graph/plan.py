@@ -18,6 +18,8 @@ MEMORY_MODULE = "flowdrop_memory"
 
 FOREACH = "flowdrop_stategraph:foreach"
 
+MAP = "flowdrop_temporal:map"
+
 SUB_WORKFLOW = "flowdrop_workflow_executor:flowdrop_workflow"
 """The executor of a workflow used as a node. Its parameters are the workflow's inputs."""
 

@@ -10,7 +10,7 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Self
@@ -28,7 +28,7 @@ from flowdrop_temporal.outbound.addresses import (
 )
 from flowdrop_temporal.outbound.redirects import REDIRECTS, Hop, redirected
 from flowdrop_temporal.outbound.replies import Reply
-from flowdrop_temporal.outbound.reply_bodies import discard_body, read_body
+from flowdrop_temporal.outbound.reply_bodies import discard_body, explanation, read_body
 from flowdrop_temporal.settings import Settings
 
 Resolver = Callable[[str, int], Awaitable[Sequence[Address]]]
@@ -136,7 +136,8 @@ class Outbound:
         max_bytes: int | None = None,
         has_secret: bool = False,
     ) -> Reply:
-        """`timeout` covers all hops and the body. Without `max_bytes`, the body is not kept.
+        """`timeout` covers all hops and the body. Without `max_bytes`, the body is not kept,
+        but for the short one of a 4xx or a 5xx.
 
         A body that `has_secret` follows no redirect to another origin.
         """
@@ -146,11 +147,11 @@ class Outbound:
         hop = Hop(method, _parse_url(url), sent, body)
         try:
             async with asyncio.timeout(timeout):
-                for _ in range(MAX_REDIRECTS + 1):
+                for count in range(MAX_REDIRECTS + 1):
                     reply = await self._exchange(hop, internal, max_bytes)
                     location = reply.headers.get("location")
                     if not (follow_redirects and location and reply.status in REDIRECTS):
-                        return reply
+                        return replace(reply, was_redirected=count > 0)
                     target = _parse_url(location[0], base=hop.url)
                     hop = redirected(hop, reply.status, target, has_secret=has_secret)
         except TimeoutError:
@@ -246,10 +247,12 @@ async def _first_to_connect(
 
 async def _reply(response: httpx.Response, url: httpx.URL, max_bytes: int | None) -> Reply:
     body = b""
-    if max_bytes is None:
-        await discard_body(response)
-    else:
+    if max_bytes is not None:
         body = await read_body(response, max_bytes)
+    elif response.is_error:
+        body = await explanation(response)
+    else:
+        await discard_body(response)
     headers: dict[str, list[str]] = {}
     for name, value in response.headers.multi_items():
         headers.setdefault(name, []).append(value)

@@ -24,6 +24,7 @@ class Reply:
     headers: dict[str, list[str]]
     body: bytes
     url: str  # after any redirects
+    was_redirected: bool = False
 
     def header(self, name: str) -> str:
         return self.headers.get(name, [""])[0].strip()

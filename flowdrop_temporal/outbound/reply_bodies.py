@@ -1,5 +1,8 @@
 """Reads a reply's body, never holding more of it than the limit."""
 
+import asyncio
+from contextlib import suppress
+
 import httpx
 
 from flowdrop_temporal.content.compression import (
@@ -11,6 +14,7 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.limits import too_large
 
 _WORTH_DRAINING = 64 * 1024
+_EXPLANATION_SECONDS = 1
 
 
 async def read_body(response: httpx.Response, limit: int) -> bytes:
@@ -27,6 +31,14 @@ async def read_body(response: httpx.Response, limit: int) -> bytes:
         raise httpx.DecodingError(f"the reply {error}") from None
     _refuse_over(limit, len(body))
     return body
+
+
+async def explanation(response: httpx.Response) -> bytes:
+    """The body of a refusal, if it is short and comes at once. The status counts without it."""
+    with suppress(NodeError, httpx.HTTPError, TimeoutError):
+        async with asyncio.timeout(_EXPLANATION_SECONDS):
+            return await read_body(response, _WORTH_DRAINING)
+    return b""
 
 
 async def discard_body(response: httpx.Response) -> None:

@@ -15,6 +15,7 @@ from flowdrop_temporal.engine.state import (
     OpenStatus,
     Refusal,
     RunOutcome,
+    Signal,
     SignalKind,
     State,
 )
@@ -120,6 +121,7 @@ class Memo(ReadByOlderClients):
     started: float | None = None  # when the run started, if this is not its first execution
     first_seq: int = 1  # the number of this execution's first event
     previous: str | None = None  # the execution that holds the events before that
+    is_held: bool = field(default=False, metadata=ADDED)  # a job is held, while others still run
 
 
 @dataclass(frozen=True)
@@ -131,12 +133,22 @@ class SignalStatus:
 
 
 @dataclass(frozen=True)
+class JobData:
+    """Which of the jobs' inputs and outputs a reader wants. By default, none."""
+
+    whole: list[str] = field(default_factory=list)  # the ids of the jobs to give with all of both
+    outputs: list[str] = field(default_factory=list)  # those of the jobs to give with their outputs
+
+
+@dataclass(frozen=True)
 class JournalRequest:
     """Asks for the events whose number is above `after`."""
 
     after: int = 0
     records: bool = False  # whether to add the jobs and interrupts that the events are about
     texts: bool = False  # whether to add a model's whole text to the event that ends its job
+    # This is not marked as added: a worker that drops it sends all data, which serves as well.
+    only: JobData | None = None
 
 
 @dataclass(frozen=True)
@@ -155,3 +167,4 @@ class OpenWork(ReadByOlderClients):
     jobs: list[Job]
     interrupts: list[Interrupt]
     lists: Lists | None = field(default=None, metadata=ADDED)
+    signal: Signal | None = None  # the pause or the cancel that is pending, or that ended the run

@@ -12,6 +12,7 @@ from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedErr
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
+from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.runner import JobRunner
@@ -69,6 +70,8 @@ class JobActivities:
         if await is_orphan(request.run.ancestors):
             message = "it did not start, as a run above it was terminated"
             return pack(JobReply(Failed(message, "orphaned", escaped=True), is_orphan=True))
+        if activity.info().attempt > 1:
+            await _tell_of_restart(request)
         interval = self._runner.settings.stream_interval
         with live_text.published(request.task, interval, _heartbeat_directly) as progress:
             outcome = await self._runner.run(request.run, request.task, progress)
@@ -79,6 +82,16 @@ class JobActivities:
             return reply
         message = f"the run's history has no room for its output of {size(reply):,} bytes"
         return pack(JobReply(Failed(f"{message}: set FLOWDROP_BLOB_STORE", "value_too_large")))
+
+
+async def _tell_of_restart(request: JobRequest) -> None:
+    """Tell the run that Temporal has retried this activity, which workflow code cannot see."""
+    info = activity.info()
+    since, now = info.scheduled_time.timestamp(), info.started_time.timestamp()
+    restart = Restart(request.task.job_id, since, now, lost_workers=info.attempt - 1)
+    run = activity.client().get_workflow_handle(request.run.run_id, run_id=info.workflow_run_id)
+    with suppress(RPCError):  # the job matters more than this note
+        await run.signal("restarted", pack(restart), rpc_timeout=HEARTBEAT_TIMEOUT)
 
 
 async def _has_room(request: JobRequest, count: int) -> bool:

@@ -57,6 +57,7 @@ from flowdrop_temporal.workflows.ledgers import MemoryWorkflow, SessionWorkflow
 from flowdrop_temporal.workflows.mailbox import MailboxWorkflow
 from flowdrop_temporal.workflows.map import MapWorkflow
 from flowdrop_temporal.workflows.parcel import ParcelWorkflow
+from flowdrop_temporal.workflows.rerun_link import RerunLinkWorkflow
 from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 from flowdrop_temporal.workflows.watchdog import WatchdogWorkflow
 from flowdrop_temporal.workflows.webhooks import WebhooksWorkflow
@@ -76,6 +77,7 @@ WORKFLOWS: dict[str, type] = {
     names.WEBHOOKS_WORKFLOW: WebhooksWorkflow,
     names.SESSION_WORKFLOW: SessionWorkflow,
     names.MEMORY_WORKFLOW: MemoryWorkflow,
+    names.RERUN_LINK_WORKFLOW: RerunLinkWorkflow,
 }
 
 

@@ -31,7 +31,9 @@ ROUTES = {
         GET /workflows/{id}/playground/sessions, GET /playground/sessions/{id},
         GET /playground/sessions/{id}/messages, GET /playground/sessions/{id}/interrupts,
         GET /playground/sessions/{id}/messages/{message_id},
-        GET /playground/sessions/{id}/messages/{message_id}/status""",
+        GET /playground/sessions/{id}/messages/{message_id}/status,
+        GET /pipeline/{id}/timeline, GET /pipeline/{id}/signal, GET /pipeline/{id}/relatives,
+        GET /maps/{id}""",
     "operator": """
         POST /workflows/{id}/execute, POST /pipelines/{id}/rerun, POST /pipeline/{id}/execute,
         POST /pipelines/{id}/cancel, POST /pipelines/{id}/pause, POST /pipelines/{id}/resume,

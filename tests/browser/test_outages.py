@@ -23,6 +23,12 @@ async def test_a_run_is_followed_while_workers_come_and_go(page, temporal_server
         await becomes(page, "Waiting")
         await expect(node(page, "ask")).to_contain_text("Not known yet")
 
+        await site.api(f"pipelines/{run}/pause", {})
+        await page.reload()
+        await expect(page.get_by_text("Pausing… No worker has seen it yet.")).to_be_visible()
+        await button(page, "Resume").click()
+        await expect(button(page, "Pause")).to_be_visible()
+
         await site.open(page, "inbox")
         card = prompt(page, "Unattended")
         await button(card, "Yes").click()

@@ -200,3 +200,28 @@ async def test_a_schedule_shows_its_next_three_times_also_when_it_is_replaced(cl
 @pytest.mark.parametrize("line", ["status {}", "rerun {}", "answer {} yes", "schedule pause {}"])
 async def test_what_does_not_exist_is_named(cli, line):
     assert re.match(r"error: There is no \w+ 'it'", await cli.refuses(*line.format("it").split()))
+
+
+async def test_status_names_related_runs_and_who_paused(cli, test, steps, queue):
+    steps.failures["flaky"] = 1
+    test.flowdrop.workflows["undo"] = flow("nodes: {undo: step}", "undo")
+    run = await test.start(
+        flow("{on_cancel: undo, nodes: {flaky: {type: step, onFailure: hold}}}", queue)
+    )
+    await reaches(run, "run.interrupted")
+    await run.pause(by="ada")
+
+    async def held():
+        return [
+            row["id"] for row in (await cli("runs", "--held", "--workflow", queue, "--json")).json
+        ]
+
+    assert await eventually(held) == [run.id]
+    assert "after it is resumed" in (await cli("retry", run.id)).out
+    assert "Asked for by ada." in (await cli("status", run.id)).out
+    await run.cancel()
+    undo = (await ends(run, "cancelled")).metadata["compensation_run_id"]
+    await cli("rerun", run.id, "--id", f"{queue}-again")
+    told, as_json = await asyncio.gather(cli("status", run.id), cli("status", undo, "--json"))
+    assert f"Compensated by: {undo}\nRerun as: {queue}-again\n" in told.out
+    assert as_json.json["compensates"] == run.id

@@ -6,6 +6,8 @@ from pydantic import SecretStr
 from pytest import MonkeyPatch
 
 from flowdrop_temporal import node
+from flowdrop_temporal.engine.state import Restart
+from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import ToolCall
 from tests.support import estate as theirs
 from tests.support.events import deliver_as_format_1
@@ -396,6 +398,24 @@ async def other_launches(test, steps, remote):
         id="outer",
         task_queue="theirs",
     )
+
+
+@scenario(RESTLESS)
+async def setbacks(test, steps, remote):
+    """A hold beside a running job, a lost worker's note, and a rerun with its link."""
+    steps.failures["flaky"] = 2
+    steps.hold("slow")
+    run = await test.start(
+        flow("nodes: {slow: step, flaky: {type: step, maxRetries: 1, onFailure: hold}}")
+    )
+    await reaches(run, "interrupt.created")
+    handle = test.flowdrop.client.get_workflow_handle(run.id)
+    await handle.signal("restarted", pack(Restart("1", since=1, at=12)))
+    steps.release("slow")
+    await reaches(run, "run.interrupted")
+    await run.retry()
+    await ends(run)
+    await ends(await test.flowdrop.rerun(run.id))
 
 
 @scenario(RESTLESS)

@@ -24,9 +24,9 @@ COMMAND = "from flowdrop_temporal.__main__ import main; main()"
 PUBLIC = """
     ConflictError Context Delta Event FlowDrop FlowDropError FlowDropPlugin InputError
     InvalidWorkflowError JobRecord LogIds MalformedError NoWorkerError NodeError NotAskedError
-    NotFoundError Port
-    Run RunResult RunSummary ScheduleRecord Settings SettingsError SignalReceipt Stop TooLargeError
-    UnavailableError Workflow load_workflow node parse_workflow run_child
+    NotFoundError Port Relatives Run RunResult RunSummary ScheduleRecord Settings SettingsError
+    SignalReceipt SignalRecord Stop TooLargeError UnavailableError Workflow load_workflow node
+    parse_workflow run_child
 """
 
 

@@ -2,7 +2,7 @@
 
 from flowdrop_temporal.api.console.layout import grid
 from flowdrop_temporal.core.values import Json, type_name
-from flowdrop_temporal.graph.plan import Plan, PlanEdge
+from flowdrop_temporal.graph.plan import MAP, Plan, PlanEdge
 from flowdrop_temporal.graph.workflow import Workflow
 
 Point = tuple[float, float]
@@ -11,6 +11,8 @@ _CELL = (230, 90)
 _EDITOR_SCALE = (0.62, 0.45)
 """Factors for the editor's positions, since the console's nodes are narrower and lower."""
 _MAX_COORDINATE = 1e7
+_ROLES = {MAP: "map"}
+"""The executors whose jobs the console shows in a way of their own."""
 
 
 def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Json]]:
@@ -25,7 +27,12 @@ def drawing_of(plan: Plan, stored: Workflow | None) -> tuple[list[Json], list[Js
         cells = grid(ids, ((edge.source, edge.target) for edge in forward))
         points = {id: (column * _CELL[0], row * _CELL[1]) for id, (column, row) in cells.items()}
     nodes = [
-        {"id": node.id, "label": node.label, "node_type_id": node.type}
+        {
+            "id": node.id,
+            "label": node.label,
+            "node_type_id": node.type,
+            "role": _ROLES.get(node.executor),
+        }
         | dict(zip("xy", map(round, points[node.id]), strict=True))
         for node in plan.nodes
     ]

@@ -105,7 +105,7 @@ async def list_jobs(
 
 @router.get("/pipeline/{id}/jobs/{job_id}", **described(Success[JobRecord]))
 async def read_job(_: Viewer, id: str, job_id: str, flowdrop: Runs) -> Response:
-    async for job in flowdrop.run(id).jobs():
+    async for job in flowdrop.run(id).jobs(with_data=[job_id]):
         if job.id == job_id:
             return success(job)
     raise NotFoundError(f"The run {id!r} has no job {job_id!r}.")

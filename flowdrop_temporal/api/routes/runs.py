@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from flowdrop_temporal.api import replies
 from flowdrop_temporal.api.access import Runs, Viewer
@@ -13,7 +14,8 @@ from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Rows, RunRow, Success
 from flowdrop_temporal.api.store.folder import Folder
-from flowdrop_temporal.client.records import RunStatus, RunSummary
+from flowdrop_temporal.client.records import RunStatus, RunSummary, SignalRecord
+from flowdrop_temporal.client.relatives import MapRecord, Relatives, find_map, origin_of
 from flowdrop_temporal.client.ui_links import trace_link, ui_link
 from flowdrop_temporal.engine.report import RunResult
 
@@ -30,13 +32,15 @@ async def list_runs(
     page: Paging,
     workflow_id: str = "",
     status: RunStatus | None = None,
+    held: Annotated[bool, Query(description="Only runs with a job that waits for retry.")] = False,
+    parent: Annotated[str, Query(description="Only those that this run or map started.")] = "",
 ) -> Response:
     """Open runs first, then the newest. With `truncated`, older runs were not looked at."""
-    is_filtered, searched = bool(workflow_id or status), 0
+    is_filtered, searched = bool(workflow_id or status or held or parent), 0
 
     async def rows() -> AsyncIterator[RunRow]:
         nonlocal searched
-        async for run in flowdrop.runs(status=status):
+        async for run in flowdrop.runs(status=status, held=held, parent=parent or None):
             if workflow_id in ("", run.workflow_id):
                 yield _row(run)
             searched += 1
@@ -83,7 +87,7 @@ async def run_result(_: Viewer, id: str, flowdrop: Runs) -> Response:
 @router.get("/pipeline/{id}/graph", **described(Success[replies.Graph]))
 async def run_graph(_: Viewer, id: str, flowdrop: Runs, folder: Folder) -> Response:
     """The graph that the run carries, placed for drawing, and its links. Needs no worker."""
-    launch = await flowdrop.run(id).launch()
+    launch, origin = await flowdrop.run(id).launch(), await origin_of(flowdrop.client, id)
     plan = launch.plan
     nodes, edges = await asyncio.to_thread(
         lambda: drawing_of(plan, folder.library().workflows.get(plan.workflow_id))
@@ -94,14 +98,34 @@ async def run_graph(_: Viewer, id: str, flowdrop: Runs, folder: Folder) -> Respo
             workflow_id=plan.workflow_id,
             nodes=nodes,
             edges=edges,
+            loops=[{"head": loop.head, "body": loop.body} for loop in plan.loops],
+            owners={},
             links={
                 "temporal": ui_link(flowdrop, id),
                 "trace": trace_link(flowdrop, launch.traceparent),
             },
-            parent=launch.parent,
+            parent=origin.parent,
             rerun_of=launch.rerun_of,
         )
     )
+
+
+@router.get("/pipeline/{id}/signal", **described(Success[SignalRecord | None]))
+async def run_signal(_: Viewer, id: str, flowdrop: Runs) -> Response:
+    """The pause or the cancel that is pending or has taken effect, and who asked for it."""
+    return success(await flowdrop.run(id).signal_in_force())
+
+
+@router.get("/pipeline/{id}/relatives", **described(Success[Relatives]))
+async def run_relatives(_: Viewer, id: str, flowdrop: Runs) -> Response:
+    """The runs that this one comes from, and its compensation and reruns. Needs no worker."""
+    return success(await flowdrop.run(id).relatives())
+
+
+@router.get("/maps/{id}", **described(Success[MapRecord]))
+async def read_map(_: Viewer, id: str, flowdrop: Runs) -> Response:
+    """What a `map` job waits for. `GET /executions?parent=` lists the runs of its items."""
+    return success(await find_map(flowdrop.client, id))
 
 
 def _row(run: RunSummary) -> RunRow:
@@ -110,6 +134,8 @@ def _row(run: RunSummary) -> RunRow:
         workflow_id=run.workflow_id,
         status=run.status,
         paused_by=run.paused_by,
+        pending_signal=run.pending_signal,
+        is_held=run.is_held,
         created=run.started,
         updated=run.finished or run.started,
         finished=run.finished,

@@ -50,11 +50,12 @@ async def resume(caller: Operator, id: str, request: Request, flowdrop: Runs) ->
 
 @router.post("/pipelines/{id}/retry", **described(_Receipt, 200, 202, body=Signal))
 async def retry(caller: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
-    """Runs the jobs that are held after a failure again."""
+    """Runs the jobs that are held after a failure again. In a paused run, that waits for resume."""
     body = await body_of(request, Signal)
-    return _receipt_reply(
-        await flowdrop.run(id).retry(body.reason, by=caller), "The jobs run again."
-    )
+    run = flowdrop.run(id)
+    receipt = await run.retry(body.reason, by=caller)
+    when = " after the run is resumed" * (await run.summary()).is_suspended
+    return _receipt_reply(receipt, f"The held jobs run again{when}.")
 
 
 @editors_router.post("/executions/{id}/cancel", **described(_Receipt, 200, 202, body=Signal))

@@ -16,6 +16,7 @@ from flowdrop_temporal.core.values import Json, NotJsonError, loads
 from flowdrop_temporal.graph.asking import TIMED_OUT
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.waits.call import CallWait
+from flowdrop_temporal.nodes.builtin.failed_calls import Attempt, described
 from flowdrop_temporal.nodes.builtin.loose_values import as_data
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting
 from flowdrop_temporal.nodes.callback_address import callback_token, callback_url
@@ -68,7 +69,8 @@ async def call_and_wait(
     internal = _internal_access(context, allow_internal_requests)
     if not (interrupt := context.task.calling):
         # INT-20.4: a refused address leaves nothing behind.
-        await context.outbound.check(url, internal=internal)
+        with described(Attempt("POST", url, headers), context.secrets):
+            await context.outbound.check(url, internal=internal)
         raise WaitFor(CallWait(expires_in=expires_in))
 
     if token := callback_token(context.settings, interrupt.id):
@@ -82,18 +84,19 @@ async def call_and_wait(
     sent = _headers(headers, key)
     call = {"payload": payload, "interrupt_id": interrupt.id, "callback_url": address}
     made = await asyncio.to_thread(encoded, call, sent.get("content-type", ""))
-    reply = await context.outbound.send(
-        "POST",
-        url,
-        headers=sent | {"content-type": made.content_type},
-        body=made.content,
-        timeout=timeout,
-        internal=internal,
-        max_bytes=None,
-        has_secret=_has_secret(context, payload),
-    )
-    if not 200 <= reply.status < 300:
-        raise _status_error(reply)
+    with described(Attempt("POST", url, headers), context.secrets) as attempt:
+        reply = attempt.reply = await context.outbound.send(
+            "POST",
+            url,
+            headers=sent | {"content-type": made.content_type},
+            body=made.content,
+            timeout=timeout,
+            internal=internal,
+            max_bytes=None,
+            has_secret=_has_secret(context, payload),
+        )
+        if not 200 <= reply.status < 300:
+            raise _status_error(reply)
     raise Called
 
 
@@ -141,30 +144,32 @@ async def http_request(
     # Mask the credentials, as a remote may echo them.
     context.secrets.derive(basic_credentials(url))
     started = time.monotonic()
-    reply = await context.outbound.send(
-        method,
-        with_query(url, as_data("query", query, dict)),
-        headers=sent,
-        body=content,
-        timeout=timeout,
-        internal=_internal_access(context, allow_internal_requests),
-        follow_redirects=follow_redirects,
-        max_bytes=context.run.max_bytes,
-        has_secret=content is not None and _has_secret(context, body),
-    )
-    request_time = round((time.monotonic() - started) * 1000, 1)
-    if fail_on_error_status and reply.status >= 400:
-        raise _status_error(reply)
-    text = await asyncio.to_thread(_text, reply, codec)
-    return HttpRequestOutputs(
-        status_code=reply.status,
-        headers=reply.headers,
-        body=await asyncio.to_thread(_file, reply, context.secrets) if text is None else text,
-        json=await asyncio.to_thread(_json, reply, text, context.task.used_outputs),
-        url=reply.url,
-        method=method,
-        request_time=request_time,
-    )
+    address = with_query(url, as_data("query", query, dict))
+    with described(Attempt(method, address, headers), context.secrets) as attempt:
+        reply = attempt.reply = await context.outbound.send(
+            method,
+            address,
+            headers=sent,
+            body=content,
+            timeout=timeout,
+            internal=_internal_access(context, allow_internal_requests),
+            follow_redirects=follow_redirects,
+            max_bytes=context.run.max_bytes,
+            has_secret=content is not None and _has_secret(context, body),
+        )
+        request_time = round((time.monotonic() - started) * 1000, 1)
+        if fail_on_error_status and reply.status >= 400:
+            raise _status_error(reply)
+        text = await asyncio.to_thread(_text, reply, codec)
+        return HttpRequestOutputs(
+            status_code=reply.status,
+            headers=reply.headers,
+            body=await asyncio.to_thread(_file, reply, context.secrets) if text is None else text,
+            json=await asyncio.to_thread(_json, reply, text, context.task.used_outputs),
+            url=reply.url,
+            method=method,
+            request_time=request_time,
+        )
 
 
 def _headers(from_author: Mapping[str, str | int], key: str) -> dict[str, str]:

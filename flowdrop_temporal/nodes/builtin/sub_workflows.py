@@ -130,9 +130,16 @@ def map_items(
         fan = MapItems(launches, concurrency, rate, tolerated_failures)
         raise WaitFor(SubWorkflowWait(child=Child("await", _run_id(context), fan=fan)))
     if (report := _report(context.answered)).status != "completed":
-        details = {"errors": report.outputs.get("errors", [])[:100]}
-        raise NodeError(report.error or "it was cancelled", code="map_failed", details=details)
+        errors = report.outputs.get("errors", [])[:100]
+        message = (report.error or "it was cancelled") + _which(errors)
+        raise NodeError(message, code="map_failed", details={"errors": errors})
     return MapOutputs(results=report.outputs["results"], errors=report.outputs["errors"])
+
+
+def _which(errors: list[dict[str, Json]]) -> str:
+    """Names the first few of a map's failed items, and their runs."""
+    named = [f"item {each['index']} is the run {each['run_id']}" for each in errors[:3]]
+    return f" ({'; '.join(named)})" if named else ""
 
 
 def _launch(context: Context, given: Json, place: str = "") -> tuple[LaunchInputs, str | None]:

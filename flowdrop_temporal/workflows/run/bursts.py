@@ -11,10 +11,11 @@ from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RawValue
-from temporalio.exceptions import FailureError
+from temporalio.exceptions import FailureError, TimeoutType
 
 from flowdrop_temporal.engine import preview
 from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
@@ -65,14 +66,16 @@ class Bursts:
                 plan=self._plan,
                 state=preview.light_copy(self._engine),
             )
+        began = workflow.time()
         if size(argument := self._commands.lists.request(request)) <= MAX_REQUEST_BYTES:
             try:
                 reply = await (self._locally if is_local else self._remotely)(task, argument)
                 return self._commands.lists.reply(reply, BurstReply, task, request.run).outcomes
-            except FailureError:
+            except FailureError as error:
                 # The worker was lost or the job is slow. Run alone, the job has its own retries and
                 # timeout.
-                pass
+                if getattr(error.cause, "type", None) is TimeoutType.HEARTBEAT:
+                    self._engine.restarted(Restart(task.job_id, began, workflow.time()))
         return [await self._commands.execute(task)]
 
     def _suits_local(self) -> bool:

@@ -45,8 +45,12 @@ def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, RunI
     """The workflow that this outcome starts, and the id of its run."""
     chosen = {"cancelled": plan.on_cancel, **dict.fromkeys(_FAILURES, plan.on_failure)}
     if workflow_id := chosen.get(result.status):
-        return workflow_id, RunId(f"{run.run_id[:200]}-compensation-{run.key[-8:]}")
+        return workflow_id, RunId(compensation_prefix(run.run_id) + run.key[-8:])
     return None
+
+
+def compensation_prefix(run_id: str) -> str:
+    return f"{run_id[:200]}-compensation-"
 
 
 async def compensate(result: RunResult, state: State, launch: Launch, commands: Commands) -> None:

@@ -8,14 +8,16 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult
 from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
 from flowdrop_temporal.jobs.memory import Memory
+from flowdrop_temporal.jobs.outcomes import CallResult
 from flowdrop_temporal.jobs.shared_lists import Cutter
 from flowdrop_temporal.protocol.memory import Recall, Recalled
 from flowdrop_temporal.protocol.payloads import pack
-from flowdrop_temporal.protocol.runs import JournalPage, JournalRequest, Memo, OpenWork
+from flowdrop_temporal.protocol.runs import JobData, JournalPage, JournalRequest, Memo, OpenWork
 from flowdrop_temporal.workflows.common.run_lists import RunLists
 
 PAGE_BYTES = 200_000  # too small to become a blob
@@ -56,6 +58,8 @@ def journal_page(
     room = PAGE_BYTES
     for entry in journal[first : first + PAGE_ENTRIES]:
         new, places = len(cutter.new), len(cutter.places)
+        if request.only and entry.job:
+            entry = dataclasses.replace(entry, job=trimmed(entry.job, request.only))
         if not request.records:
             text = _text(entry) if request.texts else None
             entry = JournalEntry(entry.seq, entry.type, entry.time, entry.data, text=text)
@@ -84,7 +88,15 @@ def _text(entry: JournalEntry) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def open_work(state: State, limit: int, mask_key: str | None, lists: RunLists) -> OpenWork:
+def trimmed(job: Job, only: JobData) -> Job:
+    if job.id in only.whole:
+        return job
+    outputs = job.outputs if job.id in only.outputs else None
+    return dataclasses.replace(_bare_job(job), outputs=outputs)
+
+
+def open_work(engine: Engine, limit: int, mask_key: str | None, lists: RunLists) -> OpenWork:
+    state = engine.state
     interrupts = [each for each in state.interrupts.values() if each.phase != "opening"]
     work = OpenWork(list(state.jobs.values()), interrupts)
     if not lists.is_empty:
@@ -94,7 +106,7 @@ def open_work(state: State, limit: int, mask_key: str | None, lists: RunLists) -
         work = OpenWork([_bare_job(job) for job in state.jobs.values()], interrupts)
     if len(dumps(work)) > limit:
         work = OpenWork(work.jobs, [_bare(interrupt) for interrupt in interrupts])
-    return secret_markers.shown(work, mask_key)
+    return dataclasses.replace(secret_markers.shown(work, mask_key), signal=engine.last_signal)
 
 
 def _cutter(lists: RunLists, limit: int) -> Cutter:
@@ -114,8 +126,10 @@ def memo(state: State, current: Memo) -> Memo:
         return dataclasses.replace(current, status="cancelled") if is_cancelled else current
     waits = state.interrupts.values() if state.standing != "running" else ()
     waits_on = min(waits, key=lambda each: each.waiting.answered_by != "retry", default=None)
+    has_hold = any(each.waiting.answered_by == "retry" for each in state.interrupts.values())
     return dataclasses.replace(
         current,
+        is_held=has_hold and not waits_on and Change.SETBACKS in state.changes,
         status=state.standing,
         signal=state.signal.action if state.signal else None,
         interrupt=waits_on and _bare(waits_on),
@@ -123,8 +137,9 @@ def memo(state: State, current: Memo) -> Memo:
 
 
 def _bare_job(job: Job) -> Job:
+    awaited: dict[str, CallResult | None] = {k: None for k, v in job.calls.items() if v is None}
     return dataclasses.replace(
-        job, inputs={}, outputs=None, reentry=None, answered=None, consent=None, calls={}
+        job, inputs={}, outputs=None, reentry=None, answered=None, consent=None, calls=awaited
     )
 
 

@@ -10,7 +10,7 @@ from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
-from flowdrop_temporal.engine.state import Signal
+from flowdrop_temporal.engine.state import Restart, Signal
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.memory import Edit, Memory
 from flowdrop_temporal.jobs.verdicts import News, Verdict
@@ -119,6 +119,11 @@ class RunWorkflow(ReportingWorkflow):
     def room_for_job(self, raw: RawValue) -> RawValue:
         return pack(self._host.job_room.is_granted(JobId(unpack(raw, str))))
 
+    @signal(Restart)
+    def restarted(self, restart: Restart) -> None:
+        """Hear from a job's activity that it is not the first to run that task."""
+        self.engine.restarted(restart)
+
     @signal(Verdict)
     def verdict(self, verdict: Verdict) -> None:
         """Take the verdict of one of this run's interrupts."""
@@ -168,7 +173,7 @@ class RunWorkflow(ReportingWorkflow):
     @workflow.query
     def open_work(self) -> RawValue:
         limit = self._run.max_bytes
-        return pack(views.open_work(self.engine.state, limit, self.mask_key, self.lists))
+        return pack(views.open_work(self.engine, limit, self.mask_key, self.lists))
 
     @workflow.query(name=LISTS_QUERY)
     def lists_after(self, mark: RawValue) -> RawValue:

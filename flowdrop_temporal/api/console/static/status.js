@@ -8,6 +8,8 @@ const STATUSES = {
   idle: ["Not started", RING],
   pending: ["Queued", `${RING}M5.5 8h0M8 8h0M10.5 8h0`],
   running: ["Running", "M8 1.75a6.25 6.25 0 1 1-6.25 6.25"],
+  calling: ["Making calls", "M2.5 5.5h10l-2.5-2.5M13.5 10.5h-10l2.5 2.5"],
+  retrying: ["Waits to retry", "M13.5 8a5.5 5.5 0 1 1-1.9-4.15M12.25 1.5v3h-3"],
   waiting: ["Waiting", `${RING}M8 4.75V8l2.25 1.5`],
   paused: ["Paused", `${RING}M6.5 5.75v4.5M9.5 5.75v4.5`],
   held: ["Held", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5h0"],
@@ -18,7 +20,7 @@ const STATUSES = {
 };
 
 /** What needs a look while a run goes on, and then the other statuses that a node can have. */
-export const URGENT = ["held", "failed", "waiting", "running"];
+export const URGENT = ["held", "failed", "retrying", "waiting", "running", "calling"];
 const CALM = ["pending", "completed", "cancelled", "skipped", "idle", "unknown"];
 export const BY_URGENCY = [...URGENT, ...CALM];
 

@@ -3,52 +3,96 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { follow, poll } from "../live.js";
-import { alertBox, tell } from "../parts.js";
+import { alertBox, runHref, tell } from "../parts.js";
 import { graphPart } from "../run/graph.js";
 import { headPart } from "../run/head.js";
 import { jobPart } from "../run/job.js";
 import { outcomePart } from "../run/outcome.js";
-import { readRun, readStatus } from "../run/snapshot.js";
+import { jobOf, readRun, readStatus } from "../run/snapshot.js";
 import { timelinePart } from "../run/timeline.js";
 import { waitsPart } from "../run/waits.js";
 import { URGENT, isOver } from "../status.js";
 
-const SECONDS = { afterFault: 2, betweenEvents: 10 }; // not every change has an event
+const SECONDS = { afterFault: 2, whileClosing: 1, betweenEvents: 10 }; // not every change has an event
 
-export async function runPage({ id, may, signal }) {
-  const [{ data: graph }, status] = await Promise.all([
-    get(path`pipeline/${id}/graph`, { signal }),
-    readStatus(id, signal),
-  ]);
+export async function runPage(request) {
+  const { id, signal } = request;
+  try {
+    const reads = [get(path`pipeline/${id}/graph`, { signal }), readStatus(id, signal)];
+    const [{ data: graph }, status] = await Promise.all(reads);
+    return liveRun(request, graph, status);
+  } catch (error) {
+    // A job waits for a map by an id like a run's. What stands for a map is the list of its items.
+    if (error.status !== 404 || !(await get(path`maps/${id}`, { signal }).catch(() => {}))) throw error;
+    location.replace(path`#/runs?parent=${id}`);
+  }
+}
+
+function liveRun({ id, query, may, signal }, graph, status) {
   const pauses = [];
-  const context = { id, graph, pauses, may, signal, select, refresh: () => refresh() };
+  const view = { troubled: query.has("troubled") || undefined }; // which jobs the timeline lists
+  const context = { id, graph, pauses, view, may, signal, select, changeView, refresh: () => refresh() };
   const makers = [headPart, graphPart, timelinePart, outcomePart, waitsPart, jobPart];
   const parts = makers.map((make) => make(context));
   const alert = alertBox();
-  let selected;
+  let [run, choice] = [undefined, {}];
   let isGuided = true;
   parts[0].update({ ...status, mayBePaused: false }); // the full read will soon say
 
+  function show(nodeId, jobId) {
+    choice = { nodeId: graph.owners[nodeId] ?? nodeId, jobId };
+    for (const part of parts) part.select?.(choice);
+  }
+
+  /** Somebody's choice. It goes into the address, for a reload and for a link. */
   function select(nodeId, jobId) {
-    selected = nodeId;
-    for (const part of parts) part.select?.(nodeId, jobId);
+    isGuided = false;
+    show(nodeId, jobId);
+    const listed = run && jobOf(run, choice);
+    const isListed = run?.jobs.some((job) => job.id === listed?.id);
+    const isWhole = run && run.jobs.length === run.extent.total;
+    view.offset = isListed && !isWhole ? run.extent.offset : undefined;
+    keepInAddress();
+    if (!isListed && (jobId || listed)) refresh();
+  }
+
+  function changeView(changes) {
+    Object.assign(view, changes);
+    keepInAddress();
+    refresh();
+  }
+
+  function keepInAddress() {
+    const { nodeId: node, jobId: job } = isGuided ? {} : choice;
+    const kept = new URLSearchParams(Object.entries({ node, job, troubled: view.troubled }).filter(([, v]) => v));
+    history.replaceState(null, "", `${runHref(id)}${kept.size ? "?" : ""}${kept}`);
   }
 
   /** Until somebody takes over, the page shows the node that most needs a look, or else the last. */
-  function guide({ nodes, jobs }) {
-    const having = (status) => [...nodes.keys()].filter((id) => nodes.get(id).status === status);
+  function guide({ nodes, jobs, interrupts }) {
+    const starter = interrupts.find((wait) => wait.targetPipelineId && wait.targetPipelineId === query.get("child"));
+    if (starter) return select(starter.nodeId, starter.jobId);
+    const having = (status) => graph.nodes.map(({ id }) => id).filter((id) => nodes.get(id)?.status === status);
     const urgent = URGENT.map(having).find((ids) => ids.length);
     const next = urgent?.[0] ?? jobs.findLast((job) => job.started)?.node_id;
-    if (next && next !== selected && !urgent?.includes(selected)) select(next);
+    if (next && next !== choice.nodeId && !urgent?.includes(choice.nodeId)) show(next);
+  }
+
+  if (graph.nodes.some((node) => node.id === query.get("node"))) {
+    isGuided = false;
+    show(query.get("node"), query.get("job") ?? undefined);
   }
 
   const refresh = poll(async () => {
     try {
-      const run = await readRun(id, signal);
+      const jobId = isGuided ? undefined : (choice.jobId ?? run?.nodes.get(choice.nodeId)?.job.id);
+      run = await readRun(id, { ...view, job_id: jobId }, signal);
+      run.asked = jobId;
       for (const part of parts) part.update(run);
       if (isGuided) guide(run);
       tell(alert);
-      return isOver(run.status) ? undefined : SECONDS.betweenEvents;
+      if (!isOver(run.status)) return SECONDS.betweenEvents;
+      return run.finished ? undefined : SECONDS.whileClosing;
     } catch (error) {
       tell(alert, error.message);
       await readStatus(id, signal).then(parts[0].update, () => {}); // the alert has the cause

@@ -1,6 +1,6 @@
 // The runs, a page at a time. The filters are in the address, so a view can be shared.
 
-import { get } from "../api.js";
+import { get, path } from "../api.js";
 import { fill, h, keyed } from "../dom.js";
 import { stringify } from "../json.js";
 import { poll } from "../live.js";
@@ -17,12 +17,16 @@ const FILTERS = {
   pending: "Queued",
   running: "Running",
   paused: "Waiting, paused or held",
+  held: "Held",
   completed: "Completed",
   failed: "Failed",
   cancelled: "Cancelled",
 };
 
-export function runsPage({ query, may, signal }) {
+export async function runsPage({ query, may, signal }) {
+  const parent = query.get("parent");
+  const map = parent && (await get(path`maps/${parent}`, { signal }).catch(unlessMissing))?.data;
+  const row = (run) => runRow(run, map && run.id.slice(`${map.id}-`.length));
   const [alert, rows, count] = [alertBox(), h("tbody"), h("span", { role: "status" }, "Reading…")];
   const showRows = keyed(rows, row, stringify);
   const offset = () => Number(query.get("offset"));
@@ -42,7 +46,7 @@ export function runsPage({ query, may, signal }) {
 
   const refresh = poll(async () => {
     try {
-      const reply = await get(`executions?${query}&limit=${PAGE}`, { signal });
+      const reply = await get(`executions?${asked(query)}&limit=${PAGE}`, { signal });
       showRows(reply.data);
       tell(count, extent(reply, query.size > 0));
       newer.hidden = older.hidden = !reply.pagination.offset && !reply.pagination.has_more;
@@ -58,7 +62,8 @@ export function runsPage({ query, may, signal }) {
   const head = h("tr", {}, COLUMNS.map((name) => h("th", { scope: "col" }, name)));
   const start = h("a", { class: "button primary", href: "#/start" }, "Start a workflow");
   return [
-    pageHead("Runs", may("operator") && start),
+    pageHead(map ? "Items of a map" : "Runs", may("operator") && start),
+    parent && startedBy(map ? map.parent : parent, map),
     filters(query, (changes) => go({ ...changes, offset: 0 }), signal),
     alert,
     h("div", { class: "card flush" },
@@ -66,6 +71,23 @@ export function runsPage({ query, may, signal }) {
       h("div", { class: "pager" }, count, newer, older),
     ),
   ];
+}
+
+function unlessMissing(error) {
+  if (error.status !== 404) throw error;
+}
+
+/** To the API, being held is no status: such a run may be running or paused as well. */
+function asked(query) {
+  const copy = new URLSearchParams(query);
+  if (copy.has("status", "held")) copy.set("held", true);
+  copy.delete("status", "held");
+  return copy;
+}
+
+function startedBy(run, map) {
+  const href = runHref(run) + (map ? path`?child=${map.id}` : "");
+  return h("p", { class: "started-by muted" }, "Started by ", h("a", { class: "id", href }, run));
 }
 
 function filters(query, change, signal) {
@@ -96,11 +118,16 @@ function filters(query, change, signal) {
   );
 }
 
-function row(run) {
+function runRow(run, item) {
+  const status = runStatus(run);
+  const notes = [
+    run.is_held && status !== "held" && "A job is held",
+    status !== "paused" && { pause: "Pausing…", cancel: "Cancelling…" }[run.pending_signal],
+  ];
   const cells = [
-    runLink(run.id),
+    [runLink(run.id), item && h("small", {}, `Item ${item}`)],
     run.workflow_id,
-    badge(runStatus(run)),
+    [badge(status), notes.map((note) => note && h("small", {}, note))],
     moment(run.created),
     elapsed(run.created, run.finished),
   ];

@@ -1,13 +1,14 @@
 // Choosing a workflow, and starting it from a form made from its inputs.
 
-import { get, path, post } from "../api.js";
+import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { draftOf, keepDraft } from "../forms/drafts.js";
 import { field, sideBySide } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
 import { mistake, placed } from "../forms/mistakes.js";
 import { stringify } from "../json.js";
-import { notice, pageHead, runHref } from "../parts.js";
+import { launch, wasSent } from "../launch.js";
+import { notice, pageHead } from "../parts.js";
 
 export async function allWorkflows(signal) {
   const found = [];
@@ -43,14 +44,14 @@ export async function startPage({ id, signal }) {
 
   async function start() {
     const body = { inputs: inputs.read(), message: message?.read(), id: runId.read() };
+    const address = path`workflows/${id}/execute`;
     const taken = mistake(runId.at().spot, "is taken by another run");
     // The API would take the same launch for a repeat, and name the other run.
-    if (body.id && (await exists(body.id))) throw taken;
-    const { data } = await post(path`workflows/${id}/execute`, body).catch((error) => {
+    if (body.id && !wasSent(address, body) && (await exists(body.id))) throw taken;
+    await launch(address, body, id).catch((error) => {
       throw error.status === 409 ? taken : placed(error, inputs);
     });
     draft.forget();
-    location.hash = runHref(data.execution_id);
   }
   const about = workflow.description && h("p", { class: "muted" }, workflow.description);
   const content = form([about, message?.element, inputs.element, runId.element], submit("Start run"), start);

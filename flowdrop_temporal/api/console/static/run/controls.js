@@ -1,16 +1,23 @@
 // Pause, resume, cancel, retry and rerun. Each is offered only while it can be accepted.
 
-import { path, post } from "../api.js";
+import { get, path, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { focusHeading } from "../focus.js";
 import { field } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
-import { button, runHref, tell, toast } from "../parts.js";
+import { launch } from "../launch.js";
+import { poll } from "../live.js";
+import { button, tell, toast } from "../parts.js";
 import { isOver } from "../status.js";
 
+const SECONDS = 2; // a run announces a pause or a cancel only once its jobs in flight have finished
 const ACTIONS = {
-  retry: { label: "Retry", when: (run) => run.holds.length > 0, done: "The held jobs run again." },
-  resume: { label: "Resume", when: (run) => run.mayResume, done: "The run goes on." },
+  retry: {
+    label: "Retry",
+    when: (run) => run.holds.length > 0,
+    done: (run) => `The held jobs run again${run.isPaused ? " after Resume" : ""}.`,
+  },
+  resume: { label: "Resume", when: (run) => run.isPaused, done: () => "The run is resumed." },
   pause: {
     label: "Pause",
     when: (run) => !isOver(run.status) && !run.isPaused,
@@ -28,25 +35,37 @@ const ACTIONS = {
   },
 };
 
-export function controlsPart({ id, may, refresh }) {
+/** `showStatus` is given the run's status, as far as the signal in force tells more about it. */
+export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
   const dialog = h("dialog", { "aria-labelledby": "dialog-title" });
   const buttons = Object.entries(ACTIONS).map(([name, action]) => {
     const press = ({ target }) => (action.warning ? confirm(name, target) : sendAtOnce(name));
     const attributes = { hidden: true, class: !action.warning && "primary" };
     return [action, button(action.label, press, attributes)];
   });
-  let latest;
-  let asked; // a run says nothing of a pause or a cancel until its jobs in flight have finished
   const note = h("span", { class: "muted", role: "status" });
+  let latest;
+  let inForce; // the pause or the cancel, whoever sent it
+  let sent = 0;
+
+  const readSignal = poll(async () => {
+    const before = sent;
+    const reply = await get(path`pipeline/${id}/signal`, { signal }).catch(() => {});
+    if (reply && before === sent) inForce = reply.data; // the page's alert tells of any fault
+    if (latest) draw();
+    return reply && isOver(latest?.status) ? undefined : SECONDS;
+  }, signal);
 
   async function send(name, reason) {
+    if (name === "rerun") return launch(path`pipelines/${id}/rerun`, {}, graph.workflow_id);
     const force = name === "cancel" || undefined; // a cancel replaces a pending pause
     const { data } = await post(path`pipelines/${id}/${name}`, { reason, force });
+    sent += 1;
+    if (name !== "retry") inForce = name === "resume" ? null : { action: name, confirmed: data.confirmed };
     dialog.close();
-    if (name === "rerun") return location.assign(runHref(data.execution_id));
-    toast(data.confirmed ? ACTIONS[name].done : "The request is stored until a worker sees it.");
-    if (name !== "retry") asked = name;
-    update(latest);
+    toast(data.confirmed ? ACTIONS[name].done?.(state()) : "The request is stored until a worker sees it.");
+    draw();
+    readSignal();
     refresh();
   }
 
@@ -55,7 +74,7 @@ export function controlsPart({ id, may, refresh }) {
       await send(name);
     } catch (error) {
       toast(error.message);
-      if (error.status === 409) asked = undefined; // somebody else was first
+      readSignal();
       refresh();
     }
   }
@@ -73,19 +92,38 @@ export function controlsPart({ id, may, refresh }) {
     fill(dialog, title, form(content, choices, () => send(name, reason?.read()))).showModal();
   }
 
-  function update(run) {
-    latest = run;
-    if (isOver(run.status) || (asked === "pause" && run.status === "paused")) asked = undefined;
-    tell(note, { pause: "Pausing…", cancel: "Cancelling…" }[asked]);
-    const isPaused = asked === "pause" || run.status === "paused";
-    const state = { ...run, isPaused, mayResume: isPaused || run.mayBePaused };
+  function state() {
+    const isPausing = inForce?.action === "pause" && !isOver(latest.status);
+    const status = latest.mayBePaused && isPausing && inForce.confirmed ? "paused" : latest.status;
+    return { ...latest, status, isPaused: isPausing || status === "paused" };
+  }
+
+  function draw() {
+    const run = state();
+    const isCancelling = inForce?.action === "cancel" && !isOver(run.status);
+    showStatus(run.status);
+    tell(note, inForce ? inWords(inForce, run.status) : "");
     for (const [action, element] of buttons) {
-      const isOffered = may("operator") && asked !== "cancel" && action.when(state);
+      const isOffered = may("operator") && !isCancelling && action.when(run);
       if (!isOffered && element === document.activeElement) focusHeading();
       element.hidden = !isOffered;
     }
   }
 
+  function update(run) {
+    if (latest && latest.status !== run.status) readSignal();
+    if (latest?.status === "paused" && run.status !== "paused" && !run.mayBePaused) inForce = null;
+    latest = run;
+    draw();
+  }
+
   const element = h("div", { class: "actions" }, note, buttons.map(([, each]) => each), dialog);
   return { element, update };
+}
+
+function inWords({ action, by, confirmed }, status) {
+  const [under, done] = action === "pause" ? ["Pausing…", "Paused"] : ["Cancelling…", "Cancelled"];
+  if (status === done.toLowerCase()) return by ? `${done} by ${by}` : "";
+  if (isOver(status)) return "";
+  return `${under}${by ? ` Asked for by ${by}.` : ""}${confirmed ? "" : " No worker has seen it yet."}`;
 }

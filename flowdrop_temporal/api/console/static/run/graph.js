@@ -73,8 +73,8 @@ export function graphPart({ graph, select, signal }) {
     counts.update();
   }
 
-  function mark(id) {
-    const node = nodes.get(id);
+  function mark({ nodeId }) {
+    const node = nodes.get(nodeId);
     canvas.querySelector("[aria-current]")?.removeAttribute("aria-current");
     node.button.ariaCurrent = true;
     makeTabStop(canvas, node.button);

@@ -1,4 +1,4 @@
-// Reads a run as it stands, and joins its jobs, its waits and its nodes.
+// Reads a run as it stands, and joins its jobs, its waits and its nodes. No job's data is read here.
 
 import { get, path } from "../api.js";
 import { isHold, kindOf } from "../wait-kinds.js";
@@ -16,38 +16,60 @@ export async function readStatus(id, signal) {
   };
 }
 
-export async function readRun(id, signal) {
+/** `wanted` has the parameters of the API's timeline. Those that are undefined are left out. */
+export async function readTimeline(id, wanted, signal) {
+  const query = new URLSearchParams(Object.entries(wanted).filter(([, value]) => value !== undefined));
+  return (await get(`${path`pipeline/${id}/timeline`}?${query}`, { signal })).data;
+}
+
+export async function readRun(id, wanted, signal) {
   const read = async (address) => (await get(address, { signal })).data;
   // Read the result first: if it says that the run is over, the later reads are final too.
   const result = await read(path`pipeline/${id}/result`);
-  const [pipeline, interrupts] = await Promise.all([
-    read(path`pipeline/${id}`),
+  const [{ started, finished }, timeline, interrupts] = await Promise.all([
+    readStatus(id, signal),
+    readTimeline(id, wanted, signal),
     read(path`pipelines/${id}/interrupts`),
   ]);
 
   const waits = interrupts.filter((each) => each.status === "pending");
   const holds = waits.filter(isHold);
   const byJob = Map.groupBy(interrupts, (each) => each.jobId);
-  const shown = (status, isHeld) => (status !== "interrupted" ? status : isHeld ? "held" : "waiting");
 
-  const jobs = pipeline.jobs.map((job) => {
-    const hold = holds.find((each) => each.jobId === job.id);
-    return { ...job, status: shown(job.status, hold), hold, waits: byJob.get(job.id) ?? [] };
-  });
-  const nodes = Object.entries(pipeline.node_statuses).map(([node, { status, executions }]) => {
-    const isHeld = holds.some((each) => each.nodeId === node);
-    return [node, { status: shown(status, isHeld), executions }];
+  function joined(row) {
+    const hold = holds.find((each) => each.jobId === row.id);
+    const isSuspended = result.status === "paused" && row.status === "pending";
+    return { ...row, status: statusOf(row, hold), hold, isSuspended, waits: byJob.get(row.id) ?? [] };
+  }
+  const nodes = Object.entries(timeline.nodes).map(([node, { executions, last_job }]) => {
+    const job = joined(last_job);
+    return [node, { status: job.status, executions, job }];
   });
   const other = { queued: "pending", max_iterations_exceeded: "failed" }[result.status];
   return {
-    status: other ?? shown(result.status, holds.length),
-    started: pipeline.createdAt,
-    finished: pipeline.lastExecuted,
-    jobCount: pipeline.job_status_summary.total,
+    status: other ?? statusOf(result, holds.length),
+    started,
+    finished,
+    jobCount: timeline.job_count,
     nodes: new Map(nodes),
     result,
-    jobs,
+    jobs: timeline.rows.map(joined),
+    extent: { offset: timeline.offset, total: timeline.total },
+    chosen: timeline.chosen && joined(timeline.chosen),
+    interrupts,
     waits,
     holds,
   };
+}
+
+/** The console's word for the status of a run or a job, which tells more than the API's. */
+export function statusOf({ status, next_try, awaits_calls }, isHeld) {
+  if (status === "interrupted") return isHeld ? "held" : "waiting";
+  return next_try ? "retrying" : awaits_calls ? "calling" : status;
+}
+
+/** The job that a choice stands for, if it has been read. Of a node alone, that is its last job. */
+export function jobOf(run, { nodeId, jobId }) {
+  if (!jobId) return run.nodes.get(nodeId)?.job;
+  return [run.chosen, ...run.jobs].find((job) => job?.id === jobId);
 }
