@@ -258,6 +258,8 @@ class JobRow(Named):
     completed: str | None
     parent_id: str | None
     call_id: str | None
+    tool: str | None
+    usage: Object | None
     awaits_calls: bool
     loops: list[str]
     rounds: list[int]
@@ -279,6 +281,35 @@ class Timeline(TypedDict):
     job_count: int
     nodes: dict[str, NodeRow]
     chosen: JobRow | None
+
+
+class ToolUse(Named):
+    """`result` is what the model is told. A call that was refused or is a repeat has no job."""
+
+    name: str
+    arguments: Json
+    result: str | None
+    job: JobRow | None
+
+
+class ModelCall(TypedDict):
+    """`messages` are those that are new to the model, but for the results of its tools."""
+
+    job: JobRow
+    messages: list[Object]
+    text: str
+    error: str | None
+    tools: list[ToolUse]
+
+
+class Conversation(Named):
+    """`caller` is the job whose tool this agent is."""
+
+    node_id: str
+    caller: JobRow | None
+    calls: list[ModelCall]
+    offset: int
+    total: int
 
 
 class Jobs(Rows[JobRecord]):

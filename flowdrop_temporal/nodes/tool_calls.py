@@ -97,13 +97,18 @@ class Batch:
         key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
         if tool_call_id and key in self._calls:
             return _Request(name, tool_call_id, self._calls[key], is_repeat=True)
-        id = tool_call_id[:200].lstrip("#") or "call"
+        id = call_id_for(tool_call_id)
         while id in self._ids:
             id = f"{id}-{len(self._ids)}"
         self._ids.add(id)
         call = Call(id, tool.node, inputs, key if tool_call_id else None, tool=name)
         self._calls[call.key or id] = call
         return _Request(name, tool_call_id, call)
+
+
+def call_id_for(tool_call_id: str) -> str:
+    """The id of the call that is made for a model's. A number is added if the batch has it."""
+    return tool_call_id[:200].lstrip("#") or "call"
 
 
 def _parts(call: Json) -> tuple[str, str, Json] | None:
@@ -185,7 +190,7 @@ def _character(reference: re.Match[str]) -> str:
 def _answer(request: _Request, result: CallResult | None) -> ToolAnswer:
     outputs = result.outputs if result else None
     if outputs is not None:
-        content = _content(outputs)
+        content = result_text(outputs)
     elif result:
         why = result.error.message if result.error else "it was skipped, as it lacks a value"
         content = f"Error: {why}"
@@ -199,7 +204,8 @@ def _answer(request: _Request, result: CallResult | None) -> ToolAnswer:
     )
 
 
-def _content(outputs: JsonObject) -> str:
+def result_text(outputs: JsonObject) -> str:
+    """What a model is told of a tool's outputs."""
     shown = {port: value for port, value in outputs.items() if port not in _NOT_FOR_MODELS}
     value = shown.get(RESULT_PORT, shown)
     return value if isinstance(value, str) else dumps(value).decode()

@@ -6,7 +6,8 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.browser.site import TOKENS, served
+from flowdrop_temporal.testing import ScriptedModel
+from tests.browser.site import TOKENS, served, signed_in
 
 PATIENCE = 30_000
 QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync")
@@ -22,11 +23,18 @@ async def browser():
 
 
 @pytest.fixture(scope="session")
-async def site(temporal_server, tmp_path_factory):
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture(scope="session")
+async def site(temporal_server, tmp_path_factory, model):
     async with served(
         temporal_server.address,
         tmp_path_factory.mktemp("workflows"),
         FLOWDROP_TRUSTED_HOSTS="127.0.0.1",
+        FLOWDROP_MODELS=json.dumps(model.routes()),
         FLOWDROP_UI_URL="https://temporal.test",
         FLOWDROP_TRACE_URL="https://traces.test/{trace_id}",
     ) as site:
@@ -65,3 +73,8 @@ async def page(browser):
     assert faults == []
     assert len({url.split("/")[2] for url in page.requested} - page.other_hosts) <= 1
     assert [url for url in page.requested if "s3cret" in url] == []
+
+
+@pytest.fixture
+async def ops(page, guarded):
+    return await signed_in(page, guarded)

@@ -1,10 +1,11 @@
-"""`pytest tests/browser/picture.py` takes the picture in the README again."""
+"""`pytest tests/browser/picture.py` takes the pictures in the docs again."""
 
 import asyncio
 from pathlib import Path
 
 from playwright.async_api import expect
 
+from flowdrop_temporal.testing import Reply, ToolCall
 from tests.browser.site import node
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "console.png"
@@ -52,3 +53,30 @@ async def test_take_the_picture(page, site, remote):
     await node(page, "credit").click()
     await asyncio.sleep(2)
     await page.screenshot(path=PICTURE, full_page=True)
+
+
+DESK = """
+id: refund_desk
+name: Refund desk
+nodes:
+  desk:
+    type: agent
+    label: Refund desk
+    systemPrompt: You handle refunds.
+    message: Order 42 never came. Can I have my money back?
+  look_up: {type: data_extractor, label: Look up order, path: "42", data: {42: ORDER}}
+  refund:
+    {type: http_request, label: Refund, method: POST, url: REMOTE, requiresConfirmation: require}
+edges: [look_up.tool -> desk.tool, refund.tool -> desk.tool]
+""".replace("ORDER", "{cents: 1900, state: lost in the post}")
+
+
+async def test_take_the_picture_of_an_agent(page, site, remote, model):
+    refund = ToolCall("refund", {"body": {"order": 42, "cents": 1900}})
+    model.say(ToolCall("look_up_order"), Reply("It was lost, so I will refund it.", [refund]))
+    await page.set_viewport_size({"width": 1360, "height": 1400})
+    await site.watch(page, DESK.replace("REMOTE", remote.url), id="ticket-311")
+    await expect(page.get_by_role("article", name="Call of refund")).to_contain_text(
+        "Expires", timeout=180_000
+    )
+    await page.screenshot(path=PICTURE.with_name("conversation.png"), full_page=True)

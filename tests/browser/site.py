@@ -133,3 +133,37 @@ async def confirm(page, action, reason=None):
 async def sign_in(page, token):
     await page.get_by_label("Token").fill(token)
     await button(page, "Sign in").click()
+
+
+async def signed_in(page, site):
+    await site.open(page, "runs")
+    await sign_in(page, "ops-s3cret")
+    await expect(button(page, "Sign out")).to_be_visible()
+    return page
+
+
+async def second_tab(page, site):
+    """A colleague's browser, at the same address."""
+    other = await (await page.context.browser.new_context(locale="en-GB")).new_page()
+    other.on("pageerror", lambda error: page.faults.append(error.stack))
+    await (await signed_in(other, site)).goto(page.url)
+    return other
+
+
+def job(page):
+    return page.get_by_role("region", name="Job", exact=True)
+
+
+def fact(scope, name):
+    return scope.locator(f".facts > div:has(> dt:text-is('{name}')) > dd")
+
+
+async def follow_every_link(page):
+    """Each link of the page's own leads to a page that can be shown."""
+    links = await page.locator("main a[href^='#']").evaluate_all("all => all.map(a => a.href)")
+    assert links
+    for link in dict.fromkeys(links):
+        await page.goto(link.partition("#")[0] + "#/nowhere")
+        await expect(page.get_by_text("There is no such page.")).to_be_visible()
+        await page.goto(link)
+        await expect(page.locator("main:not([inert]) :is(.run, table)").first).to_be_visible()

@@ -6,48 +6,21 @@ from urllib.parse import quote
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.site import becomes, button, confirm, node, row, served, shown, sign_in
+from tests.browser.site import (
+    becomes,
+    button,
+    confirm,
+    fact,
+    follow_every_link,
+    job,
+    node,
+    row,
+    second_tab,
+    served,
+    shown,
+)
 from tests.support.processes import Cli
 from tests.support.runs import eventually
-
-
-async def signed_in(page, site):
-    await site.open(page, "runs")
-    await sign_in(page, "ops-s3cret")
-    await expect(button(page, "Sign out")).to_be_visible()
-    return page
-
-
-@pytest.fixture
-async def ops(page, guarded):
-    return await signed_in(page, guarded)
-
-
-async def second_tab(page, site):
-    """A colleague's browser, at the same address."""
-    other = await (await page.context.browser.new_context(locale="en-GB")).new_page()
-    other.on("pageerror", lambda error: page.faults.append(error.stack))
-    await (await signed_in(other, site)).goto(page.url)
-    return other
-
-
-def job(page):
-    return page.get_by_role("region", name="Job", exact=True)
-
-
-def fact(scope, name):
-    return scope.locator(f".facts > div:has(> dt:text-is('{name}')) > dd")
-
-
-async def follow_every_link(page):
-    """Each link of the page's own leads to a page that can be shown."""
-    links = await page.locator("main a[href^='#']").evaluate_all("all => all.map(a => a.href)")
-    assert links
-    for link in dict.fromkeys(links):
-        await page.goto(link.partition("#")[0] + "#/nowhere")
-        await expect(page.get_by_text("There is no such page.")).to_be_visible()
-        await page.goto(link)
-        await expect(page.locator("main:not([inert]) :is(.run, table)").first).to_be_visible()
 
 
 async def lose_one_reply(page, pattern):

@@ -5,7 +5,9 @@ from itertools import pairwise
 
 import pytest
 
+from flowdrop_temporal.api.console.drawing import drawing_of
 from flowdrop_temporal.api.console.layout import grid
+from tests.support.flows import plan_of
 
 
 def chain(length):
@@ -34,3 +36,21 @@ def test_no_two_nodes_share_a_cell(seed):
     if seed % 10 == 0:
         edges += [(target, source) for source, target in edges[:1]]  # a cycle
     assert len(set(grid(nodes, edges).values())) == len(nodes)
+
+
+def test_tools_hang_below_what_takes_them_and_an_agents_parts_are_not_drawn():
+    tools = [f"tool{number}" for number in range(8)]
+    plan = plan_of(f"""
+        nodes: {{ask: text_input, desk: agent, expert: agent, box: toolbox,
+                 {", ".join(f"{tool}: json_to_data" for tool in tools)}}}
+        edges: [ask.text -> desk.message, expert.tool -> box.tool, box.tool -> desk.tool,
+                {", ".join(f"{tool}.tool -> expert.tool" for tool in tools)}]
+    """)
+    nodes, edges = drawing_of(plan, None)
+    at = {node["id"]: (node["x"], node["y"]) for node in nodes}
+    assert at.keys() == {"ask", "desk", "expert", *tools}
+    assert len(set(at.values())) == len(at)
+    assert at["desk"][0] == at["expert"][0] == at["tool0"][0]
+    assert at["desk"][1] < at["expert"][1] < at["tool0"][1] < at["tool7"][1]
+    offers = {(edge["source"], edge["target"]) for edge in edges if edge.get("is_tool")}
+    assert offers == {("expert", "desk"), *((tool, "expert") for tool in tools)}

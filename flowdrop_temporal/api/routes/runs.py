@@ -99,7 +99,7 @@ async def run_graph(_: Viewer, id: str, flowdrop: Runs, folder: Folder) -> Respo
             nodes=nodes,
             edges=edges,
             loops=[{"head": loop.head, "body": loop.body} for loop in plan.loops],
-            owners={},
+            owners={node.id: node.part_of for node in plan.nodes if node.part_of},
             links={
                 "temporal": ui_link(flowdrop, id),
                 "trace": trace_link(flowdrop, launch.traceparent),

@@ -1,4 +1,4 @@
-"""The route that lists a run's jobs without their data, so that any part of a long run is quick."""
+"""Routes that read only the data that a view needs, so that any part of a long run is quick."""
 
 import math
 from collections import deque
@@ -7,15 +7,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from flowdrop_temporal.api.access import Runs, Viewer
+from flowdrop_temporal.api.console.conversation import conversation_in
+from flowdrop_temporal.api.console.job_rows import job_row
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
-from flowdrop_temporal.api.replies import JobRow, NodeRow, Success, Timeline
-from flowdrop_temporal.client.records import JobRecord
+from flowdrop_temporal.api.replies import Conversation, JobRow, NodeRow, Success, Timeline
 
 router = APIRouter(tags=["Runs"])
 
 ROWS = 1000
-ERROR_CHARS = 200
 
 Round = Annotated[
     str,
@@ -65,26 +65,19 @@ async def read_timeline(
     )
 
 
-def job_row(job: JobRecord) -> JobRow:
-    metadata = job.metadata
-    error = job.error_message or metadata.get("last_error", {}).get("message")
-    return JobRow(
-        id=job.id,
-        node_id=job.node_id,
-        label=job.label,
-        status=job.status,
-        started=job.started,
-        completed=job.completed,
-        parent_id=metadata.get("parent_job_id"),
-        call_id=metadata.get("call_id"),
-        awaits_calls="awaits_calls" in metadata,
-        loops=list(metadata["loops"]),
-        rounds=[number + 1 for number in metadata["loops"].values()],
-        retry_count=job.retry_count,
-        next_try=metadata.get("next_try"),
-        restarts=metadata.get("restarts", []),
-        error=error and error[:ERROR_CHARS],
-    )
+@router.get("/pipeline/{id}/conversation", **described(Success[Conversation | None]))
+async def read_conversation(
+    _: Viewer,
+    id: str,
+    flowdrop: Runs,
+    job_id: str = "",
+    offset: Annotated[int | None, Query(ge=0)] = None,
+) -> Response:
+    """25 model calls, with their tool calls: from `offset`, around `job_id`, or the last.
+
+    They are of the conversation that `job_id` is part of, or else of the run's latest.
+    """
+    return success(await conversation_in(flowdrop.run(id), job_id, offset))
 
 
 def _is_troubled(row: JobRow) -> bool:

@@ -48,8 +48,7 @@ export async function follow(address, receive, signal) {
       const response = await request(`${address}?after=${after}`, { headers, signal: either });
       if (response.status === 204) return;
       for await (const event of eventsOf(response)) {
-        if (event.type === "job.delta") continue; // it has no number, and changes no record
-        after = event.seq;
+        after = event.seq ?? after; // a piece of a model's text has no number
         receive(event);
         if (event.type === "run.completed") return;
       }

@@ -4,6 +4,7 @@ import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { follow, poll } from "../live.js";
 import { alertBox, runHref, tell } from "../parts.js";
+import { conversationPart } from "../run/conversation.js";
 import { graphPart } from "../run/graph.js";
 import { headPart } from "../run/head.js";
 import { jobPart } from "../run/job.js";
@@ -32,7 +33,7 @@ function liveRun({ id, query, may, signal }, graph, status) {
   const pauses = [];
   const view = { troubled: query.has("troubled") || undefined }; // which jobs the timeline lists
   const context = { id, graph, pauses, view, may, signal, select, changeView, refresh: () => refresh() };
-  const makers = [headPart, graphPart, timelinePart, outcomePart, waitsPart, jobPart];
+  const makers = [headPart, graphPart, conversationPart, timelinePart, outcomePart, waitsPart, jobPart];
   const parts = makers.map((make) => make(context));
   const alert = alertBox();
   let [run, choice] = [undefined, {}];
@@ -40,7 +41,7 @@ function liveRun({ id, query, may, signal }, graph, status) {
   parts[0].update({ ...status, mayBePaused: false }); // the full read will soon say
 
   function show(nodeId, jobId) {
-    choice = { nodeId: graph.owners[nodeId] ?? nodeId, jobId };
+    choice = { nodeId: Object.hasOwn(graph.owners, nodeId) ? graph.owners[nodeId] : nodeId, jobId };
     for (const part of parts) part.select?.(choice);
   }
 
@@ -72,9 +73,12 @@ function liveRun({ id, query, may, signal }, graph, status) {
   function guide({ nodes, jobs, interrupts }) {
     const starter = interrupts.find((wait) => wait.targetPipelineId && wait.targetPipelineId === query.get("child"));
     if (starter) return select(starter.nodeId, starter.jobId);
-    const having = (status) => graph.nodes.map(({ id }) => id).filter((id) => nodes.get(id)?.status === status);
+    // A call that has failed is its caller's to deal with.
+    const needsLook = ({ status, job }) => status !== "failed" || !job.parent_id;
+    const watched = graph.nodes.map(({ id }) => id).filter((id) => nodes.has(id) && needsLook(nodes.get(id)));
+    const having = (status) => watched.filter((id) => nodes.get(id).status === status);
     const urgent = URGENT.map(having).find((ids) => ids.length);
-    const next = urgent?.[0] ?? jobs.findLast((job) => job.started)?.node_id;
+    const next = urgent?.[0] ?? jobs.findLast((job) => job.started && !job.parent_id)?.node_id;
     if (next && next !== choice.nodeId && !urgent?.includes(choice.nodeId)) show(next);
   }
 
@@ -101,17 +105,18 @@ function liveRun({ id, query, may, signal }, graph, status) {
   }, signal);
 
   function receive({ type, time, seq, data }) {
+    if (type === "job.delta") return parts.forEach((part) => part.write?.(data));
     if (type === "run.paused") pauses.push({ seq, from: time, reason: data.reason });
     if (pauses.length && ["run.resumed", "run.completed"].includes(type)) pauses.at(-1).to ??= time;
     refresh();
   }
   follow(path`pipeline/${id}/events`, receive, signal);
 
-  const [head, drawing, timeline, outcome, waits, job] = parts.map((part) => part.element);
+  const [head, drawing, conversation, timeline, outcome, waits, job] = parts.map((part) => part.element);
   const takeOver = ({ key }) => void (isGuided &&= ["Tab", "Shift"].includes(key)); // tabbing past is no choice
   const byHand = { onpointerdown: takeOver, onkeydown: takeOver, onwheel: takeOver };
   const columns = h("div", { class: "run" },
-    h("div", { class: "stack", ...byHand }, drawing, timeline),
+    h("div", { class: "stack", ...byHand }, drawing, conversation, timeline),
     h("div", { class: "stack", tabindex: -1 }, outcome, waits, h("div", byHand, job)),
   );
   return [head, alert, columns];

@@ -37,6 +37,14 @@ export function edgePath(source, target, nodes) {
   return `${out}H${x2}C${left} ${lane} ${left} ${y2} ${x2} ${y2}`;
 }
 
+/** A tool hangs below or above the node that takes it, which sets its edge apart from the flow. */
+export function toolPath(tool, taker, nodes) {
+  if (Math.abs(tool.y - taker.y) < NODE.height + DETOUR) return edgePath(tool, taker, nodes);
+  const [y1, y2] = tool.y > taker.y ? [tool.y, taker.y + NODE.height] : [tool.y + NODE.height, taker.y];
+  const [x1, x2, middle] = [tool.x + NODE.width / 2, taker.x + NODE.width / 2, (y1 + y2) / 2];
+  return `M${x1} ${y1}C${x1} ${middle} ${x2} ${middle} ${x2} ${y2}`;
+}
+
 /** The nearest node in a direction, where one that is straight ahead counts as nearer. */
 export function neighbour(from, nodes, [across, down]) {
   let best = { cost: Infinity };

@@ -2,7 +2,7 @@
 
 import { fill, h, makeTabStop, svg } from "../dom.js";
 import { icon, wordFor } from "../status.js";
-import { NODE, boundsOf, edgePath, neighbour } from "./geometry.js";
+import { NODE, boundsOf, edgePath, neighbour, toolPath } from "./geometry.js";
 import { tally } from "./tally.js";
 import { viewport } from "./viewport.js";
 
@@ -16,9 +16,11 @@ export function graphPart({ graph, select, signal }) {
   const all = [...nodes.values()];
   const edges = graph.edges.map((edge) => {
     const { source_port: from, target_port: into } = edge;
-    const d = edgePath(nodes.get(edge.source), nodes.get(edge.target), all);
-    const kind = from === "error" ? "error" : into === "loop_back" || edge.breaks ? "loop" : null;
-    const title = svg("title", {}, `${from} → ${into}`);
+    const [source, target] = [nodes.get(edge.source), nodes.get(edge.target)];
+    const d = (edge.is_tool ? toolPath : edgePath)(source, target, all);
+    const isLoop = into === "loop_back" || edge.breaks;
+    const kind = edge.is_tool ? "tool" : from === "error" ? "error" : isLoop ? "loop" : null;
+    const title = svg("title", {}, edge.is_tool ? `${source.id} is a tool of ${target.id}` : `${from} → ${into}`);
     return { ...edge, element: svg("path", { class: "edge", d, "data-kind": kind }, title) };
   });
   const canvas = h("div", { class: "canvas", onkeydown },
@@ -55,7 +57,8 @@ export function graphPart({ graph, select, signal }) {
   }
 
   function paint(node, { status, executions }) {
-    const words = wordFor(status) + (executions > 1 ? ` · ${executions} jobs` : "");
+    const word = node.is_only_tool && status === "idle" ? "Not called" : wordFor(status);
+    const words = word + (executions > 1 ? ` · ${executions} ${node.is_only_tool ? "calls" : "jobs"}` : "");
     if (node.words === words) return;
     Object.assign(node, { words, status });
     node.button.dataset.status = status;
@@ -65,8 +68,8 @@ export function graphPart({ graph, select, signal }) {
   function update(run) {
     for (const node of all) paint(node, run.nodes.get(node.id) ?? UNTOUCHED);
     const hasRun = (id) => run.nodes.get(id)?.executions > 0;
-    for (const { source, source_port, target, element } of edges) {
-      const hasFailed = nodes.get(source).status === "failed";
+    for (const { source, source_port, target, is_tool, element } of edges) {
+      const hasFailed = !is_tool && nodes.get(source).status === "failed";
       const isTaken = hasRun(source) && hasRun(target) && hasFailed === (source_port === "error");
       element.classList.toggle("taken", isTaken);
     }

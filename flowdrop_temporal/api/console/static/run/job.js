@@ -8,6 +8,7 @@ import { badge } from "../status.js";
 import { countdown, elapsed, moment } from "../time.js";
 import { failedItems, failure, restartInWords } from "./failure.js";
 import { jobOf } from "./snapshot.js";
+import { tokensInWords } from "./usage.js";
 
 export function jobPart({ id, graph, select, signal }) {
   const nodes = new Map(graph.nodes.map((node) => [node.id, node]));
@@ -78,6 +79,9 @@ function details(job, nodes) {
     Started: job.started && moment(job.started),
     Duration: job.started && elapsed(job.started, job.completed),
     Round: job.loops.map((head, index) => `${job.rounds[index]} of ${nodes.get(head).label || head}`).join(", "),
+    Tool: job.tool && h("span", { class: "id" }, job.tool),
+    Model: job.usage?.model,
+    Usage: job.usage && tokensInWords(job.usage),
     Retries: !job.hold && job.retry_count && `${job.retry_count}`,
     "Error code": error && `${error.code}${error_routed && !job.parent_id ? ", sent down its error edge" : ""}`,
     [isMap ? "Items" : "Run"]: children.length && h("span", { class: "links" }, children.map(isMap ? itemsLink : runLink)),

@@ -16,10 +16,14 @@ export async function readStatus(id, signal) {
   };
 }
 
-/** `wanted` has the parameters of the API's timeline. Those that are undefined are left out. */
-export async function readTimeline(id, wanted, signal) {
+export const readTimeline = (id, wanted, signal) => readPart(path`pipeline/${id}/timeline`, wanted, signal);
+
+export const readConversation = (id, wanted, signal) => readPart(path`pipeline/${id}/conversation`, wanted, signal);
+
+/** `wanted` has the route's parameters. Those that are undefined are left out. */
+async function readPart(address, wanted, signal) {
   const query = new URLSearchParams(Object.entries(wanted).filter(([, value]) => value !== undefined));
-  return (await get(`${path`pipeline/${id}/timeline`}?${query}`, { signal })).data;
+  return (await get(`${address}?${query}`, { signal })).data;
 }
 
 export async function readRun(id, wanted, signal) {
@@ -59,6 +63,7 @@ export async function readRun(id, wanted, signal) {
     interrupts,
     waits,
     holds,
+    joined,
   };
 }
 

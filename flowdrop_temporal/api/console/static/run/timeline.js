@@ -24,7 +24,7 @@ const MOVES = {
 };
 
 export function timelinePart(context) {
-  const { pauses, view, select, signal } = context;
+  const { graph, pauses, view, select, signal } = context;
   const tools = finder(context);
   const rows = h("div", { class: "rows", onkeydown });
   const [axis, count] = [h("span", { class: "axis" }), h("small")];
@@ -49,6 +49,12 @@ export function timelinePart(context) {
     return [bar("wait", wait.createdAt, end), isOpen && deadline && h("i", { class: "deadline" })];
   }
 
+  /** A hidden part of a node, such as an agent's model, is named after that node. */
+  function nameOf({ node_id, label, tool }) {
+    const owner = Object.hasOwn(graph.owners, node_id) && graph.nodes.find(({ id }) => id === graph.owners[node_id]);
+    return owner ? `${owner.label || owner.id}: ${node_id.slice(owner.id.length + 1)}` : (tool ?? (label || node_id));
+  }
+
   function row(job) {
     const { started } = job;
     const attributes = {
@@ -69,7 +75,7 @@ export function timelinePart(context) {
     return h("button", attributes,
       icon(job.status),
       h("span", { class: "name" },
-        h("b", {}, job.label || job.node_id),
+        h("b", {}, nameOf(job)),
         job.rounds.length && h("small", {}, `Round ${job.rounds.join(".")}`),
       ),
       h("span", { class: "track" }, bars),
@@ -137,7 +143,7 @@ export function timelinePart(context) {
   return { element, update, select: reveal };
 }
 
-function noteOn(job) {
+export function noteOn(job) {
   const [wait, restart] = [job.waits.at(-1), job.restarts.at(-1)];
   if (job.isSuspended) return "Runs after Resume";
   if (job.next_try) return ["Next try ", countdown(job.next_try)];
