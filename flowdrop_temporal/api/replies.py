@@ -66,6 +66,7 @@ class HealthReply(Success[Health], Health):
 class Caller(TypedDict):
     name: str | None
     roles: list[Role]
+    identity: NotRequired[str]  # if it is not the name, which two people may share
 
 
 class Version(TypedDict):

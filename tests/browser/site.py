@@ -16,6 +16,7 @@ from tests.support.runs import eventually
 TOKENS = {
     "ops-s3cret": {"name": "ops", "roles": ["operator", "approver"]},
     "finance-s3cret": {"name": "finance", "roles": ["approver"]},
+    "dana-s3cret": {"name": "dana", "roles": ["approver"], "groups": ["payables"]},
     "audit-s3cret": {"name": "audit", "roles": ["viewer"]},
 }
 PHONE = {"width": 375, "height": 667}

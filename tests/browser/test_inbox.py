@@ -143,6 +143,19 @@ async def test_a_link_to_a_closed_prompt_says_how_it_closed(page, site):
     await expect(page.get_by_role("alert")).to_contain_text("There is no such prompt")
 
 
+async def test_an_apostrophe_that_passes_a_template_is_shown_as_one(page, site):
+    quick_start = """
+        inputs: {whom: question.variables}
+        nodes:
+          question: {type: prompt_template, template: "Refund {{ variables }}?"}
+          approve: {type: confirmation, branches: []}
+        edges: [question.prompt -> approve.message]
+    """
+    await site.start(quick_start, inputs={"whom": "O'Brien & Co"})
+    await site.open(page, "inbox")
+    await accepted(prompt(page, "Refund O'Brien & Co?"), "Yes")
+
+
 async def test_the_second_click_of_a_double_click_answers_nothing(page, site):
     await site.watch(page, "nodes: {ask: confirmation}")
     await button(page, "Yes").hover()

@@ -45,7 +45,10 @@ async def openapi(request: Request) -> Response:
 async def caller(person: Person) -> Response:
     """The caller's name and roles. With no tokens set, there is no name, and every role."""
     roles = [role for role in HUMAN_ROLES if not person or role in person.roles]
-    return success(Caller(name=person.name if person else None, roles=roles))
+    found = Caller(name=person.name if person else None, roles=roles)
+    if person and person.identity != person.name:
+        found["identity"] = person.identity
+    return success(found)
 
 
 @router.get("/system/version", **described(Version))

@@ -1,16 +1,20 @@
 // All that the console knows about each kind of wait. No other module looks at a wait's `type`.
 
+import { h } from "./dom.js";
 import { choices } from "./forms/controls.js";
 import { field, fieldsOf } from "./forms/fields.js";
 import { submit } from "./forms/form.js";
-import { asText, same } from "./json.js";
+import { asText, isObject, same } from "./json.js";
 import { data } from "./parts.js";
+
+const MOST_IN_A_TABLE = 2000; // characters
 
 /** Each kind has `awaited`, which completes "Waits for …". It may also set any of these. */
 const DEFAULTS = {
   status: "waiting", // shown for the job, its node and the run
   verb: "Answered", // completes "… by NAME"
   facts: () => ({}), // more rows for the wait's card
+  isVotedOn: false, // its outcome names all who decided, and not who was first
   form: undefined, // only for a prompt: gives `read`, and any of `element`, `at`, `details` and `buttons`
   said: ({ responseData }) => (Object(responseData) === responseData ? undefined : asText(responseData)),
 };
@@ -26,6 +30,10 @@ const yesOrNoPrompt = (labelsOf, more) =>
 const KINDS = {
   confirmation: yesOrNoPrompt(({ context }) => [context.confirm_label || "Yes", context.cancel_label || "No"]),
   gate: yesOrNoPrompt(() => ["Allow", "Decline"], gateDetails),
+  approval: prompt((wait) => ({ ...yesOrNo("Approve", "Reject"), details: detailsOf(wait.context) }), {
+    isVotedOn: true,
+    said: (wait) => (wait.responseData ? "Approved" : "Rejected"),
+  }),
   choice: prompt(choiceForm, { said: chosenLabels }),
   text: prompt(textForm),
   form: prompt((wait) => schemaForm({ ...wait, defaultValue: wait.defaultValue ?? {} })),
@@ -61,6 +69,16 @@ function yesOrNo(yes, no) {
 
 function gateDetails({ context }) {
   return { details: Object.keys(context.arguments).length > 0 && data("It would get", context.arguments) };
+}
+
+/** A short record of plain values reads best as a table. Anything else is shown as it is. */
+function detailsOf({ details }) {
+  if (details == null) return undefined;
+  const members = isObject(details) ? Object.entries(details) : [];
+  const isFlat = members.length > 0 && members.every(([, value]) => Object(value) !== value);
+  if (!isFlat || asText(details).length > MOST_IN_A_TABLE) return data("Details", details);
+  const row = ([name, value]) => [h("dt", {}, name), h("dd", {}, asText(value))];
+  return h("div", { role: "group", "aria-label": "Details" }, h("dl", { class: "details" }, members.map(row)));
 }
 
 function chosenLabels({ schema, options, responseData }) {

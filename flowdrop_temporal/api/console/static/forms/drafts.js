@@ -10,7 +10,7 @@ const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(`${P
 const stored = (key) => JSON.parse(localStorage.getItem(key));
 
 export function draftOf(name) {
-  const key = `${PREFIX} ${JSON.stringify([caller.name, name])}`;
+  const key = `${PREFIX} ${JSON.stringify([caller.identity ?? caller.name, name])}`;
   const forget = () => localStorage.removeItem(key);
   function set(value) {
     try {

@@ -5,14 +5,18 @@ import { get, path } from "../api.js";
 import { h, style } from "../dom.js";
 import { focusHeading } from "../focus.js";
 import { promptPart, storedAnswers } from "../forms/prompt.js";
+import { hasPanel } from "../forms/votes.js";
 import { poll } from "../live.js";
 import { alertBox, button, facts, notice, pageHead, runLink, tell } from "../parts.js";
 import { countdown, moment } from "../time.js";
 import { isPrompt } from "../wait-kinds.js";
 
 const SECONDS = 3;
+const NOT_YOURS = { error: "It waits for other people." };
 
-export function inboxPage({ may, signal }) {
+export function inboxPage({ query, may, signal }) {
+  const seesRuns = may("viewer", "operator");
+  const isAll = seesRuns && query.has("all");
   const [alert, count] = [alertBox(), h("span", { class: "muted", role: "status" })];
   const list = h("div", { class: "stack" });
   const none = notice("Nothing waits for an answer", "Prompts appear here as runs reach them.");
@@ -38,13 +42,13 @@ export function inboxPage({ may, signal }) {
     tally();
   }
 
-  function show(prompt) {
+  function show(prompt, refusal) {
     if (cleared.has(prompt.id)) return;
     if (!cards.has(prompt.id)) {
-      cards.set(prompt.id, promptCard(prompt, { may, signal, onClosed: tally }));
+      cards.set(prompt.id, promptCard(prompt, { may, signal, onClosed: tally, isListed: true }));
       list.append(cards.get(prompt.id).element);
     }
-    cards.get(prompt.id).update(prompt);
+    cards.get(prompt.id).update(prompt, refusal);
   }
 
   // An answer that was stored on an earlier visit gets its verdict, though its prompt has closed.
@@ -54,9 +58,12 @@ export function inboxPage({ may, signal }) {
 
   poll(async () => {
     try {
+      // In this order, so that a prompt that opens between the two is not taken for someone else's.
+      const all = isAll && (await get("interrupts?all=true", { signal })).data;
       const { data } = await get("interrupts", { signal });
-      data.forEach(show);
-      const listed = new Set(data.map((prompt) => prompt.id));
+      const own = new Set(data.map((prompt) => prompt.id));
+      for (const prompt of all || data) show(prompt, hasPanel(prompt) && !own.has(prompt.id) ? NOT_YOURS : null);
+      const listed = new Set((all || data).map((prompt) => prompt.id));
       for (const [id, card] of cards) if (!listed.has(id)) card.watch();
       tally();
       tell(alert);
@@ -66,37 +73,41 @@ export function inboxPage({ may, signal }) {
     return SECONDS;
   }, signal);
 
-  const tools = h("div", { class: "actions" }, count, clear);
+  const other = h("a", { class: "button", href: isAll ? "#/inbox" : "#/inbox?all" }, isAll ? "Show mine" : "Show everyone's");
+  const tools = h("div", { class: "actions" }, count, clear, seesRuns && other);
   return h("div", { class: "narrow" }, pageHead("Inbox", tools), alert, none, list);
 }
 
 /** One prompt, open or closed. A notice links to this page. */
 export async function promptPage({ id, may, signal }) {
-  const { data: prompt } = await get(path`interrupts/${id}`, { signal }).catch((error) => {
+  const { data: prompt, refusal } = await get(path`interrupts/${id}`, { signal }).catch((error) => {
     throw error.status === 404 ? new Error("There is no such prompt. It may have closed long ago.") : error;
   });
   if (!isPrompt(prompt)) throw new Error("This does not wait for a person.");
   const card = promptCard(prompt, { may, signal, keepsHeight: false });
-  card.update(prompt);
+  card.update(prompt, refusal);
   card.watch();
   return h("div", { class: "narrow" }, pageHead("Prompt", h("a", { href: "#/inbox" }, "All prompts")), card.element);
 }
 
-function promptCard(first, { may, signal, onClosed, keepsHeight = true }) {
+function promptCard(first, { may, signal, onClosed, isListed, keepsHeight = true }) {
   const shown = new AbortController();
-  const part = promptPart(first, { may, signal: AbortSignal.any([signal, shown.signal]), onChange });
+  const part = promptPart(first, { may, signal: AbortSignal.any([signal, shown.signal]), onChange, isListed });
   const element = h("article", { class: "card prompt", "aria-label": first.message, tabindex: -1 }, part.element, h("dl"));
   let isClosed = false;
 
   function onChange(prompt, outcome) {
-    const isClosing = outcome && !isClosed && element.querySelector("dt");
+    // What only waits for other people has not closed, and can open to this person by escalation.
+    const isDone = Boolean(outcome) && !outcome.isRefusal;
+    const isClosing = outcome && !isClosed && element.lastChild.hasChildNodes();
     if (isClosing && keepsHeight) style(element, { "min-height": `${element.getBoundingClientRect().height}px` });
-    isClosed = Boolean(outcome);
+    isClosed = isDone;
+    const isOpen = prompt.status === "pending";
     const about = facts({
       Workflow: prompt.workflowId,
       Run: may("viewer", "operator") ? runLink(prompt.pipelineId) : prompt.pipelineId,
       Asked: moment(prompt.createdAt),
-      [isClosed ? "Deadline" : "Expires"]: prompt.expiresAt && (isClosed ? moment : countdown)(prompt.expiresAt),
+      [isOpen ? "Expires" : "Deadline"]: prompt.expiresAt && (isOpen ? countdown : moment)(prompt.expiresAt),
     });
     element.lastChild.replaceWith(about);
     if (isClosed) onClosed?.();
