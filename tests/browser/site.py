@@ -19,6 +19,7 @@ TOKENS = {
     "dana-s3cret": {"name": "dana", "roles": ["approver"], "groups": ["payables"]},
     "audit-s3cret": {"name": "audit", "roles": ["viewer"]},
 }
+COMPANY = "Sign in with your company account"
 PHONE = {"width": 375, "height": 667}
 
 
@@ -168,3 +169,9 @@ async def follow_every_link(page):
         await expect(page.get_by_text("There is no such page.")).to_be_visible()
         await page.goto(link)
         await expect(page.locator("main:not([inert]) :is(.run, table)").first).to_be_visible()
+
+
+async def sign_in_as(page, subject):
+    await button(page, COMPANY).click()
+    await page.get_by_placeholder("sub").fill(subject)
+    await button(page, "Authorize").click()

@@ -11,11 +11,10 @@ from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
 from flowdrop_temporal.api import create_app
 from flowdrop_temporal.api.sign_in import provider as sessions
 from flowdrop_temporal.cli import hosting
-from tests.browser.site import Site, button
+from tests.browser.site import COMPANY, Site, button, sign_in_as
 from tests.support.provider import QUIET, running_provider
 
 pytestmark = QUIET
-COMPANY = "Sign in with your company account"
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +40,6 @@ async def company(temporal_server, site, provider):
 def _provider_is_up_and_may_be_visited(page, provider):
     provider.is_down = False
     page.other_hosts.add(provider.url.removeprefix("http://"))
-
-
-async def sign_in_as(page, subject):
-    await button(page, COMPANY).click()
-    await page.get_by_placeholder("sub").fill(subject)
-    await button(page, "Authorize").click()
 
 
 async def test_a_link_survives_sign_in_and_signing_out_ends_it_all(page, site, company, provider):
