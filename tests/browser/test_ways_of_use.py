@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.browser.site import becomes, button, node, prompt, row
+from tests.browser.site import becomes, button, fits_a_finger, node, prompt, row
 
 CONTRAST = """(element, [property, part]) => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -57,6 +57,7 @@ async def test_no_page_is_wider_than_a_phone(page, site):
     nodes = {"ask": {"type": "confirmation", "label": long, "message": long}}
     run = await site.watch(page, {"name": long, "nodes": nodes}, id=long)
     await expect(button(page, "Yes")).to_be_in_viewport()
+    await fits_a_finger(page)
     for place, content in (
         (f"runs/{run}", row(page, long)),
         ("runs", page.get_by_role("link", name=long)),
