@@ -12,6 +12,7 @@ from flowdrop_temporal.cli.output import one_line, say
 from flowdrop_temporal.cli.prompts import Prompter, UnansweredError
 from flowdrop_temporal.cli.running import RunArguments, launcher_in
 from flowdrop_temporal.cli.turn_display import TurnDisplay, in_margin
+from flowdrop_temporal.client.descendants import asks_below
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import new_id
 from flowdrop_temporal.client.run import Run
@@ -130,7 +131,7 @@ class Conversation:
         self._open_run, display = run.id, TurnDisplay(run, plan)
         prompter = Prompter(flowdrop, [], display.hidden, self._keyboard, waits=False)
         try:
-            await watch(flowdrop, run, prompter, display.show)
+            await watch(flowdrop, run, prompter, display.show, with_items=asks_below(plan))
             result = await run.result()
         except asyncio.CancelledError:
             display.note("Jobs in flight finish first. Ctrl-C again stops at once.")

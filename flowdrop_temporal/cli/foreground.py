@@ -8,6 +8,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from urllib.parse import urlsplit
 
 from temporalio.client import WorkflowFailureError
@@ -18,6 +19,7 @@ from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.descendants import exists, items_of
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import Delta, Event
 from flowdrop_temporal.client.run import Run, paused_in_temporal
@@ -128,8 +130,13 @@ async def watch(
     root: Run,
     prompter: Prompter,
     show: Callable[[Event | Delta], Awaitable[None]],
+    *,
+    with_items: bool = False,
 ) -> None:
-    """Follow the run and all that it started until they end, since only our worker serves them."""
+    """Follow the run and all that it started until they end, since only our worker serves them.
+
+    The items of a `map` are followed only `with_items`. Otherwise their prompts stay in the inbox.
+    """
     interrupts: list[str] = []
     waits_for_events: list[str] = []
 
@@ -148,6 +155,8 @@ async def watch(
                     prompts.pop(id).cancel()
             elif child := event.data.get("child_run_id"):
                 group.create_task(follow_child(flowdrop.run(child)))
+                if with_items:
+                    prompts[id] = group.create_task(find_items(child))
             elif kind.answered_by == "retry":
                 say(
                     f"A job is held. To run it again: flowdrop-temporal retry {shlex.quote(run.id)}"
@@ -168,6 +177,14 @@ async def watch(
     async def follow_child(run: Run) -> None:
         with suppress(NotFoundError):  # the child did not start, which its parent reports
             await follow(run)
+
+    async def find_items(child_id: str) -> None:
+        found, is_map = 0, not await exists(flowdrop.run(child_id))
+        while is_map:
+            async for item in items_of(child_id, flowdrop.run, count(found)):
+                group.create_task(follow_child(item))
+                found += 1
+            await asyncio.sleep(0.25)
 
     try:
         async with asyncio.TaskGroup() as group:

@@ -7,11 +7,12 @@ from typing import Literal, NotRequired, TypedDict
 
 from temporalio.client import Client
 
+from flowdrop_temporal.client.descendants import asks_below, exists, items_of
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
-from flowdrop_temporal.core.errors import NotFoundError
+from flowdrop_temporal.core.errors import NotFoundError, NoWorkerError
 from flowdrop_temporal.core.values import Json, JsonObject, dumps
 from flowdrop_temporal.engine.report import RunResult, iso
 from flowdrop_temporal.graph.plan import Plan, PlanNode
@@ -24,6 +25,9 @@ from flowdrop_temporal.protocol.runs import Launch
 
 MAX_LOGS = 200
 """The most lines of log in one turn. The run's own events have the rest."""
+
+MAX_ITEMS = 100
+"""The most items of one `map` whose prompts are in a turn. Each costs a query at every read."""
 
 LINES_IN_A_TURN = 1_000_000
 MAX_TURN_BYTES = MAX_BYTES - 10_000
@@ -126,7 +130,7 @@ class Transcripts:
         events = [event async for event in run.events(follow=False)]
         result = await run.result_so_far()
         nodes, replies = {node.id: node for node in plan.nodes}, iter(result.replies)
-        lines, logs = [], 0
+        lines, logs, looks_below = [], 0, asks_below(plan)
         for event in events:
             node = nodes.get(event.data.get("node_id", ""))
             if node and event.type in _LOGGED and (logs := logs + 1) <= MAX_LOGS:
@@ -139,7 +143,8 @@ class Transcripts:
                 lines.append(_line(turn, event, "assistant", text))
             if event.type == "run.paused":
                 lines.append(_line(turn, event, "system", "The turn is paused."))
-            lines += await self._prompts(turn, event)
+            if looks_below or "child_run_id" not in event.data:
+                lines += await self._prompts(turn, event)
         lines.sort(key=lambda line: line["time"])  # a sub-workflow's prompts come later
         if is_closed or (events and events[-1].type == "run.completed"):
             last = events[-1].time if events else iso(turn.at)
@@ -150,9 +155,11 @@ class Transcripts:
         """What the wait that this event opens asks of a person, also through a sub-workflow."""
         if event.type != "interrupt.created":
             return []
-        with suppress(NotFoundError):  # it did not start, or is past the namespace's retention
+        # A sub-workflow may not have started, be past retention, or have outlived its last worker.
+        with suppress(NotFoundError, NoWorkerError):
             if child := event.data.get("child_run_id"):
-                events = [each async for each in self.run(child).events(follow=False)]
+                runs = await self._started(child)
+                events = [each for run in runs async for each in run.events(follow=False)]
                 return [line for each in events for line in await self._prompts(turn, each)]
             kind = KINDS.get(event.data.get("interrupt_type", ""), Wait)
             if kind.answered_by == "retry":
@@ -163,6 +170,12 @@ class Transcripts:
                 line = _line(turn, event, "assistant", prompt["message"] or "")
                 return [line | {"interrupt": dict(prompt)}]
         return []
+
+    async def _started(self, child_id: str) -> list[Run]:
+        """The sub-workflow with this id, or the first items of the `map`."""
+        if await exists(child := self.run(child_id)):
+            return [child]
+        return [item async for item in items_of(child_id, self.run, range(MAX_ITEMS))]
 
 
 def _line(turn: Turn, event: Event, role: Role, content: str) -> Line:

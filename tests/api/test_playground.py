@@ -9,6 +9,7 @@ import pytest
 from flowdrop_temporal import node
 from flowdrop_temporal.testing import ScriptedModel, ToolCall
 from tests.api.server import TOKENS, Api
+from tests.support.chats import CHILD, PARENT
 from tests.support.runs import ends, eventually
 
 rule = pytest.mark.rule
@@ -218,6 +219,17 @@ async def test_a_gate_is_answered_in_the_chat_and_artifacts_come_once_on_the_rep
     answered = await api(f"GET {chat}/messages/{first['id']}")
     assert (answered["status"], answered["metadata"]["response_value"]) == ("completed", True)
     assert len(await api(f"GET {chat}/interrupts?status=resolved")) == 2
+
+
+async def test_sub_workflows_and_the_items_of_a_map_ask_in_the_chat(api):
+    (api.folder / "child.yml").write_text(CHILD)
+    chat = await Chat.of(api, PARENT)
+    await chat.send("Go")
+    for question in "first", "second", "third":
+        assert (await chat.answer(True))["content"] == question
+    assert [row["status"] for row in await chat.rests() if row["role"] == "assistant"] == [
+        "completed"
+    ] * 3
 
 
 async def test_whoever_sends_a_message_cannot_approve_its_turn(api):

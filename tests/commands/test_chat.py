@@ -1,12 +1,14 @@
 """`chat`, at a real terminal and through pipes."""
 
 import json
+import re
 import shlex
 import threading
 
 from flowdrop_temporal.testing import ToolCall
 from tests.commands.test_embedded import is_up
 from tests.commands.test_terminal import DISARMED, HOSTILE, is_harmless
+from tests.support.chats import CHILD, PARENT
 from tests.support.flows import flow
 from tests.support.runs import PATIENCE, ends, eventually
 from tests.support.terminal import at_terminal
@@ -76,6 +78,13 @@ async def test_piped_lines_are_messages_and_answers_and_their_end_leaves_a_quest
     done = await cli(*words, typed="no\nthree\nyes\n", status=1)
     assert done.out == f"{DISARMED}\nthree\nShipped\n" and is_harmless(done.err)
     assert "Ship it?\n[yes or no] > no\nThe turn failed at fail: " in done.err
+
+
+async def test_sub_workflows_and_the_items_of_a_map_ask_in_place(cli, write):
+    write(CHILD, "flows/child.yml")
+    done = await cli("chat", write(PARENT), "--workflows", "flows", typed="Go\ny\ny\ny\n")
+    assert re.findall(r"(\w+)\n\[yes or no\] > y", done.err) == ["first", "second", "third"]
+    assert "still open" not in done.err
 
 
 async def test_what_no_message_could_mend_is_refused_before_the_first(cli, write, test):
