@@ -22,6 +22,19 @@ outputs: {answer: helper.text}
 nodes: {helper: agent, draw: {type: draw, requiresConfirmation: require}}
 edges: [draw.tool -> helper.tool]
 """
+FORM = """
+nodes:
+  ask:
+    type: form_input
+    message: More?
+    schema:
+      required: [gift]
+      properties:
+        gift: {type: boolean}
+        tip: {type: number}
+        note: {type: string}
+        rows: {type: array, items: {properties: {floor: {enum: [1, 2]}}}}
+"""
 REQUIRES = "inputs: {bars: {to: chart.bars, required: true}}\nnodes: {chart: draw}"
 BASE_KEYS = {"id", "sessionId", "role", "content", "timestamp", "status", "sequenceNumber"}
 BASE_KEYS |= {"nodeId", "metadata"}
@@ -230,6 +243,19 @@ async def test_sub_workflows_and_the_items_of_a_map_ask_in_the_chat(api):
     assert [row["status"] for row in await chat.rests() if row["role"] == "assistant"] == [
         "completed"
     ] * 3
+
+
+async def test_a_form_is_answered_as_the_editor_sends_it(api):
+    chat = await Chat.of(api, FORM)
+    await chat.send("Go")
+    controls = (await chat.prompt())["metadata"]
+    assert controls["default_value"] == {"gift": False}
+    answer = f"POST /interrupts/{controls['interrupt_id']}"
+    assert await api.refusal(answer, {"value": {"gift": ""}}) == (400, "INVALID_ANSWER")
+    given = {"gift": False, "tip": "", "note": "", "rows": [{"floor": "2"}]}
+    taken = (await api(answer, {"value": given}))["responseData"]
+    assert taken == {"gift": False, "note": "", "rows": [{"floor": 2}]}
+    await chat.rests()
 
 
 async def test_whoever_sends_a_message_cannot_approve_its_turn(api):

@@ -5,6 +5,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from flowdrop_temporal.api.editor.forms import flattened
+from flowdrop_temporal.api.playground.forms import first_values
 from flowdrop_temporal.client.sessions import SessionRecord
 from flowdrop_temporal.client.transcripts import Line, Role
 from flowdrop_temporal.core.values import Json, JsonObject
@@ -141,7 +143,6 @@ def _show_prompt(row: MessageRow, prompt: JsonObject) -> None:
         "interrupt_type": "confirmation" if schema.get("type") == "boolean" else kind,
         "node_id": prompt["nodeId"],
         "execution_id": prompt["pipelineId"],
-        "schema": schema,
         "options": prompt["options"],
         "multiple": kind == "choice" and schema.get("type") == "array",
         "default_value": prompt["defaultValue"],
@@ -151,6 +152,9 @@ def _show_prompt(row: MessageRow, prompt: JsonObject) -> None:
     controls |= {theirs: schema.get(ours) for ours, theirs in _LIMITS.items()}
     for key in "confirm_label", "cancel_label", "placeholder", "multiline":
         controls[key] = context.get(key)
+    if kind == "form":
+        controls["schema"] = flattened(schema)
+        controls["default_value"] = first_values(schema, prompt["defaultValue"])
     if kind in _BUTTONS:
         controls["confirm_label"], controls["cancel_label"] = _BUTTONS[kind]
     row["metadata"] |= _given(controls)

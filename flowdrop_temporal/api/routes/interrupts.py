@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from typing import Annotated, NotRequired
 
 from fastapi import APIRouter, Header, Request, Response
@@ -15,10 +16,11 @@ from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES, body_of, parsed, 
 from flowdrop_temporal.api.envelope import ForbiddenError, success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
+from flowdrop_temporal.api.playground import forms
 from flowdrop_temporal.api.replies import Delivered, InterruptReply, Receipt, Rows, Success
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupt
 from flowdrop_temporal.client.votes import voter_of
-from flowdrop_temporal.core.errors import NotAskedError
+from flowdrop_temporal.core.errors import InputError, NotAskedError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError
 from flowdrop_temporal.expressions.dates import read_date
@@ -118,7 +120,13 @@ async def answer(caller: Approver, id: str, request: Request, flowdrop: Runs) ->
     After a vote that counts, an approval stays `pending` until it is decided.
     """
     body = await body_of(request, PromptAnswer, MAX_VALUE_BODY_BYTES)
-    counts = await flowdrop.answer(id, body.value, by=caller, comment=body.comment, via="api")
+    send = partial(flowdrop.answer, id, by=caller, comment=body.comment, via="api")
+    try:
+        counts = await send(body.value)
+    except InputError as error:
+        if error.code != "INVALID_ANSWER" or not isinstance(body.value, dict):
+            raise
+        counts = await send(forms.meant((await flowdrop.interrupt(id))["schema"], body.value))
     return success(await flowdrop.interrupt(id), 200 if counts else 202)
 
 
