@@ -165,6 +165,9 @@ class Sessions:
             # The session goes last, so that a delete which is cut short can be repeated.
             await asyncio.gather(*(ledgers.of_key(id).end() for id in session.parts))
             await ledgers.session(name).end()
+            # A turn that was stopping may have begun a key meanwhile.
+            if last := await ledgers.session(name).read_deleted():
+                await asyncio.gather(*(ledgers.of_key(id).end() for id in last.parts))
 
     # For `FlowDrop.start`.
 

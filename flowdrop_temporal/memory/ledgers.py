@@ -46,6 +46,8 @@ That is the case for whoever only ever uses `run` and `chat`, whose workers have
 RENEWED = "flowdrop: it goes on in a new execution"
 """The reason with which a writer terminates a long ledger. Such a one still holds its state."""
 
+DELETED = "deleted"
+
 _locks: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -137,7 +139,12 @@ class Ledger(Generic[State]):
     async def end(self) -> None:
         with unless_gone():
             handle = self._client.get_workflow_handle(self.id)
-            await handle.terminate(reason="deleted", rpc_timeout=RPC_TIMEOUT)
+            await handle.terminate(reason=DELETED, rpc_timeout=RPC_TIMEOUT)
+
+    async def read_deleted(self) -> State | None:
+        """What the ledger held when it was ended, or None if it has begun again."""
+        reading = await self._read(DELETED)
+        return reading.state if reading and not reading.is_open else None
 
     async def _signal(self, edit: Edit | SessionEdit) -> bool:
         with unless_gone():
@@ -157,7 +164,8 @@ class Ledger(Generic[State]):
         if (reading := await self._read()) and not reading.is_open:
             await self.start(reading.state)
 
-    async def _read(self) -> _Reading[State] | None:
+    async def _read(self, reason: str = RENEWED) -> _Reading[State] | None:
+        """The latest execution, if it is open or was terminated for this reason."""
         events: Sequence[HistoryEvent] = ()
         with unless_gone():
             while not events or _is(events[-1], "continued_as_new"):
@@ -167,7 +175,7 @@ class Ledger(Generic[State]):
             return None
         is_open = not _is(events[-1], "terminated")
         if not is_open and (
-            events[-1].workflow_execution_terminated_event_attributes.reason != RENEWED
+            events[-1].workflow_execution_terminated_event_attributes.reason != reason
         ):
             return None
 

@@ -88,7 +88,7 @@ class InLedger:
 
     ledger: Ledger[KeptKey]
     idle: float
-    session: str | None = None
+    session: Ledger[Session] | None = None
     key: str = "value"
 
     async def read(self) -> Recalled:
@@ -101,10 +101,21 @@ class InLedger:
         return Recalled.of(kept.memory, self.key, now)
 
     async def edit(self, edit: Edit) -> Recalled:
+        session, is_new = self.session, False
+
         def first() -> KeptKey:
-            return KeptKey(edit.at, self.idle, self.session)
+            nonlocal is_new
+            is_new = True
+            return KeptKey(edit.at, self.idle, session.id if session else None)
 
         kept = await self.ledger.edit(edit, None if edit.action == "delete" else first)
+        # A delete of the session that came before this key began has not ended it.
+        if (
+            is_new
+            and session
+            and not ((now := await session.read()) and self.ledger.id in now.parts)
+        ):
+            await self.ledger.end()
         return Recalled.of(kept.memory, self.key, edit.at, edit.id) if kept else Recalled()
 
 
@@ -126,7 +137,7 @@ class Ledgers:
 
     def key_in(self, session: Session, key: str, scope: str = "session") -> InLedger:
         ledger = self.of_key(memory_id(self.task_queue, scope, session.key, key))
-        return InLedger(ledger, session.idle, self.session(session.name).id)
+        return InLedger(ledger, session.idle, self.session(session.name))
 
     async def add_key(self, session: Session, place: InLedger) -> None:
         """Tell the session of a key before its first edit, so that it ends with the session."""

@@ -1,9 +1,14 @@
 """The turns of a session: their order, their owner, and the transcript that they leave."""
 
+import time
+
 import pytest
 
 from flowdrop_temporal import ConflictError, InputError, NotFoundError
 from flowdrop_temporal.client import turns
+from flowdrop_temporal.jobs.memory import Edit
+from flowdrop_temporal.memory.ledgers import Ledger
+from flowdrop_temporal.memory.places import Ledgers
 from tests.support.flows import flow
 from tests.support.runs import ends, leaves_nothing_open, reaches
 
@@ -109,3 +114,25 @@ async def test_a_deleted_session_leaves_nothing_and_its_name_starts_afresh(test)
     await leaves_nothing_open(test.flowdrop)
     again = await test.start(REMEMBERS, message="b", session="one", by="bob")
     assert contents(await ends(again)) == "b"
+
+
+async def test_a_key_that_is_first_written_during_a_delete_goes_too(test, monkeypatch):
+    sessions, ledgers = (
+        test.flowdrop.sessions,
+        Ledgers(test.flowdrop.client, test.flowdrop.task_queue),
+    )
+    session = (await sessions.create("flow")).stored
+    during, after = ledgers.key_in(session, "during"), ledgers.key_in(session, "after")
+    await ledgers.add_key(session, after)
+    end = Ledger.end
+
+    async def write_and_end(ledger):
+        if ledger.id == ledgers.session(session.name).id:
+            await ledgers.add_key(session, during)
+            await during.edit(Edit("1", "extend", during.key, time.time(), ["private"]))
+        await end(ledger)
+
+    monkeypatch.setattr(Ledger, "end", write_and_end)
+    await sessions.delete(session.name)
+    await after.edit(Edit("2", "extend", after.key, time.time(), ["private"]))
+    assert [(await key.read()).value for key in (during, after)] == [None, None]
