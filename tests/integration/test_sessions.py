@@ -129,10 +129,10 @@ async def test_a_key_that_is_first_written_during_a_delete_goes_too(test, monkey
     async def write_and_end(ledger):
         if ledger.id == ledgers.session(session.name).id:
             await ledgers.add_key(session, during)
-            await during.edit(Edit("1", "extend", during.key, time.time(), ["private"]))
+            await during.edit(Edit("1", "write", during.key, time.time(), "private"))
         await end(ledger)
 
     monkeypatch.setattr(Ledger, "end", write_and_end)
     await sessions.delete(session.name)
-    await after.edit(Edit("2", "extend", after.key, time.time(), ["private"]))
+    await after.edit(Edit("2", "write", after.key, time.time(), "private"))
     assert [(await key.read()).value for key in (during, after)] == [None, None]
