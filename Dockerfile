@@ -8,8 +8,16 @@ COPY flowdrop_temporal flowdrop_temporal
 RUN python -m venv /opt/flowdrop \
     && /opt/flowdrop/bin/pip install --no-cache-dir -c requirements.lock '.[api,cli,markup,otlp,s3]'
 
+# git and Node come from conda-forge, and stay in this stage. The argument can name a git mirror.
+FROM build AS editor
+ARG FLOWDROP_EDITOR
+RUN pip install --no-cache-dir -c requirements.lock py-rattler \
+    && flowdrop-temporal editor --build-only /opt/editor
+
 FROM base
 COPY --from=build /opt/flowdrop /opt/flowdrop
+COPY --from=editor /opt/editor /opt/editor
+ENV FLOWDROP_EDITOR=/opt/editor
 # A new volume takes the owner and the files of the folder that it is mounted on.
 COPY examples/hello.yml /data/workflows/
 RUN useradd --uid 10001 --create-home flowdrop \

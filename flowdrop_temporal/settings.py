@@ -109,6 +109,7 @@ class Settings(BaseSettings):
     tokens: Annotated[dict[str, TokenHolder], NoDecode] = Field(default={}, repr=False)
     callback_secret: SecretStr | None = None
     cors_origins: Names = ()
+    editor: str | None = Field(default=None, repr=False)  # a git address may hold a password
 
     oidc_client_id: str | None = None
     oidc_client_secret: SecretStr | None = None

@@ -8,8 +8,9 @@ from fastapi import Depends, FastAPI, Request
 from starlette.middleware.cors import CORSMiddleware
 from temporalio.client import Client
 
-from flowdrop_temporal.api import console
+from flowdrop_temporal.api import console, page
 from flowdrop_temporal.api.envelope import refuse_in_envelopes
+from flowdrop_temporal.api.page.bundle import Bundle
 from flowdrop_temporal.api.redaction import redact_tokens
 from flowdrop_temporal.api.routes import (
     catalogue,
@@ -52,7 +53,7 @@ _ROUTERS = (
 
 
 def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None = None) -> FastAPI:
-    """The whole API, and the console. `workflows` is a folder of files to serve and to store."""
+    """The API, the console and the editor. `workflows` is a folder to serve and to store in."""
     flowdrop = client if isinstance(client, FlowDrop) else FlowDrop(client)
     if flowdrop.settings.oidc_issuer and not flowdrop.public_url:
         raise SettingsError("signing in needs FLOWDROP_PUBLIC_URL, to which people are sent back")
@@ -63,6 +64,8 @@ def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None 
     app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)
     app.include_router(mcp.router)
     app.include_router(console.router)
+    app.state.editor = Bundle(flowdrop.settings.editor)
+    app.include_router(page.router)
     if origins := flowdrop.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

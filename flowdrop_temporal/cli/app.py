@@ -12,6 +12,7 @@ from flowdrop_temporal.cli.options import (
     AsJson,
     CallbackPort,
     File,
+    Host,
     InputPairs,
     Inputs,
     InStatus,
@@ -20,6 +21,7 @@ from flowdrop_temporal.cli.options import (
     NodeModules,
     NodeTypes,
     OfWorkflow,
+    Port,
     Reason,
     RunId,
     Session,
@@ -109,19 +111,49 @@ def validate(
 
 @app.command()
 def serve(
-    host: Annotated[str, Option(help="Beyond loopback takes FLOWDROP_TOKENS.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
     workflows: Workflows = None,
     worker: Annotated[bool, Option(help="Also run a worker.")] = True,
     nodes: NodeModules = None,
     node_types: NodeTypes = None,
 ) -> None:
-    """Serve the HTTP API and the console, with a worker."""
+    """Serve the HTTP API, the console and the editor, with a worker."""
     from flowdrop_temporal.cli import services
 
     asyncio.run(
         services.serve(
             host, port, workflows, with_worker=worker, nodes=nodes, node_types=node_types
+        )
+    )
+
+
+@app.command()
+def editor(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Your workflows. It is made if need be.")],
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    nodes: NodeModules = None,
+    node_types: NodeTypes = None,
+    build_only: Annotated[
+        bool, Option("--build-only", help="Serve nothing, and put a build of the editor in DIR.")
+    ] = False,
+) -> None:
+    """Draw, run and chat with workflows in a browser."""
+    from flowdrop_temporal.cli import services
+
+    services.make_folder(folder)
+    if build_only:
+        return asyncio.run(services.export_editor(folder))
+    return asyncio.run(
+        services.serve(
+            host,
+            port,
+            folder,
+            with_worker=True,
+            nodes=nodes,
+            node_types=node_types,
+            for_editing=True,
         )
     )
 

@@ -29,6 +29,8 @@ Workflows = Annotated[
     Path | None,
     Option(metavar="DIR", exists=True, file_okay=False, help="A folder of workflow files."),
 ]
+Host = Annotated[str, Option(help="Beyond loopback takes FLOWDROP_TOKENS.")]
+Port = Annotated[int, Option(min=0, max=65535)]
 File = Annotated[Path, Argument(metavar="FILE", help="A workflow, as JSON or YAML.")]
 InputPairs = Annotated[
     list[str] | None,

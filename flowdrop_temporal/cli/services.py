@@ -1,6 +1,7 @@
-"""`serve` and `worker`: the commands that stay up."""
+"""`serve`, `editor` and `worker`: the commands that stay up."""
 
 import asyncio
+import shutil
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.cli.team_code import nodes_of
-from flowdrop_temporal.core.errors import SettingsError
+from flowdrop_temporal.core.errors import InputError, SettingsError
 from flowdrop_temporal.settings import Settings
 
 
@@ -20,6 +21,7 @@ async def serve(
     with_worker: bool,
     nodes: list[str] | None,
     node_types: Path | None,
+    for_editing: bool = False,
 ) -> None:
     from flowdrop_temporal.api.access import is_loopback
     from flowdrop_temporal.api.app import create_app
@@ -45,9 +47,37 @@ async def serve(
             say(f"Serving {ready} of {len(found)} workflows at {url}{API_PREFIX}")
             if flowdrop.settings.ui_url:
                 say(f"Temporal's UI: {flowdrop.settings.ui_url}")
+            say(f"The editor: {url}/editor/")
+            if for_editing:  # or else the page's first visitor has it built
+                app.state.editor.announce = say
+                app.state.editor.start()
             if with_worker:
                 await hosting.work_until(stop, hosting.new_worker(flowdrop))
             await stop.wait()
+
+
+async def export_editor(folder: Path) -> None:
+    """Put a ready build of the editor in a folder."""
+    from flowdrop_temporal.api.page.build import BuildError
+    from flowdrop_temporal.api.page.bundle import Bundle
+
+    bundle = Bundle(Settings.load().editor)
+    bundle.announce = say
+    await bundle.require()
+    try:
+        if not folder.samefile(bundle.folder):
+            for file in filter(Path.is_file, bundle.folder.iterdir()):
+                shutil.copyfile(file, folder / file.name)
+    except OSError as error:
+        raise BuildError(f"the build cannot be copied to {folder}: {error}") from None
+    say(f"The build is in {folder}. Name that folder in FLOWDROP_EDITOR.")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"the folder {folder} cannot be made: {error.strerror}") from None
 
 
 async def work(nodes: list[str] | None, node_types: Path | None, health_port: int | None) -> None:

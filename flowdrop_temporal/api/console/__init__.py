@@ -9,14 +9,14 @@ router = APIRouter(include_in_schema=False)
 
 _ROOT = Path(__file__).with_name("static")
 # `mimetypes` depends on the machine, and a browser refuses a module of the wrong type.
-_TYPES = {
+TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
 _FILES = {
-    file.relative_to(_ROOT).as_posix(): file for file in _ROOT.rglob("*") if file.suffix in _TYPES
+    file.relative_to(_ROOT).as_posix(): file for file in _ROOT.rglob("*") if file.suffix in TYPES
 }
 _POLICY = (
     "default-src 'none'",
@@ -30,7 +30,7 @@ _POLICY = (
     "require-trusted-types-for 'script'",  # with the next line, no string can become markup
     "trusted-types 'none'",
 )
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -49,4 +49,4 @@ async def redirect_to_console() -> Response:
 async def static_file(name: str) -> Response:
     if not (file := _FILES.get(name or "index.html")):
         raise HTTPException(404)
-    return FileResponse(file, media_type=_TYPES[file.suffix], headers=_HEADERS)
+    return FileResponse(file, media_type=TYPES[file.suffix], headers=HEADERS)

@@ -44,13 +44,20 @@ class Bundle:
             self._task = asyncio.create_task(self._attempt())
         return self._task
 
-    async def _attempt(self) -> None:
+    async def require(self) -> None:
+        """Build now if need be."""
         try:
             if not is_ready(self.folder):
                 await self._build()
         except (BuildError, OSError) as error:
-            self.failure = f"The editor could not be built. {error}\n{_WAY_OUT}"
-            logger.error("%s", self.failure)
+            raise BuildError(f"The editor could not be built. {error}\n{_WAY_OUT}") from None
+
+    async def _attempt(self) -> None:
+        try:
+            await self.require()
+        except BuildError as error:
+            self.failure = str(error)
+            logger.error("%s", error)
 
     async def _build(self) -> None:
         local, target = self._local, self.folder

@@ -48,7 +48,7 @@ async function page(signal) {
 
   const link = (each) =>
     h("a", { href: `#/${each.name}`, "aria-current": each === section && "page" }, each.label);
-  fill(nav, open.map(link));
+  fill(nav, open.map(link), may("viewer", "operator", "author") && h("a", { href: "../editor/" }, "Editor"));
   fill(account, me.data.name && [h("span", {}, me.data.name), button("Sign out", () => signOut(show))]);
 
   const draw = id ? section?.one : section?.all;

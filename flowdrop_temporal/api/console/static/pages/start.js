@@ -33,7 +33,7 @@ export async function workflowsPage({ signal }) {
   return [pageHead("Start a workflow"), tiles.length ? h("div", { class: "tiles" }, tiles) : none];
 }
 
-export async function startPage({ id, signal }) {
+export async function startPage({ id, signal, beforeStart }) {
   const { data: workflow } = await get(path`workflows/${id}`, { signal });
   const declared = workflow.interface?.inputs ?? [];
   const inputs = inputFields(declared);
@@ -43,6 +43,7 @@ export async function startPage({ id, signal }) {
   const runId = field("Run id", { type: "string", description });
 
   async function start() {
+    await beforeStart?.();
     const body = { inputs: inputs.read(), message: message?.read(), id: runId.read() };
     const address = path`workflows/${id}/execute`;
     const taken = mistake(runId.at().spot, "is taken by another run");

@@ -1,0 +1,101 @@
+// The editor itself, with one stored workflow in it.
+
+import { path, request } from "../console/api.js";
+import { endpoints } from "./loading.js";
+
+// The statuses that the editor knows, for the console's others.
+const SHOWN_AS = { waiting: "pending", retrying: "pending", held: "failed", calling: "running" };
+
+// Not the console's `get`, whose BigInts the editor could not copy. The server restores such numbers.
+const dataOf = async (response) => (await response.json()).data;
+
+export async function mountCanvas(element, id, { onChange }) {
+  const address = path`workflows/${id}`;
+  const replies = await Promise.all([address, "nodes", "categories", "port-config"].map((each) => request(each)));
+  const [workflow, nodes, categories, portConfig] = await Promise.all(replies.map(dataOf));
+  let version = replies[0].headers.get("ETag");
+  let statuses = new Map();
+  let saved; // as `essence` gives it
+
+  let onWorkflowLoad;
+  const isLoaded = new Promise((resolve) => (onWorkflowLoad = resolve));
+  const app = await FlowDrop.mountFlowDropApp(element, {
+    ...{ workflow, nodes, categories, portConfig, endpointConfig: endpoints(), height: "100%" },
+    features: { autoSaveDraft: false }, // nothing would read the draft, and it would outlast a sign-out
+    settings: { theme: { preference: "auto" } },
+    eventHandlers: { onWorkflowLoad, onWorkflowChange },
+  });
+  await isLoaded;
+  saved = essence();
+
+  function onWorkflowChange() {
+    queueMicrotask(paint);
+    onChange();
+  }
+
+  /** What a person can have changed. The editor also counts its own measuring as a change. */
+  function essence() {
+    const { name, description, nodes, edges } = app.getWorkflow();
+    const ofNode = ({ id, position, data: { label, config, metadata, extensions } }) => {
+      const defaults = metadata?.config ?? {};
+      const isSet = ([key, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(defaults[key]);
+      const settings = Object.entries(config ?? {}).filter(isSet).sort(([a], [b]) => (a < b ? -1 : 1));
+      return [id, position, label, settings, Object.values(extensions?.ui ?? {}).filter(Boolean)];
+    };
+    const ofEdge = (edge) => [edge.source, edge.sourceHandle, edge.target, edge.targetHandle];
+    return JSON.stringify([name, description, nodes.map(ofNode), edges.map(ofEdge)]);
+  }
+
+  /** Always to the workflow that was opened, also after a file was dropped on the canvas. */
+  async function save() {
+    document.activeElement.closest(".config-form") && document.activeElement.blur(); // which applies it
+    const [{ name, description, nodes, edges, metadata }, sent] = [app.getWorkflow(), essence()];
+    const body = JSON.stringify({ name, description, nodes, edges, metadata });
+    const headers = { "Content-Type": "application/json", "If-Match": version };
+    const response = await request(address, { method: "PUT", headers, body });
+    const reply = await response.json();
+    [version, saved] = [response.headers.get("ETag"), sent];
+    takePorts(reply.data.nodes);
+    return reply.message;
+  }
+
+  /** A node's ports can follow from its settings, as a branch does. */
+  function takePorts(stored) {
+    const byId = new Map(stored.map((node) => [node.id, node.data.metadata]));
+    for (const { id, data } of app.getWorkflow().nodes) {
+      for (const side of byId.get(id)?.inputs ? ["inputs", "outputs"] : []) {
+        setIfOther(data.metadata, side, byId.get(id)[side]);
+      }
+    }
+  }
+
+  // The editor reads a run only once. Its nodes are reactive, so what is set on them shows.
+  function paint() {
+    for (const { id, data } of app.getWorkflow().nodes) setIfOther(data, "executionInfo", statuses.get(id));
+  }
+
+  function showRun(nodes) {
+    const shown = ({ status, executions, job }) => ({
+      status: SHOWN_AS[status] ?? status,
+      executionCount: executions,
+      isExecuting: status === "running",
+      lastExecuted: job.started,
+      lastError: job.error_message,
+    });
+    statuses = new Map([...nodes].map(([id, node]) => [id, shown(node)]));
+    paint();
+  }
+
+  return {
+    save,
+    showRun,
+    download: app.export,
+    workflow: app.getWorkflow,
+    isSaved: () => essence() === saved,
+    toggleSettings: () => dispatchEvent(new Event("workflow-settings-toggle")),
+  };
+}
+
+function setIfOther(object, key, value) {
+  if (JSON.stringify(object[key]) !== JSON.stringify(value)) object[key] = value;
+}
