@@ -1,0 +1,125 @@
+"""The real FlowDrop editor on our page."""
+
+import json
+
+import pytest
+from playwright.async_api import expect
+
+from tests.browser.editing import Canvas, edited
+from tests.browser.site import becomes, button, shown, sign_in
+
+TOKENS = {
+    "ada-s3cret": {"name": "ada", "roles": ["author", "operator", "approver"]},
+    "audit-s3cret": {"name": "audit", "roles": ["viewer"]},
+}
+ORDER = """\
+# Ships an order.
+nodes:
+  sure: {type: confirmation, message: "Ship it?"}  # a person decides
+  sum: {type: data_mapper, dynamicOutputs: {total: 2 + 3}, maxRetries: 2}
+  say: chat_output
+edges:
+  - sure.True -> sum
+  - sum.total -> say.message
+"""
+
+
+@pytest.fixture(scope="module")
+async def studio(temporal_server, tmp_path_factory):
+    """Its folder does not exist yet."""
+    folder = tmp_path_factory.mktemp("editor") / "workflows"
+    async with edited(temporal_server.address, folder, FLOWDROP_TOKENS=json.dumps(TOKENS)) as site:
+        yield site
+
+
+@pytest.fixture
+async def canvas(page, studio):
+    await page.set_viewport_size({"width": 1600, "height": 1000})
+    yield Canvas(page)
+    for file in studio.folder.iterdir():
+        file.unlink()
+
+
+async def opened(canvas, studio, text, token="ada-s3cret"):
+    (file := studio.folder / "flow.yml").write_text(text)
+    await canvas.page.goto(f"{studio.url}/editor/?workflow=flow")
+    await sign_in(canvas.page, token)
+    await expect(canvas.nodes.first).to_be_visible()
+    return file
+
+
+async def test_a_new_user_draws_a_workflow_runs_it_and_chats_with_it(page, canvas, studio):
+    await page.goto(f"{studio.url}/")
+    await sign_in(page, "ada-s3cret")
+    await page.get_by_role("link", name="Editor").click()
+    await button(page, "New").click()
+    await page.get_by_label("Name").fill("Écho, echo")
+    await button(page, "Create").click()
+
+    ask, say = await canvas.add("Chat input", 100, 100), await canvas.add("Chat output", 900, 100)
+    await canvas.fit()
+    await canvas.connect(ask, "message", say, "message")
+    await expect(canvas.state).to_have_text("Not saved")
+
+    await button(page, "Run").click()
+    await page.get_by_role("textbox", name="Message").fill("Hello")
+    await button(page, "Start run").click()
+    await becomes(page, "Completed")
+    await expect(shown(page, "Result", "Replies")).to_have_text("Hello")
+    await expect(canvas.status(say)).to_contain_text("Completed")
+    await expect(canvas.state).to_have_text("Saved")
+
+    await button(page, "Chat").click()
+    await canvas.say("Anybody there?")
+    await expect(canvas.replies).to_have_text(["Anybody there?"])
+    await page.reload()
+    await expect(canvas.replies).to_have_text(["Anybody there?"])
+    await expect(canvas.edges).to_have_count(1)
+    assert [file.name for file in studio.folder.iterdir()] == ["echo_echo.json"]
+
+
+async def test_statuses_are_live_and_a_file_changes_only_where_it_was_edited(page, canvas, studio):
+    file = await opened(canvas, studio, ORDER)
+    await button(page, "Run").click()
+    await button(page, "Start run").click()
+    await expect(canvas.status("sure")).to_contain_text("Pending")
+    await page.get_by_role("article").get_by_role("button").first.click()
+    await expect(canvas.status("sum")).to_contain_text("Completed")
+    await button(page, "Close").click()
+
+    form = await canvas.configure("sum")
+    await form.locator("#maxRetries").clear()
+    await form.get_by_role("button", name="Add input").click()
+    await form.locator("#dynamicInputs-0-name").fill("n")
+    await page.keyboard.press("Control+s")
+    await expect(canvas.node("sum").locator('[data-handleid="sum-input-n"]')).to_be_attached()
+    await canvas.save()
+    assert file.read_text() == ORDER.replace("maxRetries: 2", "dynamicInputs: ['n']")
+
+    before = file.read_text()
+    await canvas.move("say", 60)
+    await canvas.save()
+    added = file.read_text().removeprefix(before)
+    assert (added.count("\n"), added.startswith("layout:\n  say: {x: ")) == (2, True)
+
+
+async def test_a_save_over_a_colleagues_is_refused_and_loses_neither(page, canvas, studio):
+    file = await opened(canvas, studio, ORDER)
+    await canvas.move("say", 60)
+    file.write_text(theirs := ORDER.replace("Ship it?", "Really?"))
+    await button(page, "Save").click()
+    await expect(page.get_by_role("alert").first).to_contain_text("someone else has changed")
+    async with page.expect_download() as download:
+        await button(page, "Download mine").click()
+    assert "Ship it?" in (await (await download.value).path()).read_text()
+
+    await button(page, "Discard mine").click()
+    await expect(canvas.state).to_have_text("Saved")
+    assert file.read_text() == theirs
+
+
+async def test_a_viewer_sees_the_graph_and_no_button_that_would_be_refused(page, canvas, studio):
+    await opened(canvas, studio, ORDER.replace("sure", "<img src=x>"), "audit-s3cret")
+    await expect(canvas.edges).to_have_count(2)
+    await expect(canvas.node("<img src=x>").locator("h3")).to_have_text("<img src=x>")
+    await expect(page.locator("#tools button")).to_have_text(["Details", "Download"])
