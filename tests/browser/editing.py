@@ -63,6 +63,8 @@ class Canvas:
         await self.page.mouse.up()
 
     async def configure(self, id):
+        if await self.page.locator(".config-form").count():  # or the click would only close that
+            await self.page.locator(".config-panel__close").click()
         await self.node(id).get_by_title("Configure node").click()
         await expect(form := self.page.locator(".config-form")).to_be_visible()
         return form

@@ -89,8 +89,9 @@ class Canvas:
             config["nodeType"] = "default"
 
         schema = metadata["configSchema"]
-        fields = schema["properties"] | (_dynamic_fields(instance) if instance else {})
-        fields = fields | (asking_fields(instance) if instance else {})
+        fields = schema["properties"]
+        if instance:
+            fields = fields | _dynamic_fields(instance) | asking_fields(instance)
         fields = fitted(fields, config, is_known=bool(known))
         if "ports" in config:  # so that a save can tell whether its sender changed them
             fields["ports"] = fields["ports"] | {"default": config["ports"]}

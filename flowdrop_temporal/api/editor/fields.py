@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from flowdrop_temporal.api.editor.forms import flattened
 from flowdrop_temporal.api.editor.lanes import SINK, first_type
 from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, dumps, type_name
+from flowdrop_temporal.graph.asking import ASKING_CONFIG
 from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
 from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Parameter
@@ -27,6 +28,7 @@ _ROUNDS = {"title": "Most rounds of its loop", **RESERVED_CONFIG["maxIterations"
 _GATE_CHOICES = {"": "As its type says", "require": "Ask a person first", "waive": "Never ask"}
 _SHAPES = {"gateway": "Its branches", "default": "All its outputs"}
 
+_TEXT = {"type": "string"}
 _NAME = {"name": {"title": "Name", "type": "string"}}
 _PORT = _NAME | {
     "label": {"title": "Label", "type": "string"},
@@ -47,13 +49,17 @@ _ENTRIES: dict[str, tuple[str, Mapping[str, Json]]] = {
 }
 _PROSE = re.compile(r"(?i)(template|message|prompt|instructions|content|text|html|json|body)$")
 """The names of settings that often have several lines."""
+_HUMP = re.compile("(?<=[a-z])[A-Z](?=[a-z])")  # the P of systemPrompt
 _KEEP_LINES = ("multiline", "template", "markdown")
 
 
-def config_schema(type: NodeType, *, is_gateway: bool) -> JsonSchema:
+def config_schema(plain: NodeInstance, *, is_gateway: bool) -> JsonSchema:
+    """The form of a node that has no settings yet."""
+    type = plain.type
     settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
     fields = {name: field_of(name, each) for name, each in settings.items()}
     reserved = _COMMON | ({} if type.role == "annotation" else _OF_JOBS)
+    fields |= asking_fields(plain)
     granted = ("", *type.confirmation.author_controls)  # RT-GATE-8
     choices = {key: title for key, title in _GATE_CHOICES.items() if key in granted}
     if type.role != "annotation" and len(choices) > 1:
@@ -65,11 +71,6 @@ def config_schema(type: NodeType, *, is_gateway: bool) -> JsonSchema:
         "properties": fields | {key: reserved[key] for key in reserved if key not in fields},
         "required": [name for name, each in settings.items() if each.required > each.connectable],
     }
-
-
-def asking_fields(instance: NodeInstance) -> JsonSchema:
-    """The fields for whom a prompt or a gate asks, and how they are told."""
-    return {k: field_of(k, Parameter(schema=each)) for k, each in instance.asking_schemas.items()}
 
 
 def field_of(name: str, parameter: Parameter) -> JsonSchema:
@@ -86,11 +87,29 @@ def field_of(name: str, parameter: Parameter) -> JsonSchema:
         return field
     if type := first_type(field) or ("string" if isinstance(parameter.default, str) else None):
         field["type"] = type
-    if type in ("array", "object", None):
+    if type in ("array", "object", None) and not _is_list_of_names(field):
         field.setdefault("format", "json")
+    elif type == "array":
+        field["items"] = _TEXT
     if type == "string" and "enum" not in field and _PROSE.search(name):
         field.setdefault("format", "multiline")
     return field
+
+
+def asking_fields(instance: NodeInstance) -> JsonSchema:
+    """Whom a prompt or a gate asks. What was set for a gate that is now off can be cleared."""
+    left = instance.config.keys() - instance.parameters.keys()
+    return {
+        key: schema | ({"type": "array", "items": _TEXT} if "items" in schema else {})
+        for key, schema in ASKING_CONFIG.items()
+        if key in instance.asking_schemas or key in left
+    }
+
+
+def _is_list_of_names(field: JsonSchema) -> bool:
+    """Such a list gets a row for each name, and not a box for JSON."""
+    forms = (each for each in (field, *field.get("anyOf", ())) if isinstance(each, dict))
+    return field.get("type") == "array" and any(each.get("items") == _TEXT for each in forms)
 
 
 def fitted(fields: Mapping[str, JsonSchema], config: NodeConfig, *, is_known: bool) -> JsonSchema:
@@ -112,6 +131,8 @@ def _holding(field: JsonSchema, value: Json) -> JsonSchema:
     """A field whose control can show this value, and gives its kind and its lines back."""
     if field.keys() & {"enum", "oneOf"} or field.get("format") == "hidden" or value is None:
         return field
+    if _is_list_of_names(field) and not (isinstance(value, list) and all(map(_is_name, value))):
+        return field | {"format": "json"}
     if not isinstance(value, str):
         return field | {"format": "json"} if field.get("type") == "string" else field
     needs_lines = field.get("type") == "string" and re.search("[\r\n]", value)
@@ -120,12 +141,19 @@ def _holding(field: JsonSchema, value: Json) -> JsonSchema:
     return field
 
 
+def _is_name(value: Json) -> bool:
+    return isinstance(value, str) and value != "" and value.isprintable()
+
+
 def entered(field: JsonSchema, value: Json) -> Json:
     """The value that a control's text stands for, or `ABSENT` if the control was cleared."""
     choices = field.get("enum")
     if isinstance(choices, list) and isinstance(value, str) and value not in choices:
         meant = (each for each in choices if _as_option(each) == value)
         return next(meant, value or ABSENT)
+    if _is_list_of_names(field) and "format" not in field and isinstance(value, list):
+        names = [each for each in value if each != ""]  # a row that was added and left empty
+        return names if names or "default" in field else ABSENT
     is_cleared = value == "" and field.get("type") not in ("string", None)
     return ABSENT if is_cleared and field.get("format") != "hidden" else value
 
@@ -157,4 +185,5 @@ def is_hidden(name: str, parameter: Parameter) -> bool:
 
 
 def label_of(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
+    words = _HUMP.sub(lambda hump: f" {hump[0].lower()}", name[1:]).replace("_", " ")
+    return name[:1].upper() + words

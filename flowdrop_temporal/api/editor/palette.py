@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from flowdrop_temporal.api.editor.fields import (
     CONFIG_ONLY,
-    asking_fields,
     config_schema,
     is_hidden,
     label_of,
@@ -25,12 +24,15 @@ from flowdrop_temporal.graph.workflow import GraphNode, Side
 logger = logging.getLogger(__name__)
 
 _CATEGORIES = {  # the icon, the colour and the description
+    "agents": ("mdi:robot", "#d946ef", "Let a model use tools"),
     "calls": ("mdi:api", "#0ea5e9", "Call a service, or wait for one"),
     "data": ("mdi:database", "#f97316", "Read and reshape values"),
     "helpers": ("mdi:note-text", "#64748b", "Notes and logging"),
     "human": ("mdi:account-question", "#a855f7", "Ask a person"),
+    "human_in_loop": ("mdi:account-cancel", "#a855f7", "Handle what a person has declined"),
     "inputs": ("mdi:import", "#10b981", "Where values enter a run"),
     "logic": ("mdi:source-branch", "#eab308", "Branch and loop"),
+    "memory": ("mdi:memory", "#f59e0b", "Remember between runs"),
     "models": ("mdi:brain", "#8b5cf6", "Ask a language model"),
     "outputs": ("mdi:export", "#3b82f6", "Where values leave a run"),
     "processing": ("mdi:cog", "#06b6d4", "Change and split text"),
@@ -58,8 +60,7 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     # The editor draws a gateway with no other outputs than its branches.
     is_gateway = _has_own_branches(type) and type.outputs.keys() <= {"active_branches"}
     visual = "note" if type.role == "annotation" else "gateway" if is_gateway else "default"
-    group, schema = category(type.category), config_schema(type, is_gateway=is_gateway)
-    schema["properties"] |= asking_fields(plain_node(type))
+    group, schema = category(type.category), config_schema(plain_node(type), is_gateway=is_gateway)
     fields = schema["properties"].items()
     return NodeMetadata(
         id=type.id,

@@ -55,17 +55,19 @@ export async function mountCanvas(element, id, { onChange }) {
     const response = await request(address, { method: "PUT", headers, body });
     const reply = await response.json();
     [version, saved] = [response.headers.get("ETag"), sent];
-    takePorts(reply.data.nodes);
+    takeForms(reply.data.nodes);
     return reply.message;
   }
 
-  /** A node's ports can follow from its settings, as a branch does. */
-  function takePorts(stored) {
+  /** A node's settings can bring it ports and more settings, as a gate does. */
+  function takeForms(stored) {
     const byId = new Map(stored.map((node) => [node.id, node.data.metadata]));
-    for (const { id, data } of app.getWorkflow().nodes) {
-      for (const side of byId.get(id)?.inputs ? ["inputs", "outputs"] : []) {
-        setIfOther(data.metadata, side, byId.get(id)[side]);
-      }
+    for (const { id, data: { metadata } } of app.getWorkflow().nodes) {
+      const served = byId.get(id);
+      if (!served?.configSchema) continue;
+      for (const side of ["inputs", "outputs"]) setIfOther(metadata, side, served[side]);
+      const fields = metadata.configSchema.properties;
+      for (const [key, field] of Object.entries(served.configSchema.properties)) fields[key] ??= field;
     }
   }
 
