@@ -1,6 +1,7 @@
 // The editor itself, with one stored workflow in it.
 
 import { path, request } from "../console/api.js";
+import { draftOf } from "../console/forms/drafts.js";
 import { endpoints } from "./loading.js";
 
 // The statuses that the editor knows, for the console's others.
@@ -12,8 +13,12 @@ const dataOf = async (response) => (await response.json()).data;
 export async function mountCanvas(element, id, { onChange }) {
   const address = path`workflows/${id}`;
   const replies = await Promise.all([address, "nodes", "categories", "port-config"].map((each) => request(each)));
-  const [workflow, nodes, categories, portConfig] = await Promise.all(replies.map(dataOf));
-  let version = replies[0].headers.get("ETag");
+  const [stored, nodes, categories, portConfig] = await Promise.all(replies.map(dataOf));
+  const draft = draftOf(`canvas ${id}`);
+  const kept = draft.get();
+  draft.forget();
+  const workflow = kept?.workflow ?? stored;
+  let version = kept?.version ?? replies[0].headers.get("ETag");
   let statuses = new Map();
   let saved; // as `essence` gives it
 
@@ -26,7 +31,7 @@ export async function mountCanvas(element, id, { onChange }) {
     eventHandlers: { onWorkflowLoad, onWorkflowChange },
   });
   await isLoaded;
-  saved = essence();
+  if (!kept) saved = essence();
 
   function onWorkflowChange() {
     queueMicrotask(paint);
@@ -48,7 +53,7 @@ export async function mountCanvas(element, id, { onChange }) {
 
   /** Always to the workflow that was opened, also after a file was dropped on the canvas. */
   async function save() {
-    document.activeElement.closest(".config-form") && document.activeElement.blur(); // which applies it
+    applyField();
     const [{ name, description, nodes, edges, metadata }, sent] = [app.getWorkflow(), essence()];
     const body = JSON.stringify({ name, description, nodes, edges, metadata });
     const headers = { "Content-Type": "application/json", "If-Match": version };
@@ -60,8 +65,8 @@ export async function mountCanvas(element, id, { onChange }) {
   }
 
   /** A node's settings can bring it ports and more settings, as a gate does. */
-  function takeForms(stored) {
-    const byId = new Map(stored.map((node) => [node.id, node.data.metadata]));
+  function takeForms(drawn) {
+    const byId = new Map(drawn.map((node) => [node.id, node.data.metadata]));
     for (const { id, data: { metadata } } of app.getWorkflow().nodes) {
       const served = byId.get(id);
       if (!served?.configSchema) continue;
@@ -88,14 +93,37 @@ export async function mountCanvas(element, id, { onChange }) {
     paint();
   }
 
+  /** Closes a node's settings, and fits the graph into the room that a panel has left. */
+  async function makeRoom() {
+    element.querySelector(".config-panel__close")?.click();
+    for (let frames = 2; frames--; ) await new Promise(requestAnimationFrame); // until it has measured itself
+    element.querySelector(".svelte-flow__controls-fitview")?.click();
+  }
+
+  /** Keeps what is not saved for the next visit, and says whether that worked. */
+  function keepDraft() {
+    draft.set({ version, workflow: app.getWorkflow() });
+    return Boolean(draft.get());
+  }
+
   return {
     save,
+    makeRoom,
+    keepDraft,
     showRun,
     download: app.export,
     workflow: app.getWorkflow,
     isSaved: () => essence() === saved,
     toggleSettings: () => dispatchEvent(new Event("workflow-settings-toggle")),
   };
+}
+
+/** The side panel applies a field only when it is left. */
+export function applyField() {
+  const field = document.activeElement;
+  if (!field.closest(".config-form")) return;
+  field.blur();
+  field.focus();
 }
 
 function setIfOther(object, key, value) {

@@ -2,10 +2,13 @@
 
 import { get, path } from "../console/api.js";
 import { fill, h } from "../console/dom.js";
-import { endpoints } from "./loading.js";
+import { poll } from "../console/live.js";
+import { endpoints, hooks } from "./loading.js";
+import { watch } from "./run.js";
 
 export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   await requireSaved();
+  hooks.beforeMessage = requireSaved; // the canvas can be changed while the chat is open
   const { data: sessions } = await get(path`workflows/${id}/playground/sessions`, { signal });
   const element = h("div", { class: "theirs" });
   fill(panel, element);
@@ -13,8 +16,25 @@ export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
     workflowId: id,
     endpointConfig: endpoints(),
     initialSessionId: sessions[0]?.id,
-    config: { pollingInterval: 500, sidebarWidth: "170px" },
+    config: { pollingInterval: 500, sidebarWidth: "180px", showSessionHeader: false },
   });
-  if (signal.aborted) playground.destroy();
+  if (signal.aborted) return playground.destroy();
   signal.addEventListener("abort", playground.destroy);
+  showLatestTurn(canvas, signal);
+}
+
+/** The playground has no event for a new turn. Looking at its messages costs no request. */
+function showLatestTurn(canvas, signal) {
+  let [shown, turn] = [undefined, new AbortController()];
+  poll(() => {
+    const run = FlowDrop.getLatestMessage()?.executionId;
+    if (run !== shown) {
+      turn.abort();
+      [shown, turn] = [run, new AbortController()];
+      canvas.showRun([]);
+      const either = AbortSignal.any([signal, turn.signal]);
+      if (run) watch(run, either, ({ nodes }) => canvas.showRun(nodes));
+    }
+    return 0.2;
+  }, signal);
 }

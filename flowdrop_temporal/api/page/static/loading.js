@@ -1,12 +1,13 @@
 // Waits until the server has built the editor, and loads it, which defines the global `FlowDrop`.
 
-import { credentials, post } from "../console/api.js";
+import { post, request } from "../console/api.js";
 import { fill, h } from "../console/dom.js";
 import { button, heading, tell } from "../console/parts.js";
 
 const API = new URL("../api/flowdrop", import.meta.url).href;
 const here = (address) => new URL(address, import.meta.url).href;
 
+export const hooks = { beforeMessage: undefined };
 export const endpoints = () => FlowDrop.createEndpointConfig(API);
 
 export async function loadEditor(main) {
@@ -35,13 +36,18 @@ async function untilBuilt(main) {
   }
 }
 
-/** The editor takes one fixed token, and leaves it off some requests. */
+/** The editor takes one fixed token, and leaves it off some requests. So the console sends them. */
 function signItsRequests() {
   const send = fetch;
   window.fetch = async (address, options = {}) => {
-    const isToTheApi = typeof address === "string" && address.startsWith(`${API}/`);
-    if (!isToTheApi) return send(address, options);
-    return send(address, { ...options, headers: { ...options.headers, ...(await credentials()) } });
+    const isTheEditors = typeof address === "string" && address.startsWith(`${API}/`);
+    if (!isTheEditors) return send(address, options);
+    try {
+      if (options.method === "POST" && address.endsWith("/messages")) await hooks.beforeMessage?.();
+      return await request(address, options);
+    } catch (error) {
+      return Response.json({ error: error.message }, { status: error.status ?? 503 });
+    }
   };
 }
 

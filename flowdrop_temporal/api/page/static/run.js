@@ -25,11 +25,12 @@ export async function runPanel(panel, { run: id, canvas, may, signal }) {
   const [status, alert] = [h("span", { role: "status", "aria-label": "Status of the run" }), alertBox()];
   const isOfThisWorkflow = graph.workflow_id === new URLSearchParams(location.search).get("workflow");
 
-  const refresh = watch(id, signal, (error) => tell(alert, error?.message), (run) => {
+  const refresh = watch(id, signal, show, (error) => tell(alert, error?.message));
+  function show(run) {
     fill(status, badge(run.status));
     for (const part of parts) part.update(run);
     if (isOfThisWorkflow) canvas.showRun(run.nodes);
-  });
+  }
   fill(panel,
     h("div", { class: "page-head" }, status, button("Close", () => (location.hash = ""))),
     h("div", { class: "stack" },
@@ -41,7 +42,7 @@ export async function runPanel(panel, { run: id, canvas, may, signal }) {
 }
 
 /** Reads a run after each of its events, until it is over. Returns a function that reads it now. */
-export function watch(id, signal, onError, onRun) {
+export function watch(id, signal, onRun, onError = () => {}) {
   const refresh = poll(async () => {
     try {
       const run = await readRun(id, signal);

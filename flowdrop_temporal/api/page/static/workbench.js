@@ -2,7 +2,7 @@
 
 import { fill, h } from "../console/dom.js";
 import { alertBox, button, tell, toast } from "../console/parts.js";
-import { mountCanvas } from "./canvas.js";
+import { applyField, mountCanvas } from "./canvas.js";
 import { chatPanel } from "./chat.js";
 import { runForm, runPanel } from "./run.js";
 
@@ -54,6 +54,7 @@ export async function workbench(main, id, may) {
     canvas.showRun([]);
     const panel = h("div", { class: `panel ${name}` });
     fill(side, draw && panel);
+    if (draw) canvas.makeRoom();
     try {
       await draw?.(panel, { id, run: decodeURIComponent(run), canvas, requireSaved, may, signal });
     } catch (error) {
@@ -81,8 +82,10 @@ export async function workbench(main, id, may) {
     save();
   });
   addEventListener("beforeunload", (event) => {
-    document.activeElement.blur(); // the side panel applies a field when it is left
-    if (!isLeaving && !canvas.isSaved()) event.preventDefault();
+    applyField();
+    if (isLeaving || canvas.isSaved()) return;
+    const isSigningIn = document.querySelector(".sign-in"); // which may lead to the provider and back
+    if (!(isSigningIn && canvas.keepDraft())) event.preventDefault();
   });
   showState();
   await showPanel();
