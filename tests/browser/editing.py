@@ -19,7 +19,9 @@ async def edited(address, folder, **settings):
     assert BUILD, "FLOWDROP_EDITOR must name what `flowdrop-temporal editor --build-only` makes"
     settings |= {"FLOWDROP_EDITOR": BUILD}
     settings |= {"FLOWDROP_HOME": folder.parent / "home", "FLOWDROP_TASK_QUEUE": str(folder)}
-    async with Cli(TEMPORAL_ADDRESS=address, **settings).start("editor", folder, "--port", 0) as cli:
+    async with Cli(TEMPORAL_ADDRESS=address, **settings).start(
+        "editor", folder, "--port", 0
+    ) as cli:
         await cli.says("/editor/")
         yield Site(re.search(r"The editor: (\S+)/editor/", cli.err)[1], folder)
         assert "Traceback" not in cli.err, cli.err
@@ -42,7 +44,9 @@ class Canvas:
         count = await self.nodes.count()
         await self.page.get_by_placeholder("Search components").fill(name)
         entry = self.page.locator("[draggable=true]").get_by_text(name, exact=True)
-        await entry.drag_to(self.page.locator(".svelte-flow__pane"), target_position={"x": x, "y": y})
+        await entry.drag_to(
+            self.page.locator(".svelte-flow__pane"), target_position={"x": x, "y": y}
+        )
         await expect(self.nodes).to_have_count(count + 1)
         return await self.nodes.last.get_attribute("data-id")
 
@@ -68,6 +72,17 @@ class Canvas:
         await self.node(id).get_by_title("Configure node").click()
         await expect(form := self.page.locator(".config-form")).to_be_visible()
         return form
+
+    async def add_name(self, form, key, name):
+        """To a setting that is a list."""
+        field = form.locator(f'.form-field:has(> label[for="{key}"])')
+        await field.get_by_role("button", name="Add Item").click()
+        await field.get_by_role("textbox").last.fill(name)
+
+    async def gate(self, form):
+        """The panel applies a field when it loses the focus, which choosing alone does not give."""
+        await (choice := form.get_by_label("Confirmation")).focus()
+        await choice.select_option("require")
 
     async def save(self):
         async with self.page.expect_response(lambda reply: reply.request.method == "PUT"):

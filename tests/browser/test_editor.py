@@ -3,10 +3,18 @@
 import json
 
 import pytest
+import yaml
+from fastapi import FastAPI
 from playwright.async_api import expect
+from temporalio.client import Client
 
-from tests.browser.editing import Canvas, edited
+from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from flowdrop_temporal.api import create_app
+from flowdrop_temporal.cli import hosting
+from tests.browser.editing import BUILD, Canvas, edited
 from tests.browser.site import becomes, button, shown, sign_in
+from tests.browser.test_sign_in import sign_in_as
+from tests.support.provider import QUIET, running_provider
 
 TOKENS = {
     "ada-s3cret": {"name": "ada", "roles": ["author", "operator", "approver"]},
@@ -72,8 +80,16 @@ async def test_a_new_user_draws_a_workflow_runs_it_and_chats_with_it(page, canva
     await button(page, "Chat").click()
     await canvas.say("Anybody there?")
     await expect(canvas.replies).to_have_text(["Anybody there?"])
+    await expect(canvas.status(say)).to_contain_text("Completed")
+    assert await page.evaluate("document.documentElement.scrollHeight === innerHeight")
+
+    # The next message meets the workflow as it is on the canvas.
+    await canvas.gate(await canvas.configure(say))
+    await canvas.say("Still?")
+    await expect(canvas.status(say)).to_contain_text("Pending")
     await page.reload()
-    await expect(canvas.replies).to_have_text(["Anybody there?"])
+    await button(page.locator(".interrupt-bubble"), "Allow").click()
+    await expect(canvas.replies).to_have_text(["Anybody there?", "Still?"])
     await expect(canvas.edges).to_have_count(1)
     assert [file.name for file in studio.folder.iterdir()] == ["echo_echo.json"]
 
@@ -103,6 +119,25 @@ async def test_statuses_are_live_and_a_file_changes_only_where_it_was_edited(pag
     assert (added.count("\n"), added.startswith("layout:\n  say: {x: ")) == (2, True)
 
 
+async def test_an_agent_gets_its_tools_and_a_gate_its_approvers(page, canvas, studio):
+    file = await opened(canvas, studio, "nodes: {helper: {type: agent, message: Hello}}")
+    shop = await canvas.add("MCP tools", 60, 100)
+    await canvas.fit()
+    await canvas.connect(shop, "tool", "helper", "tool")
+    form = await canvas.configure(shop)
+    await form.get_by_label("Server").fill("shop")
+    await canvas.add_name(form, "only", "refund")
+    await canvas.gate(form)
+    await canvas.save()
+    await canvas.add_name(form, "approvers", "group:finance")
+    await canvas.save()
+
+    stored = yaml.safe_load(file.read_text())
+    assert stored["edges"] == [f"{shop}.tool -> helper.tool"]
+    settings = [stored["nodes"][shop][key] for key in ("server", "only", "approvers")]
+    assert settings == ["shop", ["refund"], ["group:finance"]]
+
+
 async def test_a_save_over_a_colleagues_is_refused_and_loses_neither(page, canvas, studio):
     file = await opened(canvas, studio, ORDER)
     await canvas.move("say", 60)
@@ -123,3 +158,37 @@ async def test_a_viewer_sees_the_graph_and_no_button_that_would_be_refused(page,
     await expect(canvas.edges).to_have_count(2)
     await expect(canvas.node("<img src=x>").locator("h3")).to_have_text("<img src=x>")
     await expect(page.locator("#tools button")).to_have_text(["Details", "Download"])
+
+
+@pytest.fixture
+async def company(temporal_server, tmp_path, page):
+    """The page under a prefix, behind the company's sign-in."""
+    listener, app = hosting.listen("127.0.0.1", 0), FastAPI()
+    url = f"{hosting.url_of(listener)}/tools"
+    with running_provider() as provider:
+        provider.knows("u1", name="Dana", groups=["makers"])
+        page.other_hosts.add(provider.url.removeprefix("http://"))
+        sign_in = provider.settings | {"oidc_roles": {"makers": ["author"]}}
+        plugin = FlowDropPlugin(settings=Settings(public_url=url, editor=BUILD, **sign_in))
+        client = await Client.connect(temporal_server.address)
+        app.mount("/tools", create_app(FlowDrop(client, plugin=plugin), tmp_path))
+        async with hosting.serving(app, listener):
+            yield url
+
+
+@QUIET
+async def test_changes_outlast_a_new_sign_in_at_the_provider(page, company, tmp_path):
+    (file := tmp_path / "flow.yml").write_text(ORDER)
+    canvas = Canvas(page)
+    await page.goto(f"{company}/editor/?workflow=flow")
+    await sign_in_as(page, "u1")
+    await canvas.move("say", 60)
+
+    await page.evaluate("sessionStorage.clear()")  # as if the sign-in had ended
+    await page.evaluate("sessionStorage.setItem('token /tools/api/flowdrop/', 'expired')")
+    await button(page, "Save").click()
+    await sign_in_as(page, "u1")
+    await expect(page).to_have_url(f"{company}/editor/?workflow=flow")
+    await expect(canvas.state).to_have_text("Not saved")
+    await canvas.save()
+    assert file.read_text().startswith(f"{ORDER}layout:\n  say: ")

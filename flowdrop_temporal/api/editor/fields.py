@@ -9,7 +9,7 @@ from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, dumps, t
 from flowdrop_temporal.graph.asking import ASKING_CONFIG
 from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance
 from flowdrop_temporal.graph.node_checks import RESERVED_CONFIG
-from flowdrop_temporal.graph.node_type import ABSENT, NodeType, Parameter
+from flowdrop_temporal.graph.node_type import ABSENT, Parameter
 from flowdrop_temporal.graph.plan import GATE_PORT
 
 CONFIG_ONLY = (*DYNAMIC_PORT_KEYS, "branches")  # SCH-5

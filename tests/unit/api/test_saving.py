@@ -194,3 +194,34 @@ def test_the_editors_export_runs(opened, tmp_path):
     editor.node("say")["data"]["config"].pop("ports")
     (tmp_path / "copy.json").write_text(json.dumps(editor.workflow | {"id": "copy"}))
     assert len(Editor(tmp_path, CATALOGUE, "copy").plan().edges) == 2
+
+
+def test_a_gate_has_the_settings_and_the_exit_of_a_prompt(opened):
+    editor = opened(ECHO)
+    outputs = [each["id"] for each in editor.node("say")["data"]["metadata"]["outputs"]]
+    assert ("timed_out" in outputs, "approvers" in editor.fields("ask")) == (True, False)
+    editor.configure("say", approvers=["ada", ""], notify=[""], expires_in=60)
+    assert editor.save() == ECHO.replace("require}", "require, approvers: [ada], expires_in: 60}")
+
+    editor.configure("say", requiresConfirmation="", approvers=[], expires_in="")
+    assert editor.save() == ECHO.replace(", requiresConfirmation: require", "")
+
+
+def test_a_new_prompt_can_be_given_its_reminders(opened):
+    editor = opened(ECHO)
+    editor.configure(editor.add("approval", 0, 900), remind_every=60, approvers=["group:ops", ""])
+    editor.save()
+    config = config_in(editor, 2)
+    assert (config["remind_every"], config["approvers"]) == (60, ["group:ops"])
+
+
+@pytest.mark.parametrize(
+    ("approvers", "format"), [(["ada"], None), ([], None), ("ada", "json"), (["a\nb"], "json")]
+)
+def test_names_get_a_row_each_unless_rows_would_change_them(opened, approvers, format):
+    editor = opened({"nodes": {"sure": {"type": "approval", "approvers": approvers}}})
+    assert editor.fields("sure")["approvers"].get("format") == format
+
+
+def test_a_setting_is_titled_in_words(opened):
+    assert opened("nodes: {a: agent}").fields("a")["systemPrompt"]["title"] == "System prompt"
