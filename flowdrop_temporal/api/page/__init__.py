@@ -68,7 +68,7 @@ def icons(name: str, bundle: Built, icons: str = "") -> Response:
     drawn, aliases, wanted = known.get("icons", {}), known.get("aliases", {}), icons.split(",")
     parents = {each: aliases[each]["parent"] if each in aliases else each for each in wanted}
     found = {each: drawn[parent] for each, parent in parents.items() if parent in drawn}
-    size = {key: known[key] for key in ("width", "height") if key in known}
+    size: JsonObject = {key: known[key] for key in ("width", "height") if key in known}
     missing = [each for each in wanted if each not in found]
     return reply({"prefix": name, "icons": found, "not_found": missing, **size})
 
