@@ -86,8 +86,8 @@ export async function mountCanvas(element, id, { onChange }) {
       status: SHOWN_AS[status] ?? status,
       executionCount: executions,
       isExecuting: status === "running",
-      lastExecuted: job?.started,
-      lastError: job?.error_message,
+      lastExecuted: job.started,
+      lastError: job.error_message,
     });
     statuses = new Map([...nodes].map(([id, node]) => [id, shown(node)]));
     paint();

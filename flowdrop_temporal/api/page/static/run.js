@@ -45,7 +45,7 @@ export async function runPanel(panel, { run: id, canvas, may, signal }) {
 export function watch(id, signal, onRun, onError = () => {}) {
   const refresh = poll(async () => {
     try {
-      const run = await readRun(id, signal);
+      const run = await readRun(id, {}, signal);
       if (signal.aborted) return;
       onRun(run);
       onError();
