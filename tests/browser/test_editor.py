@@ -12,8 +12,7 @@ from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
 from flowdrop_temporal.api import create_app
 from flowdrop_temporal.cli import hosting
 from tests.browser.editing import BUILD, Canvas, edited
-from tests.browser.site import becomes, button, shown, sign_in
-from tests.browser.test_sign_in import sign_in_as
+from tests.browser.site import becomes, button, shown, sign_in, sign_in_as
 from tests.support.provider import QUIET, running_provider
 
 TOKENS = {
