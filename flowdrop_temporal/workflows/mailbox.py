@@ -189,8 +189,7 @@ class MailboxWorkflow(SignalReceiver):
         return len(self._box.events) >= MAX_KEPT_EVENTS
 
     def _should_continue_as_new(self) -> bool:
-        history = self._history.now()
-        return history.suggests_continue_as_new or history.is_full()
+        return self._history.suggests_continue_as_new() or self._history.now().is_full()
 
 
 async def store_some(loose: dict[str, Delivery]) -> dict[str, Delivery]:

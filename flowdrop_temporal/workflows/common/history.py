@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from temporalio import workflow
+from temporalio.exceptions import FailureError
 
 FULL_AT_EVENTS, FULL_AT_BYTES = 10_000, 20_000_000
 """A history counts as full well before Temporal's limits, of 51,200 events and 50 MB."""
@@ -42,12 +43,38 @@ class History:
             self._reading, self._seen = HistorySize(length, size, is_suggested), length
         return self._reading
 
+    def suggests_continue_as_new(self) -> bool:
+        """Whether Temporal suggests it, as the workflow saw it the first time.
+
+        A replay that takes two tasks as one is told from the start what only the second was told.
+        `over_local_activity` leaves a patch marker then, which a replay can see in advance.
+        """
+        reading = self.now()
+        return reading.suggests_continue_as_new and not (
+            workflow.unsafe.is_replaying() and _was_suggested_late(reading.length)
+        )
+
     @contextmanager
     def over_local_activity(self) -> Iterator[None]:
         self._locals += 1
         info = workflow.info()
         try:
             yield
+        except FailureError:
+            self._mark_a_late_suggestion()
+            raise
+        else:
+            self._mark_a_late_suggestion()
         finally:
             self._locals -= 1
             self._seen = info.get_current_history_length()
+
+    def _mark_a_late_suggestion(self) -> None:
+        info = workflow.info()
+        may_be_late = not self._reading.suggests_continue_as_new or workflow.unsafe.is_replaying()
+        if may_be_late and info.is_continue_as_new_suggested():
+            _was_suggested_late(info.get_current_history_length())
+
+
+def _was_suggested_late(length: int) -> bool:
+    return workflow.patched(f"suggested-during-a-local-activity-at-{length}")

@@ -113,9 +113,8 @@ class TemporalHost:
 
     def should_continue_as_new(self) -> bool:
         history = self._commands.history.now()
-        is_due = (
-            history.suggests_continue_as_new or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
-        )
+        is_suggested = self._commands.history.suggests_continue_as_new()
+        is_due = is_suggested or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
         is_due = history.is_full() or (is_due and history != self._too_large_at)
         if not is_due or self._has_to_start_webhooks():
             return False
