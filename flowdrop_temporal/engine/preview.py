@@ -39,6 +39,8 @@ def has_pure_work_after(engine: Engine, task: Task) -> bool:
     state, graph = engine.state, engine.topology
     if part_id(task.node.id, "model") in graph.nodes:  # an agent's step mostly leads to a model
         return False
+    if task.node.takes_tools and not task.results:  # it is about to call them
+        return False
     nodes = [edge.target for edge in graph.outgoing[task.node.id]]
     nodes += [state.jobs[id].node for id in state.queue[:1]]
     nodes += [loop.head for loop in graph.drivers[task.node.id]]
