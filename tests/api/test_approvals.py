@@ -3,6 +3,8 @@
 import pytest
 
 from tests.api.server import TOKENS
+from tests.api.test_mcp import connected
+from tests.api.test_playground import Chat
 from tests.support.runs import ends, eventually
 
 PEOPLE = {"ann": ["finance", "chess"], "bob": ["finance"], "sales": []}
@@ -65,6 +67,20 @@ async def test_two_of_a_group_approve(api):
     again = await api(f"POST /pipelines/{run.id}/rerun", {}, 202, role="operator")
     prompt = await api.resting(api.test.flowdrop.run(again["execution_id"]))
     assert await api.refusal(f"POST /interrupts/{prompt['id']}", yes) == (403, "SELF_APPROVAL")
+
+
+async def test_whoever_launches_from_the_playground_or_by_mcp_cannot_vote(api):
+    chat = await Chat.of(api, "nodes: {hear: chat_input, ok: approval}")
+    await chat.send("Refund it.")
+    flowdrop = api.test.flowdrop
+    [turn] = (await flowdrop.sessions.get(chat.session["id"], by="the admin")).open_runs
+    async with connected(api, "admin") as client:
+        called = await client.call_tool("flow", {"message": "Refund it."})
+
+    for id in (turn, called.structured_content["run_id"]):
+        vote = f"POST /interrupts/{(await api.resting(flowdrop.run(id)))['id']}"
+        assert await api.refusal(vote, {"value": True}) == (403, "SELF_APPROVAL")
+        await api(vote, {"value": True}, role="ann")
 
 
 @pytest.mark.rule("RT-GATE-13")

@@ -248,12 +248,17 @@ async def test_as_a_tool_a_no_reaches_the_model_which_chooses_no_approvers(worki
           open: approval
         edges: [ok.tool -> helper.tool, open.tool -> helper.tool]
     """
+    its_own = {"approvers": ["ann"], "required": 2, "allow_self": True, "escalate_to": ["ann"]}
     with ScriptedModel() as model:
-        ask = ToolCall("ok", {"message": "Refund 5?", "details": {"order": 7}})
+        ask = ToolCall("ok", {"message": "Refund 5?", "details": {"order": 7}} | its_own)
         model.say(ask, ToolCall("ok", {"message": "And 4?"}), "Done.")
         async with working(models=model.routes()) as test:
             run = await test.start(flow(text), by="ann")
-            assert (await test.waiting(run, "ok"))["context"]["details"] == {"order": 7}
+            shown = (await test.waiting(run, "ok"))["context"]
+            assert [shown[key] for key in ("details", "approvers", "required", "escalate_to")] == [
+                *({"order": 7}, ["bob"], 1, [])
+            ]
+            assert await refusal(test.answer(run, "ok", True, by="ann")) == "SELF_APPROVAL"
             await test.answer(run, "ok", False, by="bob", comment="Too much.")
             await test.answer(run, "ok", True, by="bob")
             await ends(run)
