@@ -33,6 +33,7 @@ nodes:
         gift: {type: boolean}
         tip: {type: number}
         note: {type: string}
+        code: {type: string, minLength: 4}
         rows: {type: array, items: {properties: {floor: {enum: [1, 2]}}}}
 """
 REQUIRES = "inputs: {bars: {to: chart.bars, required: true}}\nnodes: {chart: draw}"
@@ -252,7 +253,7 @@ async def test_a_form_is_answered_as_the_editor_sends_it(api):
     assert controls["default_value"] == {"gift": False}
     answer = f"POST /interrupts/{controls['interrupt_id']}"
     assert await api.refusal(answer, {"value": {"gift": ""}}) == (400, "INVALID_ANSWER")
-    given = {"gift": False, "tip": "", "note": "", "rows": [{"floor": "2"}]}
+    given = {"gift": False, "tip": "", "code": "", "note": "", "rows": [{"floor": "2"}]}
     taken = (await api(answer, {"value": given}))["responseData"]
     assert taken == {"gift": False, "note": "", "rows": [{"floor": 2}]}
     await chat.rests()

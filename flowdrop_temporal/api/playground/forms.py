@@ -2,6 +2,7 @@
 
 from flowdrop_temporal.api.editor.fields import entered
 from flowdrop_temporal.api.editor.forms import flattened
+from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema
 from flowdrop_temporal.graph.node_type import ABSENT
 
@@ -15,7 +16,7 @@ def first_values(schema: JsonSchema, defaults: JsonObject | None) -> JsonObject:
 
 
 def meant(schema: JsonSchema, answer: JsonObject) -> Json:
-    """The editor sends a cleared number as `""`, and a choice among numbers as text."""
+    """The editor sends an empty field as `""`, and a choice among numbers as text."""
     return _meant(flattened(schema), answer)
 
 
@@ -27,6 +28,8 @@ def _meant(field: JsonSchema, value: Json) -> Json:
     if isinstance(value, list):
         item = field["items"] if isinstance(field.get("items"), dict) else {}
         return [each for given in value if (each := _meant(item, given)) is not ABSENT]
+    if value == "" and violations(field, value):
+        return ABSENT
     choices = [k["const"] for k in field.get("oneOf", ()) if isinstance(k, dict) and "const" in k]
     return entered(field | {"enum": choices} if choices else field, value)
 
