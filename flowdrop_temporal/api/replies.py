@@ -304,10 +304,11 @@ class ModelCall(TypedDict):
 
 
 class Conversation(Named):
-    """`caller` is the job whose tool this agent is."""
+    """`caller` is the job whose tool this agent is. `calls` has no earlier turn of a session."""
 
     node_id: str
     caller: JobRow | None
+    has_earlier_turns: bool
     calls: list[ModelCall]
     offset: int
     total: int

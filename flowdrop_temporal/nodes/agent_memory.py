@@ -10,6 +10,9 @@ from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.conversations import Message
 
+EARLIER_PORT = "__earlier_turns__"
+"""The input of a model's job that has its `EarlierTurns`."""
+
 _MARK = "begins_turn"
 
 

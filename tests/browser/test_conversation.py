@@ -134,3 +134,17 @@ async def test_a_long_conversation_has_pages(ops, guarded, model):
     await button(ops, "Earlier calls").click()
     results = [re.compile(rf"\[{number}\]") for number in range(1, 26)]
     await expect(part(call(ops, "parse"), "Result")).to_have_text(results)
+
+
+async def test_a_turn_of_a_session_says_that_its_model_knew_the_earlier_ones(ops, guarded, model):
+    model.say("Hello, Ada.", "You are Ada.")
+    id = guarded.store("{inputs: {say: desk.message}, nodes: {desk: agent}}")
+    for text in ("I am Ada.", "Who am I?"):
+        turn = await guarded.api(
+            f"workflows/{id}/execute", {"inputs": {"say": text}, "session": id}
+        )
+        await guarded.ended(turn["execution_id"])
+    await guarded.open(ops, f"runs/{turn['execution_id']}")
+    await expect(part(conversation(ops), "User")).to_have_text(["Who am I?"])
+    await expect(conversation(ops)).to_contain_text("also knew this session's earlier turns")
+    await expect(ops.locator(".node")).to_have_count(1)

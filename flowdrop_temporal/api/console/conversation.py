@@ -15,6 +15,7 @@ from flowdrop_temporal.client.records import JobRecord
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.graph.plan import Plan, PlanNode
+from flowdrop_temporal.nodes.agent_memory import EARLIER_PORT
 from flowdrop_temporal.nodes.builtin.loose_values import as_items
 from flowdrop_temporal.nodes.conversations import (
     Message,
@@ -103,6 +104,7 @@ async def conversation_in(run: Run, job_id: str, offset: int | None) -> Conversa
         id=first.id,
         node_id=node.part_of or node.id,
         caller=job_row(caller) if caller else None,
+        has_earlier_turns=EARLIER_PORT in jobs[shown[0]].input_data,
         calls=[call for call in told if call["job"]["id"] in made],
         offset=offset,
         total=len(calls),

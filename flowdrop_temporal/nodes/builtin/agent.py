@@ -15,7 +15,7 @@ from flowdrop_temporal.core.schemas import schema_fault, violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, NotJsonError, loads
 from flowdrop_temporal.graph.plan import part_id
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult
-from flowdrop_temporal.nodes.agent_memory import EarlierTurns
+from flowdrop_temporal.nodes.agent_memory import EARLIER_PORT, EarlierTurns
 from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_items
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, pure, setting
 from flowdrop_temporal.nodes.context import Context
@@ -170,7 +170,7 @@ class _Turn:
     def _ask(self) -> Calling:
         inputs = {"messages": self._notes.messages, "systemPrompt": self._system_prompt}
         if self._notes.earlier:
-            inputs["__earlier_turns__"] = self._notes.earlier
+            inputs[EARLIER_PORT] = self._notes.earlier
         return self._calling("model", Call(_MODEL_CALL, part_id(self._task.node.id, MODEL), inputs))
 
     def _calling(

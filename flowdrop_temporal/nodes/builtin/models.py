@@ -8,7 +8,7 @@ from pydantic import Field
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import Json, JsonObject
 from flowdrop_temporal.expressions import to_text
-from flowdrop_temporal.nodes.agent_memory import with_earlier
+from flowdrop_temporal.nodes.agent_memory import EARLIER_PORT, with_earlier
 from flowdrop_temporal.nodes.builtin.loose_values import as_data, as_items
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, internal, setting
 from flowdrop_temporal.nodes.context import Context
@@ -56,7 +56,7 @@ async def reason(
     max_tokens: MaxTokens = 1024,
     operation_type: Setting[str] = "chat",
     output_schema: Setting[Json] = {},
-    earlier: Annotated[Json, internal("__earlier_turns__")] = None,
+    earlier: Annotated[Json, internal(EARLIER_PORT)] = None,
 ) -> ReasonOutputs:
     """Asks a model for its next turn: some text, or calls of its tools. It runs no tool."""
     schema = context.secrets.scrub(as_data("output_schema", output_schema, dict))

@@ -63,7 +63,8 @@ export function conversationPart({ id, graph, select, signal }) {
     tell(about, `${node.label || node.id} · ${range}${counted(total, "model call")}`);
     [up.hidden, earlier.hidden, later.hidden] = [!found.caller, !first, first + calls.length >= total];
     keepingToTheEnd(() => {
-      showTurns(calls.flatMap((call, index) => turnsOf(call, first + index + 1, run.joined)));
+      const own = calls.flatMap((call, index) => turnsOf(call, first + index + 1, run.joined));
+      showTurns(found.has_earlier_turns && !first ? [{ kind: "memory", id: "memory" }, ...own] : own);
       for (const job of written.keys()) showText(job);
     });
     if (isAnother) turns.scrollTop = run.finished ? 0 : turns.scrollHeight;
@@ -131,7 +132,11 @@ function turnsOf({ job, messages, text, error, tools }, number, joined) {
   ];
 }
 
-const DRAW = { message: ({ message }) => said(message), history, reply, tool };
+const DRAW = { message: ({ message }) => said(message), memory, history, reply, tool };
+
+function memory() {
+  return h("p", { class: "turn muted" }, "The model also knew this session's earlier turns. Each is in a run of its own.");
+}
 
 function said({ role, content, tool_calls = [] }) {
   const calls = tool_calls.map(({ name, args }) => `${name}(${asText(args)})`);
