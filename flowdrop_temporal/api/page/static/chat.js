@@ -11,12 +11,12 @@ export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   hooks.beforeMessage = requireSaved; // the canvas can be changed while the chat is open
   const { data: sessions } = await get(path`workflows/${id}/playground/sessions`, { signal });
   const element = h("div", { class: "theirs" });
-  fill(panel, element);
+  fill(panel, element, h("label", { class: "logs" }, h("input", { type: "checkbox" }), "Show the log"));
   const playground = await FlowDrop.mountPlayground(element, {
     workflowId: id,
     endpointConfig: endpoints(),
     initialSessionId: sessions[0]?.id,
-    config: { pollingInterval: 500, sidebarWidth: "180px", showSessionHeader: false },
+    config: { pollingInterval: 500, sidebarWidth: "180px", showSessionHeader: false, logDisplayMode: "inline" },
   });
   if (signal.aborted) return playground.destroy();
   signal.addEventListener("abort", playground.destroy);

@@ -1,0 +1,92 @@
+"""The real editor's playground: every kind of prompt, Stop, a failure and a restart."""
+
+from playwright.async_api import expect
+
+from tests.browser.editing import Canvas, edited
+from tests.browser.site import button
+
+ASKS = """
+nodes:
+  size:
+    type: choice_input
+    message: "Size? <img src=x onerror=alert(1)>"
+    options: [{value: 1, label: Small}, {value: 2, label: Large}]
+  extras: {type: choice_input, message: "Extras?", options: [ham, egg, kale], multiple: true}
+  name: {type: text_input_interrupt, message: "Name?", min_length: 2, placeholder: Your name}
+  more:
+    type: form_input
+    message: "More?"
+    schema:
+      required: [count]
+      properties:
+        count: {type: integer, title: Count}
+        tip: {type: number, title: Tip}
+        floor: {type: integer, title: Floor, enum: [1, 2]}
+        note: {type: string, title: Note, minLength: 5}
+  write:
+    type: data_mapper
+    dynamicInputs: [size, extras, name, more]
+    dynamicOutputs: {all: "[size, extras, name, more]"}
+  say: {type: chat_output, requiresConfirmation: require}
+edges:
+  - size -> extras
+  - extras -> name
+  - name -> more
+  - size.selected -> write.size
+  - extras.selected -> write.extras
+  - name.text -> write.name
+  - more.data -> write.more
+  - write.all -> say.message
+"""
+FAILS = 'nodes: {parse: {type: json_to_data, json: "{"}}'
+
+
+async def test_a_conversation_is_answered_stopped_and_found_again(page, temporal_server, tmp_path):
+    (folder := tmp_path / "workflows").mkdir()
+    (file := folder / "order.yml").write_text(ASKS)
+    await page.set_viewport_size({"width": 1600, "height": 1000})
+    canvas, prompts = Canvas(page), page.locator(".interrupt-bubble")
+    notices = page.locator(".system-notice__text")
+
+    async with edited(temporal_server.address, folder) as site:
+        page.other_hosts.add(site.url.split("/")[2])
+        await page.goto(f"{site.url}/editor/?workflow=order#/chat")
+        await canvas.say("An order")
+        await expect(prompts).to_contain_text("Size? <img src=x onerror=alert(1)>")
+        await prompts.get_by_text("Large").click()
+        await button(prompts, "Submit").click()
+        for option in "ham", "kale":
+            await prompts.nth(1).get_by_text(option).click()
+        await button(prompts.nth(1), "Submit").click()
+        await expect(page.get_by_placeholder("Your name")).to_be_visible()
+        await page.goto("about:blank")
+
+    async with edited(temporal_server.address, folder) as site:
+        await page.goto(f"{site.url}/editor/?workflow=order#/chat")
+        await expect(prompts.first).to_contain_text("Selection Made")
+        await page.get_by_placeholder("Your name").fill("Ann")
+        await button(prompts.nth(2), "Submit").click()
+        form = prompts.nth(3)
+        await form.get_by_label("Count").fill("3")
+        await form.get_by_label("Tip").fill("1")
+        await form.get_by_label("Tip").clear()
+        await form.get_by_label("Floor").select_option("2")
+        await button(form, "Submit").click()
+        await button(prompts.nth(4), "Allow").click()
+        answers = '[2,["ham","kale"],"Ann",{"count":3,"floor":2}]'
+        await expect(canvas.replies).to_have_text([answers])
+
+        await canvas.say("Another")
+        await expect(prompts).to_have_count(6)
+        await button(page, "Stop").click()
+        file.write_text(FAILS)
+        await canvas.say("A third")
+        await expect(notices).to_contain_text(["The turn was stopped.", "The turn failed at parse"])
+        await expect(failure := page.locator(".message-bubble--log-error")).to_be_hidden()
+        await page.get_by_label("Show the log").check()
+        await expect(failure.get_by_text("parse: failed")).to_be_visible()
+
+        await page.get_by_title("Session options").click()
+        await button(page, "Delete").click()
+        await expect(page.locator(".playground__session")).to_have_count(0)
+        await page.goto("about:blank")
