@@ -6,7 +6,7 @@ WORKDIR /src
 COPY pyproject.toml requirements.lock README.md LICENSE NOTICE ./
 COPY flowdrop_temporal flowdrop_temporal
 RUN python -m venv /opt/flowdrop \
-    && /opt/flowdrop/bin/pip install --no-cache-dir -c requirements.lock '.[api,cli,markup,otlp,s3]'
+    && /opt/flowdrop/bin/pip install --no-cache-dir -c requirements.lock '.[agents,api,cli,markup,notify,otlp,s3]'
 
 # git and Node come from conda-forge, and stay in this stage. The argument can name a git mirror.
 FROM build AS editor
