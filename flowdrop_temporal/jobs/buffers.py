@@ -6,7 +6,7 @@ takes any objects for messages, as `memory_write` may have put them there.
 
 from flowdrop_temporal.core.values import JsonObject
 
-INTERRUPTED = "Error: this tool call was interrupted, and produced no result."
+INTERRUPTED = "Error: this tool call was interrupted, and has no result. It may have had effect."
 
 
 def placeholder(tool_call_id: str) -> JsonObject:

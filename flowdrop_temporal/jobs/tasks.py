@@ -75,6 +75,7 @@ class RunInfo:
     shares_lists: bool = field(default=False, metadata=ADDED)  # see `jobs.shared_lists`
     session: str | None = field(default=None, metadata=ADDED)  # None if the launch named none
     memory_queue: str | None = field(default=None, metadata=ADDED)  # see `Launch.memory_queue`
+    seat: str | None = field(default="", metadata=ADDED)  # see `Launch.seat`
 
     @property
     def owner(self) -> str | None:

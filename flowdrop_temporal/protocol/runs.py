@@ -62,6 +62,9 @@ class Launch(ReadByOlderClients):
     session: str | None = field(default=None, metadata=ADDED)
     # Whether the run takes a turn in the session. A run that it starts only uses the memory.
     is_turn: bool = field(default=False, metadata=ADDED)
+    # In a session: the nodes that lead to this sub-workflow, under which its agents remember.
+    # None if it is one of several that may run side by side, whose agents remember nothing.
+    seat: str | None = field(default="", metadata=ADDED)
     # The task queue whose sessions and memory the run uses, if that is not its own.
     memory_queue: str | None = field(default=None, metadata=ADDED)
     # Of a sub-workflow under a run that has `webhooks`: whether it has posted a prompt's event yet.

@@ -97,8 +97,9 @@ class _Turn:
         self._notes.messages = list(self._notes.messages)  # the task stays as it came
         self._results = {result.id: result for result in self._task.results}
         # An agent that is another's tool gets a task of its own with each call.
-        self._remembers = context.run.session is not None and not self._task.call_path
-        self._key = f"agent:{context.run.workflow_id}:{self._task.node.id}"
+        run = context.run
+        self._remembers = not (run.session is None or run.seat is None or self._task.call_path)
+        self._key = f"agent:{run.seat}{run.workflow_id}:{self._task.node.id}"
 
     @property
     def _id(self) -> str:

@@ -7,12 +7,12 @@ from pydantic import Field
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.plan import MEMORY_MODULE
-from flowdrop_temporal.nodes.agent_memory import marked
+from flowdrop_temporal.nodes.agent_memory import remember
 from flowdrop_temporal.nodes.builtin.conversations import role_of
 from flowdrop_temporal.nodes.builtin.ports import Hidden, Setting, internal
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.conversations import Message, as_content, as_messages
-from flowdrop_temporal.nodes.decorator import node
+from flowdrop_temporal.nodes.decorator import Port, node
 
 if TYPE_CHECKING:
     from flowdrop_temporal.nodes.memory import MemoryKey
@@ -21,6 +21,9 @@ Scope: TypeAlias = Literal["pipeline", "session", "user", "workflow", "global"]
 Key: TypeAlias = str | int
 Ttl = Setting[Annotated[float, Field(ge=0, le=MAX_WAIT)]]
 Backend = Setting[str]  # Temporal is the only one
+# A model that chose these could be talked into reading another person's memory.
+RawScope = Annotated[str, Port(for_models=False)]
+ScopeId = Annotated[Key, Port(for_models=False)]
 
 DEFAULT_BUFFER = "chat_history"
 
@@ -66,11 +69,10 @@ async def conversation_buffer(
     """Appends to a stored list of messages, and gives that list. With no input, it only reads."""
     incoming = _messages(message, role_of(role)) or _messages([as_content(content)], role_of(role))
     memory = _key(context, scope, key := str(key) or DEFAULT_BUFFER)
-    # An agent forgets only between its turns, and its model reads the buffer itself.
-    is_agents = context.task.node.part_of is not None
-    if is_agents and begins_turn:
-        incoming[0] = marked(incoming[0], begins_turn)
-    buffer = await memory.append(incoming, max_messages if begins_turn or not is_agents else 0)
+    if is_agents := context.task.node.part_of is not None:  # whose model reads the buffer itself
+        buffer = await remember(memory, incoming, begins_turn, max_messages)
+    else:
+        buffer = await memory.append(incoming, max_messages)
     return BufferOutputs(
         messages=[] if is_agents else buffer.messages,
         count=len(buffer.messages),
@@ -133,8 +135,8 @@ async def memory_delete(
 async def memory_read_raw(
     context: Context,
     key: Key,
-    scope: str,
-    scope_id: Key = "",
+    scope: RawScope,
+    scope_id: ScopeId = "",
     default_value: Json = None,
     backend: Backend = "static",
 ) -> ReadOutputs:
@@ -147,8 +149,8 @@ async def memory_write_raw(
     context: Context,
     key: Key,
     value: Json,
-    scope: str,
-    scope_id: Key = "",
+    scope: RawScope,
+    scope_id: ScopeId = "",
     ttl: Ttl = 0,
     backend: Backend = "static",
 ) -> EditOutputs:
@@ -159,7 +161,7 @@ async def memory_write_raw(
 
 @node(**remembering("memory_delete_raw"), label="Memory delete (explicit)")
 async def memory_delete_raw(
-    context: Context, key: Key, scope: str, scope_id: Key = "", backend: Backend = "static"
+    context: Context, key: Key, scope: RawScope, scope_id: ScopeId = "", backend: Backend = "static"
 ) -> EditOutputs:
     """Like `memory_delete`, in the scope that `scope` and `scope_id` name."""
     memory = _key(context, scope, str(key), str(scope_id))

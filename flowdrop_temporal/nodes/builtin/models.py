@@ -1,6 +1,7 @@
 """Nodes that make one call of a language model. They need the extra `agents`."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, TypedDict
 
 from pydantic import Field
@@ -60,13 +61,15 @@ async def reason(
 ) -> ReasonOutputs:
     """Asks a model for its next turn: some text, or calls of its tools. It runs no tool."""
     schema = context.secrets.scrub(as_data("output_schema", output_schema, dict))
+    conversations: Iterable[Json] = [messages]
     if earlier and context.task.node.part_of:  # only an agent names these
-        messages = await with_earlier(context, messages, earlier)
-    turns = _turns(context, "messages", messages)
-    question = Question(
-        _shown(context, system_prompt), turns, temperature, max_tokens, context.task.tools, schema
+        conversations = await with_earlier(context, messages, earlier)
+    system, tools = _shown(context, system_prompt), context.task.tools
+    questions = (
+        Question(system, _turns(context, "messages", each), temperature, max_tokens, tools, schema)
+        for each in conversations
     )
-    answer = await _ask(context, model, question)
+    answer = await _ask_what_fits(context, model, questions)
     fenced = _FENCED.fullmatch(answer.text) if schema else None
     text, calls = fenced[1] if fenced else answer.text, answer.tool_calls
     said: JsonObject = {"role": "assistant", "content": text}
@@ -141,6 +144,18 @@ def _turns(context: Context, port: str, given: Json) -> list[Message]:
         for call in turn.get("tool_calls", ()):
             call["args"] = context.secrets.scrub(call["args"])
     return turns
+
+
+async def _ask_what_fits(context: Context, name: str, questions: Iterable[Question]) -> Answer:
+    """Ask the first of the questions that the model does not refuse as too long."""
+    for question in questions:
+        try:
+            return await _ask(context, name, question)
+        except NodeError as error:
+            if error.code != "context_too_long" or context.progress.usage:
+                raise
+            refusal = error
+    raise refusal
 
 
 async def _ask(context: Context, name: str, question: Question) -> Answer:

@@ -20,6 +20,7 @@ from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.graph.lending import with_lent_tools
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.keys import job_key, key_under
+from flowdrop_temporal.jobs.tasks import RunInfo, Task
 from flowdrop_temporal.protocol.children import MapState
 from flowdrop_temporal.protocol.interrupts import InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAP_WORKFLOW, RUN_WORKFLOW, summary
@@ -104,6 +105,7 @@ class PartnerWorkflows:
             key=run.launch_key and key_under(job_key(run.launch_key, task), str(task.attempt)),
             ancestors=[*run.ancestors, run.run_id] if stops_with_run else [],
             is_paced=Change.HISTORY_ROOM in changes,
+            seat=_seat_of(child, task, run),
         )
         if task.node.id not in self._launch.plan.tools:
             return launch
@@ -161,6 +163,15 @@ class PartnerWorkflows:
 
     def _label(self, interrupt: Interrupt) -> str:
         return self._engine.topology.nodes[interrupt.node].label
+
+
+def _seat_of(child: Child, task: Task, run: RunInfo) -> str | None:
+    """See `Launch.seat`."""
+    if run.session is None:
+        return ""
+    if run.seat is None or child.fan or child.mode != "await" or task.call_path:
+        return None
+    return f"{run.seat}{run.workflow_id}:{task.node.id}/"
 
 
 def _partner_of(interrupt: Interrupt) -> str | None:

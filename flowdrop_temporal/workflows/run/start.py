@@ -112,5 +112,6 @@ def run_info(launch: Launch) -> RunInfo:
         launchers=launch.launchers,
         session=launch.session,
         memory_queue=launch.memory_queue,
+        seat=launch.seat,
         shares_lists=Change.SHARED_LISTS in launch.changes,
     )
