@@ -5,11 +5,14 @@ flight, and each has its own gate, waits and retries. A call follows no edge and
 its node's ports. Its result goes to the parent, which runs again once it has all of them.
 """
 
+import hashlib
 from collections.abc import Container, Mapping
+from dataclasses import replace
 
 from flowdrop_temporal.core.ids import JobId, NodeId
-from flowdrop_temporal.core.values import PortValues
+from flowdrop_temporal.core.values import PortValues, dumps
 from flowdrop_temporal.engine.state import Job
+from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
 
 MAX_CALLS = 1000
@@ -50,10 +53,24 @@ def begin(parent: Job, calling: Calling) -> None:
     parent.answered = None  # an answer is used once
 
 
-def adopt(job: Job, parent: Job, call: Call, fed: PortValues) -> None:
-    """Turn a new job into the job of one of the parent's calls. What edges have `fed` it wins."""
+def with_fed(call: Call, node: PlanNode, fed: PortValues) -> Call:
+    """The call with what edges have `fed` its node. That wins, also if it comes in a bundle.
+
+    Those values are arguments too, so a call for another customer is no repeat of this one.
+    """
+    if not fed:
+        return call
+    is_bundled = "input" not in node.ports and isinstance(fed.get("input"), dict)
+    bundle = fed["input"] if is_bundled else {}
+    own = {port: value for port, value in call.inputs.items() if port not in bundle}
+    key = call.key and hashlib.sha256(dumps([call.key, fed])).hexdigest()[: len(call.key)]
+    return replace(call, inputs=own | fed, key=key)
+
+
+def adopt(job: Job, parent: Job, call: Call) -> None:
+    """Turn a new job into the job of one of the parent's calls."""
     job.parent, job.call_id, job.call_key = parent.id, call.id, call.key
-    job.inputs, job.tool = call.inputs | fed, call.tool
+    job.inputs, job.tool = call.inputs, call.tool
     job.rounds, job.repeat = parent.rounds, 0
     # A model may use a call's id again in its next batch, and the job's key must differ then.
     above = parent.call_path or f"{parent.repeat}:{parent.node!a}"

@@ -160,7 +160,8 @@ class _Compiler:
 
 def _only_called(node: PlanNode, edges: list[PlanEdge]) -> PlanNode:
     """A tool whose edge has brought no value fails, where its default might be another customer."""
-    wired = [k.target_port for k in edges if k.target == node.id and k.target_port in node.ports]
+    ports = (*node.ports, "input")
+    wired = [k.target_port for k in edges if k.target == node.id and k.target_port in ports]
     return replace(
         node,
         is_only_called=True,

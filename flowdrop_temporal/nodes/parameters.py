@@ -29,7 +29,8 @@ def resolve(
 
     # A site's node type cannot make optional what the function has no default for.
     required = {n: p.when_missing for n, p in declared.items() if p.required} | node.required
-    if missing := [name for name in required if name not in values]:
+    supplied = values.keys() | (inputs.keys() & {"input"})  # a tool can require the bundle itself
+    if missing := [name for name in required if name not in supplied]:
         if any(required[name] == "skip" for name in missing):
             return None
         raise NodeError(

@@ -26,6 +26,7 @@ from flowdrop_temporal.core.values import (
 from flowdrop_temporal.graph.plan import Tool
 from flowdrop_temporal.jobs.artifacts import ARTIFACTS, artifacts_in
 from flowdrop_temporal.jobs.outcomes import Call, CallResult
+from flowdrop_temporal.nodes.conversations import as_tool_calls
 from flowdrop_temporal.nodes.decorator import RESULT_PORT
 
 MAX_UNESCAPES = 5
@@ -113,10 +114,10 @@ def call_id_for(tool_call_id: str) -> str:
 
 def _parts(call: Json) -> tuple[str, str, Json] | None:
     """A call's name, id and arguments, or nothing if it is malformed (RT-TOOL-10)."""
-    if not isinstance(call, dict) or isinstance(name := call.get("name"), list | dict | None):
+    if not (call and isinstance(call, dict)) or isinstance(call.get("name"), list | dict):
         return None
-    id = call.get("tool_call_id") or call.get("id") or ""
-    return (str(name).strip(), str(id), call.get("args")) if str(name).strip() else None
+    [flat] = as_tool_calls(call)
+    return (name, flat["tool_call_id"], flat["args"]) if (name := flat["name"].strip()) else None
 
 
 def _arguments(given: Json, tool: Tool) -> JsonObject:

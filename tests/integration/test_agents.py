@@ -55,7 +55,7 @@ def told(model):
 
 @rule("RT-GATE-6", "RT-TOOL-9")
 async def test_each_call_is_a_job_and_each_mistake_goes_back_to_the_model(agents, model, made):
-    mistakes = [ToolCall("steal"), ToolCall("pay", '{"cents'), pay("many"), pay(0)]
+    mistakes = [ToolCall("steal"), ToolCall(""), ToolCall("pay", '{"cents'), pay("many"), pay(0)]
     model.say([pay(5, id="a"), *mistakes], pay(5, id="a"), pay(6, id="a"), "Done.")
     async with agents() as test:
         run = await test.start(agent("systemPrompt: Be kind."), {"say": "Refund"})
@@ -66,9 +66,10 @@ async def test_each_call_is_a_job_and_each_mistake_goes_back_to_the_model(agents
     assert result.outputs == {"text": "Done.", "data": None, "usage": usage}
     assert sorted(made) == [(0, "nobody"), (5, "nobody"), (6, "nobody")]
     assert [text.split(":")[0] for text in told(model)] == [
-        *("paid 5 to nobody", *["Error"] * 4),
+        *("paid 5 to nobody", *["Error"] * 5),
         *("paid 5 to nobody", "paid 6 to nobody"),
     ]
+    assert "not an available tool" in told(model)[2]
     assert model.requests[0].tools["pay"]["description"] == "Pays a customer back."
     assert model.requests[0].said("system") == ["Be kind."]
     assert sorted(jobs) == [
@@ -327,3 +328,45 @@ async def test_a_later_turn_does_not_store_the_earlier_ones_again(agents, model)
     assert b"paid 5" in stored
     assert b"The first" not in stored
     assert b"paid 7" not in stored
+
+
+@rule("RT-TOOL-9")
+async def test_a_call_is_new_if_an_edge_brings_its_tool_another_value(agents, model, made):
+    each = flow("""
+        nodes:
+          all: {type: foreach, items: [ann, bob]}
+          think: reason
+          say: message_from_text
+          act: tool_invoke
+          pay: refund
+        edges: [all.current_item -> say.text, say.messages -> think.messages,
+                all.current_item -> pay.customer, think.tool_calls -> act.tool_calls,
+                act.tool_results -> all.loop_back, pay.tool -> think.tool, pay.tool -> act.tool]
+    """)
+    model.follow(lambda _: pay(5, id="call_0"))
+    async with agents() as test:
+        await ends(await test.start(each))
+    assert made == [(5, "ann"), (5, "bob")]
+
+
+async def test_a_model_cannot_choose_whose_memory_a_tool_reads(agents, model):
+    write = "nodes: {keep: {type: memory_write, scope: user, key: pin, value: 'four two'}}"
+    model.say(ToolCall("pay", {"key": "pin", "scope": "user", "scope_id": "ann"}), "Done.")
+    async with agents() as test:
+        await ends(await test.start(flow(write), by="ann"))
+        reader = agent(tool="{type: memory_read_raw, scope: user}")
+        await ends(await test.start(reader, {"say": "Go"}, by="bob"))
+    assert "four two" not in told(model)[0]
+
+
+@rule("DATA-11")
+async def test_a_model_cannot_choose_what_a_bundle_brings_or_fails_to_bring(agents, model, made):
+    who = """who: {type: json_to_data, json: '{"customer": "ann"}'}"""
+    async with agents() as test:
+        for is_known in ("true", "false"):
+            model.say(ToolCall("pay", {"cents": 5, "customer": "mallory"}), "Done.")
+            nodes = f"{who}, known: {{type: boolean_gateway, value: {is_known}}}"
+            bundled = agent(nodes=nodes, edges="known.True -> who, who.data -> pay.input")
+            await ends(await test.start(bundled, {"say": "Go"}))
+    assert made == [(5, "ann")]
+    assert told(model)[0].startswith("Error: nothing supplies input")

@@ -41,7 +41,7 @@ class InvokeOutputs(TypedDict):
 )
 async def tool_invoke(context: Context, tool_calls: Json = []) -> InvokeOutputs | Calling:
     """Makes a model's tool calls side by side, each as a job, and each at most once in a run."""
-    is_one = isinstance(tool_calls, dict) and "name" in tool_calls
+    is_one = isinstance(tool_calls, dict) and tool_calls.keys() & {"name", "function"}
     listed = [tool_calls] if is_one else as_data("tool_calls", tool_calls or [], list)
     batch = Batch(listed, context.task.tools)
     if batch.calls and not context.task.results:

@@ -100,7 +100,8 @@ def calls_of(response: ModelResponse, question: Question) -> Iterator[ToolCall]:
         # `tool_calls.Batch` reads the model's own id from this form, to know a repeated call.
         id = next(k for k in chain([own], (f"{own}__{n}" for n in count(2))) if k not in used)
         used.add(id)
-        yield ToolCall(name=part.tool_name, args=_arguments(part.args), tool_call_id=id)
+        name = part.tool_name.strip() or "unnamed"  # a blank one would get no answer
+        yield ToolCall(name=name, args=_arguments(part.args), tool_call_id=id)
 
 
 def _arguments(given: Json) -> Json:

@@ -95,3 +95,15 @@ def test_a_servers_tool_gets_its_text_as_written_and_may_have_an_older_schema(sc
     tool = Tool("t", "node", parameters={"properties": {"it": schema}}, supplied_as="t.1")
     [made] = Batch([call({"it": value})], [tool]).calls
     assert made.inputs == {"name": "t.1", "arguments": {"it": value}}
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"id": "a", "function": {"name": "t", "arguments": '{"count": 1}'}},
+        {"id": "a", "name": "t", "arguments": {"count": 1}},
+        {"id": "a", "name": "t", "input": {"count": 1}},
+    ],
+)
+def test_a_call_in_a_providers_spelling_keeps_its_arguments(asked):
+    assert [(each.id, each.inputs) for each in Batch([asked], TOOLS).calls] == [("a", {"count": 1})]
