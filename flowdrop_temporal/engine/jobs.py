@@ -191,6 +191,7 @@ class Jobs:
         for call in (each for each in fed if not parent.calls[each.id]):
             job = self._new_job(call.node)
             calls.adopt(job, parent, call)
+            job.error = self.tools.unfed(call)
             self._state.queue.append(job.id)
 
     def _hand_back(self, job: Job, parent: Job) -> None:

@@ -8,7 +8,7 @@ from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import PortValues, dumps
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.state import Job, State
-from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.engine.topology import TRIGGER, Topology
 from flowdrop_temporal.graph.lending import callable_from
 from flowdrop_temporal.graph.plan import MAX_TOOL_NAME, Tool, part_id
 from flowdrop_temporal.jobs.artifacts import artifacts_in
@@ -62,6 +62,18 @@ class Tools:
             return False
         tools = callable_from(self._graph.plan, job.node)
         return any(self._flow.expects_values(tool, job.node) for tool in tools)
+
+    def unfed(self, call: Call) -> Failed | None:
+        """The failure of a call that lacks an edge's value, as a default might be another customer.
+
+        For a node that is only ever called, the plan already requires those values.
+        """
+        if self._graph.nodes[call.node].is_only_called:
+            return None
+        wired = {edge.target_port for edge in self._graph.incoming[call.node]} - {"", TRIGGER}
+        if missing := sorted(wired - self._flow.values_for(call.node).keys()):
+            return Failed(f"no edge has brought a value for {', '.join(missing)}", "validation")
+        return None
 
     def fed_values(self, consumer: NodeId) -> dict[NodeId, PortValues]:
         """What edges and the launch give to each node that the consumer can call."""

@@ -101,3 +101,13 @@ def test_each_artifact_is_held_to_the_limits_on_its_own():
     assert metadata["warnings"] == [
         "an artifact of type 'chart' from t, call c, is over the limits"
     ]
+
+
+@rule("DATA-11")
+def test_a_tool_that_also_runs_on_the_graph_takes_no_default_for_a_value_that_never_came():
+    nodes = {"use": {"takes_tools": True}, "gate": {"branches": ["Yes", "No"]}}
+    edges = ("gate.Yes -> find", "find.id -> t.who", "t -> after")
+    run = Bench(plan_of(*edges, nodes=nodes, tools={"use": [Tool("t", "t")]}))
+    run.finish("gate", active_branches=["No"])
+    assert "who" in called(run).error.message
+    assert "t" not in run.started
