@@ -18,6 +18,8 @@ from flowdrop_temporal.core.values import Json, dumps
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _COMMENT = re.compile(r"(?:^|\s)#")
+_BLOCK_HEADER = re.compile(r"(?:[&!]\S+ +)*[|>][-+\d]*([ \t]+#.*)")
+_JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 Place = str | int
 """A key of a map, or an index of a list."""
@@ -50,9 +52,15 @@ class _Member:
 def spliced(text: str, old: Json, new: Json, *, is_json: bool) -> str:
     """`text`, which reads as `old`, changed to read as `new`. The caller checks that it does."""
     splicer = _Splicer(text, is_json)
-    events = yaml.parse(text, Loader=_Loader)
+    # YAML's parser reads JSON too, but for some strings, such as one with an escaped emoji.
+    outline = _JSON_STRING.sub(_blanked, text) if is_json else text
+    events = yaml.parse(outline, Loader=_Loader)
     root = splicer.span(next(each for each in events if isinstance(each, yaml.NodeEvent)), events)
     return text[: root.start] + splicer.changed(root, old, new) + text[root.end :]
+
+
+def _blanked(string: re.Match[str]) -> str:
+    return f'"{"x" * (len(string[0]) - 2)}"'
 
 
 class _Splicer:
@@ -71,7 +79,8 @@ class _Splicer:
             value = head = self.span(first, events)
             if isinstance(event, yaml.MappingStartEvent):
                 value = self.span(next(events), events)
-                member = _Member(first.value, head.start, head.end, value, value.end)
+                key = json.loads(text[head.start : head.end]) if self._is_json else first.value
+                member = _Member(key, head.start, head.end, value, value.end)
             else:
                 begin = text.rfind("-", 0, value.start) if made.is_block else value.start
                 member = _Member(len(made.members), begin, begin + 1, value, value.end)
@@ -121,8 +130,11 @@ class _Splicer:
             tail += "".join(f"\n{margin}{each}" for each in comments)
         elif "#" in (between := text[member.head_end : span.start]):
             tail += " " + between[between.index("#") :].rstrip()
-        is_followed = bool(tail.strip())
-        return head + indented(f" {inline(new)}" if is_followed else after_key(new), margin) + tail
+        value = f" {inline(new)}" if tail.strip() else after_key(new)
+        if header := _BLOCK_HEADER.match(text, span.start, span.end):  # as in `key: |  # why`
+            first, line_end, rest = value.partition("\n")
+            value = first + header[1] + line_end + rest
+        return head + indented(value, margin) + tail
 
     def _flow(self, span: _Span, old: Json, new: Json, pairs: dict[Place, Place | None]) -> str:
         text, first, last = self._text, span.members[0], span.members[-1]

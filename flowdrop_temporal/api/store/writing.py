@@ -4,13 +4,16 @@ import codecs
 import errno
 import json
 import os
+import re
 import shutil
 import sys
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from statistics import mode
 
 import yaml
 
@@ -35,16 +38,28 @@ def amended(path: Path, old: Json, new: Json) -> bytes | None:
     content = content_of(path)
     is_json, encoding = path.suffix.lower() == ".json", _BYTE_ORDER_MARKS.get(content[:2], "utf-8")
     with suppress(ValueError, yaml.YAMLError):
-        text = content.decode(encoding)
-        mark, line_end = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
-        text = text.removeprefix(mark).replace("\r\n", "\n")
+        original = content.decode(encoding)
+        mark = "\ufeff" * original.startswith("\ufeff")
+        text = re.sub("\r\n?", "\n", original.removeprefix(mark))
         for _ in range(2):  # the second time mends the aliases of a value that has changed
             text = spliced(text, old, new, is_json=is_json)
             old = loads(text) if is_json else plain_yaml.loads(text, max_bytes=MAX_FILE_BYTES)
             if equal(old, new):
-                content = (mark + text.replace("\n", line_end)).encode(encoding)
+                content = _with_line_ends(mark + text, original).encode(encoding)
                 return content if len(content) <= MAX_FILE_BYTES else None
     return None
+
+
+def _with_line_ends(text: str, original: str) -> str:
+    """A line of the original ends as it did there, and a new one as most do."""
+    parts = re.split("(\r\n?|\n)", original)
+    lines = list(zip(parts[::2], parts[1::2], strict=False))
+    usual = mode([end for _, end in lines] or ["\n"])
+    ends: dict[str, list[str]] = defaultdict(list)
+    for line, end in reversed(lines):
+        ends[line].append(end)
+    *whole, last = text.split("\n")
+    return "".join(line + (ends[line].pop() if ends[line] else usual) for line in whole) + last
 
 
 def encoded(document: Json, path: Path) -> bytes:

@@ -61,6 +61,10 @@ def put(*place, value):
             "a: &n {k: 1}\nb:\n  <<: *n\n  k: 2\n",
         ),
         ("---\r\na: 1\r\n...\r\n", put("b", value=2), "---\r\na: 1\r\nb: 2\r\n...\r\n"),
+        ("a: 1\r\nb: 2\nc: 3\n", put("d", value=4), "a: 1\r\nb: 2\nc: 3\nd: 4\n"),
+        ("# top\ra: 1\r", put("b", value=2), "# top\ra: 1\rb: 2\r"),
+        ("a: |  # why\n  x\n", put("a", value="x\nz\n"), "a: |  # why\n  x\n  z\n"),
+        ("a: &n >- # why\n  x\nb: 1\n", put("a", value="z"), "a: &n z # why\nb: 1\n"),
         ("\ufeffa: 1\n", put("a", value=2), "\ufeffa: 2\n"),
         ("a: &n {k: 1}\nb: *n\n", put("a", value=...), None),
     ],
@@ -82,6 +86,13 @@ def test_json_keeps_its_indent(tmp_path, indent):
         tmp_path / "a.json", json.dumps(before, indent=indent), put("a", "c", value={"d": None})
     )
     assert result == json.dumps(after, indent=indent)
+
+
+@pytest.mark.parametrize("string", [r"\ud83d\ude00", "a\u2028b", "\x7f\x92", r"\/ \" \\"])
+def test_json_keeps_strings_that_yaml_would_refuse(tmp_path, string):
+    before = f'{{"{string}": {{"a":   "{string}", "b": 1}}}}'
+    change = put(json.loads(f'"{string}"'), "b", value=2)
+    assert amended(tmp_path / "a.json", before, change) == before.replace("1}", "2}")
 
 
 TEXT = st.sampled_from(["a", "b", "", "no", "1", "- x", "a: b", "# c", "é\n", " a\nb", "x\n\ny\n"])
