@@ -80,7 +80,7 @@ class Canvas:
         await field.get_by_role("textbox").last.fill(name)
 
     async def gate(self, form):
-        """The panel applies a field when it loses the focus, which choosing alone does not give."""
+        """A person's choice has the focus, which `select_option` alone does not give."""
         await (choice := form.get_by_label("Confirmation")).focus()
         await choice.select_option("require")
 

@@ -94,6 +94,13 @@ async def test_a_new_user_draws_a_workflow_runs_it_and_chats_with_it(page, canva
 
 
 async def test_statuses_are_live_and_a_file_changes_only_where_it_was_edited(page, canvas, studio):
+    async def compress(route):  # as nginx does, which makes an ETag weak
+        reply = await route.fetch()
+        await route.fulfill(
+            response=reply, headers=reply.headers | {"etag": f"W/{reply.headers['etag']}"}
+        )
+
+    await page.route("**/workflows/flow", compress)
     file = await opened(canvas, studio, ORDER)
     await button(page, "Run").click()
     await button(page, "Start run").click()
@@ -127,8 +134,8 @@ async def test_an_agent_gets_its_tools_and_a_gate_its_approvers(page, canvas, st
     await form.get_by_label("Server").fill("shop")
     await canvas.add_name(form, "only", "refund")
     await canvas.gate(form)
-    await canvas.save()
     await canvas.add_name(form, "approvers", "group:finance")
+    await expect(canvas.node(shop).locator('[data-handleid$="-timed_out"]')).to_be_attached()
     await canvas.save()
 
     stored = yaml.safe_load(file.read_text())

@@ -38,6 +38,10 @@ edges:
   - more.data -> write.more
   - write.all -> say.message
 """
+ECHO = """
+nodes: {ask: chat_input, say: {type: chat_output, requiresConfirmation: require}}
+edges: [ask.message -> say.message]
+"""
 FAILS = 'nodes: {parse: {type: json_to_data, json: "{"}}'
 
 
@@ -79,6 +83,8 @@ async def test_a_conversation_is_answered_stopped_and_found_again(page, temporal
         await canvas.say("Another")
         await expect(prompts).to_have_count(6)
         await button(page, "Stop").click()
+        await expect(notices).to_contain_text(["(cancelled)", "The turn was stopped."])
+        await expect(prompts).to_have_count(5)
         file.write_text(FAILS)
         await canvas.say("A third")
         await expect(notices).to_contain_text(["The turn was stopped.", "The turn failed at parse"])
@@ -89,4 +95,41 @@ async def test_a_conversation_is_answered_stopped_and_found_again(page, temporal
         await page.get_by_title("Session options").click()
         await button(page, "Delete").click()
         await expect(page.locator(".playground__session")).to_have_count(0)
+        await page.goto("about:blank")
+
+
+async def test_the_chat_shows_what_was_said_and_what_is_still_asked(
+    page, temporal_server, tmp_path
+):
+    (folder := tmp_path / "workflows").mkdir()
+    (file := folder / "echo.yml").write_text(ECHO)
+    await page.set_viewport_size({"width": 1600, "height": 1000})
+    canvas, prompt = Canvas(page), page.locator(".interrupt-bubble")
+    text = "<style>button {display: none}</style> List<T> `a<b` **c** &lt; <https://a.test/x>"
+
+    async with edited(temporal_server.address, folder) as site:
+        await page.goto(f"{site.url}/editor/?workflow=echo#/chat")
+        await canvas.say(text)
+        await expect(page.locator(".message-bubble--user .message-bubble__text")).to_have_text(text)
+
+        # The turn goes on in its own session, and a new one can be used meanwhile.
+        await expect(button(prompt, "Allow")).to_be_visible()
+        await page.get_by_title("Start a new session").click()
+        await expect(page.get_by_placeholder("Type your message")).to_be_enabled()
+        await expect(prompt).to_have_count(0)
+        await page.locator(".playground__session").get_by_text("Session 1").click()
+        await expect(button(prompt, "Allow")).to_be_enabled()
+
+        api = f"{site.url}/api/flowdrop/interrupts"
+        [asked] = (await (await page.request.get(api)).json())["data"]
+        await page.request.post(f"{api}/{asked['id']}", data={"value": True})
+        await expect(prompt).to_contain_text("Confirmation Submitted")
+        shown = "<style>button {display: none}</style> List<T> a<b c < https://a.test/x"
+        await expect(canvas.replies).to_have_text([shown])
+        await expect(canvas.replies.locator("strong, code, a")).to_have_count(3)
+
+        file.write_text("nodes: {a: no_such_type}")
+        await canvas.say("A long message")
+        await expect(page.locator(".playground__error")).to_contain_text("no_such_type")
+        await expect(page.get_by_placeholder("Type your message")).to_have_value("A long message")
         await page.goto("about:blank")

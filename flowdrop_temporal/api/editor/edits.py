@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from flowdrop_temporal.api.editor import palette
 from flowdrop_temporal.api.editor.canvas import Canvas, anchor_of
-from flowdrop_temporal.api.editor.fields import entered
+from flowdrop_temporal.api.editor.fields import GATE_FIELDS, entered
 from flowdrop_temporal.api.editor.placing import has_position
 from flowdrop_temporal.api.editor.rebasing import is_same, rebased
 from flowdrop_temporal.api.store.folder import Library
@@ -55,7 +55,7 @@ class Edits:
         made, type = _stripped(sent, self._library), self._library.node_type(anchor_of(sent))
         if not (metadata := type and palette.metadata_of(type)):
             return made
-        data, fields = made["data"], metadata["configSchema"]["properties"]
+        data, fields = made["data"], GATE_FIELDS | metadata["configSchema"]["properties"]
         values = {key: entered(fields.get(key, {}), v) for key, v in data["config"].items()}
         data["config"] = {key: value for key, value in values.items() if value is not ABSENT}
         if self._is_short:  # which leaves defaults out, unless they pin a tool's port (DATA-11)
@@ -79,6 +79,8 @@ class Edits:
             sent = _reverted(
                 sent | {"data": data}, shown, _STYLING if data else (*_STYLING, "data")
             )
+        if is_styled and shown and "id" not in (stored or {}):  # it had one only to be drawn
+            sent = _reverted(sent, shown, ("id",))
         return rebased(stored, shown, sent) if shown else _reverted(sent, {}, ("selected",))
 
 
@@ -116,7 +118,7 @@ def pin_positions(document: JsonObject, sent: list[Json], library: Library) -> N
 def _config(sent: JsonObject, shown: JsonObject) -> NodeConfig:
     """Undo what the side panel does by itself: it sorts the settings, and fills in defaults."""
     config, before = sent["config"], shown["config"]
-    fields = shown["metadata"]["configSchema"]["properties"]
+    fields = GATE_FIELDS | shown["metadata"]["configSchema"]["properties"]  # for a new gate
     made = {}
     for key in {**before, **config}:
         field, value = fields.get(key, {}), config.get(key, ABSENT)

@@ -29,6 +29,10 @@ _GATE_CHOICES = {"": "As its type says", "require": "Ask a person first", "waive
 _SHAPES = {"gateway": "Its branches", "default": "All its outputs"}
 
 _TEXT = {"type": "string"}
+GATE_FIELDS = {
+    key: schema | ({"type": "array", "items": _TEXT} if "items" in schema else {})
+    for key, schema in ASKING_CONFIG.items()
+}
 _NAME = {"name": {"title": "Name", "type": "string"}}
 _PORT = _NAME | {
     "label": {"title": "Label", "type": "string"},
@@ -99,11 +103,8 @@ def field_of(name: str, parameter: Parameter) -> JsonSchema:
 def asking_fields(instance: NodeInstance) -> JsonSchema:
     """Whom a prompt or a gate asks. What was set for a gate that is now off can be cleared."""
     left = instance.config.keys() - instance.parameters.keys()
-    return {
-        key: schema | ({"type": "array", "items": _TEXT} if "items" in schema else {})
-        for key, schema in ASKING_CONFIG.items()
-        if key in instance.asking_schemas or key in left
-    }
+    wanted = instance.asking_schemas.keys() | left
+    return {key: field for key, field in GATE_FIELDS.items() if key in wanted}
 
 
 def _is_list_of_names(field: JsonSchema) -> bool:

@@ -10,10 +10,14 @@ from fastapi.responses import FileResponse, RedirectResponse
 
 from flowdrop_temporal.api import console
 from flowdrop_temporal.api.access import WorkflowReader
+from flowdrop_temporal.api.editor import palette
+from flowdrop_temporal.api.editor.fields import GATE_FIELDS
+from flowdrop_temporal.api.editor.lanes import CONTROL
 from flowdrop_temporal.api.envelope import reply, success
 from flowdrop_temporal.api.page import build
 from flowdrop_temporal.api.page.bundle import Bundle
 from flowdrop_temporal.core.values import JsonObject
+from flowdrop_temporal.graph.asking import TIMED_OUT
 
 router = APIRouter(prefix="/editor", include_in_schema=False)
 
@@ -59,6 +63,13 @@ async def built_file(name: str, bundle: Built) -> Response:
         raise HTTPException(404)
     headers = _HEADERS | {"Cache-Control": "max-age=3600"}
     return FileResponse(file, media_type=console.TYPES[file.suffix], headers=headers)
+
+
+@router.get("/gate")
+async def gate(_: WorkflowReader) -> Response:
+    """What a gate adds to a node."""
+    port = palette.plain_port(TIMED_OUT, "output", CONTROL, palette.BRANCH)
+    return success({"fields": GATE_FIELDS, "port": port})
 
 
 @router.get("/icons/{name}.json")

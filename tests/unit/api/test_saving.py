@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from flowdrop_temporal import Settings, load_workflow, node
+from flowdrop_temporal.api.editor.fields import GATE_FIELDS
 from flowdrop_temporal.core.errors import InvalidWorkflowError, MalformedError
 from flowdrop_temporal.nodes.registry import catalogue_of
 from tests.docs.pages import PAGES, ROOT
@@ -166,6 +167,14 @@ def test_an_edge_that_names_no_node_in_its_handle_is_drawn(opened):
     assert editor.undrawn_edges() == []
 
 
+def test_an_edge_gets_no_id_from_being_drawn(opened):
+    edges = [edge("a.trigger -> b.trigger"), edge("b.trigger -> c.trigger")]
+    edges = [{key: each[key] for key in each if key != "id"} for each in edges]
+    editor = opened({"nodes": [slim(id, "logger") for id in "abc"], "edges": edges})
+    del editor.workflow["edges"][0]
+    assert editor.save() == editor.save()
+
+
 def test_a_files_oddities_stay_and_prevent_no_save_but_a_new_mistake_does(opened):
     nodes = [slim("a", "pick", count="", dynamicInputs={})]
     editor = opened({"nodes": nodes, "edges": [edge("a.trigger -> gone.trigger")]})
@@ -205,6 +214,16 @@ def test_a_gate_has_the_settings_and_the_exit_of_a_prompt(opened):
 
     editor.configure("say", requiresConfirmation="", approvers=[], expires_in="")
     assert editor.save() == ECHO.replace(", requiresConfirmation: require", "")
+
+
+def test_a_gate_is_given_its_approvers_before_its_first_save(opened):
+    editor = opened("nodes: {ask: chat_input}")
+    for id in "ask", editor.add("logger", 0, 2000):
+        editor.fields(id).update(GATE_FIELDS)  # as the page does
+        editor.configure(id, requiresConfirmation="require", approvers=["ada", ""], notify=[""])
+    editor.save()
+    gate = {"requiresConfirmation": "require", "approvers": ["ada"]}
+    assert (config_in(editor), config_in(editor, 1)) == (gate, gate)
 
 
 def test_a_new_prompt_can_be_given_its_reminders(opened):

@@ -10,15 +10,19 @@ const SHOWN_AS = { waiting: "pending", retrying: "pending", held: "failed", call
 // Not the console's `get`, whose BigInts the editor could not copy. The server restores such numbers.
 const dataOf = async (response) => (await response.json()).data;
 
+// A proxy that compresses a reply marks its ETag as weak, but it still names the same version.
+const versionOf = (response) => response.headers.get("ETag").replace(/^W\//, "");
+
 export async function mountCanvas(element, id, { onChange }) {
   const address = path`workflows/${id}`;
-  const replies = await Promise.all([address, "nodes", "categories", "port-config"].map((each) => request(each)));
-  const [stored, nodes, categories, portConfig] = await Promise.all(replies.map(dataOf));
+  const addresses = [address, "nodes", "categories", "port-config", new URL("gate", import.meta.url)];
+  const replies = await Promise.all(addresses.map((each) => request(each)));
+  const [stored, nodes, categories, portConfig, gate] = await Promise.all(replies.map(dataOf));
   const draft = draftOf(`canvas ${id}`);
   const kept = draft.get();
   draft.forget();
   const workflow = kept?.workflow ?? stored;
-  let version = kept?.version ?? replies[0].headers.get("ETag");
+  let version = kept?.version ?? versionOf(replies[0]);
   let statuses = new Map();
   let saved; // as `essence` gives it
 
@@ -32,9 +36,11 @@ export async function mountCanvas(element, id, { onChange }) {
   });
   await isLoaded;
   if (!kept) saved = essence();
+  element.addEventListener("change", ({ target }) => target.matches("select") && applyField());
 
   function onWorkflowChange() {
     queueMicrotask(paint);
+    queueMicrotask(fitGates);
     onChange();
   }
 
@@ -59,12 +65,21 @@ export async function mountCanvas(element, id, { onChange }) {
     const headers = { "Content-Type": "application/json", "If-Match": version };
     const response = await request(address, { method: "PUT", headers, body });
     const reply = await response.json();
-    [version, saved] = [response.headers.get("ETag"), sent];
+    [version, saved] = [versionOf(response), sent];
     takeForms(reply.data.nodes);
     return reply.message;
   }
 
-  /** A node's settings can bring it ports and more settings, as a gate does. */
+  /** A node gets a gate's settings and port as soon as the gate is chosen. */
+  function fitGates() {
+    for (const { data: { config, metadata } } of app.getWorkflow().nodes) {
+      if (config?.requiresConfirmation !== "require" || !metadata?.configSchema) continue;
+      for (const [key, field] of Object.entries(gate.fields)) metadata.configSchema.properties[key] ??= field;
+      if (!metadata.outputs.some(({ id }) => id === gate.port.id)) metadata.outputs.push(gate.port);
+    }
+  }
+
+  /** A node's settings can bring it ports and more settings, which only the server knows. */
   function takeForms(drawn) {
     const byId = new Map(drawn.map((node) => [node.id, node.data.metadata]));
     for (const { id, data: { metadata } } of app.getWorkflow().nodes) {

@@ -3,15 +3,18 @@
 import { get, path } from "../console/api.js";
 import { fill, h } from "../console/dom.js";
 import { poll } from "../console/live.js";
-import { endpoints, hooks } from "./loading.js";
+import { endpoints } from "./loading.js";
+import { mendMessages } from "./messages.js";
 import { watch } from "./run.js";
 
 export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   await requireSaved();
-  hooks.beforeMessage = requireSaved; // the canvas can be changed while the chat is open
   const { data: sessions } = await get(path`workflows/${id}/playground/sessions`, { signal });
   const element = h("div", { class: "theirs" });
   fill(panel, element, h("label", { class: "logs" }, h("input", { type: "checkbox" }), "Show the log"));
+  signal.throwIfAborted();
+  // Each message saves first, as the canvas can be changed while the chat is open.
+  mendMessages(element, { beforeSending: requireSaved, poll: () => playground.startPolling(), signal });
   const playground = await FlowDrop.mountPlayground(element, {
     workflowId: id,
     endpointConfig: endpoints(),

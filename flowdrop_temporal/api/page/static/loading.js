@@ -7,7 +7,6 @@ import { button, heading, tell } from "../console/parts.js";
 const API = new URL("../api/flowdrop", import.meta.url).href;
 const here = (address) => new URL(address, import.meta.url).href;
 
-export const hooks = { beforeMessage: undefined };
 export const endpoints = () => FlowDrop.createEndpointConfig(API);
 
 export async function loadEditor(main) {
@@ -43,7 +42,6 @@ function signItsRequests() {
     const isTheEditors = typeof address === "string" && address.startsWith(`${API}/`);
     if (!isTheEditors) return send(address, options);
     try {
-      if (options.method === "POST" && address.endsWith("/messages")) await hooks.beforeMessage?.();
       return await request(address, options);
     } catch (error) {
       return Response.json({ error: error.message }, { status: error.status ?? 503 });
