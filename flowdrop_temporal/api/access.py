@@ -53,10 +53,6 @@ async def _name(principal: Annotated[Principal | None, Depends(_principal)]) -> 
     return principal.name if principal else None
 
 
-async def _identity(principal: Annotated[Principal | None, Depends(_principal)]) -> str | None:
-    return principal.identity if principal else None
-
-
 async def _vendor(
     request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
 ) -> str | None:
@@ -101,8 +97,8 @@ SessionDriver = Annotated[Principal | None, Security(_principal, scopes=["operat
 InboxReader = Annotated[
     Principal | None, Security(_principal, scopes=["viewer", "operator", "approver"])
 ]
-# The caller's identity, which a route that starts a run gives to the client as `by`.
-Launcher = Annotated[str | None, Security(_identity, scopes=["operator"])]
+# A route that starts a run gives this to the client as `by`.
+Launcher = Annotated[Principal | None, Security(_principal, scopes=["operator"])]
 
 
 def is_loopback(host: str | None) -> bool:

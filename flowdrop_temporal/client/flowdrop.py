@@ -129,7 +129,7 @@ class FlowDrop:
         id: str | None = None,
         message: str | None = None,
         session: str | None = None,
-        by: str | None = None,
+        by: Principal | str | None = None,
     ) -> Run:
         """Start a run. The same launch with the same `id` starts nothing, and returns that run.
 
@@ -154,7 +154,9 @@ class FlowDrop:
         launch = new_launch(plan, inputs or {}, message, self.settings, self.client)
         return dataclasses.replace(launch, callback_base=self.public_url)
 
-    async def rerun(self, run_id: str, *, id: str | None = None, by: str | None = None) -> Run:
+    async def rerun(
+        self, run_id: str, *, id: str | None = None, by: Principal | str | None = None
+    ) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11).
 
         With an `id`, a repeat of this call starts nothing. Each run's `relatives` name the other.

@@ -16,7 +16,7 @@ from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.activities import checked_inputs
 from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.protocol.runs import Launch
-from flowdrop_temporal.settings import Settings
+from flowdrop_temporal.settings import Principal, Settings
 from flowdrop_temporal.telemetry import traces
 
 
@@ -44,14 +44,16 @@ def new_launch(
     )
 
 
-def launched_by(launch: Launch, identity: str | None) -> Launch:
+def launched_by(launch: Launch, by: Principal | str | None) -> Launch:
     """The launch with one more person who may not approve what its run asks for."""
-    if not isinstance(identity, str | None):
+    if isinstance(by, Principal):  # the identity comes last, as that makes it the run's owner
+        return launched_by(launched_by(launch, by.email), by.identity)
+    if not isinstance(by, str | None):
         raise InputError("`by` must be text.")
-    if not identity:
+    if not by:
         return launch
-    earlier = [each for each in launch.launchers if each != identity]
-    return dataclasses.replace(launch, launchers=[*earlier, identity])
+    earlier = [each for each in launch.launchers if each != by]
+    return dataclasses.replace(launch, launchers=[*earlier, by])
 
 
 def packed(launch: Launch) -> RawValue:

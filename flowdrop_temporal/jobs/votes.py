@@ -29,6 +29,11 @@ class Voter:
     def is_called(self, name: str) -> bool:
         return name == self.identity or (self.email or "").lower() == name.lower() != ""
 
+    @property
+    def aliases(self) -> set[str]:
+        """What else may stand for this person. A token can be named by their address."""
+        return {folded(self.identity), folded(self.email or self.identity)}
+
     def is_among(self, approvers: list[str]) -> bool:
         return bool(self.identity) and any(
             each.removeprefix(GROUP) in self.groups
@@ -44,7 +49,7 @@ class Panel:
 
     approvers: list[str] = field(default_factory=list)  # names and groups; none means everyone
     required: int = 1
-    barred: list[str] = field(default_factory=list)  # the identities of the run's launchers
+    barred: list[str] = field(default_factory=list)  # the run's launchers
     notify: list[str] = field(default_factory=list)  # the names of channels
     remind_every: float | None = None
     escalate_after: float | None = None
@@ -108,9 +113,9 @@ class Tally:
         """Why a vote of this person at this time would not count."""
         if self.is_decided:
             return "INTERRUPT_NOT_PENDING"
-        if any(map(voter.is_called, self.panel.barred)):
+        if not voter.aliases.isdisjoint(map(folded, self.panel.barred)):
             return "SELF_APPROVAL"
-        if any(_are_one(voter, each.voter) for each in self.votes):
+        if any(voter.aliases & each.voter.aliases for each in self.votes):
             return "ALREADY_ANSWERED"
         if not self.panel.includes(voter, is_escalated=self.is_escalated(at)):
             return "NOT_ASSIGNED"
@@ -127,6 +132,6 @@ class Tally:
         return [each.decision() for each in self.votes]
 
 
-def _are_one(one: Voter, other: Voter) -> bool:
-    """A token that is named by a person's address is the same person as their sign-in."""
-    return one.is_called(other.identity) or other.is_called(one.identity)
+def folded(name: str) -> str:
+    """`Ann` and `ann` are one person. Only in an issuer's `ISSUER#SUBJECT` does case count."""
+    return name if "://" in name else name.strip().casefold()

@@ -6,7 +6,7 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import Json, NodeConfig
 from flowdrop_temporal.graph.asking import ASKING_CONFIG
-from flowdrop_temporal.jobs.votes import GROUP, Panel
+from flowdrop_temporal.jobs.votes import GROUP, Panel, folded
 from flowdrop_temporal.nodes.context import Context
 from flowdrop_temporal.nodes.parameters import wired
 
@@ -45,10 +45,11 @@ def panel_of(context: Context, approvers: list[str] | str | None = None) -> Pane
 def with_quorum(panel: Panel | None, required: int, barred: list[str]) -> Panel:
     """The panel of an approval. One that too few people could ever approve is refused."""
     panel = replace(panel or Panel(), required=required, barred=barred)
-    named = {*panel.approvers, *panel.escalate_to}
+    named = {*map(folded, panel.approvers + panel.escalate_to)}
+    launchers = {*map(folded, barred)}
     is_countable = panel.approvers and not any(name.startswith(GROUP) for name in named)
-    if is_countable and (count := len(named.difference(barred))) < required:
-        why = ": whoever launched the run cannot vote" if named.intersection(barred) else ""
+    if is_countable and (count := len(named - launchers)) < required:
+        why = ": whoever launched the run cannot vote" if named & launchers else ""
         message = f"required is {required}, but only {count} of its approvers can vote{why}"
         raise NodeError(message, code="too_few_approvers")
     return panel

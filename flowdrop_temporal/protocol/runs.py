@@ -57,7 +57,7 @@ class Launch(ReadByOlderClients):
     # The unanswered requests for room, which a continue-as-new carries along with `state`.
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
     lists: Lists | None = field(default=None, metadata=ADDED)  # those cut out of `state`
-    # The identities of those who launched this run, a run above it, or a run that it repeats.
+    # Who launched this run, a run above it, or a run that it repeats: identities and addresses.
     launchers: list[str] = field(default_factory=list, metadata=ADDED)
     session: str | None = field(default=None, metadata=ADDED)
     # Whether the run takes a turn in the session. A run that it starts only uses the memory.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from flowdrop_temporal.settings import Principal
 from tests.api.server import TOKENS
 from tests.api.test_mcp import connected
 from tests.api.test_playground import Chat
@@ -16,7 +17,9 @@ def options():
         f"{name}-s3cret": {"name": name, "roles": ["approver"], "groups": groups}
         for name, groups in PEOPLE.items()
     }
-    admin = TOKENS["admin-s3cret"] | {"groups": ["finance"]}
+    # The admin has a verified address, as after a sign-in, and a second token in that name.
+    admin = Principal(**TOKENS["admin-s3cret"], groups=["finance"], email="admin@corp.test")
+    tokens["mail-s3cret"] = {"name": admin.email, "roles": ["approver"], "groups": ["finance"]}
     return {"tokens": TOKENS | tokens | {"admin-s3cret": admin}}
 
 
@@ -41,6 +44,7 @@ async def test_two_of_a_group_approve(api):
     assert await api.refusal(read, role="sales") == (403, "NOT_ASSIGNED")
     assert await api.refusal(vote, yes, role="sales") == (403, "NOT_ASSIGNED")
     assert await api.refusal(vote, yes) == (403, "SELF_APPROVAL")
+    assert await api.refusal(vote, yes, role="mail") == (403, "SELF_APPROVAL")
     assert (await api.send(read)).json()["refusal"]["error_code"] == "SELF_APPROVAL"
     for wrong in ({"value": "yes"}, yes | {"comment": "x" * 2001}, yes | {"comment": 1}):
         assert (await api.refusal(vote, wrong, role="ann"))[0] == 400
@@ -79,7 +83,8 @@ async def test_whoever_launches_from_the_playground_or_by_mcp_cannot_vote(api):
 
     for id in (turn, called.structured_content["run_id"]):
         vote = f"POST /interrupts/{(await api.resting(flowdrop.run(id)))['id']}"
-        assert await api.refusal(vote, {"value": True}) == (403, "SELF_APPROVAL")
+        for role in ("admin", "mail"):
+            assert await api.refusal(vote, {"value": True}, role=role) == (403, "SELF_APPROVAL")
         await api(vote, {"value": True}, role="ann")
 
 

@@ -39,7 +39,11 @@ def test_who_is_asked(approvers, voter, is_asked):
         (SIGNED_IN, Voter(SIGNED_IN.identity, "Renamed"), True),
         (SIGNED_IN, Voter("dana@corp.test"), True),
         (Voter("dana@corp.test"), SIGNED_IN, True),
+        (Voter("ann"), Voter("Ann "), True),
+        (Voter("ann@corp.test"), Voter("Ann@Corp.test"), True),
+        (SIGNED_IN, Voter("https://idp.test#18", email="dana@corp.test"), True),
         (SIGNED_IN, Voter("https://idp.test#18", "Dana"), False),
+        (Voter("https://idp.test#aB"), Voter("https://idp.test#Ab"), False),
         (Voter(), Voter("ann"), False),
     ],
 )
@@ -51,6 +55,10 @@ def test_a_person_counts_once(first, second, is_repeat):
 @pytest.mark.parametrize("launcher", [SIGNED_IN.identity, "dana@corp.test"])
 def test_a_launcher_cannot_vote(launcher):
     assert tally_of(barred=[launcher]).refusal(SIGNED_IN, 100) == "SELF_APPROVAL"
+
+
+def test_a_launcher_cannot_vote_in_another_case():
+    assert tally_of(barred=["carl"]).refusal(Voter("Carl"), 100) == "SELF_APPROVAL"
 
 
 def test_escalation_goes_by_the_time_of_the_vote():

@@ -24,6 +24,7 @@ from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, JsonObject, JsonSchema, dumps
 from flowdrop_temporal.graph.plan import MAX_TOOL_NAME, Plan
 from flowdrop_temporal.graph.tool_schemas import launch_parameters
+from flowdrop_temporal.settings import Principal
 
 _RUN_ID = re.compile("mcp-[0-9a-f]{32}")
 
@@ -60,11 +61,11 @@ def tool_name(workflow_id: str) -> str:
 
 @dataclass(frozen=True)
 class WorkflowTools:
-    """The tools, for the caller with this identity."""
+    """The tools, for one caller."""
 
     flowdrop: FlowDrop
     folder: WorkflowStore
-    caller: str | None
+    caller: Principal | None
 
     async def listed(self) -> list[JsonObject]:
         """Each workflow that can run, in MCP's form."""
@@ -84,7 +85,8 @@ class WorkflowTools:
         plan, parameters = await asyncio.to_thread(self._workflow, name)
         inputs = _without_nulls(arguments, parameters)
         message = _take_message(inputs, plan, parameters)
-        unique = _digest([self.caller, name, key])[:32] if key else secrets.token_hex(16)
+        identity = self.caller.identity if self.caller else None
+        unique = _digest([identity, name, key])[:32] if key else secrets.token_hex(16)
         id = f"mcp-{unique}"
         try:
             run = await self.flowdrop.start(plan, inputs, id=id, message=message, by=self.caller)

@@ -53,10 +53,10 @@ async def execute(
         message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
         raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
     inputs = dict(body.inputs or {})
-    if caller is None and body.session:  # with no tokens, anyone may do anything
-        caller = await flowdrop.sessions.owner(body.session)
+    # With no tokens, anyone may take a turn in anyone's session.
+    by = caller or (await flowdrop.sessions.owner(body.session) if body.session else None)
     run = await flowdrop.start(
-        plan, inputs, id=body.id, message=body.message, session=body.session, by=caller
+        plan, inputs, id=body.id, message=body.message, session=body.session, by=by
     )
     if body.wait:
         with suppress(TimeoutError):

@@ -136,7 +136,7 @@ async def send_message(
         raise ConflictError(message, code="TURN_IS_OPEN")
     inputs = chat_inputs(plan.contract, body.content, dict(body.inputs or {}))
     run = await flowdrop.start(
-        plan, inputs, message=body.content, session=session.name, by=session.owner
+        plan, inputs, message=body.content, session=session.name, by=caller or session.owner
     )
     session = await _session(flowdrop, caller, id)
     for turn in session.turns:
