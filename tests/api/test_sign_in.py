@@ -166,6 +166,11 @@ async def test_only_the_issuers_own_live_tokens_for_us_count(server, provider):
     )
 
 
+async def test_the_id_token_that_signing_out_leaves_in_a_browsers_history_is_no_bearer(server):
+    address = (await server.session())["sign_out_url"]
+    assert await server.status(dict(parse_qsl(urlsplit(address).query))["id_token_hint"]) == 401
+
+
 async def test_roles_come_from_groups_alone(server, new_server, provider):
     for groups in (None, [], ["choir"], "operator", {"ops": 1}):
         assert await server.status(provider.access_token(groups=groups, roles=["operator"])) == 403

@@ -41,6 +41,7 @@ MAX_SESSION_SECONDS = 3600
 """A session cannot be withdrawn, so the provider is asked again at least this often."""
 
 _SESSION = "flowdrop-session"
+_OUR_NONCE = "flowdrop-"
 
 
 class Attempt(TypedDict):
@@ -75,6 +76,9 @@ class Provider:
             check_claims(claims, claims["iss"], _SESSION)
             return principal_of(claims, self._settings)
         found = await self._issuer.verified(token, self._settings.oidc_audience or self._client_id)
+        # Signing out puts the console's ID token in an address, which browsers and logs keep.
+        if str(found.claims.get("nonce")).startswith(_OUR_NONCE):
+            raise UnauthenticatedError("The console's ID token is no access token.")
         return principal_of(found.claims, self._settings)
 
     async def begin(self, console: str) -> Attempt:
@@ -169,4 +173,4 @@ class Provider:
 
 def _nonce(verifier: str) -> str:
     """Ties the ID token to the verifier, so a stolen code is useless even where PKCE is ignored."""
-    return hashlib.sha256(f"nonce {verifier}".encode()).hexdigest()
+    return _OUR_NONCE + hashlib.sha256(f"nonce {verifier}".encode()).hexdigest()
