@@ -37,17 +37,20 @@ def _check_answer_is_read(
     id, branches = confirmation.node.id, set(map(branch_key, confirmation.branches))
     read = [each.get("port") for each in workflow.outputs if each.get("node_id") == id]
     read += (each.source_port for each in edges if each.target_port != "trigger")
-    takes_a_branch = any(branch_key(each.source_port) in branches for each in edges)
-    if takes_a_branch or any(port in _ANSWER_PORTS for port in read):
-        return
+    taken = branches & {branch_key(each.source_port) for each in edges}
     named = named_entries(confirmation.settings.get("branches"))
     yes = next((each["name"] for each in named if each.get("value") is True), "True")
     no = next((each["name"] for each in named if each.get("value") is False), "False")
+    if taken - {branch_key(no)} or any(port in _ANSWER_PORTS for port in read):
+        return
+    # Where only the no has an edge of its own, the plain one may be meant for both answers.
+    code, unread = ("W_ANSWER_IGNORED", "a yes") if taken else ("CMP_ANSWER_IGNORED", "the answer")
     for edge in edges:
-        if edge.source_port not in ("error", *confirmation.exits) and edge.target_port != "tool":
+        is_plain = branch_key(edge.source_port) not in ("error", *confirmation.exits, *taken)
+        if is_plain and edge.target_port != "tool":
             target = edge.target + ".loop_back" * (edge.target_port == "loop_back")
             message = (
-                f"{edge} is followed after a no too, and nothing reads the answer. Write"
+                f"{edge} is followed after a no too, and nothing reads {unread}. Write"
                 f" {id}.{yes} -> {target}, and {id}.{no} -> {target} only to go on either way"
             )
-            yield Problem("CMP_ANSWER_IGNORED", message, edge.locator)
+            yield Problem(code, message, edge.locator)

@@ -81,6 +81,8 @@ def test_a_confirmation_whose_answer_nothing_reads_is_refused(edges):
     [
         ("confirmation", "it.True -> pay, it -> why", []),
         ("confirmation", "it.confirmed -> why.variables, it -> pay", []),
+        ("confirmation", "it.False -> why, it -> pay", ["W_ANSWER_IGNORED"]),
+        ("confirmation", "it.False -> why, it.True -> pay, it -> appeal", []),
         ("confirmation", "it.error -> why", []),
         ("confirmation", "it.timed_out -> why", ["W_NEVER_TIMES_OUT"]),
         ("logger", "it.timed_out -> why", ["R7_EDGE_PORT_UNKNOWN"]),
