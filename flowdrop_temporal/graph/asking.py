@@ -5,6 +5,11 @@ from flowdrop_temporal.core.values import JsonSchema
 
 TIMED_OUT, REJECTED = "timed_out", "rejected"
 
+APPROVAL = "flowdrop_temporal:approval"
+
+WHO_DECIDES = ("approvers", "required")
+"""The inputs of a prompt whose defaults let anyone decide alone."""
+
 MAX_NAMES = 200
 MAX_CHANNELS = 20
 

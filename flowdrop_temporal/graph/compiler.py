@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.graph.asking import WHO_DECIDES
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.exits import with_edges_after_exits
 from flowdrop_temporal.graph.instances import NodeInstance
-from flowdrop_temporal.graph.manifest import bindings
+from flowdrop_temporal.graph.manifest import bindings, declared_inputs
+from flowdrop_temporal.graph.older_clients import with_newer_nodes_marked
 from flowdrop_temporal.graph.plain_text import with_plain_text
 from flowdrop_temporal.graph.plan import (
     MEMORY_MODULE,
@@ -90,6 +92,8 @@ class _Compiler:
         nodes = []
         for id in structure.order:
             node = replace(self._node(instances[id]), exits=_wired_exits(workflow, instances[id]))
+            if instances[id].type.is_prompt:
+                node = _with_deciders_guarded(node, instances[id], workflow)
             if id in structure.only_called:
                 node = _only_called(node, structure.edges)
             nodes += self._with_parts(node, instances[id])
@@ -107,7 +111,8 @@ class _Compiler:
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
         )
-        return with_plain_text(with_edges_after_exits(with_unread_outcomes(plan)), self.children)
+        plan = with_plain_text(with_edges_after_exits(with_unread_outcomes(plan)), self.children)
+        return with_newer_nodes_marked(plan)
 
     def _node(self, instance: NodeInstance) -> PlanNode:
         node = plan_node(instance)
@@ -156,6 +161,22 @@ class _Compiler:
             for consumer, tools in wiring.by_consumer().items()
             if consumer in compiled
         }
+
+
+def _with_deciders_guarded(node: PlanNode, instance: NodeInstance, workflow: Workflow) -> PlanNode:
+    """Only a wire of their own fills `WHO_DECIDES`, and never a key of the data on `input`.
+
+    If that wire brings nothing and there is no setting, the job fails and takes no default.
+    """
+    wired = {edge.target_port for edge in workflow.edges if edge.target == node.id}
+    wired |= {each.port for each in declared_inputs(workflow) if each.node == node.id and each.port}
+    needed = [port for port in WHO_DECIDES if port in wired and not instance.config.get(port)]
+    return replace(
+        node,
+        ports=[port for port in node.ports if port in wired or port not in WHO_DECIDES],
+        settings={name: value for name, value in node.settings.items() if name not in needed},
+        required=node.required | dict.fromkeys(needed, "fail"),
+    )
 
 
 def _only_called(node: PlanNode, edges: list[PlanEdge]) -> PlanNode:

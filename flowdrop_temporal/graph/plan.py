@@ -113,6 +113,7 @@ class PlanNode:
     is_outcome_unread: bool = field(default=False, metadata=ADDED)
     exits: list[str] = field(default_factory=list, metadata=ADDED)  # those that have an edge
     asking: NodeConfig = field(default_factory=dict, metadata=ADDED)  # see `ASKING_CONFIG`
+    is_marked: bool = field(default=False, metadata=ADDED)  # see `graph.older_clients`
     # The port on which a `prompt_template` gives its text with no HTML escaping.
     plain_output: str | None = field(default=None, metadata=ADDED)
     streams: str | None = field(default=None, metadata=ADDED)  # see `NodeType.streams`

@@ -6,6 +6,7 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.node_type import Parameter
+from flowdrop_temporal.graph.older_clients import NEWER_RELEASE
 from flowdrop_temporal.graph.plan import PlanNode
 from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 
@@ -29,6 +30,7 @@ def resolve(
 
     # A site's node type cannot make optional what the function has no default for.
     required = {n: p.when_missing for n, p in declared.items() if p.required} | node.required
+    required.pop(NEWER_RELEASE, None)
     supplied = values.keys() | (inputs.keys() & {"input"})  # a tool can require the bundle itself
     if missing := [name for name in required if name not in supplied]:
         if any(required[name] == "skip" for name in missing):

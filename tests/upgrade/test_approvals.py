@@ -44,3 +44,43 @@ async def test_neither_a_released_worker_nor_its_api_pays_on_one_vote(site, remo
             decisions = (await ends(run)).results["ok"]["decisions"]
     assert [each["by"] for each in decisions] == ["ann", "bob"]
     assert len(remote.calls_to("/pay")) == 1
+
+
+async def test_the_released_client_reruns_all_but_what_it_would_strip_of_its_approvers(
+    site, remote
+):
+    def gated(settings=""):
+        return flow(f"""
+            nodes:
+              way: {{type: switch_gateway, expression: timed_out, branches: [rejected, timed_out]}}
+              pay: {{type: http_request, url: '{remote.url}/pay', requiresConfirmation: require,
+                     {settings}}}
+            edges: [way.timed_out -> pay]
+        """)
+
+    options = {"client_options": {"namespace": site.namespace}, **site.settings}
+    async with site.released_api() as http:
+
+        async def rerun(run, id):
+            assert (await http.post(f"/pipelines/{run.id}/rerun", json={"id": id})).is_success
+            return flowdrop.run(id)
+
+        async with harness(site.address, **options) as test:
+            flowdrop = test.flowdrop
+            plain = await rerun(await test.start(gated()), "plain")
+            await test.answer(plain, "pay", True)
+            await ends(plain)
+
+            guarded = await test.start(gated("approvers: cy"))
+            stripped = await rerun(guarded, "stripped")
+            for run in (stripped, await flowdrop.rerun(stripped.id)):
+                assert (await ends(run, "failed")).metadata["error"]["code"] == "older_release"
+
+        served_by_the_release = await rerun(guarded, "released")
+        async with site.worker(site.released):
+
+            async def has_failed():
+                return (await served_by_the_release.summary()).status == "failed"
+
+            await eventually(has_failed)
+    assert len(remote.calls_to("/pay")) == 1

@@ -13,7 +13,7 @@ from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change, migrated
 from flowdrop_temporal.engine.state import Ending, State
-from flowdrop_temporal.graph.asking import REJECTED, TIMED_OUT
+from flowdrop_temporal.graph.older_clients import is_stripped
 from flowdrop_temporal.jobs.keys import stand_in_parent
 from flowdrop_temporal.jobs.outcomes import JobError
 from flowdrop_temporal.jobs.tasks import RunInfo
@@ -65,20 +65,12 @@ def _up_to_date(launch: Launch) -> Launch:
 
 
 def refusal(launch: Launch) -> Ending | None:
-    """How a run ends at once if a client of the first release has rerun a newer run that asks.
-
-    That client drops the fields that it does not know, such as `key`. With them go the launchers,
-    the approvers of gates and the exits, without which the wrong people or edges would decide.
-    """
-    if not launch.rerun_of or launch.key or launch.state or launch.version == 1:
+    """How a run ends at once if its plan has lost what decides who approves, or which nodes run."""
+    if not launch.rerun_of or not is_stripped(launch.plan):
         return None
-    for plan in (launch.plan, *launch.plan.children.values()):
-        asks = any(node.gate != "skip" or REJECTED in node.branches for node in plan.nodes)
-        if asks or any(edge.source_port == TIMED_OUT for edge in plan.edges):
-            message = "an older release made this rerun, and left out who may decide: upgrade it"
-            error = JobError(message=message, code="older_release", node_id=None, retryable=False)
-            return Ending("failed", {"error": error})
-    return None
+    message = "an older release made this rerun and left out a part: upgrade it, and launch anew"
+    error = JobError(message=message, code="older_release", node_id=None, retryable=False)
+    return Ending("failed", {"error": error})
 
 
 def first_state(launch: Launch) -> State:

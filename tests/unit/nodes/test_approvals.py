@@ -48,11 +48,34 @@ async def test_a_gate_does_not_take_its_nodes_deadline():
 
 @pytest.mark.parametrize("nobody", [[], "", None, [" "]])
 async def test_a_wire_that_brings_nobody_does_not_open_it_to_everyone(nobody):
-    assert (await Job("approval").error(approvers=nobody)).startswith("validation: approvers")
+    job = Job("approval", opened=["approvers"])
+    assert (await job.error(approvers=nobody)).startswith("validation: approvers")
 
 
-async def test_an_approval_that_could_never_be_given_fails_at_once():
-    error = await Job("approval", approvers=["ann", "ann"], required=2).error()
+@pytest.mark.parametrize(
+    ("kind", "port"),
+    [("approval", "approvers"), ("approval", "required"), ("confirmation", "approvers")],
+)
+async def test_nor_does_a_wire_that_brings_nothing(kind, port):
+    error = await Job(kind, opened=[port]).error()
+    assert error.startswith(f"missing-parameter: nothing supplies {port}")
+
+
+async def test_a_setting_stands_in_for_such_a_wire():
+    job = Job("approval", opened=["approvers", "required"], approvers="group:a", required=2)
+    assert (await job.run()).panel == Panel(["group:a"], 2)
+    assert (await job.run({"approvers": "ann", "required": 1})).panel == Panel(["ann"], 1)
+
+
+async def test_data_on_the_port_input_does_not_choose_who_decides():
+    job = Job("approval", opened=["input"], approvers="group:a", required=2)
+    wait = await job.run({"input": {"details": 7, "approvers": ["thief"], "required": 1}})
+    assert (wait.details, wait.panel) == (7, Panel(["group:a"], 2))
+
+
+@pytest.mark.parametrize("again", ["ann", "Ann"])
+async def test_an_approval_that_could_never_be_given_fails_at_once(again):
+    error = await Job("approval", approvers=["ann", again], required=2).error()
     assert error == "too_few_approvers: required is 2, but only 1 of its approvers can vote"
 
 
