@@ -147,7 +147,10 @@ class Sessions:
         """Whether the session has an open turn that nobody has stopped."""
         for run_id in session.open_runs:
             run = await Executions(self._client).find(run_id)
-            if not (run.is_closed or run.memo.signal == "cancel" or run.memo.status == "cancelled"):
+            if run.is_closed or run.memo.signal == "cancel" or run.memo.status == "cancelled":
+                continue
+            stored = await self._transcripts.run(run_id).signal_in_force()  # no worker has seen it
+            if not (stored and stored.action == "cancel"):
                 return True
         return False
 

@@ -2,14 +2,16 @@
 
 import uuid
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
-from flowdrop_temporal import node
+from flowdrop_temporal import FlowDrop, node
+from flowdrop_temporal.client import rpc
 from flowdrop_temporal.testing import ScriptedModel, ToolCall
 from tests.api.server import TOKENS, Api
 from tests.support.chats import CHILD, PARENT
+from tests.support.flows import flow
 from tests.support.runs import ends, eventually
 
 rule = pytest.mark.rule
@@ -206,6 +208,16 @@ async def test_a_turn_is_stopped_and_the_next_is_taken_at_once(api, steps):
         ("user", "b"),
         ("assistant", "b"),
     ]
+
+
+async def test_with_no_worker_a_stopped_turn_makes_way_too(api, monkeypatch):
+    monkeypatch.setattr(rpc, "WORKER_PATIENCE", timedelta(seconds=0.5))
+    idle = FlowDrop(api.test.flowdrop.client, task_queue="nobody-serves-this")
+    await idle.start(flow("nodes: {ask: chat_input}"), session="alone")
+    session = await idle.sessions.get("alone")
+    assert await idle.sessions.is_busy(session)
+    await idle.sessions.stop("alone")
+    assert not await idle.sessions.is_busy(session)
 
 
 @rule("RT-TOOL-4", "RT-TOOL-7")

@@ -80,9 +80,7 @@ class Canvas:
         await field.get_by_role("textbox").last.fill(name)
 
     async def gate(self, form):
-        """A person's choice has the focus, which `select_option` alone does not give."""
-        await (choice := form.get_by_label("Confirmation")).focus()
-        await choice.select_option("require")
+        await form.get_by_label("Confirmation").select_option("require")
 
     async def save(self):
         async with self.page.expect_response(lambda reply: reply.request.method == "PUT"):

@@ -1,9 +1,12 @@
 """The real editor's playground: every kind of prompt, Stop, a failure and a restart."""
 
+from contextlib import AsyncExitStack
+
 from playwright.async_api import expect
 
-from tests.browser.editing import Canvas, edited
-from tests.browser.site import button
+from tests.browser.editing import BUILD, Canvas, edited
+from tests.browser.site import button, served
+from tests.support.processes import Cli
 
 ASKS = """
 nodes:
@@ -107,9 +110,16 @@ async def test_the_chat_shows_what_was_said_and_what_is_still_asked(
     canvas, prompt = Canvas(page), page.locator(".interrupt-bubble")
     text = "<style>button {display: none}</style> List<T> `a<b` **c** &lt; <https://a.test/x>"
 
-    async with edited(temporal_server.address, folder) as site:
+    address, queue = temporal_server.address, {"FLOWDROP_TASK_QUEUE": str(folder)}
+    serving = served(address, folder, "--no-worker", FLOWDROP_EDITOR=BUILD, **queue)
+    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=tmp_path / "home", **queue)
+
+    async with serving as site, AsyncExitStack() as later:
         await page.goto(f"{site.url}/editor/?workflow=echo#/chat")
         await canvas.say(text)
+        await expect(silence := page.get_by_text("No worker has taken this turn")).to_be_visible()
+        await later.enter_async_context(cli.start("worker"))
+        await expect(silence).to_have_count(0)
         await expect(page.locator(".message-bubble--user .message-bubble__text")).to_have_text(text)
 
         # The turn goes on in its own session, and a new one can be used meanwhile.

@@ -36,7 +36,7 @@ export async function mountCanvas(element, id, { onChange }) {
   });
   await isLoaded;
   if (!kept) saved = essence();
-  element.addEventListener("change", ({ target }) => target.matches("select") && applyField());
+  element.addEventListener("change", ({ target }) => target.matches("select") && applyField(target));
 
   function onWorkflowChange() {
     queueMicrotask(paint);
@@ -134,11 +134,8 @@ export async function mountCanvas(element, id, { onChange }) {
 }
 
 /** The side panel applies a field only when it is left. */
-export function applyField() {
-  const field = document.activeElement;
-  if (!field.closest(".config-form")) return;
-  field.blur();
-  field.focus();
+export function applyField(field = document.activeElement) {
+  if (field.closest(".config-form")) field.dispatchEvent(new FocusEvent("focusout", { bubbles: true }));
 }
 
 function setIfOther(object, key, value) {

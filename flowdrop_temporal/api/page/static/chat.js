@@ -3,15 +3,18 @@
 import { get, path } from "../console/api.js";
 import { fill, h } from "../console/dom.js";
 import { poll } from "../console/live.js";
+import { alertBox, tell } from "../console/parts.js";
 import { endpoints } from "./loading.js";
 import { mendMessages } from "./messages.js";
 import { watch } from "./run.js";
 
+const QUEUED = "No worker has taken this turn yet. If that lasts, check that one serves its task queue.";
+
 export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   await requireSaved();
   const { data: sessions } = await get(path`workflows/${id}/playground/sessions`, { signal });
-  const element = h("div", { class: "theirs" });
-  fill(panel, element, h("label", { class: "logs" }, h("input", { type: "checkbox" }), "Show the log"));
+  const [element, alert] = [h("div", { class: "theirs" }), alertBox()];
+  fill(panel, element, alert, h("label", { class: "logs" }, h("input", { type: "checkbox" }), "Show the log"));
   signal.throwIfAborted();
   // Each message saves first, as the canvas can be changed while the chat is open.
   mendMessages(element, { beforeSending: requireSaved, poll: () => playground.startPolling(), signal });
@@ -23,21 +26,26 @@ export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   });
   if (signal.aborted) return playground.destroy();
   signal.addEventListener("abort", playground.destroy);
-  showLatestTurn(canvas, signal);
+  showLatestTurn(canvas, alert, signal);
 }
 
 /** The playground has no event for a new turn. Looking at its messages costs no request. */
-function showLatestTurn(canvas, signal) {
+function showLatestTurn(canvas, alert, signal) {
   let [shown, turn] = [undefined, new AbortController()];
   poll(() => {
     const run = FlowDrop.getLatestMessage()?.executionId;
     if (run !== shown) {
       turn.abort();
       [shown, turn] = [run, new AbortController()];
-      canvas.showRun([]);
+      show({ nodes: [] });
       const either = AbortSignal.any([signal, turn.signal]);
-      if (run) watch(run, either, ({ nodes }) => canvas.showRun(nodes));
+      if (run) watch(run, either, show, (error) => error && !either.aborted && tell(alert, error.message));
     }
     return 0.2;
   }, signal);
+
+  function show({ nodes, result }) {
+    canvas.showRun(nodes);
+    tell(alert, result?.status === "queued" ? QUEUED : "");
+  }
 }
