@@ -10,7 +10,7 @@ from temporalio.client import WorkflowExecutionStatus
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core.stored import FORMAT_VERSION
-from flowdrop_temporal.protocol.names import RUN_WORKFLOW
+from flowdrop_temporal.protocol.names import RERUN_LINK_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.support.flows import flow
@@ -51,7 +51,8 @@ async def is_left_to_a_newer_worker(handle):
 
 @pytest.mark.parametrize("argument", [[THIS, {"novel": 1}], [NEXT, {}]], ids=["field", "format"])
 async def test_the_argument_of_each_workflow_type(test, argument):
-    for handle in [await start(test, type, argument) for type in WORKFLOWS]:
+    types = WORKFLOWS.keys() - {RERUN_LINK_WORKFLOW}  # which has no argument
+    for handle in [await start(test, type, argument) for type in types]:
         await is_left_to_a_newer_worker(handle)
 
 
