@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,12 @@ pytest_plugins = ["flowdrop_temporal.testing"]
 
 def pytest_addoption(parser):
     parser.addoption("--small", action="store_true", help="give the long tests their small size")
+
+
+def pytest_collection_finish():
+    """Thousands of tests make a large heap, which every full collection would walk again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_itemcollected(item):

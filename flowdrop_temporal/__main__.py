@@ -1,11 +1,14 @@
 """`flowdrop-temporal`, and `python -m flowdrop_temporal`."""
 
+import gc
 import sys
 
 _EXTRAS = ("typer", "rich", "fastapi", "uvicorn", "sse_starlette", "opentelemetry")
 
 
 def main() -> None:
+    # Python's default of 700 spends a fifth of a command's start on collecting no garbage.
+    gc.set_threshold(20_000)
     try:
         from flowdrop_temporal.cli.entry import run_command
 

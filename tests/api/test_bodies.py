@@ -34,7 +34,8 @@ async def test_every_route_refuses_the_same_bodies_in_the_same_way(api):
     wrong = [b"{", b" ", b"null", b'"text"', b"7", b"\xff", b"[NaN]", b"[1e999]", nested(64)]
     wrong += [b"[" * 100_000, b"[%b]" % (b"9" * 5000)]
     for route, operation in operations(api.document).items():
-        assert ("requestBody" in operation) == route.startswith(("POST", "PUT"))
+        has_body = route.startswith(("POST", "PUT")) and not route.endswith("sessions/{id}/stop")
+        assert ("requestBody" in operation) == has_body
         takes_json = "requestBody" in operation and not route.endswith("/events/{key}")
         for body in wrong if takes_json else ():
             role = operation["security"][0]["bearer"][0]

@@ -15,7 +15,8 @@ QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture(scope="session")
 async def browser():
-    chromium = shutil.which("chromium")
+    # The headless shell is the same engine, and starts a page for a fraction of the CPU time.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     assert chromium, "these tests need `chromium` on PATH"
     expect.set_options(timeout=PATIENCE)
     async with async_playwright() as playwright:

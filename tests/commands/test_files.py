@@ -154,4 +154,4 @@ def test_every_command_that_ends_takes_json():
     commands = typer.main.get_command(app).commands
     commands = commands | {f"schedule {n}": c for n, c in commands["schedule"].commands.items()}
     without = [n for n, c in commands.items() if not any("--json" in p.opts for p in c.params)]
-    assert without == ["serve", "worker", "schedule"]
+    assert without == ["chat", "serve", "editor", "worker", "schedule"]

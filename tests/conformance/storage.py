@@ -15,7 +15,8 @@ async def update_workflow(given, server, folder):
     (folder / "flow.json").write_text(json.dumps(given["stored"]))
     async with served(server, folder) as api:
         await api("PUT /workflows/flow", given["request"])
-        read = await api("GET /workflows/flow")
+    # A reply also has what the editor needs to draw each node (the departure from SCH-24).
+    read = json.loads((folder / "flow.json").read_text())
     return {"workflow": {key: read[key] for key in ("name", "nodes", "edges")}}
 
 

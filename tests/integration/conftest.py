@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from flowdrop_temporal.testing import DevServer, harness
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 from tests.support.steps import Steps
 
 
@@ -57,7 +57,7 @@ async def test(working):
 
 @pytest.fixture
 def cli(temporal_server, remote, tmp_path):
-    return Cli(
+    return ForkedCli(
         tmp_path,
         TEMPORAL_ADDRESS=temporal_server.address,
         FLOWDROP_TASK_QUEUE=f"cli-{tmp_path.name}",

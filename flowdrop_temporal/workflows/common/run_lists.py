@@ -100,13 +100,16 @@ class RunLists:
     def carried(self, launch: Launch) -> RawValue:
         """Write the next execution's launch, with each stretch of the state's lists once."""
         assert launch.state
-        if self.is_empty and size(plain := pack(launch.as_stored())) <= launch.max_bytes:
+        plain = pack(launch.as_stored()) if self.is_empty else None
+        if plain and size(plain) <= launch.max_bytes:
             return plain
         state, cutter = launch.state, self.cutter(launch.max_bytes, wants_all=True)
         # Clients read the inputs, so they stay in place. Other lists can still refer to them.
         cutter.cut(state.inputs)
         cutter.new, cutter.places = [], []
         lighter = cutter.cut(replace(state, inputs={}), (launch.state_field,))
+        if plain and not cutter.places:
+            return plain
         lighter = replace(lighter, inputs=state.inputs)
         return pack(replace(launch, state=lighter, lists=cutter.lists()).as_stored())
 
