@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from playwright.async_api import expect
 
 from tests.browser.site import Site, button
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 
 BUILD = os.environ.get("FLOWDROP_EDITOR")
 
@@ -19,7 +19,7 @@ async def edited(address, folder, **settings):
     assert BUILD, "FLOWDROP_EDITOR must name what `flowdrop-temporal editor --build-only` makes"
     settings |= {"FLOWDROP_EDITOR": BUILD}
     settings |= {"FLOWDROP_HOME": folder.parent / "home", "FLOWDROP_TASK_QUEUE": str(folder)}
-    async with Cli(TEMPORAL_ADDRESS=address, **settings).start(
+    async with ForkedCli(TEMPORAL_ADDRESS=address, **settings).start(
         "editor", folder, "--port", 0
     ) as cli:
         await cli.says("/editor/")

@@ -10,7 +10,7 @@ import httpx
 import yaml
 from playwright.async_api import expect
 
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 from tests.support.runs import eventually
 
 TOKENS = {
@@ -75,7 +75,7 @@ class Site:
 
 @asynccontextmanager
 async def served(address, folder, *options, **settings):
-    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=folder / "home", **settings)
+    cli = ForkedCli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=folder / "home", **settings)
     async with cli.start("serve", "--port", 0, "--workflows", folder, *options) as process:
         await process.says("Serving")
         yield Site(re.search(r"http://127\.0\.0\.1:\d+", process.err)[0], folder)

@@ -19,7 +19,7 @@ from tests.browser.site import (
     served,
     shown,
 )
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 from tests.support.runs import eventually
 
 
@@ -210,7 +210,7 @@ async def test_a_job_that_waits_to_retry_shows_its_call_and_its_next_try(ops, gu
 async def test_a_job_that_ran_again_after_a_lost_worker_says_so(
     page, remote, temporal_server, tmp_path
 ):
-    cli = Cli(
+    cli = ForkedCli(
         TEMPORAL_ADDRESS=temporal_server.address,
         FLOWDROP_HOME=tmp_path / "home",
         FLOWDROP_TASK_QUEUE="mortal",

@@ -5,7 +5,7 @@ import json
 from playwright.async_api import expect
 
 from tests.browser.site import PHONE, TOKENS, button, fits_a_finger, served, sign_in_as
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 from tests.support.provider import QUIET, running_provider
 
 pytestmark = QUIET
@@ -32,7 +32,7 @@ async def test_two_people_of_one_name_approve_while_no_worker_is_up(
 ):
     address, queue = temporal_server.address, {"FLOWDROP_TASK_QUEUE": "from-a-notice"}
     channels = json.dumps({"finance_chat": f"json://{remote.host}/finance"})
-    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_CHANNELS=channels, **queue)
+    cli = ForkedCli(TEMPORAL_ADDRESS=address, FLOWDROP_CHANNELS=channels, **queue)
     await page.set_viewport_size(PHONE)
     news = page.get_by_role("article").get_by_role("status")
 

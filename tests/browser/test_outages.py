@@ -3,12 +3,12 @@
 from playwright.async_api import expect
 
 from tests.browser.site import becomes, button, node, prompt, served
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 
 
 async def test_a_run_is_followed_while_workers_come_and_go(page, temporal_server, tmp_path):
     address, queue = temporal_server.address, {"FLOWDROP_TASK_QUEUE": "comes-and-goes"}
-    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=tmp_path / "home", **queue)
+    cli = ForkedCli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=tmp_path / "home", **queue)
     async with served(address, tmp_path, "--no-worker", **queue) as site:
         await site.open(page, "start")
         await expect(page.get_by_text("There are no workflows")).to_be_visible()

@@ -6,7 +6,7 @@ from playwright.async_api import expect
 
 from tests.browser.editing import BUILD, Canvas, edited
 from tests.browser.site import button, served
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 
 ASKS = """
 nodes:
@@ -112,7 +112,7 @@ async def test_the_chat_shows_what_was_said_and_what_is_still_asked(
 
     address, queue = temporal_server.address, {"FLOWDROP_TASK_QUEUE": str(folder)}
     serving = served(address, folder, "--no-worker", FLOWDROP_EDITOR=BUILD, **queue)
-    cli = Cli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=tmp_path / "home", **queue)
+    cli = ForkedCli(TEMPORAL_ADDRESS=address, FLOWDROP_HOME=tmp_path / "home", **queue)
 
     async with serving as site, AsyncExitStack() as later:
         await page.goto(f"{site.url}/editor/?workflow=echo#/chat")

@@ -15,6 +15,7 @@ from temporalio.service import RPCError
 from flowdrop_temporal import FlowDrop
 from flowdrop_temporal.devserver import embedded
 from flowdrop_temporal.devserver.programs import find_temporal
+from tests.support.forked import Fork
 from tests.support.processes import COMMAND
 from tests.support.runs import eventually
 
@@ -27,9 +28,12 @@ class Service:
 
     async def start(self):
         with self.log.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *self._command, env=self._env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            if (*self._command[: len(COMMAND)],) == COMMAND:
+                self.process = await Fork.of(self._command[len(COMMAND) :], None, self._env, log)
+            else:
+                self.process = await asyncio.create_subprocess_exec(
+                    *self._command, env=self._env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
         await eventually(lambda: self._is_listening() or self.process.returncode is not None)
 
     async def stop(self, how=signal.SIGKILL):

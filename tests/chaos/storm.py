@@ -24,10 +24,11 @@ ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
 STUCK_AFTER = 300  # seconds
 
 
-async def storm(folder, runs, seed, *, pause, orderly=False):
+async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None):
     """The figures and the faults. Up to `pause` seconds pass between one stop and the next.
 
-    `orderly` rolls the workers with SIGTERM, and kills nothing.
+    `orderly` rolls the workers with SIGTERM, and kills nothing. Each process is stopped up to
+    `sweeps` times, or else for as long as runs are open.
     """
     random, figures, began = Random(seed), Counter(), time.monotonic()
     rounds = {f"run-{n}": [f"run-{n}/{r}" for r in range(ROUNDS)] for n in range(runs)}
@@ -41,7 +42,9 @@ async def storm(folder, runs, seed, *, pause, orderly=False):
         async with asyncio.TaskGroup() as answers:
             vendor, is_over = Vendor(remote, http, answers, random), asyncio.Event()
             disturb = _roll if orderly else _kill
-            answers.create_task(disturb(deployment, random, pause, figures, is_over))
+            answers.create_task(
+                disturb(deployment, random, pause, figures, _sweeps(sweeps, is_over))
+            )
             approvers = Approvers(deployment.flowdrop, remote, random)
             await asyncio.gather(
                 _drive(deployment, http, remote, rounds),
@@ -107,9 +110,16 @@ async def _left_open(client):
     return await open_ids()
 
 
-async def _kill(deployment, random, pause, figures, is_over):
+def _sweeps(most, is_over):
+    """One at least, so that every process is stopped however fast the runs are."""
+    return itertools.takewhile(
+        lambda n: not n or (n != most and not is_over.is_set()), itertools.count()
+    )
+
+
+async def _kill(deployment, random, pause, figures, sweeps):
     victims = [deployment.server, deployment.api, *deployment.workers]
-    while not is_over.is_set():
+    for _ in sweeps:
         for victim in random.sample(victims, len(victims)):
             await asyncio.sleep(random.uniform(0, pause))
             await victim.stop(signal.SIGKILL)
@@ -119,9 +129,11 @@ async def _kill(deployment, random, pause, figures, is_over):
                 raise AssertionError(f"{victim.name} did not come back: see {victim.log}")
 
 
-async def _roll(deployment, random, pause, figures, is_over):
-    for worker in itertools.cycle(deployment.workers):
+async def _roll(deployment, random, pause, figures, sweeps):
+    for worker in (each for _ in sweeps for each in deployment.workers):
         await asyncio.sleep(random.uniform(0, pause))
+        async with httpx.AsyncClient(timeout=60, trust_env=False) as http:
+            await http.get(f"http://127.0.0.1:{worker.port}")  # the probe answers once it works
         began = time.monotonic()
         status = await worker.stop(signal.SIGTERM)
         assert status == 0, f"{worker.name} ended with {status}: see {worker.log}"
@@ -130,5 +142,3 @@ async def _roll(deployment, random, pause, figures, is_over):
             figures["longest stop, ms"], round(1000 * (time.monotonic() - began))
         )
         await worker.start()
-        if is_over.is_set() and figures["workers restarted"] >= len(deployment.workers):
-            return

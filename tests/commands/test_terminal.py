@@ -6,6 +6,7 @@ import re
 import shlex
 
 from tests.support.flows import flow
+from tests.support.processes import Cli
 from tests.support.runs import ends, eventually
 from tests.support.terminal import HIDE_CURSOR, SHOW_CURSOR, at_terminal
 
@@ -113,6 +114,6 @@ async def test_text_stays_in_its_row_and_a_row_on_one_line(cli, test):
 
 async def test_a_locale_that_cannot_show_a_character_gets_an_escape(cli, write):
     file = write("nodes: {a: {type: note, label: x}, b: {type: text_input, label: 日本}}")
-    async with cli.start("graph", file, PYTHONIOENCODING="ascii") as running:
+    async with Cli(cli.cwd, **cli.env).start("graph", file, PYTHONIOENCODING="ascii") as running:
         done = await running.done()
     assert (done.status, r"\u65e5\u672c" in done.out) == (0, True)

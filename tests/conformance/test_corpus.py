@@ -13,7 +13,7 @@ from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.nodes.registry import catalogue_of
 from flowdrop_temporal.testing import ToolCall
-from tests.support.processes import Cli
+from tests.support.forked import ForkedCli
 from tests.support.runs import ends, eventually, leaves_nothing_open
 
 FOLDER = os.environ.get("FLOWDROP_CORPUS")
@@ -232,7 +232,7 @@ async def test_the_agent_loop_runs_once_what_is_missing_is_stubbed(flowdrop_test
     ],
 )
 async def test_the_command_line_runs_a_file_as_it_is(temporal_server, tmp_path, id, words, reply):
-    cli = Cli(tmp_path, TEMPORAL_ADDRESS=temporal_server.address, FLOWDROP_HOME=tmp_path)
+    cli = ForkedCli(tmp_path, TEMPORAL_ADDRESS=temporal_server.address, FLOWDROP_HOME=tmp_path)
     done = await cli("run", file(id), "--node-types", TYPES, "--json", *words)
     [given] = done.json["replies"]
     assert reply in given

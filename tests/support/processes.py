@@ -47,13 +47,16 @@ class Cli:
     def __init__(self, cwd=None, **env):
         self.cwd, self.env = cwd, env
 
-    @asynccontextmanager
-    async def start(self, *words, command=COMMAND, **env):
+    async def spawn(self, command, words, environment):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-        environment = {k: str(v) for k, v in (os.environ | self.env | env).items() if v is not None}
-        process = await asyncio.create_subprocess_exec(
+        return await asyncio.create_subprocess_exec(
             *command, *map(str, words), cwd=self.cwd, env=environment, **pipes
         )
+
+    @asynccontextmanager
+    async def start(self, *words, command=COMMAND, **env):
+        environment = {k: str(v) for k, v in (os.environ | self.env | env).items() if v is not None}
+        process = await self.spawn(command, words, environment)
         try:
             yield Running(process)
         finally:
