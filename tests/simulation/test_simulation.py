@@ -51,7 +51,7 @@ BUGS = {
         "an answer is used once",
     ),
     "a second vote of one person counts": (
-        *(Tally, "refusal", "_are_one(voter, each.voter)", "False"),
+        *(Tally, "refusal", "voter.aliases & each.voter.aliases", "False"),
         "a person votes once",
     ),
     "a vote is forgotten if the interrupt is still opening": (

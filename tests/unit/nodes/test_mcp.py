@@ -16,7 +16,7 @@ from flowdrop_temporal import Settings
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.tasks import RunInfo, Task
-from flowdrop_temporal.nodes.mcp import results
+from flowdrop_temporal.nodes.mcp import results, transports
 from flowdrop_temporal.nodes.registry import executors_of
 from flowdrop_temporal.nodes.runner import JobRunner
 from tests.support import odd_mcp_server
@@ -209,7 +209,14 @@ async def test_jobs_share_one_process_which_ends_with_the_worker():
     assert not is_alive(pid)
 
 
-async def test_a_process_that_died_is_replaced_and_its_last_call_is_not_repeated():
+async def test_a_process_that_died_is_replaced_and_its_last_call_is_not_repeated(monkeypatch):
+    watched, hang_ups = transports.watched, []
+
+    def counted(streams, hung_up):
+        hang_ups.append(noticed := asyncio.Event())
+        return watched(streams, lambda: (hung_up(), noticed.set()))
+
+    monkeypatch.setattr(transports, "watched", counted)
     async with working(stdio()) as worker:
         first = (await worker.facts())["pid"]
         assert await worker.call("die") == (
@@ -218,7 +225,7 @@ async def test_a_process_that_died_is_replaced_and_its_last_call_is_not_repeated
         )
         second = (await worker.facts())["pid"]
         os.kill(second, signal.SIGKILL)
-        await eventually(lambda: not is_alive(second))
+        await eventually(hang_ups[1].is_set)  # a call before that would be in doubt
         assert (await worker.facts())["pid"] not in (first, second)
     assert (NODES["it"].at_most_once, NODES["it"].max_retries) == (True, 0)
 
