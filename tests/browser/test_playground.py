@@ -131,7 +131,8 @@ async def test_the_chat_shows_what_was_said_and_what_is_still_asked(
         await expect(button(prompt, "Allow")).to_be_enabled()
 
         api = f"{site.url}/api/flowdrop/interrupts"
-        [asked] = (await (await page.request.get(api)).json())["data"]
+        inbox = (await (await page.request.get(api)).json())["data"]  # with other tests' prompts
+        [asked] = (each for each in inbox if "List<T>" in str(each["context"]))
         await page.request.post(f"{api}/{asked['id']}", data={"value": True})
         await expect(prompt).to_contain_text("Confirmation Submitted")
         shown = "<style>button {display: none}</style> List<T> a<b c < https://a.test/x"
