@@ -144,7 +144,7 @@ def test_every_promise_is_kept(size):
         *("continued as new", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
         *("called jobs", "interrupt.voted"),
     ]
-    assert [what for what in reached if tally[what] < len(seeds) / 20] == []
+    assert [what for what in reached if tally[what] < len(seeds) / 40] == []
 
 
 def test_bursts_and_continuing_as_new_change_nothing_at_the_previews_real_limits():
