@@ -22,7 +22,7 @@ def _executors(**by_module: str) -> frozenset[str]:
 
 
 _TAKE_TEXT = _executors(
-    flowdrop_temporal="agent",
+    flowdrop_temporal="agent approval notify",
     flowdrop_ai_provider="chat chat_model simple_chat",
     flowdrop_memory="conversation_buffer",
     flowdrop_node_processor="reason message_from_text message_assemble conversation_normalize",
