@@ -10,7 +10,7 @@ from flowdrop_temporal.cli.foreground import INTERRUPTED, hosted, watch
 from flowdrop_temporal.cli.keyboard import Keyboard
 from flowdrop_temporal.cli.output import one_line, say
 from flowdrop_temporal.cli.prompts import Prompter, UnansweredError
-from flowdrop_temporal.cli.running import RunArguments, launcher_in
+from flowdrop_temporal.cli.running import RunArguments, launcher_in, tell_of_earlier_turns
 from flowdrop_temporal.cli.turn_display import TurnDisplay, in_margin
 from flowdrop_temporal.client.descendants import asks_below
 from flowdrop_temporal.client.flowdrop import FlowDrop
@@ -113,8 +113,7 @@ class Conversation:
             say(f"error: {error}", "red")
             self.has_failed = True
             return None
-        if (ahead := (await flowdrop.sessions.get(name, by=by)).open_runs)[1:]:
-            say(f"It waits for the session's earlier turns, of which {ahead[0]} is the first.")
+        await tell_of_earlier_turns(flowdrop, name, by)
         return run
 
     async def _take_up(self, run: Run) -> None:

@@ -103,8 +103,8 @@ async def run(
         async def start() -> None:
             by = await launcher_in(flowdrop, session)
             await flowdrop.start(plan, inputs, id=id, message=message, session=session, by=by)
-            if session and (ahead := (await flowdrop.sessions.get(session, by=by)).open_runs)[1:]:
-                say(f"It waits for the session's earlier turns, of which {ahead[0]} is the first.")
+            if session:
+                await tell_of_earlier_turns(flowdrop, session, by)
 
         if detach:
             warn_if_none_can_call_back(flowdrop, plan)
@@ -143,6 +143,11 @@ async def launcher_in(flowdrop: FlowDrop, session: str | None) -> str | None:
     """The user at the terminal, or nobody in a session that was begun without an identity."""
     is_unowned = session and not await flowdrop.sessions.owner(session, default=user())
     return None if is_unowned else user()
+
+
+async def tell_of_earlier_turns(flowdrop: FlowDrop, session: str, by: str | None) -> None:
+    if (ahead := (await flowdrop.sessions.get(session, by=by)).open_runs)[1:]:
+        say(f"It waits for the session's earlier turns, of which {ahead[0]} is the first.")
 
 
 async def _launch_of(flowdrop: FlowDrop, id: str) -> Launch | None:

@@ -184,14 +184,15 @@ class Jobs:
             self.fail(parent, fault)
             return
         calls.begin(parent, calling)
-        nodes, values_for = self._topology.nodes, self._flow.values_for
-        fed = [calls.with_fed(k, nodes[k.node], values_for(k.node)) for k in calling.calls]
+        nodes, called = self._topology.nodes, dict.fromkeys(k.node for k in calling.calls)
+        values = {node: self._flow.values_for(node) for node in called}
+        fed = [calls.with_fed(k, nodes[k.node], values[k.node]) for k in calling.calls]
         parent.calls = {call.id: self.tools.earlier_result(call) for call in fed}
         self.move(parent, "pending")
         for call in (each for each in fed if not parent.calls[each.id]):
             job = self._new_job(call.node)
             calls.adopt(job, parent, call)
-            job.error = self.tools.unfed(call)
+            job.error = self.tools.unfed(call, values[call.node])
             self._state.queue.append(job.id)
 
     def _hand_back(self, job: Job, parent: Job) -> None:

@@ -63,7 +63,7 @@ class Tools:
         tools = callable_from(self._graph.plan, job.node)
         return any(self._flow.expects_values(tool, job.node) for tool in tools)
 
-    def unfed(self, call: Call) -> Failed | None:
+    def unfed(self, call: Call, fed: PortValues) -> Failed | None:
         """The failure of a call that lacks an edge's value, as a default might be another customer.
 
         For a node that is only ever called, the plan already requires those values.
@@ -71,7 +71,7 @@ class Tools:
         if self._graph.nodes[call.node].is_only_called:
             return None
         wired = {edge.target_port for edge in self._graph.incoming[call.node]} - {"", TRIGGER}
-        if missing := sorted(wired - self._flow.values_for(call.node).keys()):
+        if missing := sorted(wired - fed.keys()):
             return Failed(f"no edge has brought a value for {', '.join(missing)}", "validation")
         return None
 

@@ -11,7 +11,7 @@ from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.exits import with_edges_after_exits
 from flowdrop_temporal.graph.instances import NodeInstance
-from flowdrop_temporal.graph.manifest import bindings, declared_inputs
+from flowdrop_temporal.graph.manifest import bindings, fed_ports
 from flowdrop_temporal.graph.older_clients import with_newer_nodes_marked
 from flowdrop_temporal.graph.plain_text import with_plain_text
 from flowdrop_temporal.graph.plan import (
@@ -154,7 +154,7 @@ class _Compiler:
             instance, schemas = checked.instances[tool.node], None
             if child := instance.type.child:
                 schemas = sub_workflow_schemas(self.workflows[child], self.checked[child].instances)
-            return described(tool, instance, wiring.fed_ports(tool.node), schemas)
+            return described(tool, instance, fed_ports(workflow, tool.node), schemas)
 
         return {
             consumer: [describe(each) for each in tools if not each.node or each.node in compiled]
@@ -168,26 +168,25 @@ def _with_deciders_guarded(node: PlanNode, instance: NodeInstance, workflow: Wor
 
     If that wire brings nothing and there is no setting, the job fails and takes no default.
     """
-    wired = {edge.target_port for edge in workflow.edges if edge.target == node.id}
-    wired |= {each.port for each in declared_inputs(workflow) if each.node == node.id and each.port}
+    wired = fed_ports(workflow, node.id)
     needed = [port for port in WHO_DECIDES if port in wired and not instance.config.get(port)]
-    return replace(
-        node,
-        ports=[port for port in node.ports if port in wired or port not in WHO_DECIDES],
-        settings={name: value for name, value in node.settings.items() if name not in needed},
-        required=node.required | dict.fromkeys(needed, "fail"),
-    )
+    ports = [port for port in node.ports if port in wired or port not in WHO_DECIDES]
+    return _requiring(replace(node, ports=ports), needed)
 
 
 def _only_called(node: PlanNode, edges: list[PlanEdge]) -> PlanNode:
     """A tool whose edge has brought no value fails, where its default might be another customer."""
     ports = (*node.ports, "input")
     wired = [k.target_port for k in edges if k.target == node.id and k.target_port in ports]
+    return _requiring(replace(node, is_only_called=True), wired)
+
+
+def _requiring(node: PlanNode, ports: list[str]) -> PlanNode:
+    """The node, made to fail if nothing arrives on these ports. No setting stands in."""
     return replace(
         node,
-        is_only_called=True,
-        settings={name: value for name, value in node.settings.items() if name not in wired},
-        required=node.required | dict.fromkeys(wired, "fail"),
+        settings={name: value for name, value in node.settings.items() if name not in ports},
+        required=node.required | dict.fromkeys(ports, "fail"),
     )
 
 

@@ -59,3 +59,9 @@ def collect_outputs(
         for each in outputs
         if each.port in produced.get(each.node, ())
     }
+
+
+def fed_ports(workflow: Workflow, id: str) -> set[str]:
+    """The node's ports that an edge or an input of the workflow fills."""
+    wired = {edge.target_port for edge in workflow.edges if edge.target == id}
+    return wired | {k.port for k in declared_inputs(workflow) if k.node == id and k.port}

@@ -40,9 +40,7 @@ def described(
             properties[name]["default"] = setting
         elif parameter.required or schema.get("required") is True:  # SCH-2
             required.append(name)
-    parameters: JsonSchema = {"type": "object", "properties": properties}
-    parameters |= {"required": required} if required else {}
-    parameters |= {"$defs": definitions} if definitions else {}
+    parameters = _object_schema(properties, required, definitions)
     own = instance.config.get("instanceDescription")
     description = own if isinstance(own, str) and own.strip() else instance.type.description
     return replace(tool, description=description, parameters=parameters)
@@ -75,6 +73,12 @@ def launch_parameters(
         names, required = [*names, "message"], required if names else ["message"]
     definitions: dict[str, Json] = {}
     properties = {name: _hoisted(_plain(schemas[name]), name, definitions) for name in names}
+    return _object_schema(properties, required, definitions)
+
+
+def _object_schema(
+    properties: dict[str, JsonSchema], required: list[str], definitions: dict[str, Json]
+) -> JsonSchema:
     parameters: JsonSchema = {"type": "object", "properties": properties}
     parameters |= {"required": required} if required else {}
     return parameters | ({"$defs": definitions} if definitions else {})

@@ -13,7 +13,7 @@ from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.graph.contract import is_for_tools
 from flowdrop_temporal.graph.instances import NodeInstance
-from flowdrop_temporal.graph.manifest import declared_inputs
+from flowdrop_temporal.graph.manifest import declared_inputs, fed_ports
 from flowdrop_temporal.graph.plan import STUB, TOOL_PORT, Tool
 from flowdrop_temporal.graph.secret_references import REFERENCE
 from flowdrop_temporal.graph.tool_schemas import is_open
@@ -83,11 +83,6 @@ class ToolWiring:
         yield from self._edges_that_no_call_follows()
         yield from self._secrets_for_any_host()
 
-    def fed_ports(self, id: str) -> set[str]:
-        """The node's ports that an edge or an input of the workflow fills."""
-        wired = {edge.target_port for edge in self._workflow.edges if edge.target == id}
-        return wired | {k.port for k in declared_inputs(self._workflow) if k.node == id and k.port}
-
     def _leaves(self, consumer: str) -> list[Tool]:
         """A tool that arrives by two routes is one tool."""
         leaves: dict[tuple[str, str, str], Tool] = {}
@@ -124,7 +119,7 @@ class ToolWiring:
                 continue
             references = REFERENCE.findall(dumps(instance.settings).decode())
             names = [name for kind, name in references if kind == "secrets"]
-            if names and is_open(instance, "url") and "url" not in self.fed_ports(id):
+            if names and is_open(instance, "url") and "url" not in fed_ports(self._workflow, id):
                 message = (
                     f"a model could send the secret {names[0]} to any host. Set url, or make the"
                     " tool a sub-workflow that builds the address"
