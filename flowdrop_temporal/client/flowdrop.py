@@ -35,6 +35,7 @@ from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.keys import launch_key
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer
+from flowdrop_temporal.protocol.listing import first_memo
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
     IS_OPEN,
@@ -51,7 +52,7 @@ from flowdrop_temporal.protocol.names import (
     summary,
 )
 from flowdrop_temporal.protocol.payloads import pack
-from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Principal
 from flowdrop_temporal.telemetry import metrics, traces
 
@@ -187,7 +188,7 @@ class FlowDrop:
                         id=id,
                         task_queue=self.task_queue,
                         id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                        memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
+                        memo={MEMO_KEY: pack(first_memo(launch))},
                         static_summary=summary(plan.name),
                         request_eager_start=is_eager,
                         rpc_timeout=rpc.TIMEOUT,

@@ -1,6 +1,6 @@
 """The records in which the client returns runs, events, signals and jobs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias
 
 from temporalio.client import WorkflowExecution
@@ -40,6 +40,8 @@ class RunSummary:
     finished: str | None
     pending_signal: SignalKind | None = None
     is_held: bool = False  # a job waits for `retry`, whatever else the run does
+    version: str | None = None  # a digest of its plan
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def is_over(self) -> bool:
@@ -80,6 +82,8 @@ class RunSummary:
             finished,
             None if closed else memo.signal,
             not closed and (rests_on_hold or memo.is_held),
+            memo.version,
+            memo.labels,
         )
 
 

@@ -18,9 +18,10 @@ from flowdrop_temporal.client.cron import CronError, parse, split
 from flowdrop_temporal.client.launches import packed
 from flowdrop_temporal.core.errors import InputError, NotFoundError
 from flowdrop_temporal.engine.report import iso
+from flowdrop_temporal.protocol.listing import first_memo
 from flowdrop_temporal.protocol.names import MEMO_KEY, RUN_WORKFLOW, summary
 from flowdrop_temporal.protocol.payloads import pack
-from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.telemetry.traces import without_span
 
 Overlap: TypeAlias = Literal["skip", "buffer", "cancel", "terminate", "allow"]
@@ -88,7 +89,7 @@ class Schedules:
                 argument,
                 id=id,
                 task_queue=task_queue,
-                memo={MEMO_KEY: pack(Memo(plan.workflow_id))},
+                memo={MEMO_KEY: pack(first_memo(launch))},
                 static_summary=summary(plan.name),
                 static_details=f"{plan.workflow_id} at `{cron}` {zone}, overlap: {overlap}",
             ),

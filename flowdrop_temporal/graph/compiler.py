@@ -31,6 +31,7 @@ from flowdrop_temporal.graph.tool_schemas import described, sub_workflow_schemas
 from flowdrop_temporal.graph.tools import ToolWiring
 from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
 from flowdrop_temporal.graph.validation import CheckedWorkflow, Validator, strategy_of
+from flowdrop_temporal.graph.versions import with_version
 from flowdrop_temporal.graph.workflow import Workflow
 
 Stubs = Mapping[str, PortValues]
@@ -112,7 +113,7 @@ class _Compiler:
             tools=self._tools(workflow, checked),
         )
         plan = with_plain_text(with_edges_after_exits(with_unread_outcomes(plan)), self.children)
-        return with_newer_nodes_marked(plan)
+        return with_version(with_newer_nodes_marked(plan), self.children)
 
     def _node(self, instance: NodeInstance) -> PlanNode:
         node = plan_node(instance)

@@ -187,6 +187,9 @@ class Plan:
     on_failure: str | None = None
     # The tools of each node that has any. Tool edges and toolboxes leave nothing else in a plan.
     tools: dict[NodeId, list[Tool]] = field(default_factory=dict, metadata=ADDED)
+    # For each label of a run, the input that gives its value.
+    labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
+    version: str = field(default="", metadata=ADDED, compare=False)  # read it by `version_of`
 
     def descendant(self, workflow_id: str) -> "Plan":
         """A sub-workflow's plan, as the root of a run of its own."""

@@ -69,6 +69,9 @@ class Launch(ReadByOlderClients):
     memory_queue: str | None = field(default=None, metadata=ADDED)
     # Of a sub-workflow under a run that has `webhooks`: whether it has posted a prompt's event yet.
     prompt_webhooks: Literal["off", "on", "started"] = field(default="off", metadata=ADDED)
+    labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
+    # Whether the namespace has the search attribute that `protocol.listing` fills.
+    is_indexed: bool = field(default=False, metadata=ADDED)
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
     newer_state: State | None = field(default=None, metadata=ADDED)
 
@@ -114,7 +117,7 @@ class Launch(ReadByOlderClients):
 
 @dataclass(frozen=True)
 class Memo(ReadByOlderClients):
-    """What a client can read of a run without a worker: ids, statuses and times, but never data."""
+    """What a client reads without a worker: ids, statuses and times, and no data but labels."""
 
     workflow_id: str
     # A completed or failed run leaves this as it was, since Temporal's own status says which.
@@ -125,6 +128,8 @@ class Memo(ReadByOlderClients):
     first_seq: int = 1  # the number of this execution's first event
     previous: str | None = None  # the execution that holds the events before that
     is_held: bool = field(default=False, metadata=ADDED)  # a job is held, while others still run
+    version: str | None = field(default=None, metadata=ADDED)  # see `graph.versions`
+    labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
 
 
 @dataclass(frozen=True)

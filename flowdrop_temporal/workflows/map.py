@@ -16,7 +16,7 @@ from flowdrop_temporal.jobs.usage import added
 from flowdrop_temporal.protocol.children import MapState, RoomRequest
 from flowdrop_temporal.protocol.names import MAP_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
-from flowdrop_temporal.protocol.runs import Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.commands import TASK_BUDGET, Commands
 from flowdrop_temporal.workflows.common.history_room import HistoryRoom, ReportingWorkflow
 from flowdrop_temporal.workflows.common.signals import (
@@ -121,16 +121,15 @@ class MapWorkflow(ReportingWorkflow):
                 key=key,
                 ancestors=state.launch.ancestors and [*state.launch.ancestors, self._id],
             )
-            starts.append(self._start(id, argument := pack(launch)))
+            starts.append(self._start(id, launch, argument := pack(launch)))
             room -= self._commands.stored_size(size(argument))
         if state.fan.per_second:
             state.next_start = workflow.time() + len(starts) / state.fan.per_second
         await asyncio.gather(*starts)
 
-    async def _start(self, id: RunId, launch: RawValue) -> None:
-        plan = self._map.launch.plan
-        memo = Memo(plan.workflow_id)
-        if handle := await self._commands.start(RUN_WORKFLOW, id, launch, plan.name, memo):
+    async def _start(self, id: RunId, launch: Launch, argument: RawValue) -> None:
+        name = launch.plan.name
+        if handle := await self._commands.start(RUN_WORKFLOW, id, argument, name, launch):
             when_ended(handle, lambda: self._lost(id))
 
     async def _forward(self, action: SignalKind) -> None:

@@ -19,10 +19,11 @@ from flowdrop_temporal.core.stored import NewerReleaseError
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.protocol.activities import JobReply, JobRequest
+from flowdrop_temporal.protocol.listing import first_memo, search_attributes
 from flowdrop_temporal.protocol.lists import LISTS_UNAVAILABLE
 from flowdrop_temporal.protocol.names import CALL_ACTIVITY, JOB_ACTIVITY, MEMO_KEY, summary
 from flowdrop_temporal.protocol.payloads import pack, size
-from flowdrop_temporal.protocol.runs import Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.history import History
 from flowdrop_temporal.workflows.common.run_lists import RunLists
 from flowdrop_temporal.workflows.common.signals import until
@@ -123,9 +124,12 @@ class Commands:
         return reply
 
     async def start(
-        self, type: str, id: str, argument: RawValue, label: str, memo: Memo | None = None
+        self, type: str, id: str, argument: RawValue, label: str, launch: Launch | None = None
     ) -> asyncio.Future[RawValue] | None:
-        """Start a child workflow that outlives this execution. Return None if its id is taken."""
+        """Start a child workflow that outlives this execution. Return None if its id is taken.
+
+        A run or a map is listed by the workflow, the version and the labels of its `launch`.
+        """
         await self.make_room(size(argument))
         try:
             return await workflow.start_child_workflow(
@@ -134,7 +138,8 @@ class Commands:
                 id=id,
                 result_type=RawValue,
                 static_summary=summary(label),
-                memo={MEMO_KEY: pack(memo)} if memo else None,
+                memo={MEMO_KEY: pack(first_memo(launch))} if launch else None,
+                search_attributes=search_attributes(launch) if launch else None,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )

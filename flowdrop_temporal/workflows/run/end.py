@@ -12,7 +12,7 @@ from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, size
-from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES
 from flowdrop_temporal.workflows.common.signals import is_cancelled
@@ -81,4 +81,4 @@ async def compensate(result: RunResult, state: State, launch: Launch, commands: 
         results=fitted.results,
         metadata=metadata,
     )
-    await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, Memo(workflow_id))
+    await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, child)

@@ -15,9 +15,11 @@ from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.preview import can_begin_a_burst
 from flowdrop_temporal.engine.state import Ending, Signal
+from flowdrop_temporal.graph.versions import version_of
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits.base import TeamCall
+from flowdrop_temporal.protocol.listing import LABELS_ATTRIBUTE, first_memo, keywords
 from flowdrop_temporal.protocol.names import MEMO_KEY, TEMPORALS_CANCEL
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.protocol.runs import Launch, Memo
@@ -101,6 +103,13 @@ class TemporalHost:
         record_spans(news, self._commands.run, engine.topology)
         if self._launch.has_webhooks:
             await despite_cancel(self._webhooks.hand_over(news))
+
+    def show_version(self, launch: Launch) -> None:
+        """List the run under the version of this launch, whose plan it has moved to."""
+        self._memo = dataclasses.replace(self._memo, version=version_of(launch.plan))
+        workflow.upsert_memo({MEMO_KEY: pack(self._memo)})
+        if launch.is_indexed:
+            workflow.upsert_search_attributes([LABELS_ATTRIBUTE.value_set(keywords(launch))])
 
     def cancel_request(self) -> Signal | None:
         if not is_cancelled():
@@ -193,4 +202,6 @@ def _raw_memo() -> dict[str, RawValue]:
 
 def _current_memo(launch: Launch) -> Memo:
     raw = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
-    return unpack(raw, Memo) if raw else Memo(launch.plan.workflow_id)
+    memo = unpack(raw, Memo) if raw else first_memo(launch)
+    # The first release wrote no version. Such a run shows its own from the memo's next change on.
+    return memo if memo.version else dataclasses.replace(memo, version=version_of(launch.plan))

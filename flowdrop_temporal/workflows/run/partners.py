@@ -25,7 +25,7 @@ from flowdrop_temporal.protocol.children import MapState
 from flowdrop_temporal.protocol.interrupts import InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAP_WORKFLOW, RUN_WORKFLOW, summary
 from flowdrop_temporal.protocol.payloads import pack, size
-from flowdrop_temporal.protocol.runs import Launch, Memo
+from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.signals import CHECK_EVERY, tell, until, when_ended
 from flowdrop_temporal.workflows.watchdog import Watchdog
@@ -78,8 +78,8 @@ class PartnerWorkflows:
             return ChildReport(child.run_id, "failed", error=error)
         if launch.ancestors:
             self._start_watchdog()
-        name, memo = launch.plan.name, Memo(launch.plan.workflow_id)
-        if handle := await self._commands.start(type, child.run_id, argument, name, memo):
+        name = launch.plan.name
+        if handle := await self._commands.start(type, child.run_id, argument, name, launch):
             self._observe(interrupt, handle, when_gone)
         elif not await tell(child.run_id, "ping"):
             error = "it had ended before this run was reset"
