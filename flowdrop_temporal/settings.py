@@ -25,11 +25,27 @@ from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.mcp_config import McpServer, servers_of
 from flowdrop_temporal.core.values import NotJsonError, loads
 
-Role = Literal["viewer", "operator", "author", "approver", "callback"]
+Role = Literal["viewer", "operator", "author", "approver", "admin", "callback"]
 Names = Annotated[tuple[str, ...], NoDecode]
 
-_SAFEGUARDS = ("ALLOW_INTERNAL", "CALLBACK_SECRET", "CONFIRM_OUTBOUND", "EGRESS_PROXY", "TOKENS")
+_SAFEGUARDS = (
+    "ALLOW_INTERNAL",
+    "CALLBACK_SECRET",
+    "CONFIRM_OUTBOUND",
+    "EGRESS_PROXY",
+    "TOKENS",
+    "OIDC_WORKFLOWS",
+)
 """Settings in which a misspelt name would silently leave a process less protected than meant."""
+
+
+def _listed(given: object) -> object:
+    if not (isinstance(given, list | tuple) and all(isinstance(k, str) and k for k in given)):
+        raise ValueError('workflows are a list of ids or patterns, such as ["refund*"]')
+    return given
+
+
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class Principal(BaseModel, frozen=True):
@@ -41,6 +57,8 @@ class Principal(BaseModel, frozen=True):
     # What tells this person from all others, for good. Of a token, that is its name.
     identity: str = Field(default_factory=lambda given: given.get("name", ""))
     email: str | None = None  # an address that the issuer has verified, which `approvers` may name
+    workflows: Patterns | None = None  # those to which a token is limited
+    is_signed_in: bool = False  # so the groups say which roles hold for which workflows
 
     @field_validator("name")
     @classmethod
@@ -53,10 +71,10 @@ class Principal(BaseModel, frozen=True):
 def _only_known_keys(given: object) -> object:
     """Refuse an unknown key, whose author may think that it narrows the token's rights."""
     if isinstance(given, dict):
-        if unknown := [key for key in given if key not in ("name", "roles", "groups")]:
-            raise ValueError(
-                f"a token has the unknown key {unknown[0]!r}: it takes name, roles and groups"
-            )
+        if unknown := [key for key in given if key not in ("name", "roles", "groups", "workflows")]:
+            known = "name, roles, groups and workflows"
+            raise ValueError(f"a token has the unknown key {unknown[0]!r}: it takes {known}")
+        _listed(given.get("workflows", []))  # null might be meant as none, and would give all
         if not given.keys() >= {"name", "roles"}:
             raise ValueError("each token needs name and roles")
     return given
@@ -114,6 +132,7 @@ class Settings(BaseSettings):
     oidc_client_id: str | None = None
     oidc_client_secret: SecretStr | None = None
     oidc_roles: Annotated[dict[str, frozenset[Role]], NoDecode] = {}
+    oidc_workflows: Annotated[dict[str, Patterns], NoDecode] = {}
     oidc_groups_claim: str = "groups"
     oidc_audience: str | None = None
     oidc_scopes: str | None = None
@@ -178,13 +197,21 @@ class Settings(BaseSettings):
                 )
         return tokens
 
-    @field_validator("models", "channels", "oidc_roles", mode="before")
+    @field_validator("models", "channels", "oidc_roles", "oidc_workflows", mode="before")
     @classmethod
     def _names_from_json(cls, named: object) -> object:
         try:
             return loads(named, unique_keys=True) if isinstance(named, str) else named
         except NotJsonError:  # its message is dropped, as it may quote a key
             raise ValueError("it is not valid JSON, or has a name twice") from None
+
+    @field_validator("oidc_workflows")
+    @classmethod
+    def _of_known_groups(cls, limits: dict[str, Patterns], info: ValidationInfo) -> object:
+        """Refuse a misspelt group, as the one that was meant would have every workflow."""
+        if unknown := sorted(limits.keys() - info.data.get("oidc_roles", {}).keys()):
+            raise ValueError(f"the group {unknown[0]!r} is not in FLOWDROP_OIDC_ROLES")
+        return limits
 
     @field_validator("oidc_issuer")
     @classmethod

@@ -2,7 +2,7 @@
 
 A bearer token names a principal with roles. It is one of `FLOWDROP_TOKENS`, or comes from the
 sign-in provider. With neither set, anyone on this machine may do anything, but a web page in their
-browser may not.
+browser may not. `scope` holds a caller to the workflows that are theirs.
 """
 
 import hmac
@@ -16,13 +16,14 @@ from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityScopes
 
 from flowdrop_temporal.api.envelope import ForbiddenError, UnauthenticatedError
+from flowdrop_temporal.api.scope import Scope, admit
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import FlowDropError
 from flowdrop_temporal.nodes.callback_address import callback_token
 from flowdrop_temporal.settings import Principal, Role, Settings
 from flowdrop_temporal.telemetry import metrics
 
-HUMAN_ROLES: tuple[Role, ...] = ("viewer", "operator", "author", "approver")
+HUMAN_ROLES: tuple[Role, ...] = ("viewer", "operator", "author", "approver", "admin")
 
 
 async def _flowdrop(request: Request) -> FlowDrop:
@@ -41,11 +42,12 @@ async def _principal(
     request: Request, flowdrop: Runs, bearer: _Bearer, wanted: SecurityScopes
 ) -> Principal | None:
     if flowdrop.settings.needs_credentials:
-        return await _token_holder(request, bearer, flowdrop.settings, wanted.scopes)
+        return await _token_holder(request, bearer, flowdrop, wanted.scopes)
     _refuse_other_sites(request, flowdrop.settings)
     # When the API is mounted in another application, that may listen on any address.
     if request.client and not is_loopback(request.client.host):
         raise ForbiddenError("Without FLOWDROP_TOKENS, requests from other machines are refused.")
+    await admit(request, flowdrop, Scope())
     return None
 
 
@@ -74,7 +76,7 @@ async def _remote(
         return None
     with counting_refusals():
         if settings.needs_credentials:
-            return (await _token_holder(request, bearer, settings, ["callback"])).name
+            return (await _token_holder(request, bearer, flowdrop, ["callback"])).name
         if expected:
             raise UnauthenticatedError("The callback address lacks its token.")
         _refuse_other_sites(request, settings)
@@ -86,6 +88,7 @@ async def _remote(
 Viewer = Annotated[str | None, Security(_name, scopes=["viewer", "operator"])]
 Operator = Annotated[str | None, Security(_name, scopes=["operator"])]
 Author = Annotated[str | None, Security(_name, scopes=["author"])]
+Admin = Annotated[str | None, Security(_name, scopes=["admin"])]
 WorkflowReader = Annotated[str | None, Security(_name, scopes=["viewer", "operator", "author"])]
 Vendor = Annotated[str | None, Security(_vendor, scopes=["callback"])]
 Remote = Annotated[str | None, Security(_remote, scopes=["callback"])]
@@ -120,9 +123,9 @@ def counting_refusals() -> Iterator[None]:
 
 
 async def _token_holder(
-    request: Request, bearer: _Bearer, settings: Settings, roles: Collection[str]
+    request: Request, bearer: _Bearer, flowdrop: FlowDrop, roles: Collection[str]
 ) -> Principal:
-    presented = bearer.credentials.strip() if bearer else ""
+    settings, presented = flowdrop.settings, bearer.credentials.strip() if bearer else ""
     matches = [who for token, who in settings.tokens.items() if _same(presented, token)]
     if presented and not matches and settings.oidc_issuer:
         matches = [await request.app.state.provider.holder(presented)]
@@ -130,6 +133,7 @@ async def _token_holder(
         raise UnauthenticatedError("This needs a valid bearer token.")
     if matches[0].roles.isdisjoint(roles):
         raise ForbiddenError("Access denied")
+    await admit(request, flowdrop, Scope.of(matches[0], roles, settings))
     return matches[0]
 
 

@@ -52,13 +52,23 @@ _ROUTERS = (
 )
 
 
-def create_app(client: Client | FlowDrop, workflows: str | PathLike[str] | None = None) -> FastAPI:
-    """The API, the console and the editor. `workflows` is a folder to serve and to store in."""
+def create_app(
+    client: Client | FlowDrop,
+    workflows: str | PathLike[str] | None = None,
+    *,
+    read_only: bool = False,
+) -> FastAPI:
+    """The API, the console and the editor.
+
+    `workflows` is a folder to serve and, unless `read_only`, to store in.
+    """
     flowdrop = client if isinstance(client, FlowDrop) else FlowDrop(client)
     if flowdrop.settings.oidc_issuer and not flowdrop.public_url:
         raise SettingsError("signing in needs FLOWDROP_PUBLIC_URL, to which people are sent back")
     app = callback_app(flowdrop)
-    app.state.folder = WorkflowStore(flowdrop, Path(workflows) if workflows else None)
+    app.state.folder = WorkflowStore(
+        flowdrop, Path(workflows) if workflows else None, read_only=read_only
+    )
     for router in _ROUTERS:
         app.include_router(router, prefix=API_PREFIX)
     app.include_router(signals.router, prefix=SPECIFICATION_PREFIX)

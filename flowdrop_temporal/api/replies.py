@@ -67,6 +67,7 @@ class Caller(TypedDict):
     name: str | None
     roles: list[Role]
     identity: NotRequired[str]  # if it is not the name, which two people may share
+    workflows: NotRequired[list[str]]  # the patterns of those to which the caller is limited
 
 
 class Version(TypedDict):

@@ -115,6 +115,7 @@ def serve(
     port: Port = 8000,
     workflows: Workflows = None,
     worker: Annotated[bool, Option(help="Also run a worker.")] = True,
+    read_only: Annotated[bool, Option("--read-only", help="Change no workflow file.")] = False,
     nodes: NodeModules = None,
     node_types: NodeTypes = None,
 ) -> None:
@@ -123,7 +124,13 @@ def serve(
 
     asyncio.run(
         services.serve(
-            host, port, workflows, with_worker=worker, nodes=nodes, node_types=node_types
+            host,
+            port,
+            workflows,
+            with_worker=worker,
+            nodes=nodes,
+            node_types=node_types,
+            read_only=read_only,
         )
     )
 

@@ -22,6 +22,7 @@ async def serve(
     nodes: list[str] | None,
     node_types: Path | None,
     for_editing: bool = False,
+    read_only: bool = False,
 ) -> None:
     from flowdrop_temporal.api.access import is_loopback
     from flowdrop_temporal.api.app import create_app
@@ -36,7 +37,7 @@ async def serve(
     listener = hosting.listen(host, port)
     async with connected(nodes_of(nodes), node_types or workflows, settings) as flowdrop:
         flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
-        app = create_app(flowdrop, workflows)
+        app = create_app(flowdrop, workflows, read_only=read_only)
         found = await asyncio.to_thread(app.state.folder.errors_by_workflow)
         for fault in filter(None, found.values()):
             say(f"warning: {fault}", "yellow")

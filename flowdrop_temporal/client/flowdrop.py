@@ -389,7 +389,9 @@ def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
     theirs, ours = _identity(existing), _identity(wanted)
     parts = (what for what in ours | theirs if not equal(theirs.get(what), ours.get(what)))
     if differs := next(parts, None):
-        taken = f"The id {id!r} belongs to a run of the workflow {existing.plan.workflow_id}"
+        # Another workflow is not named, since the caller may be limited to their own.
+        whose = "" if differs == "its workflow" else f" of the workflow {wanted.plan.workflow_id}"
+        taken = f"The id {id!r} belongs to a run{whose}"
         advice = "Choose another id: see 'A used id' in the changelog."
         raise ConflictError(
             f"{taken}, whose launch differs in {differs}. {advice}", code="ID_TAKEN"

@@ -19,7 +19,8 @@ from tests.support.runs import PATIENCE, eventually
 
 ROLES = ("viewer", "operator", "author", "approver", "callback")
 TOKENS = {f"{role}-s3cret": {"name": f"the {role}", "roles": [role]} for role in ROLES}
-TOKENS["admin-s3cret"] = {"name": "the admin", "roles": ROLES[:-1]}
+TOKENS["admin-s3cret"] = {"name": "the admin", "roles": [*ROLES[:-1], "admin"]}
+TOKENS["only-admin-s3cret"] = {"name": "the eraser", "roles": ["admin"]}
 
 
 def bearer(role):

@@ -16,7 +16,7 @@ rule = pytest.mark.rule
 EDITOR = "https://editor.test"
 ROUTES = {
     "": "GET /health, GET /openapi.json",
-    "viewer operator author approver": "GET /me, GET /system/version, GET /system/config",
+    "viewer operator author approver admin": "GET /me, GET /system/version, GET /system/config",
     "viewer operator author": """
         GET /nodes, GET /nodes/{id}, GET /categories, GET /port-config, GET /workflows,
         GET /workflows/{id}, GET /workflows/{id}/export, GET /workflows/{id}/schema""",
@@ -68,13 +68,16 @@ async def test_every_route_with_every_role(api):
         assert {
             role for need in operation.get("security", ()) for role in need["bearer"]
         } == allowed
-        for role in (*ROLES, None, "stranger"):
+        for role in (*ROLES, "admin", None, "stranger"):
             # A body that any handler would refuse: access is decided first, and nothing changes.
-            reply = await api.send(request, b'{"', role=role)
+            reply = await api.send(request, b'{"', role="only-admin" if role == "admin" else role)
             if role in allowed or not allowed:
                 assert reply.status_code in (200, 400, 404), (route, role)
             else:
-                assert reply.status_code == (403 if role in ROLES else 401), (route, role)
+                assert reply.status_code == (401 if role in (None, "stranger") else 403), (
+                    route,
+                    role,
+                )
             if "/schema" not in route:
                 assert reply.headers["cache-control"] == "no-store", route
 

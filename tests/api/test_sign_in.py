@@ -264,7 +264,7 @@ async def test_a_provider_that_has_another_name_is_not_believed(new_server, prov
         ({"CLIENT_SECRET": ""}, "FLOWDROP_OIDC_ISSUER: it needs"),
         ({"ISSUER": "http://login.test"}, "must be an https address"),
         ({"ROLES": "finance=approver"}, "FLOWDROP_OIDC_ROLES: it is not valid JSON"),
-        ({"ROLES": '{"finance": ["admin"]}'}, "FLOWDROP_OIDC_ROLES: Input should be 'viewer'"),
+        ({"ROLES": '{"finance": ["owner"]}'}, "FLOWDROP_OIDC_ROLES: Input should be 'viewer'"),
     ],
 )
 def test_half_a_set_up_is_refused(monkeypatch, wrong, cause):

@@ -190,9 +190,7 @@ async def test_an_id_is_run_once_and_is_refused_for_another_workflow(cli, write,
 
     assert (second.json, len(remote.calls)) == (first.json, 1)
     assert "has ended" in second.err
-    assert "a run of the workflow flow" in await cli.refuses(
-        "run", HELLO, "-iname=a", "--id", queue
-    )
+    assert "differs in its workflow" in await cli.refuses("run", HELLO, "-iname=a", "--id", queue)
 
 
 async def test_a_detached_run_and_its_rerun_go_to_the_workers(cli, test):

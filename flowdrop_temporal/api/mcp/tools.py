@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from flowdrop_temporal.api.envelope import public_message
 from flowdrop_temporal.api.mcp.answers import MAX_WAIT_SECONDS, RESULT_TOOL, Answer, answer_of
+from flowdrop_temporal.api.scope import RUN
 from flowdrop_temporal.api.store.folder import Library, WorkflowStore
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import (
@@ -108,6 +109,7 @@ class WorkflowTools:
         # Other ids, such as `order-42`, can be guessed, and a model is not to browse those runs.
         if not _RUN_ID.fullmatch(id := arguments["run_id"].strip()):
             raise NotFoundError(f"No tool here has started a run {id[:200]!r}.")
+        await RUN.require(self.flowdrop, self.folder.scope, id)
         await (run := self.flowdrop.run(id)).summary()
         seconds = arguments.get("wait_seconds", MAX_WAIT_SECONDS)
         return await answer_of(self.flowdrop, run, seconds, leaves_at_rest=False)

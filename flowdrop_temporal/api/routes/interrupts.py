@@ -18,6 +18,7 @@ from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.playground import forms
 from flowdrop_temporal.api.replies import Delivered, InterruptReply, Receipt, Rows, Success
+from flowdrop_temporal.api.scope import InScope, Scope
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupt
 from flowdrop_temporal.client.votes import voter_of
 from flowdrop_temporal.core.errors import InputError, NotAskedError
@@ -78,16 +79,19 @@ async def list_interrupts(
 
 
 @router.get("/interrupts", **described(Rows[InterruptReply]))
-async def inbox(caller: InboxReader, flowdrop: Runs, page: Paging, all: bool = False) -> Response:
+async def inbox(
+    caller: InboxReader, scope: InScope, flowdrop: Runs, page: Paging, all: bool = False
+) -> Response:
     """The prompts that the caller may still answer, oldest first. Never a call-and-wait (INT-20).
 
     `all` is for viewers and operators, and lists those of other people too. With `truncated`, older
     prompts wait too. They appear as newer ones are answered.
     """
-    if all and not _sees_runs(caller):
+    if all and not (scope := _viewed(caller, flowdrop)).has_any:
         raise ForbiddenError("`all` needs the role viewer or operator.")
     found = await flowdrop.stored_interrupts.open_prompts(MAX_PROMPTS + 1)
-    wanted = [k.published() for k in found[-MAX_PROMPTS:] if all or _is_in_inbox(k, caller)]
+    theirs = (k for k in found[-MAX_PROMPTS:] if k.argument.run.workflow_id in scope)
+    wanted = [k.published() for k in theirs if all or _is_in_inbox(k, caller)]
     return page.reply_if_asked(wanted, **truncation(len(found) > MAX_PROMPTS))
 
 
@@ -98,15 +102,16 @@ def _is_in_inbox(prompt: StoredInterrupt, caller: Principal | None) -> bool:
     return not prompt.refusal(time.time(), voter_of(caller))
 
 
-def _sees_runs(caller: Principal | None) -> bool:
-    return not caller or not caller.roles.isdisjoint({"viewer", "operator"})
+def _viewed(caller: Principal | None, flowdrop: Runs) -> Scope:
+    """The workflows whose runs the caller may read."""
+    return Scope.of(caller, ("viewer", "operator"), flowdrop.settings)
 
 
 @router.get("/interrupts/{id}", **described(OneInterrupt))
 async def read_interrupt(caller: InboxReader, id: str, flowdrop: Runs) -> Response:
     """While it is pending, `refusal` says why an answer of the caller's would not count."""
     stored, voter = await flowdrop.stored_interrupts.load(id), voter_of(caller)
-    if not (stored.asks(voter) or _sees_runs(caller)):
+    if not (stored.asks(voter) or stored.argument.run.workflow_id in _viewed(caller, flowdrop)):
         raise NotAskedError("This prompt asks other people.")
     if stored.is_pending and (why := stored.refusal(time.time(), voter)):
         return success(stored.published(), refusal={"error": str(why), "error_code": why.code})

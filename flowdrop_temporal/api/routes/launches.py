@@ -12,6 +12,7 @@ from flowdrop_temporal.api.editor.interface import EmptyList
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.replies import Execution, Launched, Success
+from flowdrop_temporal.api.scope import SESSION
 from flowdrop_temporal.api.store.folder import Folder
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.core.errors import InputError
@@ -53,6 +54,8 @@ async def execute(
         message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
         raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
     inputs = dict(body.inputs or {})
+    if body.session and folder.scope.is_limited and await flowdrop.sessions.exists(body.session):
+        await SESSION.require(flowdrop, folder.scope, body.session)
     # With no tokens, anyone may take a turn in anyone's session.
     by = caller or (await flowdrop.sessions.owner(body.session) if body.session else None)
     run = await flowdrop.start(

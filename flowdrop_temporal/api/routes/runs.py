@@ -13,6 +13,7 @@ from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.paging import Paging, truncation
 from flowdrop_temporal.api.replies import Rows, RunRow, Success
+from flowdrop_temporal.api.scope import InScope
 from flowdrop_temporal.api.store.folder import Folder
 from flowdrop_temporal.client.records import RunStatus, RunSummary, SignalRecord
 from flowdrop_temporal.client.relatives import MapRecord, Relatives, find_map, origin_of
@@ -28,6 +29,7 @@ MAX_SEARCHED = 5000
 @router.get("/executions", **described(Rows[RunRow]))
 async def list_runs(
     _: Viewer,
+    scope: InScope,
     flowdrop: Runs,
     page: Paging,
     workflow_id: str = "",
@@ -36,12 +38,12 @@ async def list_runs(
     parent: Annotated[str, Query(description="Only those that this run or map started.")] = "",
 ) -> Response:
     """Open runs first, then the newest. With `truncated`, older runs were not looked at."""
-    is_filtered, searched = bool(workflow_id or status or held or parent), 0
+    is_filtered, searched = bool(workflow_id or status or held or parent or scope.is_limited), 0
 
     async def rows() -> AsyncIterator[RunRow]:
         nonlocal searched
         async for run in flowdrop.runs(status=status, held=held, parent=parent or None):
-            if workflow_id in ("", run.workflow_id):
+            if workflow_id in ("", run.workflow_id) and run.workflow_id in scope:
                 yield _row(run)
             searched += 1
             if searched == MAX_SEARCHED or (not is_filtered and searched == page.end):
@@ -55,10 +57,15 @@ async def list_runs(
 
 @router.get("/workflow/{id}/pipelines", **described(Rows[RunRow]))
 async def list_runs_of_workflow(
-    caller: Viewer, id: str, flowdrop: Runs, page: Paging, status: RunStatus | None = None
+    caller: Viewer,
+    scope: InScope,
+    id: str,
+    flowdrop: Runs,
+    page: Paging,
+    status: RunStatus | None = None,
 ) -> Response:
     """Runs outlive their workflow, so an unknown one has an empty list."""
-    return await list_runs(caller, flowdrop, page, id, status)
+    return await list_runs(caller, scope, flowdrop, page, id, status)
 
 
 @router.get("/pipeline/{id}/status", **described(Success[replies.PipelineStatus]))

@@ -17,6 +17,7 @@ from flowdrop_temporal.api.replies import (
     Success,
     Version,
 )
+from flowdrop_temporal.api.scope import InScope
 from flowdrop_temporal.api.store.folder import Folder
 from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.graph.validation import MAX_EDGES, MAX_NODES
@@ -42,12 +43,14 @@ async def openapi(request: Request) -> Response:
 
 
 @router.get("/me", **described(Success[Caller]))
-async def caller(person: Person) -> Response:
+async def caller(person: Person, scope: InScope) -> Response:
     """The caller's name and roles. With no tokens set, there is no name, and every role."""
     roles = [role for role in HUMAN_ROLES if not person or role in person.roles]
     found = Caller(name=person.name if person else None, roles=roles)
     if person and person.identity != person.name:
         found["identity"] = person.identity
+    if scope.patterns is not None:
+        found["workflows"] = list(scope.patterns)
     return success(found)
 
 
@@ -61,7 +64,11 @@ async def system_config(_: Person, folder: Folder) -> Response:
     return success(
         {
             "version": VERSION,
-            "features": {"storage": bool(folder.path), "playground": True, "agentspec": False},
+            "features": {
+                "storage": bool(folder.path) and not folder.read_only,
+                "playground": True,
+                "agentspec": False,
+            },
             "limits": {"maxWorkflowNodes": MAX_NODES, "maxWorkflowEdges": MAX_EDGES},
         }
     )

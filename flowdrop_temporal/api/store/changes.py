@@ -1,6 +1,7 @@
 """Creates, updates and deletes the workflows of the folder (STORE). Call these in a thread."""
 
 import logging
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -16,11 +17,12 @@ from flowdrop_temporal.api.editor.documents import shown_metadata, times_of
 from flowdrop_temporal.api.editor.edits import Edits, expose_wired_ports, pin_positions
 from flowdrop_temporal.api.editor.interface import EmptyList, Interface
 from flowdrop_temporal.api.editor.rebasing import is_same, rebased
-from flowdrop_temporal.api.envelope import PreconditionError
+from flowdrop_temporal.api.envelope import ForbiddenError, PreconditionError
+from flowdrop_temporal.api.scope import Scope
 from flowdrop_temporal.api.store import versions, writing
 from flowdrop_temporal.api.store.condensing import condensed
 from flowdrop_temporal.api.store.folder import Library, WorkflowStore
-from flowdrop_temporal.api.store.refusals import refusals, require_storable
+from flowdrop_temporal.api.store.refusals import others_started, refusals, require_storable
 from flowdrop_temporal.core.errors import (
     ConflictError,
     MalformedError,
@@ -69,7 +71,7 @@ def create(
     folder: WorkflowStore, draft: NewWorkflow, by: str | None, contract: dict[str, Json] = {}
 ) -> Saved:
     """Store a new workflow. A `contract` that came with an import is stored unchanged."""
-    id = draft.id or str(uuid.uuid4())
+    id = _id_in_scope(draft.id, folder.scope)
     taken = ConflictError(f"The id {id!r} is taken.", code="ID_TAKEN")
     with writing.sole_writer(_writable(folder)), folder.lock:
         library, path = folder.library(), _writable(folder) / f"{id}.json"
@@ -82,6 +84,16 @@ def create(
         if not writing.create(path, writing.encoded(document, path)):
             raise taken
         return Saved(id, folder.library())
+
+
+def _id_in_scope(given: str | None, scope: Scope) -> str:
+    """The id of a new workflow. One that the server makes begins as the caller's workflows do."""
+    starts = [k[:-1] for k in scope.patterns or () if re.fullmatch(r"[A-Za-z0-9][\w-]*\*", k)]
+    id = given or "".join([*starts[:1], str(uuid.uuid4())])
+    if id not in scope:
+        allowed = " or ".join(scope.patterns or ["nothing"])
+        raise ForbiddenError(f"The id {id!r} is not yours to use. Yours match {allowed}.")
+    return id
 
 
 def import_document(folder: WorkflowStore, document: Json, by: str | None) -> Saved:
@@ -141,7 +153,7 @@ def check_draft(library: Library, document: Json) -> tuple[ValidationReport, boo
     draft = _draft_of({"name": blank.id, **document, "id": None})
     workflow = _applied(blank, draft, library)
     report = validate(workflow, library.catalogue, workflows=library.workflows)
-    return report, not refusals(blank, workflow, library)
+    return report, not (refusals(blank, workflow, library) or others_started(workflow, library))
 
 
 def _draft_of(document: Json) -> NewWorkflow:
@@ -236,6 +248,8 @@ def _changing(folder: WorkflowStore, id: str, if_match: list[str] | None) -> Ite
 
 
 def _writable(folder: WorkflowStore) -> Path:
+    if folder.read_only:
+        raise ConflictError("This server is read-only: it changes no workflow.", code="READ_ONLY")
     if not folder.path:
         message = "There is no folder to store workflows in: serve with --workflows."
         raise ConflictError(message, code="READ_ONLY")

@@ -3,12 +3,14 @@
 import os
 import threading
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Depends, Request
 
+from flowdrop_temporal.api.scope import InScope, Scope
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.core.errors import (
     FlowDropError,
@@ -36,6 +38,20 @@ class Library:
     modified_ns: dict[str, int] = field(default_factory=dict)  # of those that are files
     unreadable: dict[str, InvalidWorkflowError] = field(default_factory=dict)
     _plans: dict[str, Plan] = field(default_factory=dict)
+    scope: Scope = field(default_factory=Scope)
+    _whole: "Library | None" = None  # if the scope leaves some workflows out
+
+    def within(self, scope: Scope) -> "Library":
+        """Only the workflows of a scope. Each still runs with the sub-workflows that it names."""
+        if not scope.is_limited:
+            return self
+        return replace(
+            self,
+            workflows={id: each for id, each in self.workflows.items() if id in scope},
+            unreadable={id: each for id, each in self.unreadable.items() if id in scope},
+            scope=scope,
+            _whole=self,
+        )
 
     def workflow(self, id: str) -> Workflow:
         if id not in self.workflows:
@@ -48,9 +64,9 @@ class Library:
 
         It is cached in this library, so only until a file changes (VAL-LAUNCH).
         """
+        workflow, every = self.workflow(id), (self._whole or self).workflows
         if id not in self._plans:
-            workflow = self.workflow(id)
-            self._plans[id] = compile_workflow(workflow, self.catalogue, workflows=self.workflows)
+            self._plans[id] = compile_workflow(workflow, self.catalogue, workflows=every)
         return self._plans[id]
 
     def node_type(self, id: str | None) -> NodeType | None:
@@ -64,20 +80,30 @@ class Library:
         return [each for each in (*self.catalogue, *as_nodes) if each and each.enabled]
 
     def instances(self, workflow: Workflow) -> dict[str, NodeInstance]:
-        found = instances_of(workflow, self.catalogue, self.workflows, ())
+        found = instances_of(workflow, self.catalogue, (self._whole or self).workflows, ())
         return {id: each for id, each in found.items() if isinstance(each, NodeInstance)}
 
 
 class WorkflowStore:
     """Keeps a folder's `Library` current. Its methods read files, so call them in a thread."""
 
-    def __init__(self, flowdrop: FlowDrop, path: Path | None) -> None:
-        self.path = path
+    def __init__(self, flowdrop: FlowDrop, path: Path | None, *, read_only: bool = False) -> None:
+        self.path, self.read_only, self.scope = path, read_only, Scope()
+        self._shared = self  # the one that all callers' stores read from
         self.lock = threading.RLock()
         self._built_in = self._library = Library(flowdrop.plugin.catalogue, flowdrop.workflows)
         self._signature: object = None
 
+    def within(self, scope: Scope) -> Self:
+        """The store as one caller has it."""
+        theirs = copy(self)
+        theirs.scope = scope
+        return theirs
+
     def library(self) -> Library:
+        return self._shared._current().within(self.scope)
+
+    def _current(self) -> Library:
         with self.lock:
             if self.path and (signature := _signature(self.path)) != self._signature:
                 self._library, self._signature = self._read(self.path, signature), signature
@@ -130,9 +156,9 @@ def _signature(folder: Path) -> dict[str, tuple[int, ...]]:
     return found
 
 
-async def _folder(request: Request) -> WorkflowStore:
+async def _folder(request: Request, scope: InScope) -> WorkflowStore:
     folder: WorkflowStore = request.app.state.folder
-    return folder
+    return folder.within(scope)
 
 
 Folder = Annotated[WorkflowStore, Depends(_folder)]

@@ -1,17 +1,32 @@
 """The errors that prevent a save (STORE-5). An empty graph, a cycle or a faulty child does not."""
 
+from flowdrop_temporal.api.envelope import ForbiddenError
 from flowdrop_temporal.api.store.folder import Library
 from flowdrop_temporal.core.errors import InvalidWorkflowError, Problem
+from flowdrop_temporal.graph.catalogue import MissingType
 from flowdrop_temporal.graph.files import parse_workflow
-from flowdrop_temporal.graph.validation import CheckedWorkflow, Validator
+from flowdrop_temporal.graph.instances import instances_of
+from flowdrop_temporal.graph.validation import COMPENSATIONS, CheckedWorkflow, Validator
 from flowdrop_temporal.graph.workflow import Workflow
 
 _BLOCKS_ONLY_A_LAUNCH = ("CMP_", "ORC_")
 
 
 def require_storable(stored: Workflow, workflow: Workflow, library: Library) -> None:
+    if others := others_started(workflow, library):
+        raise ForbiddenError(f"It is not saved, as it starts {others[0]!r}, which is not yours.")
     if found := refusals(stored, workflow, library):
         raise InvalidWorkflowError(f"{workflow.name} is not saved, as it", found)
+
+
+def others_started(workflow: Workflow, library: Library) -> list[str]:
+    """The workflows outside the author's scope that it would run, whether they exist yet or not."""
+    if not library.scope.is_limited:
+        return []
+    nodes = instances_of(workflow, library.catalogue, library.workflows, ()).values()
+    named = [each.workflow if isinstance(each, MissingType) else each.child for each in nodes]
+    named += map(workflow.settings.get, COMPENSATIONS)
+    return [id for id in named if isinstance(id, str) and id not in library.scope]
 
 
 def refusals(stored: Workflow, workflow: Workflow, library: Library) -> list[Problem]:
