@@ -22,5 +22,5 @@ The other modules, by the question that they answer:
                             `jobs.waits`, and `children` signals sub-workflows.
     What do callers see?    `report` gives the result and the published form of an interrupt.
     What can a burst run?   `preview` runs ahead on a copy of the state.
-    What of older runs?     `changes` names each changed decision, and `migrations` updates plans.
+    What of older runs?     `changes` names each changed decision, and `older_plans` updates plans.
 """

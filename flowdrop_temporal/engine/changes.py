@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 
-from flowdrop_temporal.engine import migrations
+from flowdrop_temporal.engine import older_plans
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.unread_outcomes import with_unread_outcomes
 
@@ -30,17 +30,17 @@ class Change(StrEnum):
     SETBACKS = "setbacks"  # a job keeps its last failure and its lost workers; a memo tells a hold
 
 
-MIGRATIONS: dict[Change, Callable[[Plan], Plan]] = {
-    Change.EVERY_ITEM: migrations.for_every_item,
-    Change.DEFAULT_BUDGET_FAILS: migrations.with_default_budgets,
+UPGRADES: dict[Change, Callable[[Plan], Plan]] = {
+    Change.EVERY_ITEM: older_plans.for_every_item,
+    Change.DEFAULT_BUDGET_FAILS: older_plans.with_default_budgets,
     Change.UNREAD_OUTCOMES: with_unread_outcomes,
 }
 """For the changes that the compiler writes into a plan: how an older plan gets them."""
 
 
-def migrated(plan: Plan, change: Change) -> Plan:
+def upgraded(plan: Plan, change: Change) -> Plan:
     """The plan and its sub-workflows, as if they had been compiled after `change`."""
-    if not (migrate := MIGRATIONS.get(change)):
+    if not (upgrade := UPGRADES.get(change)):
         return plan
-    children = {id: migrate(child) for id, child in plan.children.items()}
-    return replace(migrate(plan), children=children)
+    children = {id: upgrade(child) for id, child in plan.children.items()}
+    return replace(upgrade(plan), children=children)

@@ -34,7 +34,7 @@ def released_code(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def upgrade_server(tmp_path_factory):
-    """It suggests continue-as-new early, so that short runs are migrated too."""
+    """It suggests continue-as-new early, so that short runs are upgraded too."""
     folder = tmp_path_factory.mktemp("upgrade")
     with DevServer(folder, "limit.historyCount.suggestContinueAsNew=100") as server:
         yield server

@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
 from flowdrop_temporal.core.values import Json
-from flowdrop_temporal.engine.changes import Change, migrated
+from flowdrop_temporal.engine.changes import Change, upgraded
 from flowdrop_temporal.engine.state import Ending, State
 from flowdrop_temporal.graph.older_clients import is_stripped
 from flowdrop_temporal.jobs.keys import stand_in_parent
@@ -56,7 +56,7 @@ def _up_to_date(launch: Launch) -> Launch:
     """
     for change in Change:
         if change not in launch.changes and workflow.patched(change.value):
-            plan, changes = migrated(launch.plan, change), [*launch.changes, change.value]
+            plan, changes = upgraded(launch.plan, change), [*launch.changes, change.value]
             launch = replace(launch, version=FORMAT_VERSION, plan=plan, changes=changes)
     # Values pass between a run and its sub-workflows, so they all use the key of the topmost.
     if Change.SECRET_MARKERS in launch.changes and not (launch.mask_key or launch.parent):
