@@ -1,5 +1,6 @@
 """The expression language, in the syntax of Symfony's ExpressionLanguage component."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from flowdrop_temporal.core.values import Json
@@ -12,8 +13,8 @@ from flowdrop_temporal.expressions.terms import Evaluator, Scope, Term
 from flowdrop_temporal.expressions.tokens import Token, tokenize
 
 
-def compile_expression(source: str) -> Evaluator:
-    parser = _Parser(tokenize(source, twig=False))
+def compile_expression(source: str, grammar: "type[Grammar] | None" = None) -> Evaluator:
+    parser = (grammar or Grammar)(tokenize(source, twig=False))
     term = parser.expression()
     if parser.peek().kind != "end":
         raise parser.unexpected("an operator")
@@ -41,7 +42,8 @@ def _shift_left(value: Json, bits: Json) -> int:
     return (shifted + 2**63) % 2**64 - 2**63
 
 
-class _Parser(Parser):
+class Grammar(Parser):
+    functions: ClassVar[dict[str, Callable[..., Json]]] = operators.FUNCTIONS
     unary: ClassVar[Operators] = operators.UNARY | {
         "!": operators.UNARY["not"],
         "~": (500, lambda a: ~php.integer(a)),
@@ -66,10 +68,10 @@ class _Parser(Parser):
         if not self.accept("("):
             self.required.append(name)
             return terms.variable(name.value)
-        if name.value not in operators.FUNCTIONS:
+        if name.value not in self.functions:
             raise Fault(f"there is no function {quote(name.value)}, only min and max", name.offset)
         arguments = self.listed(self.expression, ")")
-        return terms.call(operators.FUNCTIONS[name.value], arguments, name.offset)
+        return terms.call(self.functions[name.value], arguments, name.offset)
 
     def suffixed(self, term: Term) -> Term:
         root = len(self.required) - 1 if term.name else None

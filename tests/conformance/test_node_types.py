@@ -27,6 +27,7 @@ BUILT = """
     split_text state_storage switch_gateway text_input text_input_interrupt text_output
     text_processor trigger workflow_executor workflow_results_retriever
     conversation_normalize decline_synthesize message_assemble conversation_buffer memory_read
+    data_to_dataframe dataframe_operations
     memory_write memory_delete memory_read_raw memory_write_raw memory_delete_raw
 """.split()  # noqa: SIM905
 DRUPAL_EVENTS = {"cron", "user", "form", "form_id", "form_state", "form_values"}
