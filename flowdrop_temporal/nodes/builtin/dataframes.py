@@ -104,14 +104,20 @@ def dataframe_operations(
     date_order: Setting[Annotated[DateOrder, _ORDER]] = "auto",
 ) -> DataframeOperationsOutputs:
     """Cuts, filters, sorts, groups, aggregates or merges tables."""
-    from flowdrop_temporal.nodes.dataframes.conditions import matching
+    from flowdrop_temporal.nodes.dataframes.conditions import matching, needed_columns
 
     fits, names = partial(must_fit, context), list(dict.fromkeys(columns))
     frames = Reader("dataframe", fits).frames(dataframe)
+    keys = [operations.sort_key(frames[0], name) for name in names]
+    needed = [] if operation in ("head", "tail") else names
+    if operation == "sort":
+        needed = [name for name, _ in keys]
+    elif operation == "filter":
+        needed = needed_columns(condition or "")
+    frames = [each.calling(needed) for each in frames]
     frame = stacked(frames)
+    frame.must_have(needed)
     count, cells = len(frame.rows), columns_of(frame, decimal_mark, date_order)
-    if operation in ("select", "group", "aggregate"):
-        frame.must_have(names)
     result = None
     match operation:
         case "head":
@@ -123,7 +129,7 @@ def dataframe_operations(
         case "filter":
             frame = frame.taking(matching(frame, cells, condition or ""))
         case "sort":
-            frame = operations.sorted_by(frame, cells, names)
+            frame = operations.sorted_by(frame, cells, keys)
         case "group" if names:
             result = operations.grouped(frame, names, fits)
         case "aggregate":

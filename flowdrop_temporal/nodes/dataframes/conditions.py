@@ -140,6 +140,17 @@ def compiled(condition: str) -> Evaluator | None:
         return compile_expression(condition, _RowGrammar)
 
 
+def needed_columns(condition: str) -> list[str]:
+    """The columns that a condition reads, but for those that it gives a fallback with `??`."""
+    if not compiled(condition):
+        return []
+    with limited("the condition failed to compile", condition):
+        grammar = _RowGrammar(tokenize(condition, twig=False))
+        grammar.expression()
+    variables = (each.value for each in grammar.required if each.value != ROW)
+    return [*variables, *_members_of_row(grammar.tokens)]
+
+
 def matching(frame: Frame, columns: Mapping[str, Column], condition: str) -> Iterator[int]:
     """The places of the rows for which the condition holds."""
     if not (holds := compiled(condition)):
@@ -149,11 +160,8 @@ def matching(frame: Frame, columns: Mapping[str, Column], condition: str) -> Ite
                 yield at
         return
     with limited("the condition failed to compile", condition):
-        grammar = _RowGrammar(tokenize(condition, twig=False))
-        grammar.expression()
-    frame.must_have(each.value for each in grammar.required if each.value != ROW)
-    frame.must_have(() if ROW in columns else _members_of_row(grammar.tokens))
-    used = [columns[name] for name in columns.keys() & {each.value for each in grammar.tokens}]
+        words = {token.value for token in tokenize(condition, twig=False)}
+    used = [columns[name] for name in columns.keys() & words]
     deadline = thread_time() + MAX_CPU_SECONDS
     for at in range(len(frame.rows)):
         cells = {column.name: _value(column, at) for column in used}

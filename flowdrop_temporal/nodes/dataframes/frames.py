@@ -42,6 +42,27 @@ class Frame:
         index = [self.index[at] for at in places] if self.index else []
         return replace(self, rows=[self.rows[at] for at in places], index=index)
 
+    def calling(self, names: Iterable[str]) -> Self:
+        """With these names for the columns that differ from them only in case or outer blanks.
+
+        Sources that spell one column in two ways would otherwise each give a part of its sum.
+        """
+        wanted = set(names)
+        by_fold = {_folded(name): name for name in sorted(wanted)}
+        alike = (each for each in self.columns if each not in wanted and _folded(each) in by_fold)
+        if not (renamed := {each: by_fold[_folded(each)] for each in alike}):
+            return self
+        rows: list[JsonObject] = [{} for _ in self.rows]
+        for row, old in zip(rows, self.rows, strict=True):
+            for name, cell in old.items():
+                if row.get(name := renamed.get(name, name)) is None:
+                    row[name] = cell
+                elif cell is not None:  # a row has both, so they are two columns
+                    return self
+        columns = list(dict.fromkeys(renamed.get(each, each) for each in self.columns))
+        grouped_by = [renamed.get(each, each) for each in self.grouped_by]
+        return replace(self, columns=columns, rows=rows, grouped_by=grouped_by)
+
     def must_have(self, names: Iterable[str]) -> None:
         """Refuse a misspelt column. With no rows there is no telling, and no harm."""
         known = set(self.columns)
@@ -100,6 +121,10 @@ def spelt(cell: Json) -> str:
     if isinstance(cell, str):
         return cell
     return "" if cell is None else dumps(whole(cell) if type(cell) is float else cell).decode()
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
 
 
 def _for_a_spreadsheet(cell: Json) -> str:

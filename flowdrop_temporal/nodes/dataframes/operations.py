@@ -12,14 +12,17 @@ from flowdrop_temporal.nodes.dataframes.frames import Frame, MustFit
 _DIRECTED = re.compile(r"(?is)(-?)(.*?)(?: (asc|desc))?")
 
 
-def sorted_by(frame: Frame, columns: Mapping[str, Column], keys: list[str]) -> Frame:
-    """A key is a column, which `-` before it or ` desc` after it turns round. Blanks come last."""
+def sort_key(frame: Frame, key: str) -> tuple[str, bool]:
+    """The column that a key names, and whether `-` before it or ` desc` after it turns it round."""
+    if key in frame.columns or not (parts := _DIRECTED.fullmatch(key)):
+        return key, False
+    return parts[2], bool(parts[1]) or (parts[3] or "").lower() == "desc"
+
+
+def sorted_by(frame: Frame, columns: Mapping[str, Column], keys: list[tuple[str, bool]]) -> Frame:
+    """Rows that are alike keep their order, and blanks come last."""
     places = list(range(len(frame.rows)))
-    for key in reversed(keys if places else []):  # each sort is stable, so the first key wins
-        name, is_descending = key, False
-        if key not in columns and (parts := _DIRECTED.fullmatch(key)):
-            name, is_descending = parts[2], bool(parts[1]) or (parts[3] or "").lower() == "desc"
-        frame.must_have([name])
+    for name, is_descending in reversed(keys if places else []):  # so that the first key wins
         meanings = columns[name].meanings
         given = [at for at in places if at in meanings]
         given.sort(key=columns[name].rank, reverse=is_descending)

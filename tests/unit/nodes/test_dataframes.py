@@ -277,3 +277,10 @@ async def test_merge_appends_tables_or_joins_them_on_columns():
 @cases("operation", ["tail", "select", "filter", "sort", "group", "merge"])
 async def test_no_rows_give_no_rows(operation):
     assert not (await done([], operation, "x", condition="x > 1"))["data"]
+
+
+async def test_a_column_is_found_in_any_case_unless_a_row_has_it_twice():
+    rows = (await table([{"Qty ": 1}, {"qty": 2}, {"QTY": 4}]))["dataframe"]
+    assert (await done(rows, "aggregate", "qty"))["data"]["qty"]["sum"] == 7
+    assert (await done(rows, "filter", condition="qty > 3"))["data"] == [{"qty": 4}]
+    assert (await done([{"x": 1, "X": 2}], "aggregate", "x"))["data"]["x"]["sum"] == 1
