@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from flowdrop_temporal.engine.changes import Change, upgraded
+from flowdrop_temporal.engine import changes
+from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.graph.plan import FOREACH, Loop, OutputBinding
 from flowdrop_temporal.jobs.outcomes import Failed, Iterating
 from tests.support.bench import Bench, plan_of
@@ -17,7 +18,7 @@ def upgraded(*edges, loops=()):
     marked = [replace(k, executor=FOREACH) if k.id == "each" else k for k in plan.nodes]
     plan = replace(plan, nodes=marked)
     for change in Change:
-        plan = upgraded(plan, change)
+        plan = changes.upgraded(plan, change)
     return plan
 
 
@@ -57,5 +58,5 @@ def test_a_caller_learns_whether_anything_reads_how_its_child_ended():
     plan = plan_of("read.success -> a.v", "unread.success -> a", "unread.outputs -> a.v")
     executor = "flowdrop_workflow_executor:workflow_executor"
     nodes = [k if k.id == "a" else replace(k, executor=executor) for k in plan.nodes]
-    plan = upgraded(replace(plan, nodes=nodes), Change.UNREAD_OUTCOMES)
+    plan = changes.upgraded(replace(plan, nodes=nodes), Change.UNREAD_OUTCOMES)
     assert [node.id for node in plan.nodes if node.is_outcome_unread] == ["unread"]
