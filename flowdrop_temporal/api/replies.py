@@ -144,6 +144,7 @@ class NodeMetadata(Named):
     inputs: list[Port]
     outputs: list[Port]
     configSchema: Object
+    uiSchema: Object | None
     config: Object
 
 

@@ -105,4 +105,5 @@ class NodeType:
     reserved_exposure: Mapping[str, bool] = field(default_factory=dict)
     unified_input: bool = False
     unified_output: bool = False
+    shapes: tuple[str, ...] = ()  # how editors may draw it, the usual way first (SCH-20)
     tool_exposed: bool = True  # editors offer its `tool` output (SCH-13)

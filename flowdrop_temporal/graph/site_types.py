@@ -60,6 +60,7 @@ class SiteType:
                 if isinstance(exposed, bool)
             },
             unified_input=site.get("unified_input_exposed") is True,
+            shapes=_shapes(site),
             tool_exposed=site.get("tool_exposed") is True,
             unified_output=site.get("unified_output_exposed") is True,
         )
@@ -96,6 +97,14 @@ def _output(declared: Output, site: JsonObject | None) -> Output:
         return declared
     exposed, enabled = (site.get(key) is not False for key in ("exposed_by_default", "exposed"))
     return replace(declared, exposed=exposed, enabled=enabled)
+
+
+def _shapes(site: JsonObject) -> tuple[str, ...]:
+    others = site.get("supported_visual_types")
+    others = list(others.values()) if isinstance(others, dict) else others
+    return tuple(
+        map(text, [site.get("visual_type"), *(others if isinstance(others, list) else ())])
+    )
 
 
 def _confirmation(stored: JsonObject) -> ConfirmationPolicy:

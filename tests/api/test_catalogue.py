@@ -97,6 +97,16 @@ class OwnPorts:
 async def own_ports(trigger: str = "") -> OwnPorts: ...
 
 
+@node(shapes=("square", "gateway", "default"))
+async def laid_out(
+    last: of({"x-config-order": 5}) = 0,
+    proxy: of({"x-group": "advanced", "x-config-order": "-9"}) = "",
+    port: of({"x-group": "advanced", "x-config-order": -1}) = 80,
+    first: of({"x-group": "unknown", "x-config-order": -1}) = 0,
+    shape: Annotated[int, Port("nodeType")] = 0,
+) -> None: ...
+
+
 UNBUILDABLE = [
     with_hints("lane_as_type", value=of({"type": "json"})),
     with_hints("bad_pattern", value=of({"pattern": "("})),
@@ -104,7 +114,7 @@ UNBUILDABLE = [
     wired_branches,
 ]
 NODES = [
-    *(charge, flagged, own_ports, *UNBUILDABLE),
+    *(charge, flagged, own_ports, laid_out, *UNBUILDABLE),
     *(with_hints(f"is_{name}", value=of(schema)) for name, (schema, _) in LANES.items()),
     node(id="start", executor="flowdrop_trigger:start")(flagged.function),
     node(id="end", terminal=True)(flagged.function),
@@ -117,7 +127,8 @@ SITE = {
         "reserved_port_exposure": {"error": True, "trigger_input": False},
         "unified_input_exposed": True,
     },
-    "site_tool": {"tool_exposed": True},
+    "site_tool": {"tool_exposed": True, "visual_type": "tool"},
+    "site_simple": {"visual_type": "simple", "supported_visual_types": ["default", "simple"]},
     "site_gated": {
         "parameters": {"amount": {"configurable": True}},
         "confirmation": {"policy": "ask", "author_controls": []},
@@ -239,6 +250,43 @@ async def test_the_flags_of_a_parameter_say_where_it_appears(api):
 
     fields = (await api("GET /nodes/note"))["configSchema"]["properties"].keys()
     assert fields & RESERVED_SETTINGS == {"instanceTitle", "instanceDescription"}
+
+
+@rule("SCH-20", "SCH-22")
+async def test_a_type_with_several_shapes_lets_each_node_choose(api):
+    for id, shapes in {
+        "site_simple": ["simple", "default"],
+        "site_tool": ["tool", "default"],
+        "if_else": ["gateway", "default"],
+        "laid_out": ["square", "default"],
+    }.items():
+        found = await api(f"GET /nodes/{id}")
+        field = found["configSchema"]["properties"]["nodeType"]
+        assert (found["supportedTypes"], field["enum"], field["type"]) == (shapes, shapes, "string")
+        assert found["type"] == field["default"] == found["config"]["nodeType"] == shapes[0]
+    plain = await api("GET /nodes/charge")
+    assert ("nodeType" in plain["configSchema"]["properties"], plain["type"]) == (False, "default")
+    assert [each["id"] for each in await api("GET /nodes") if "configEdit" in each] == []
+
+
+@rule("SCH-23", "SCH-31")
+async def test_a_form_with_groups_is_sorted_and_a_group_opens_when_it_is_used(api):
+    def keys(elements):
+        return [each["scope"].removeprefix("#/properties/") for each in elements]
+
+    found = await api("GET /nodes/laid_out")
+    *loose, group = found["uiSchema"]["elements"]
+    assert (keys(loose)[0], keys(loose)[-1]) == ("first", "last")
+    assert (keys(group["elements"]), group["defaultOpen"]) == (["port", "proxy"], False)
+    assert {*keys(loose), "port", "proxy"} == found["configSchema"]["properties"].keys()
+    assert (await api("GET /nodes/charge"))["uiSchema"] is None
+
+    nodes = [drawn("usual"), drawn("set")]
+    for each, port in zip(nodes, (80, 8080), strict=True):
+        each["data"] |= {"metadata": found, "config": {"port": port}}
+    stored = await api("POST /workflows", draft(nodes=nodes, edges=[]), 201)
+    groups = [each["data"]["metadata"]["uiSchema"]["elements"][-1] for each in stored["nodes"]]
+    assert [each["defaultOpen"] for each in groups] == [False, True]
 
 
 @rule("SCH-1", "SCH-8", "SCH-27")

@@ -144,6 +144,31 @@ async def test_an_agent_gets_its_tools_and_a_gate_its_approvers(page, canvas, st
     assert settings == ["shop", ["refund"], ["group:finance"]]
 
 
+async def test_a_table_is_sorted_and_a_prompts_notices_are_folded_away(page, canvas, studio):
+    file = await opened(canvas, studio, "nodes: {sure: confirmation}")
+    form = await canvas.configure("sure")
+    await expect(form.locator("#remind_every")).to_be_hidden()
+    await form.get_by_text("Notices and escalation").click()
+    await canvas.add_name(form, "notify", "ops")
+    await form.locator("#remind_every").fill("60")
+    await canvas.add("Dataframe operations", 60, 100)
+    await canvas.fit()
+    form = await canvas.configure("dataframe_operations.1")
+    await form.locator("#operation").select_option("sort")
+    await canvas.add_name(form, "columns", "-amount")
+    await canvas.save()
+
+    assert yaml.safe_load(file.read_text())["nodes"] == {
+        "sure": {"type": "confirmation", "notify": ["ops"], "remind_every": 60},
+        "dataframe_operations.1": {
+            "type": "dataframe_operations",
+            "label": "Dataframe operations",
+            "operation": "sort",
+            "columns": ["-amount"],
+        },
+    }
+
+
 async def test_a_save_over_a_colleagues_is_refused_and_loses_neither(page, canvas, studio):
     file = await opened(canvas, studio, ORDER)
     await canvas.move("say", 60)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from flowdrop_temporal.api.editor import palette
 from flowdrop_temporal.api.editor.fields import asking_fields, field_of, fitted
 from flowdrop_temporal.api.editor.lanes import CONTROL, SINK, TOOL, lane_of
+from flowdrop_temporal.api.editor.layouts import ui_schema
 from flowdrop_temporal.api.editor.placeholders import placeholder
 from flowdrop_temporal.api.editor.placing import placed
 from flowdrop_temporal.api.replies import NodeMetadata, Port
@@ -96,6 +97,7 @@ class Canvas:
         if "ports" in config:  # so that a save can tell whether its sender changed them
             fields["ports"] = fields["ports"] | {"default": config["ports"]}
         metadata["configSchema"] = schema | {"properties": fields}
+        metadata["uiSchema"] = ui_schema(fields, config)
         label = text(data.get("label")) or node.id
         data |= {"label": label, "config": config, "metadata": metadata, "nodeId": node.id}
         return stored | {"id": node.id, "type": UNIVERSAL_NODE, "data": data}

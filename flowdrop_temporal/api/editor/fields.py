@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from flowdrop_temporal.api.editor.forms import flattened
 from flowdrop_temporal.api.editor.lanes import SINK, first_type
+from flowdrop_temporal.api.editor.layouts import GROUP, NOTICES
 from flowdrop_temporal.core.values import Json, JsonSchema, NodeConfig, dumps, type_name
 from flowdrop_temporal.graph.asking import ASKING_CONFIG
 from flowdrop_temporal.graph.instances import DYNAMIC_PORT_KEYS, NodeInstance
@@ -26,11 +27,14 @@ _OF_JOBS: dict[str, JsonSchema] = {
 }
 _ROUNDS = {"title": "Most rounds of its loop", **RESERVED_CONFIG["maxIterations"]}
 _GATE_CHOICES = {"": "As its type says", "require": "Ask a person first", "waive": "Never ask"}
-_SHAPES = {"gateway": "Its branches", "default": "All its outputs"}
+_SHAPE = {"title": "Shape", "type": "string", "description": "default shows and names every port"}
+_NOTICES = ("notify", "remind_every", "escalate_after", "escalate_to", "escalate_notify")
 
 _TEXT = {"type": "string"}
 GATE_FIELDS = {
-    key: schema | ({"type": "array", "items": _TEXT} if "items" in schema else {})
+    key: schema
+    | ({"type": "array", "items": _TEXT} if "items" in schema else {})
+    | ({GROUP: NOTICES} if key in _NOTICES else {})
     for key, schema in ASKING_CONFIG.items()
 }
 _NAME = {"name": {"title": "Name", "type": "string"}}
@@ -57,8 +61,8 @@ _HUMP = re.compile("(?<=[a-z])[A-Z](?=[a-z])")  # the P of systemPrompt
 _KEEP_LINES = ("multiline", "template", "markdown")
 
 
-def config_schema(plain: NodeInstance, *, is_gateway: bool) -> JsonSchema:
-    """The form of a node that has no settings yet."""
+def config_schema(plain: NodeInstance, shapes: list[str]) -> JsonSchema:
+    """The form of a node that has no settings yet. Of its `shapes`, the first is the usual one."""
     type = plain.type
     settings = {name: each for name, each in type.parameters.items() if _is_setting(name, each)}
     fields = {name: field_of(name, each) for name, each in settings.items()}
@@ -68,8 +72,9 @@ def config_schema(plain: NodeInstance, *, is_gateway: bool) -> JsonSchema:
     choices = {key: title for key, title in _GATE_CHOICES.items() if key in granted}
     if type.role != "annotation" and len(choices) > 1:
         reserved[GATE_PORT] = _choice("Confirmation", choices)
-    if is_gateway:
-        reserved["nodeType"] = _choice("Show", _SHAPES)
+    if len(shapes) > 1:  # SCH-20
+        fields.pop("nodeType", None)
+        reserved["nodeType"] = _SHAPE | {"enum": shapes, "default": shapes[0]}
     return {
         "type": "object",
         "properties": fields | {key: reserved[key] for key in reserved if key not in fields},

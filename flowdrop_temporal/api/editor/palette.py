@@ -13,6 +13,7 @@ from flowdrop_temporal.api.editor.fields import (
 )
 from flowdrop_temporal.api.editor.forms import flattened
 from flowdrop_temporal.api.editor.lanes import CONTROL, PIN, TOOL, lane_of
+from flowdrop_temporal.api.editor.layouts import ui_schema
 from flowdrop_temporal.api.replies import Category, NodeMetadata, Port
 from flowdrop_temporal.core.schemas import schema_fault
 from flowdrop_temporal.core.values import JsonSchema, dumps, loads, type_name
@@ -42,6 +43,7 @@ _CATEGORIES = {  # the icon, the colour and the description
     "workflows": ("mdi:sitemap", "#6366f1", "Run another workflow"),
 }
 BRANCH = "Fires if this branch is taken"
+_WHOLE_SHAPES = ("default", "simple", "square", "terminal")  # those that draw every port
 _STARTS = "flowdrop_trigger:"  # the executors of start nodes
 
 
@@ -57,17 +59,15 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
     if fault := _fault(type):
         _report_once(type.id, fault)
         return None
-    # The editor draws a gateway with no other outputs than its branches.
-    is_gateway = _has_own_branches(type) and type.outputs.keys() <= {"active_branches"}
-    visual = "note" if type.role == "annotation" else "gateway" if is_gateway else "default"
-    group, schema = category(type.category), config_schema(plain_node(type), is_gateway=is_gateway)
+    shapes = _shapes(type)
+    group, schema = category(type.category), config_schema(plain_node(type), shapes)
     fields = schema["properties"].items()
     return NodeMetadata(
         id=type.id,
         node_type_id=type.id,
         name=type.label or label_of(type.id),
-        type=visual,
-        supportedTypes=[visual, "default"] if is_gateway else [visual],
+        type=shapes[0],
+        supportedTypes=shapes,
         description=type.description,
         category=type.category,
         version="1.0.0",
@@ -77,8 +77,22 @@ def metadata_of(type: NodeType) -> NodeMetadata | None:
         inputs=_ports(type, "input", dict(_inputs(type))),
         outputs=_ports(type, "output", dict(_outputs(type))),
         configSchema=schema,
+        uiSchema=ui_schema(schema["properties"], {}),
         config={name: field["default"] for name, field in fields if "default" in field},
     )
+
+
+def _shapes(type: NodeType) -> list[str]:
+    """The shapes in which the editor can draw the type, its usual one first (SCH-20)."""
+    if type.role == "annotation":
+        return ["note"]
+    # The editor draws a gateway with no other outputs than its branches.
+    is_gateway = _has_own_branches(type) and type.outputs.keys() <= {"active_branches"}
+    partial = ["gateway"] * is_gateway + ["tool"] * type.tool_exposed
+    shapes = [each for each in type.shapes if each in (*_WHOLE_SHAPES, *partial)]
+    shapes = shapes or ["gateway" if is_gateway else "default"]
+    # Some ports of a partial shape could not be wired without a way back to the whole one.
+    return list(dict.fromkeys([*shapes, *["default"] * (shapes[0] in partial)]))
 
 
 def _inputs(type: NodeType) -> Iterator[tuple[str, JsonSchema]]:

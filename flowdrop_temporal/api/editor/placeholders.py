@@ -36,6 +36,7 @@ def placeholder(node: GraphNode, embedded: JsonObject, catalogue: Catalogue) -> 
         inputs=_ports("input", inputs, embedded.get("inputs")),
         outputs=_ports("output", outputs, embedded.get("outputs")),
         configSchema={"type": "object", "properties": {}, "required": []},
+        uiSchema=None,
         config={},
     )
 

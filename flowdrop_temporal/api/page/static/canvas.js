@@ -74,7 +74,7 @@ export async function mountCanvas(element, id, { onChange }) {
   function fitGates() {
     for (const { data: { config, metadata } } of app.getWorkflow().nodes) {
       if (config?.requiresConfirmation !== "require" || !metadata?.configSchema) continue;
-      for (const [key, field] of Object.entries(gate.fields)) metadata.configSchema.properties[key] ??= field;
+      addFields(metadata, gate.fields);
       if (!metadata.outputs.some(({ id }) => id === gate.port.id)) metadata.outputs.push(gate.port);
     }
   }
@@ -86,8 +86,7 @@ export async function mountCanvas(element, id, { onChange }) {
       const served = byId.get(id);
       if (!served?.configSchema) continue;
       for (const side of ["inputs", "outputs"]) setIfOther(metadata, side, served[side]);
-      const fields = metadata.configSchema.properties;
-      for (const [key, field] of Object.entries(served.configSchema.properties)) fields[key] ??= field;
+      addFields(metadata, served.configSchema.properties);
     }
   }
 
@@ -136,6 +135,15 @@ export async function mountCanvas(element, id, { onChange }) {
 /** The side panel applies a field only when it is left. */
 export function applyField(field = document.activeElement) {
   if (field.closest(".config-form")) field.dispatchEvent(new FocusEvent("focusout", { bubbles: true }));
+}
+
+/** A form with a layout shows only the fields that the layout lists. */
+function addFields({ configSchema: { properties }, uiSchema }, fields) {
+  for (const [key, field] of Object.entries(fields)) {
+    if (key in properties) continue;
+    properties[key] = field;
+    uiSchema?.elements.push({ type: "Control", scope: `#/properties/${key}` });
+  }
 }
 
 function setIfOther(object, key, value) {
