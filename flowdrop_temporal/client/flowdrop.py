@@ -118,6 +118,8 @@ class FlowDrop:
             raise TypeError(
                 "Give a Workflow, from load_workflow(path) or parse_workflow(document)."
             )
+        if not stubs:
+            return self.plugin.plans.of(workflow, self.workflows)
         return compile_workflow(
             workflow, self.plugin.catalogue, workflows=self.workflows, stubs=stubs
         )
@@ -135,7 +137,7 @@ class FlowDrop:
         """Start a run. The same launch with the same `id` starts nothing, and returns that run.
 
         With another workflow or other inputs, a used `id` raises `ConflictError`.
-        `message` goes to every `chat_input` node. To start many runs, `compile` once.
+        `message` goes to every `chat_input` node.
         `by` is the identity of whoever launches it, who then cannot vote on its approvals.
         With `session`, the run is the next turn of that session. One that another identity began
         raises `NotFoundError`.

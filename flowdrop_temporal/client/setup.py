@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from flowdrop_temporal.client.compiled import CompiledPlans
 from flowdrop_temporal.client.eager_start import EagerStart
 from flowdrop_temporal.graph.catalogue import Catalogue
 from flowdrop_temporal.graph.files import load_folder
@@ -36,3 +37,7 @@ class ClientSetup:
     @cached_property
     def catalogue(self) -> Catalogue:
         return catalogue_of(self.nodes, self.node_types, self.settings)
+
+    @cached_property
+    def plans(self) -> CompiledPlans:
+        return CompiledPlans(self.catalogue)

@@ -136,11 +136,13 @@ def _allowance() -> AbstractContextManager[CpuAllowance]:
 
 def _plainly_fits(value: Json, schema: JsonSchema) -> bool:
     """A shortcut for most parameters: the library would take longer than most nodes do."""
-    names = (type_name(value), "integer" if type(value) is int else None)
-    if schema.get("type", "") not in filter(None, names):
+    wanted = schema.get("type")
+    if wanted != type_name(value) and not (wanted == "integer" and type(value) is int):
         return False
+    if schema.keys() <= _TYPE_AND_NOTES:
+        return True
     if type(value) not in (int, float) or not schema.keys() <= _PLAIN_KEYWORDS:
-        return schema.keys() <= _TYPE_AND_NOTES
+        return False
     low, high = schema.get("minimum", value), schema.get("maximum", value)
     return {type(low), type(high)} <= {int, float} and bool(low <= value <= high)
 

@@ -112,26 +112,28 @@ def dumps(value: Json, *, fields: Callable[[Any], Json] = vars) -> bytes:
 def check(value: object, *, max_depth: int = MAX_DEPTH) -> None:
     """Raise `NotJsonError`, naming the dotted path, unless `value` is JSON all the way down."""
 
-    def visit(item: object, path: tuple[object, ...]) -> None:
-        if isinstance(item, list | dict):
-            if len(path) >= max_depth:
-                raise NotJsonError(f"it nests more than {max_depth} levels deep")
-            has_keys = isinstance(item, dict)
-            for key, member in item.items() if isinstance(item, dict) else enumerate(item):
-                if has_keys and not isinstance(key, str):
-                    refuse(path, f"has the key {key!r}, which is not a string")
-                if not isinstance(member, _ALWAYS_JSON):
-                    visit(member, (*path, key))
-        elif isinstance(item, float):
-            if not math.isfinite(item):
-                refuse(path, f"is {item}, which JSON has no number for")
-        elif not isinstance(item, _ALWAYS_JSON):
-            refuse(path, f"is of type {type(item).__name__}, which has no JSON form")
+    _visit(value, (), max_depth)
 
-    def refuse(path: tuple[object, ...], fault: str) -> None:
-        raise NotJsonError(f"{'.'.join(map(str, path)) or 'the value'} {fault}")
 
-    visit(value, ())
+def _visit(item: object, path: tuple[object, ...], max_depth: int) -> None:
+    if isinstance(item, (list, dict)):
+        if len(path) >= max_depth:
+            raise NotJsonError(f"it nests more than {max_depth} levels deep")
+        has_keys = isinstance(item, dict)
+        for key, member in item.items() if isinstance(item, dict) else enumerate(item):
+            if has_keys and not isinstance(key, str):
+                _refuse(path, f"has the key {key!r}, which is not a string")
+            if not isinstance(member, _ALWAYS_JSON):
+                _visit(member, (*path, key), max_depth)
+    elif isinstance(item, float):
+        if not math.isfinite(item):
+            _refuse(path, f"is {item}, which JSON has no number for")
+    elif not isinstance(item, _ALWAYS_JSON):
+        _refuse(path, f"is of type {type(item).__name__}, which has no JSON form")
+
+
+def _refuse(path: tuple[object, ...], fault: str) -> None:
+    raise NotJsonError(f"{'.'.join(map(str, path)) or 'the value'} {fault}")
 
 
 def type_name(value: Json) -> str:

@@ -104,6 +104,15 @@ class Executor(Generic[P, R]):
         )
 
     @cached_property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is no coroutine function, even under its decorators."""
+        return not inspect.iscoroutinefunction(inspect.unwrap(self.function))
+
+    @cached_property
     def arguments(self) -> dict[str, Argument]:
         """The function's arguments, by the name of their port."""
         found = {}

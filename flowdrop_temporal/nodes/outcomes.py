@@ -75,7 +75,8 @@ def as_json(outcome: Outcome, context: Context) -> Outcome:
     try:
         match outcome:
             case Completed():
-                return Completed(_jsonable(outcome.outputs), outcome.stop)
+                outputs = _jsonable(outcome.outputs)
+                return outcome if outputs is outcome.outputs else Completed(outputs, outcome.stop)
             case Iterating():
                 return Iterating(_jsonable(outcome.items))
             case Calling():

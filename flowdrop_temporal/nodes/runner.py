@@ -49,6 +49,8 @@ MAX_THREADS = 1000
 pool has so few that slow jobs would hold up quick ones until those timed out.
 """
 
+_DATA = (dict, list, str, int)  # most results, for which `isawaitable` is slow to say no
+
 _has_own_thread = contextvars.ContextVar("has_own_thread", default=False)
 
 
@@ -79,9 +81,7 @@ class JobRunner:
     def is_plain(self, node: PlanNode) -> bool:
         """Whether its node is a plain function, which is never called on the worker's loop."""
         executor = self._executors.get(node.executor)
-        return executor is not None and not inspect.iscoroutinefunction(
-            inspect.unwrap(executor.function)
-        )
+        return executor is not None and executor.is_plain
 
     async def in_one_thread(self, jobs: Coroutine[Any, Any, None]) -> None:
         """Await `jobs` in a thread, where `run` calls plain functions with no further thread."""
@@ -167,7 +167,7 @@ class JobRunner:
         require_consent(task, values, context)
 
         arguments = _arguments(executor, values, context, task)
-        if inspect.iscoroutinefunction(executor.function):
+        if executor.is_async:
             returned = await executor.function(**arguments)
         elif _has_own_thread.get():
             began, returned = time.monotonic(), _call(executor.function, arguments)
@@ -177,7 +177,8 @@ class JobRunner:
             returned = await asyncio.get_running_loop().run_in_executor(
                 self._threads, contextvars.copy_context().run, _call, executor.function, arguments
             )
-        if inspect.isawaitable(returned):  # an async function under a plain decorator
+        if not isinstance(returned, _DATA) and inspect.isawaitable(returned):
+            # It is an async function under a plain decorator.
             returned = await returned
         if isinstance(returned, Iterating | Calling):
             return returned

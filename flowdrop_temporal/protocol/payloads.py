@@ -9,7 +9,8 @@ import dataclasses
 import json
 import re
 from collections.abc import Iterable
-from functools import cache, reduce
+from contextlib import suppress
+from functools import cache, lru_cache, reduce
 from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from flowdrop_temporal.core.per_object import per_object
 from flowdrop_temporal.core.stored import (
     ADDED,
     FORMAT_VERSION,
@@ -24,9 +26,13 @@ from flowdrop_temporal.core.stored import (
     ReadByOlderClients,
 )
 from flowdrop_temporal.core.values import Json, dumps
+from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.shared_lists import Path
 
 T = TypeVar("T")
+
+PLANS_KEPT, LARGEST_KEPT_PLAN = 32, 200_000
+"""How many parsed plans a process keeps between runs, and the most bytes of JSON in each."""
 
 _TAGS = ("kind", "type")
 """These fields say which class a message has, so they are written despite their defaults."""
@@ -36,19 +42,35 @@ _WRAPPER = re.compile(rb'\["flowdrop/(\d{1,9})",')
 
 def pack(message: object, *, complete: bool = False) -> RawValue:
     """Write a message without its defaults. `complete` keeps them, for readers outside FlowDrop."""
+    data, has_additions = (dumps(message), False) if complete else _written(message)
+    if has_additions and not isinstance(message, ReadByOlderClients):
+        data = b'["flowdrop/%d",%s]' % (FORMAT_VERSION, data)
+    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
+
+
+def _written(message: object) -> tuple[bytes, bool]:
+    """The message's JSON without its defaults, and whether that has an `ADDED` field."""
     has_additions = False
 
     def without_defaults(part: Any) -> dict[str, Json]:
         nonlocal has_additions
+        if isinstance(part, Plan) and part is not message:
+            members, is_newer = _plan_as_json(part)
+            has_additions |= is_newer
+            return members
         defaults, added, stored_names = _fields(type(part))  # type: ignore[arg-type]
         members = {k: v for k, v in vars(part).items() if k not in defaults or v != defaults[k]}
         has_additions = has_additions or not added.isdisjoint(members)
         return {stored_names.get(k, k): v for k, v in members.items()} if stored_names else members
 
-    data = dumps(message, fields=vars if complete else without_defaults)
-    if has_additions and not isinstance(message, ReadByOlderClients):
-        data = b'["flowdrop/%d",%s]' % (FORMAT_VERSION, data)
-    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=data))
+    return dumps(message, fields=without_defaults), has_additions
+
+
+@per_object
+def _plan_as_json(plan: Plan) -> tuple[dict[str, Json], bool]:
+    """A plan is most of each launch and of each burst's request, so it is converted only once."""
+    data, has_additions = _written(plan)
+    return json.loads(data), has_additions
 
 
 def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:
@@ -59,8 +81,11 @@ def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()
     """
     if (version := format_of(raw)) > FORMAT_VERSION:
         raise NewerReleaseError(f"a message of format {version}")
+    content = _content(raw, lists)
+    if "plan" in getattr(kind, "__dataclass_fields__", ()):
+        _use_a_known_plan(content)
     try:
-        message: T = _adapter(kind).validate_python(_content(raw, lists), extra="forbid")  # type: ignore[arg-type]
+        message: T = _adapter(kind).validate_python(content, extra="forbid")  # type: ignore[arg-type]
     except ValidationError as error:
         faults = error.errors(include_input=False)
         if version > 1 or all(each["type"] == "unexpected_keyword_argument" for each in faults):
@@ -68,6 +93,22 @@ def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()
             raise NewerReleaseError(f"{place[:200]!a} in a {kind.__name__}") from None
         raise
     return message
+
+
+def _use_a_known_plan(content: Json) -> None:
+    """Put in the one object that all messages with this plan share, with all that is cached on it.
+
+    A plan that cannot be read stays as it is, so that the error names its place in the message.
+    """
+    with suppress(ValueError, TypeError, KeyError):
+        if len(text := dumps(content["plan"])) <= LARGEST_KEPT_PLAN:
+            content["plan"] = _plan_of(text)
+
+
+@lru_cache(maxsize=PLANS_KEPT)
+def _plan_of(text: bytes) -> Plan:
+    plan: Plan = _adapter(Plan).validate_python(json.loads(text), extra="forbid")
+    return plan
 
 
 def unpack_known(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:

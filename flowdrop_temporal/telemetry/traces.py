@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, attach, detach
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
@@ -122,32 +122,45 @@ def without_span() -> AbstractContextManager[Span]:
 @contextmanager
 def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     """Open the job's span or, for its outbound call or its work after a wait, a child of that."""
-    node, waited = task.node, task.answered or task.consent
-    ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
-    if task.calling:
-        ids["interrupt_id"] = task.calling.id
-        parent = _context_of(task.calling.traceparent or run.traceparent, run.tracestate)
-        opened = span(f"call {node.label}", ids, parent=parent, kind=SpanKind.CLIENT)
-    elif waited:
-        ids["interrupt_id"] = waited.waiting.id
-        parent = _context_of(waited.waiting.traceparent or run.traceparent, run.tracestate)
-        opened = span(f"resume {node.label}", {**ids, "attempt": task.attempt}, parent=parent)
-    else:
-        ids |= {"workflow_id": run.workflow_id, "node_id": node.id, "node_type_id": node.type}
-        parent = _context_of(run.traceparent, run.tracestate)
-        opened = span(node.label, {**ids, "attempt": task.attempt}, parent=parent)
-    token, began = _job.set((run.run_id, node.id)), time.monotonic()
+    waited = task.answered or task.consent
+    wait = task.calling or (waited.waiting if waited else None)
+    parent = _context_of((wait and wait.traceparent) or run.traceparent, run.tracestate)
+    token, began = _job.set((run.run_id, task.node.id)), time.monotonic()
     try:
-        with opened as current:
-            if task.tool and not task.calling:
-                current.set_attribute("gen_ai.operation.name", "execute_tool")
-                describe(
-                    current, {"gen_ai.tool.name": task.tool, "gen_ai.tool.call.id": task.call_id}
-                )
-            yield current
+        if type(trace.get_tracer_provider()) is trace.ProxyTracerProvider:
+            # Nothing would record a span, and opening one takes longer than most pure jobs do.
+            # The parent is still made current, for outbound calls and logs.
+            attached = attach(trace.set_span_in_context(trace.get_current_span(parent)))
+            try:
+                yield trace.INVALID_SPAN
+            finally:
+                detach(attached)
+        else:
+            with _task_span(run, task, wait, parent) as current:
+                yield current
     finally:
         _job.reset(token)
-        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": node.type})
+        metrics.job_duration.record(time.monotonic() - began, {"node_type_id": task.node.type})
+
+
+@contextmanager
+def _task_span(run: RunInfo, task: Task, wait: Wait | None, parent: Context) -> Iterator[Span]:
+    node = task.node
+    ids: dict[str, str | int] = {"run_id": run.run_id, "job_id": task.job_id}
+    if not wait:
+        ids |= {"workflow_id": run.workflow_id, "node_id": node.id, "node_type_id": node.type}
+        opened = span(node.label, {**ids, "attempt": task.attempt}, parent=parent)
+    elif task.calling:
+        ids["interrupt_id"] = wait.id
+        opened = span(f"call {node.label}", ids, parent=parent, kind=SpanKind.CLIENT)
+    else:
+        ids["interrupt_id"] = wait.id
+        opened = span(f"resume {node.label}", {**ids, "attempt": task.attempt}, parent=parent)
+    with opened as current:
+        if task.tool and not task.calling:
+            current.set_attribute("gen_ai.operation.name", "execute_tool")
+            describe(current, {"gen_ai.tool.name": task.tool, "gen_ai.tool.call.id": task.call_id})
+        yield current
 
 
 @lru_cache(maxsize=4096)

@@ -11,18 +11,20 @@ import time
 from contextlib import nullcontext
 from functools import lru_cache
 
-from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.core.values import PortValues, dumps
 from flowdrop_temporal.engine.preview import Preview
-from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol.activities import BurstRequest, JobReply
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.workflows.run.shared_plans import shared
 
 BURST_BYTES = 200_000
 
 _BYTES_AROUND_OUTPUTS = size(pack(JobReply(Completed({"": 0}, stop=True))))
+
+_SCALARS = (int, float, bool, type(None))
 
 LEEWAY = 4
 """How many times its budget of CPU time a burst may take by the clock.
@@ -55,7 +57,7 @@ class BurstRunner:
         if not (request.plan and request.state):
             return [await self._runner.run(request.run, request.task)]
         async with nullcontext() if is_local else self._semaphore_of(asyncio.get_running_loop()):
-            preview = Preview(Topology(request.plan), request.state, time.time)
+            preview = Preview(shared(request.plan), request.state, time.time)
             burst = _Burst(self._runner, request, preview)
             try:
                 async with asyncio.timeout(HUNG_AFTER):
@@ -103,14 +105,25 @@ class _Burst:
         self.outcomes.append(outcome)
         if self._bytes > BURST_BYTES or not (following := self._preview.after(task, outcome)):
             return None
-        following.inputs.update(json.loads(dumps(following.inputs)))  # the dict is the task's own
+        if not _are_scalars(following.inputs):
+            following.inputs.update(json.loads(dumps(following.inputs)))  # the dict is its own
         return following
+
+
+def _are_scalars(values: PortValues) -> bool:
+    """Whether the values need no copy: nobody can change them, and JSON gives them back as is."""
+    for value in values.values():
+        if type(value) not in _SCALARS and not (type(value) is str and value.isascii()):
+            return False
+    return True
 
 
 def _through_json(outcome: Outcome) -> tuple[Outcome, int]:
     """A copy of the outcome, and its size in a reply. Most are completed, and need no parser."""
     if isinstance(outcome, Completed):
         outputs = dumps(outcome.outputs)
-        return Completed(json.loads(outputs), outcome.stop), len(outputs) + _BYTES_AROUND_OUTPUTS
+        if not _are_scalars(outcome.outputs):
+            outcome = Completed(json.loads(outputs), outcome.stop)
+        return outcome, len(outputs) + _BYTES_AROUND_OUTPUTS
     reply = pack(JobReply(outcome))
     return unpack(reply, JobReply).outcome, size(reply)

@@ -21,6 +21,7 @@ from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
 from flowdrop_temporal.protocol.payloads import size
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
+from flowdrop_temporal.workflows.run.shared_plans import without_children
 
 LOCAL_SECONDS = 0.025
 LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
@@ -35,7 +36,6 @@ class Bursts:
 
     def __init__(self, engine: Engine, commands: Commands) -> None:
         self._engine, self._commands = engine, commands
-        self._plan = dataclasses.replace(engine.topology.plan, children={})
         # The last workflow task that had a burst (under False) or a check of an address (under
         # True).
         self._last_local: dict[bool, int] = {}
@@ -63,7 +63,7 @@ class Bursts:
             request = dataclasses.replace(
                 request,
                 seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,
-                plan=self._plan,
+                plan=without_children(self._engine.topology.plan),
                 state=preview.light_copy(self._engine),
             )
         began = workflow.time()
