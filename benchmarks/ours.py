@@ -51,10 +51,8 @@ def _workflow(nodes: dict, edges: list[str], outputs: list[str]) -> Workflow:
 
 
 def contender(flowdrop: FlowDrop, workflow: Workflow) -> Contender:
-    plan = flowdrop.compile(workflow)
-
     async def run() -> object:
-        outputs = list((await (await flowdrop.start(plan)).result()).outputs.values())
+        outputs = list((await (await flowdrop.start(workflow)).result()).outputs.values())
         return outputs[0] if len(outputs) == 1 else outputs
 
     return run

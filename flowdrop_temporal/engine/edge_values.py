@@ -26,21 +26,27 @@ class EdgeValues:
 
     def source(self, edge: PlanEdge) -> NodeResult | None:
         """The latest result of the edge's source (BR-6), if that result follows this edge."""
-        result = self._state.latest.get(edge.source)
-        if not result or not routing.is_followed(edge, self._graph.nodes[edge.source], result):
+        graph, state = self._graph, self._state
+        if (result := state.latest.get(edge.source)) is None:
             return None
-        if foreach := self._state.iterations.get(edge.source):
-            leaves = self._graph.leaves_loop(edge)
-            if not iteration.port_is_open(
-                edge.source_port, active=not foreach.done, leaves_loop=leaves
-            ):
+        if edge.source in graph.unbranched:
+            if result.failed != (edge.source_port == ERROR):  # ERR-10
+                return None
+        elif not routing.is_followed(edge, graph.nodes[edge.source], result):
+            return None
+        if foreach := state.iterations.get(edge.source):
+            active, leaves = not foreach.done, graph.leaves_loop(edge)
+            if not iteration.port_is_open(edge.source_port, active=active, leaves_loop=leaves):
                 return None
         return result
 
     def lacking(self, node_id: NodeId) -> Ports:
         """The ports that keep a node from being ready, as nothing fresh lies on their edges."""
+        incoming = self._graph.incoming[node_id]
+        if len(incoming) == 1:  # as for most nodes
+            return {} if self.is_fresh(incoming[0]) else {incoming[0].target_port: incoming[:]}
         ports: Ports = {}
-        for edge in self._graph.incoming[node_id]:
+        for edge in incoming:
             if (edge.source_port == ERROR or edge.target_port == TRIGGER) and self.is_fresh(edge):
                 return {}
             ports.setdefault(edge.target_port, []).append(edge)
@@ -109,7 +115,10 @@ class EdgeValues:
         return any(self._is_before(edge, loop) for loop in self.foreaches_under_way(edge.source))
 
     def _is_stale(self, node_id: NodeId, order: int) -> bool:
-        return any(order < self._state.rounds[k.head].began for k in self._graph.drivers[node_id])
+        for loop in self._graph.drivers[node_id]:  # noqa: SIM110 (a generator takes thrice as long)
+            if order < self._state.rounds[loop.head].began:
+                return True
+        return False
 
     def _is_before(self, edge: PlanEdge, loop: Loop) -> bool:
         return self._state.latest[edge.source].order < self._state.rounds[loop.head].began

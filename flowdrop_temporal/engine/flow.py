@@ -13,6 +13,7 @@ another round only if a loopback asks for one.
 """
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 from flowdrop_temporal.core.ids import JobId, NodeId
 from flowdrop_temporal.core.values import Json, PortValues, dumps
@@ -30,6 +31,8 @@ from flowdrop_temporal.jobs.outcomes import Failed
 
 MAX_EARLIER_BYTES = 250_000
 """How much of its nodes' earlier results a run keeps, besides the latest of each."""
+
+_ORDER = itemgetter(0)
 
 
 class Flow:
@@ -54,9 +57,8 @@ class Flow:
 
     def stamp(self, node_id: NodeId) -> dict[NodeId, int]:
         """The current round of each loop that holds the node (SG-17)."""
-        return {
-            loop.head: self._state.rounds[loop.head].number for loop in self._graph.loops[node_id]
-        }
+        loops, rounds = self._graph.loops[node_id], self._state.rounds
+        return {loop.head: rounds[loop.head].number for loop in loops} if loops else {}
 
     def inputs(self, job: Job) -> PortValues:
         """The job's inputs. Edges beat launch data (DATA-6), and the latest edge wins (DATA-2)."""
@@ -66,11 +68,13 @@ class Flow:
             if source and (job.reentry is not None or self._values.is_usable(edge)):
                 node = self._graph.nodes[edge.source]
                 offers.append((source.order, routing.delivery(edge, node, source)))
+        offers.sort(key=_ORDER)
         delivered: PortValues = {}
-        for _, offer in sorted(offers, key=lambda offer: offer[0]):
-            for port in offer.keys() & delivered.keys():  # one port at most
-                self._state.warn(_overwritten(job.node, port))
-            delivered |= offer
+        for _, offer in offers:
+            for port in offer:  # one at most
+                if port in delivered:
+                    self._state.warn(_overwritten(job.node, port))
+                delivered[port] = offer[port]
         inputs = {**self._initial.get(job.node, {}), **delivered, **(job.reentry or {})}
         if job.node in self._graph.plan.contract.chat_nodes:
             inputs = self._state.chat | inputs
@@ -105,7 +109,9 @@ class Flow:
             iterations[job.node].collected.append(result)
         outputs = iteration.next_round(iterations[job.node])
         hidden = self._graph.nodes[job.node].hidden
-        return {port: value for port, value in outputs.items() if port not in hidden}
+        return (
+            {port: outputs[port] for port in outputs if port not in hidden} if hidden else outputs
+        )
 
     def after(self, job: Job) -> list[Ready]:
         """Record the end of a job, and return the nodes that are ready because of it."""
@@ -128,22 +134,35 @@ class Flow:
                     self._rounds.leave(edge)
         if state.ending:
             return []
-        candidates = sorted(reached | dict.fromkeys(state.held), key=self._graph.bit.__getitem__)
-        state.held = []
-        values = self._values
-        lacks = {
-            node_id: values.lacking(node_id)
-            for node_id in candidates
-            if not values.has_had_its_job(node_id)
-        }
+        ready = self._ready_among(reached) if reached or state.held else []
+        if self._graph.plan.loops:
+            self._grant_rounds(ready)
+        # Nothing runs, so the nodes wait in vain, as when two loops wait for each other's end.
+        if state.held and not self._live:
+            state.held.clear()
+            self._grant_rounds(ready)
+        return ready
+
+    def _ready_among(self, reached: dict[NodeId, None]) -> list[Ready]:
+        """Consider the nodes that an edge has just reached, and those that were held."""
+        state, values = self._state, self._values
+        if state.held:
+            reached, state.held = reached | dict.fromkeys(state.held), []
         # Nodes that lack nothing get their jobs first. The others are then considered upstream
         # first, since a job that starts there can make a later node wait.
-        at_once = {k for k in lacks if not (lacks[k] or self._unfilled(k))}
-        ready = [self._claim(Ready(node_id)) for node_id in lacks if node_id in at_once]
-        for node_id, lacking in lacks.items():
-            if node_id not in at_once and (found := self._consider(node_id, lacking)):
+        at_once, others = [], []
+        for node_id in sorted(reached, key=self._graph.bit.__getitem__):
+            if values.has_had_its_job(node_id):
+                continue
+            if (lacking := values.lacking(node_id)) or self._unfilled(node_id):
+                others.append((node_id, lacking))
+            else:
+                at_once.append(Ready(node_id))
+        ready = list(map(self._claim, at_once))
+        for node_id, lacking in others:
+            if found := self._consider(node_id, lacking):
                 ready.append(self._claim(found))
-        return ready + list(self._next_rounds())
+        return ready
 
     def _claim(self, ready: Ready) -> Ready:
         """Note that the node is getting a job."""
@@ -273,44 +292,47 @@ class Flow:
             self._state.warn(_overwritten(edge.target, LOOP_BACK))
         reentries[edge.target] = value or reentries.get(edge.target, {})
 
-    def _next_rounds(self) -> Iterator[Ready]:
-        yield from self._grant_rounds()
-        # Nothing runs, so the nodes wait in vain, as when two loops wait for each other's end.
-        if self._state.held and not self._live:
-            self._state.held.clear()
-            yield from self._grant_rounds()
-
-    def _grant_rounds(self) -> Iterator[Ready]:
-        """Begin the rounds that are due.
+    def _grant_rounds(self, ready: list[Ready]) -> None:
+        """Begin the rounds that are due, and add their heads to `ready`.
 
         Inner and later loops go first, so that the loops that drive them go on waiting.
         """
-        graph, state = self._graph, self._state
+        graph = self._graph
         for loop in reversed(graph.plan.loops):
-            current = state.rounds[loop.head]
-            if self._live & graph.reach[loop.head]:
-                continue
-            unasked = [k for k in self._values.unfinished(loop) if k not in current.reentries]
-            if not (current.reentries or unasked) or self._rounds.would_restart_a_foreach(loop):
-                continue
-            waiting = (k.head for node_id in state.held for k in self._waits_in(node_id))
-            if any(head in state.iterations and graph.drives(loop, head) for head in waiting):
-                continue
-            asked, current.reentries, self._reachability = current.reentries, {}, None
-            if not asked and self._rounds.ran_no_node(loop):
-                # No later round would run a node either, so skip the items, which may be many.
-                for node_id in unasked:
-                    state.iterations[node_id].remaining.clear()
-            asked |= {node_id: {NO_RESULT: True} for node_id in unasked}
-            reentries = (
-                self._rounds.reentry(loop, node_id, value) for node_id, value in asked.items()
-            )
-            if granted := [each for each in reentries if each]:
-                self._rounds.begin(loop)
-                yield from map(self._claim, granted)
-                state.held = [
-                    k for k in state.held if not graph.drives(loop, k) or any(self._waits_in(k))
-                ]
+            if not self._live & graph.reach[loop.head]:
+                ready += self._next_round(loop)
+
+    def _next_round(self, loop: Loop) -> list[Ready]:
+        """Begin a round of this loop, none of whose jobs is left, if one is due."""
+        graph, state = self._graph, self._state
+        current = state.rounds[loop.head]
+        is_asked = all(map(current.reentries.__contains__, graph.heads[loop.head]))
+        unfinished = () if is_asked else self._values.unfinished(loop)
+        unasked = [k for k in unfinished if k not in current.reentries]
+        if not (current.reentries or unasked) or self._rounds.would_restart_a_foreach(loop):
+            return []
+        for node_id in state.held:
+            heads = (each.head for each in self._waits_in(node_id))
+            if any(head in state.iterations and graph.drives(loop, head) for head in heads):
+                return []
+        asked, current.reentries, self._reachability = current.reentries, {}, None
+        is_idle = not asked and self._rounds.ran_no_node(loop)
+        for node_id in unasked:
+            if is_idle:  # No later round would run a node either, so skip the items.
+                state.iterations[node_id].remaining.clear()
+            asked[node_id] = {NO_RESULT: True}
+        granted = []
+        for node_id, value in asked.items():
+            if reentry := self._rounds.reentry(loop, node_id, value):
+                granted.append(reentry)
+        if granted:
+            self._rounds.begin(loop)
+            granted = list(map(self._claim, granted))
+        if granted and state.held:
+            state.held = [
+                k for k in state.held if not graph.drives(loop, k) or any(self._waits_in(k))
+            ]
+        return granted
 
 
 def _overwritten(node_id: NodeId, port: str) -> str:

@@ -48,10 +48,12 @@ class Jobs:
             return None
         if state.awaits_turn or len(self.running) >= state.max_parallel:
             return None
-        working = [nodes[job.node] for job in self.running.values() if not job.interrupt_id]
+        job = state.jobs[state.queue[0]]
+        if not self.running:
+            return job
+        working = [nodes[each.node] for each in self.running.values() if not each.interrupt_id]
         if any(node.pure for node in working):
             return None
-        job = state.jobs[state.queue[0]]
         if shared.is_read_by(nodes[job.node]) and any(map(shared.is_read_by, working)):
             return None
         if nodes[job.node].uses_memory and any(node.uses_memory for node in working):
@@ -76,7 +78,8 @@ class Jobs:
             elif job.reentry is not None and job.node in self._state.iterations:
                 self._complete(job, self._flow.iterate(job))
             else:
-                return self.task(job.id, internal=shared.internal_inputs(node, self._state, job))
+                wanted = self._topology.internal_ports[job.node]
+                return self.task(job.id, shared.internal_inputs(wanted, self._state, job))
         return None
 
     def task(self, job_id: JobId, internal: PortValues | None = None) -> Task:
@@ -92,7 +95,7 @@ class Jobs:
             job.consent,
             job.answered,
             used_outputs=self._topology.used_outputs(job.node) if tells_use else [],
-            results=[result for result in job.calls.values() if result],
+            results=list(filter(None, job.calls.values())),
             notes=job.notes,
             call_path=job.call_path,
             tool=job.tool,
@@ -103,7 +106,7 @@ class Jobs:
     def finish(self, job_id: JobId, outcome: Outcome) -> Interrupt | None:
         """Take a task's outcome. If the job now has an interrupt, the caller must open it."""
         job = self._state.jobs[job_id]
-        if isinstance(outcome, Completed | Failed):
+        if isinstance(outcome, (Completed, Failed)) and outcome.usage:
             self._state.spend(outcome.usage, job)
         match outcome:
             case Completed():
@@ -308,7 +311,7 @@ class Jobs:
         assert status in JOB_MOVES[job.status], f"a {job.status} job cannot become {status}"
         if job.status == "pending" and job.id in self._state.queue:
             self._state.queue.remove(job.id)
-        self._journal.revise()
+        self._journal.revision += 1
         job.status = status
         self.running.pop(job.id, None)
         if status == "running":

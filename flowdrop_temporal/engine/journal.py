@@ -28,7 +28,7 @@ class Journal:
         ids: dict[str, Json] = {"node_id": job.node, "job_id": job.id}
         if job.parent:
             ids |= {"parent_job_id": job.parent, "call_id": job.call_id}
-        self._append(f"job.{event}", ids | data, job=record)
+        self._append(f"job.{event}", ids | data if data else ids, record)
 
     def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:
         """Add an event about an interrupt. The event of its verdict carries its record."""
@@ -44,7 +44,7 @@ class Journal:
         job: Job | None = None,
         interrupt: Interrupt | None = None,
     ) -> None:
-        self.revise()
+        self.revision += 1
         self.state.seq += 1
         self.entries.append(JournalEntry(self.state.seq, type, self.now(), data, job, interrupt))
 

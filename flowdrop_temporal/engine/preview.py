@@ -78,6 +78,8 @@ class Preview:
 
     def __init__(self, topology: Topology, state: State, now: Callable[[], float]) -> None:
         self._engine = Engine(topology, state, now)
+        lightened = (state.inputs, *(each.outputs for each in state.latest.values()))
+        self._has_left_behind = any(LEFT_BEHIND in values.values() for values in lightened)
         self._partial = [
             each for each in state.iterations.values() if not each.done and _is_partial(each)
         ]
@@ -90,18 +92,23 @@ class Preview:
             return None  # the job waits or is retried, which only the real run can do
         if not (following := engine.next_task()) or following.results:
             return None
+        if not is_burstable(following.node) or any(each.done for each in self._partial):
+            return None
+        needs_more = self._has_left_behind and self._needs_what_is_left_behind(following)
+        engine.journal.clear()
+        return None if needs_more else following
+
+    def _needs_what_is_left_behind(self, following: Task) -> bool:
+        engine = self._engine
         # A `foreach` may have begun a round on the way, and collected a value that was left out.
         ended = [entry.job for entry in engine.journal if entry.job]
-        engine.journal.clear()
         values = [value for job in ended for value in job.inputs.values()]
         values += following.inputs.values()
         # A unified output and `__iterator__` hold a node's outputs, one level down.
         values += [inner for each in values if isinstance(each, dict) for inner in each.values()]
         if "__launch__" in following.inputs:
             values += engine.state.inputs.values()
-        if LEFT_BEHIND in values or any(each.done for each in self._partial):
-            return None
-        return following if is_burstable(following.node) else None
+        return LEFT_BEHIND in values
 
 
 def _light_job(job: Job) -> Job:

@@ -12,7 +12,7 @@ from flowdrop_temporal.graph.plan import Loop, PlanEdge
 from flowdrop_temporal.jobs.outcomes import Failed
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ready:
     """A node that gets a job. With `error`, the job fails without running (SG-7, SG-20)."""
 
@@ -79,6 +79,8 @@ class Rounds:
         A `foreach` in a merged loop can be waiting for jobs that `loop` does not drive.
         """
         graph = self._graph
+        if len(graph.plan.loops) == 1:
+            return False
         others = (other for other in graph.plan.loops if not graph.drives(other, loop.head))
         return any(
             graph.drives(loop, k) for other in others for k in self._values.unfinished(other)

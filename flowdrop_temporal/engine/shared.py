@@ -25,9 +25,8 @@ def is_read_by(node: PlanNode) -> bool:
     return any(port in node.ports for port in ("__state__", "__data__", "__messages__"))
 
 
-def internal_inputs(node: PlanNode, state: State, job: Job) -> PortValues:
-    """The internal inputs that the node declares (SG-2). A job's record leaves them out."""
-    wanted = [port for port in node.ports if port.startswith("__")]
+def internal_inputs(wanted: list[str], state: State, job: Job) -> PortValues:
+    """The values of a node's internal ports (SG-2). A job's record leaves them out."""
     if not wanted:
         return {}
     shared = EMPTY | state.shared

@@ -135,7 +135,7 @@ class Job:
         return None in self.calls.values()
 
 
-@dataclass(frozen=True)
+@dataclass
 class NodeResult:
     """What a node's job left on its ports."""
 
@@ -306,7 +306,7 @@ class State:
             self.warnings.append(message)
 
 
-@dataclass(frozen=True)
+@dataclass
 class JournalEntry:
     """An event in a run's journal, with the job or the interrupt whose end it announces."""
 

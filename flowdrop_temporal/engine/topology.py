@@ -55,6 +55,12 @@ class Topology:
             if loops and (node_id in self._closed or node_id == loops[-1].head):
                 self.heads[loops[-1].head].append(node_id)
 
+        # These two spare each job some questions whose answers never change.
+        self.unbranched = {node.id for node in plan.nodes if not (node.branches or node.exits)}
+        self.internal_ports = {
+            node.id: [port for port in node.ports if port.startswith("__")] for node in plan.nodes
+        }
+
         # The nodes that a loop's items reach, by its head. This is read only for a `foreach`.
         self.per_item = {loop.head: self._per_item(loop) for loop in plan.loops}
 

@@ -19,7 +19,13 @@ def resolve(
     Presence decides, so `null` on a wire beats a setting (CFG-7).
     """
     delivered = wired(node, inputs)
-    schemas = {**node.dynamic, **{name: parameter.schema for name, parameter in declared.items()}}
+    schemas, required = dict(node.dynamic), {}
+    for name, parameter in declared.items():
+        schemas[name] = parameter.schema
+        if parameter.required:  # A site's node type cannot make optional what has no default.
+            required[name] = parameter.when_missing
+    required |= node.required
+    required.pop(NEWER_RELEASE, None)
 
     values = {}
     for name in schemas:
@@ -28,11 +34,8 @@ def resolve(
         elif name in node.settings:
             values[name] = secrets.fill(repaired_setting(node.settings[name], schemas[name]))
 
-    # A site's node type cannot make optional what the function has no default for.
-    required = {n: p.when_missing for n, p in declared.items() if p.required} | node.required
-    required.pop(NEWER_RELEASE, None)
-    supplied = values.keys() | (inputs.keys() & {"input"})  # a tool can require the bundle itself
-    if missing := [name for name in required if name not in supplied]:
+    # A tool can require the bundle itself.
+    if missing := [k for k in required if k not in values and not (k == "input" and k in inputs)]:
         if any(required[name] == "skip" for name in missing):
             return None
         raise NodeError(
@@ -41,8 +44,7 @@ def resolve(
             details={"parameters": missing},
         )
 
-    checked = {name: violations(schemas[name], value) for name, value in values.items()}
-    if broken := {name: found for name, found in checked.items() if found}:
+    if broken := {k: found for k in values if (found := violations(schemas[k], values[k]))}:
         raise NodeError(
             "; ".join(f"{name} {v.message}" for name, found in broken.items() for v in found[:3]),
             code="validation",

@@ -123,7 +123,7 @@ BUGS = {
         "a caller gets each result",
     ),
     "a burst uses what was left behind": (
-        *(Preview, "after", "LEFT_BEHIND in values", "False"),
+        *(Preview, "_needs_what_is_left_behind", "LEFT_BEHIND in values", "False"),
         "the preview went where the engine does not",
     ),
     "a burst takes its window for the whole list": (

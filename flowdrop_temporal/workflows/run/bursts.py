@@ -23,7 +23,7 @@ from flowdrop_temporal.protocol.payloads import size
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
 from flowdrop_temporal.workflows.run.shared_plans import without_children
 
-LOCAL_SECONDS = 0.025
+LOCAL_SECONDS = 0.035
 LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
