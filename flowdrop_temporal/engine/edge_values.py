@@ -115,7 +115,7 @@ class EdgeValues:
         return any(self._is_before(edge, loop) for loop in self.foreaches_under_way(edge.source))
 
     def _is_stale(self, node_id: NodeId, order: int) -> bool:
-        for loop in self._graph.drivers[node_id]:  # noqa: SIM110 (a generator takes thrice as long)
+        for loop in self._graph.drivers[node_id]:  # `any` would take three times as long
             if order < self._state.rounds[loop.head].began:
                 return True
         return False
