@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from flowdrop_temporal.client.relatives import Relatives
     from flowdrop_temporal.client.run import Run
     from flowdrop_temporal.client.schedules import ScheduleRecord
+    from flowdrop_temporal.client.webhook_triggers import WebhookReply
     from flowdrop_temporal.core.errors import (
         ConflictError,
         FlowDropError,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         NoWorkerError,
         SettingsError,
         TooLargeError,
+        UnauthenticatedError,
         UnavailableError,
     )
     from flowdrop_temporal.engine.report import RunResult
@@ -56,6 +58,7 @@ _HOMES = {
     "client.relatives": ["Relatives"],
     "client.run": ["Run"],
     "client.schedules": ["ScheduleRecord"],
+    "client.webhook_triggers": ["WebhookReply"],
     "workflows.run_child": ["run_child"],
     "telemetry.traces": ["LogIds"],
     "worker.plugin": ["FlowDropPlugin"],
@@ -96,7 +99,9 @@ __all__ = [
     "SignalRecord",
     "Stop",
     "TooLargeError",
+    "UnauthenticatedError",
     "UnavailableError",
+    "WebhookReply",
     "Workflow",
     "load_workflow",
     "node",

@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityScopes
 
-from flowdrop_temporal.api.envelope import ForbiddenError, UnauthenticatedError
+from flowdrop_temporal.api.envelope import ForbiddenError
 from flowdrop_temporal.api.scope import Scope, admit
 from flowdrop_temporal.client.flowdrop import FlowDrop
-from flowdrop_temporal.core.errors import FlowDropError
+from flowdrop_temporal.core.errors import FlowDropError, UnauthenticatedError
 from flowdrop_temporal.nodes.callback_address import callback_token
 from flowdrop_temporal.settings import Principal, Role, Settings
 from flowdrop_temporal.telemetry import metrics

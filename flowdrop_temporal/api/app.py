@@ -15,6 +15,7 @@ from flowdrop_temporal.api.redaction import redact_tokens
 from flowdrop_temporal.api.routes import (
     catalogue,
     events,
+    hooks,
     interrupts,
     jobs,
     launches,
@@ -41,6 +42,7 @@ _ROUTERS = (
     catalogue.router,
     workflows_router,
     launches.router,
+    hooks.router,
     runs.router,
     jobs.router,
     timeline.router,

@@ -6,12 +6,12 @@ from typing import TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from flowdrop_temporal.api.webhook_bodies import value_of
 from flowdrop_temporal.content.compression import (
     DamagedError,
     UnknownCompressionError,
     decompressed,
 )
+from flowdrop_temporal.content.webhook_bodies import value_of
 from flowdrop_temporal.core.errors import MalformedError, TooLargeError
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
@@ -58,18 +58,23 @@ def parsed(document: Json, model: type[Model]) -> Model:
         raise MalformedError(f"`{place}` in the request body: {first['msg']}.") from None
 
 
-async def _bytes_of(request: Request, limit: int) -> bytes:
-    """Read and decompress the body. The limit applies to it both before and after."""
+async def raw_bytes_of(request: Request, limit: int) -> bytes:
     declared = request.headers.get("content-length", "")
     _refuse_past(limit, int(declared) if declared.isdecimal() else 0)
     packed = bytearray()
     async for chunk in request.stream():
         packed += chunk
         _refuse_past(limit, len(packed))
+    return bytes(packed)
+
+
+async def _bytes_of(request: Request, limit: int) -> bytes:
+    """Read and decompress the body. The limit applies to it both before and after."""
+    packed = await raw_bytes_of(request, limit)
     if not (encoding := ",".join(request.headers.getlist("content-encoding"))):
-        return bytes(packed)
+        return packed
     try:
-        content = await asyncio.to_thread(decompressed, bytes(packed), encoding, limit)
+        content = await asyncio.to_thread(decompressed, packed, encoding, limit)
     except (DamagedError, UnknownCompressionError) as error:
         raise MalformedError(f"The request body {error}.") from None
     _refuse_past(limit, len(content))

@@ -16,20 +16,17 @@ from flowdrop_temporal.core.errors import (
     NotAskedError,
     NotFoundError,
     TooLargeError,
+    UnauthenticatedError,
     UnavailableError,
 )
 from flowdrop_temporal.core.values import Json, dumps
 
 logger = logging.getLogger(__name__)
 
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
 RETRY_AFTER = 30
 """Seconds after which a request that got 503 is worth sending again."""
-
-
-class UnauthenticatedError(FlowDropError):
-    """The request has no valid token."""
-
-    code = "UNAUTHENTICATED"
 
 
 class ForbiddenError(FlowDropError):
@@ -63,7 +60,7 @@ _FOR_THE_LOG = (UnavailableError.code, "TEMPORAL_DENIED", "NO_NAMESPACE", "UNSUP
 
 
 def reply(body: dict[str, Json], status: int = 200) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    headers = dict(HEADERS)
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if status == 503:

@@ -288,11 +288,22 @@ def deliver(
 
 
 @app.command()
-def doctor(as_json: AsJson = False) -> None:
+def hooks(
+    path: Annotated[Path, Argument(metavar="FILE", help="A workflow, or a folder of them.")],
+    as_json: AsJson = False,
+) -> None:
+    """List the addresses at which webhooks start workflows."""
+    from flowdrop_temporal.cli.hooks import show_hooks
+
+    raise Exit(show_hooks(path, as_json))
+
+
+@app.command()
+def doctor(workflows: Workflows = None, as_json: AsJson = False) -> None:
     """Check the set-up. That is the server, workers, public URL, blob store and exporter."""
     from flowdrop_temporal.cli.doctor import check_setup
 
-    raise Exit(asyncio.run(check_setup(as_json)))
+    raise Exit(asyncio.run(check_setup(as_json, workflows)))
 
 
 @app.command()

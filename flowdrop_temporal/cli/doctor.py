@@ -5,6 +5,8 @@ import os
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import httpx
@@ -17,6 +19,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.common import RawValue
 
 from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.hooks import hooks_in
 from flowdrop_temporal.cli.output import show_json, show_table
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
@@ -38,7 +41,7 @@ class Check:
     detail: str
 
 
-async def check_setup(as_json: bool) -> int:
+async def check_setup(as_json: bool, workflows: Path | None = None) -> int:
     probes: dict[str, Callable[[FlowDrop], Awaitable[Finding]]] = {
         "server": _server,
         "workers": _workers,
@@ -46,6 +49,8 @@ async def check_setup(as_json: bool) -> int:
         "blob store": _blob_store,
         "exporter": _exporter,
     }
+    if workflows:
+        probes["webhook triggers"] = partial(_triggers, workflows)
     try:
         async with connected() as flowdrop:
             checks = [Check(name, *await probe(flowdrop)) for name, probe in probes.items()]
@@ -92,6 +97,13 @@ async def _public_url(flowdrop: FlowDrop) -> Finding:
     except httpx.HTTPError as error:
         cause = str(error) or type(error).__name__
     return "failed", f"{url}: {cause}. Start `serve`, and route FLOWDROP_PUBLIC_URL to it."
+
+
+async def _triggers(folder: Path, flowdrop: FlowDrop) -> Finding:
+    hooks, mistakes = hooks_in(folder, flowdrop.public_url)
+    if faults := mistakes + [f"{each.workflow_id}: {each.fault}" for each in hooks if each.fault]:
+        return "failed", " | ".join(faults)
+    return ("ok", f"{len(hooks)} with a secret") if hooks else ("unset", "No workflow has one.")
 
 
 async def _blob_store(flowdrop: FlowDrop) -> Finding:

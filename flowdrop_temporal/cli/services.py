@@ -9,6 +9,7 @@ from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import say
 from flowdrop_temporal.cli.team_code import nodes_of
+from flowdrop_temporal.client.webhook_triggers import hooks_of
 from flowdrop_temporal.core.errors import InputError, SettingsError
 from flowdrop_temporal.settings import Settings
 
@@ -41,6 +42,9 @@ async def serve(
         found = await asyncio.to_thread(app.state.folder.errors_by_workflow)
         for fault in filter(None, found.values()):
             say(f"warning: {fault}", "yellow")
+        for each in app.state.folder.library().workflows.values():
+            for hook in filter(lambda hook: hook.fault, hooks_of(each, "")):
+                say(f"warning: webhooks for {each.id} are refused: {hook.fault}", "yellow")
 
         stop = hosting.stop_signal()
         async with hosting.serving(app, listener):

@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client import rpc, webhook_triggers
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import launched_by, new_launch, packed
@@ -24,6 +24,8 @@ from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
 from flowdrop_temporal.client.votes import checked_comment, voter_of
+from flowdrop_temporal.client.webhook_triggers import WebhookReply
+from flowdrop_temporal.client.webhook_vendors import WebhookRequest
 from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION
@@ -149,6 +151,22 @@ class FlowDrop:
             launch = self.launch(plan, inputs, message)
         launch = dataclasses.replace(launch, session=session)
         return await self._start(launched_by(launch, by), id)
+
+    async def receive_webhook(
+        self, workflow: Workflow, body: bytes, headers: Mapping[str, str], *, token: str = ""
+    ) -> WebhookReply:
+        """Do what `POST /hooks/{id}` does, with a request that your own server has received.
+
+        `body` is the bytes as they came, and `token` the `?token=` of the address.
+        Raises `UnauthenticatedError` unless one of the workflow's `triggers` has signed it.
+        """
+        if not isinstance(body, bytes):
+            raise TypeError("Give the body as the bytes that came, since those are what is signed.")
+        lowered = {name.lower(): value for name, value in headers.items()}
+        request = WebhookRequest(body, lowered, time.time(), token)
+        return await webhook_triggers.receive(
+            self, workflow, lambda: self.compile(workflow), request
+        )
 
     def launch(
         self, plan: Plan, inputs: Mapping[str, Json] | None = None, message: str | None = None

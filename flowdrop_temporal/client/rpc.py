@@ -104,9 +104,9 @@ def is_denied_connection(error: Exception) -> bool:
     return bool(re.search("Unauthenticated|PermissionDenied", str(error)))
 
 
-def new_id(workflow_id: str) -> str:
+def new_id(workflow_id: str, unique: str = "") -> str:
     stem = re.sub(r"[^\w.-]", "-", workflow_id[:100])
-    return f"{stem}-{secrets.token_hex(8)}"
+    return f"{stem}-{unique or secrets.token_hex(8)}"
 
 
 def is_valid_id(id: object) -> bool:

@@ -6,6 +6,7 @@ FlowDropError
 ├── InvalidWorkflowError  a workflow breaks the validation rules; lists every problem
 ├── InputError            a launch input or an answer is not what was asked for
 ├── TooLargeError         a value is over a size limit
+├── UnauthenticatedError  a request has no valid token, or a webhook no valid signature
 ├── NotAskedError         a prompt asks other people, or the voter launched its run
 ├── NotFoundError         no such workflow, run or interrupt
 ├── ConflictError         the run or the interrupt is in no state to take the request
@@ -68,6 +69,10 @@ class InputError(FlowDropError):
 
 class TooLargeError(FlowDropError):
     code = "VALUE_TOO_LARGE"
+
+
+class UnauthenticatedError(FlowDropError):
+    code = "UNAUTHENTICATED"
 
 
 class NotAskedError(FlowDropError):

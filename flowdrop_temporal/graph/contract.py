@@ -11,6 +11,7 @@ from flowdrop_temporal.core.values import Json, JsonSchema
 from flowdrop_temporal.graph.instances import NodeInstance
 from flowdrop_temporal.graph.manifest import declared_inputs, is_well_formed
 from flowdrop_temporal.graph.plan import Contract, DeclaredInput
+from flowdrop_temporal.graph.triggers import triggers_of
 from flowdrop_temporal.graph.workflow import ManifestEntry, Workflow
 
 _STRUCTURE = ("type", "enum", "format", "default", "required", "properties", "items")
@@ -30,6 +31,7 @@ def contract_of(workflow: Workflow, instances: Mapping[str, NodeInstance]) -> Co
             if not is_for_tools(each, instances)
         ],
         [NodeId(id) for id, instance in instances.items() if instance.type.role == "chat_input"],
+        takes_payload=bool(triggers_of(workflow)),
     )
 
 

@@ -7,7 +7,8 @@ from flowdrop_temporal.core.cpu_allowance import CpuAllowance
 from flowdrop_temporal.core.errors import InputError, Problem
 from flowdrop_temporal.core.schemas import Violation, repaired_setting, violations
 from flowdrop_temporal.core.values import Json, JsonSchema, LaunchInputs, dumps, equal, type_name
-from flowdrop_temporal.graph.plan import Contract
+from flowdrop_temporal.graph.plan import Contract, DeclaredInput
+from flowdrop_temporal.graph.triggers import PAYLOAD
 
 
 class RefusedInputs(InputError):
@@ -34,6 +35,8 @@ def check_inputs(contract: Contract, inputs: LaunchInputs) -> None:
     The error lists every input that fails the first check to find one.
     """
     declared = {each.name: each for each in contract.inputs}
+    if contract.takes_payload:
+        declared.setdefault(PAYLOAD, DeclaredInput(PAYLOAD))
     if faults := {name: f"{name!r} is not an input" for name in inputs if name not in declared}:
         raise RefusedInputs("undeclared", faults, contract)
     missing = (name for name in declared if declared[name].required and name not in inputs)

@@ -53,6 +53,7 @@ class Contract:
     workflow_id: str
     inputs: list[DeclaredInput] = field(default_factory=list)
     chat_nodes: list[NodeId] = field(default_factory=list)  # these receive the launch's `message`
+    takes_payload: bool = field(default=False, metadata=ADDED)  # as it has a webhook trigger
 
 
 @dataclass(frozen=True)

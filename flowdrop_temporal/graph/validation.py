@@ -20,6 +20,7 @@ from flowdrop_temporal.graph.plan import part_id
 from flowdrop_temporal.graph.structure import Structure, structure_of
 from flowdrop_temporal.graph.stubs import StubTarget, stub_target
 from flowdrop_temporal.graph.suggestions import did_you_mean
+from flowdrop_temporal.graph.triggers import check_triggers
 from flowdrop_temporal.graph.wiring_checks import check_edges, check_loops, check_manifest
 from flowdrop_temporal.graph.workflow import Workflow
 
@@ -143,6 +144,7 @@ class Validator:
         yield from check_asking(workflow, checked.instances)
         yield from check_manifest(workflow, checked.instances)
         yield from check_schemas(workflow)
+        yield from check_triggers(workflow)
 
     def _missing_type(
         self, workflow: Workflow, id: str, missing: MissingType, checked: CheckedWorkflow

@@ -15,11 +15,12 @@ from tests.support.runs import ends
 rule = pytest.mark.rule
 EDITOR = "https://editor.test"
 ROUTES = {
-    "": "GET /health, GET /openapi.json",
+    "": "GET /health, GET /openapi.json, POST /hooks/{id}",
     "viewer operator author approver admin": "GET /me, GET /system/version, GET /system/config",
     "viewer operator author": """
         GET /nodes, GET /nodes/{id}, GET /categories, GET /port-config, GET /workflows,
-        GET /workflows/{id}, GET /workflows/{id}/export, GET /workflows/{id}/schema""",
+        GET /workflows/{id}, GET /workflows/{id}/export, GET /workflows/{id}/schema,
+        GET /workflows/{id}/hooks""",
     "author": """
         POST /workflows, POST /workflows/import, POST /workflows/validate, PUT /workflows/{id},
         DELETE /workflows/{id}""",

@@ -36,7 +36,7 @@ async def test_every_route_refuses_the_same_bodies_in_the_same_way(api):
     for route, operation in operations(api.document).items():
         has_body = route.startswith(("POST", "PUT")) and not route.endswith("sessions/{id}/stop")
         assert ("requestBody" in operation) == has_body
-        takes_json = "requestBody" in operation and not route.endswith("/events/{key}")
+        takes_json = "requestBody" in operation and not route.endswith(("/{key}", "/hooks/{id}"))
         for body in wrong if takes_json else ():
             role = operation["security"][0]["bearer"][0]
             refusal = await api.refusal(re.sub(r"{\w+}", "x", route), body, role=role)

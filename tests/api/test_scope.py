@@ -18,7 +18,9 @@ from tests.support.runs import eventually
 OF_ALL_WORKFLOWS = {"/events/{key:path}"}
 """The routes that a limited token is refused on purpose."""
 
-WITHOUT_A_ROLE = r"/(health|openapi\.json|sign-in.*|console.*|editor(/(build/|icons/|{).*)?)?"
+WITHOUT_A_ROLE = (
+    r"/(health|openapi\.json|hooks/{id}|sign-in.*|console.*|editor(/(build/|icons/|{).*)?)?"
+)
 ASKING = "nodes: {ask: confirmation}"
 
 

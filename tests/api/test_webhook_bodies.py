@@ -9,8 +9,8 @@ import pytest
 
 from flowdrop_temporal import MalformedError
 from flowdrop_temporal.api.bodies import MAX_VALUE_BODY_BYTES
-from flowdrop_temporal.api.webhook_bodies import MAX_FIELDS, value_of
 from flowdrop_temporal.content.media import FORM
+from flowdrop_temporal.content.webhook_bodies import MAX_FIELDS, value_of
 from tests.api.drafts import calling
 from tests.support.runs import ends
 

@@ -25,7 +25,8 @@ PUBLIC = """
     ConflictError Context Delta Event FlowDrop FlowDropError FlowDropPlugin InputError
     InvalidWorkflowError JobRecord LogIds MalformedError NoWorkerError NodeError NotAskedError
     NotFoundError Port Relatives Run RunResult RunSummary ScheduleRecord Settings SettingsError
-    SignalReceipt SignalRecord Stop TooLargeError UnavailableError Workflow load_workflow node
+    SignalReceipt SignalRecord Stop TooLargeError UnauthenticatedError UnavailableError
+    WebhookReply Workflow load_workflow node
     parse_workflow run_child
 """
 

@@ -14,8 +14,7 @@ from joserfc.errors import BadSignatureError, ExpiredTokenError, InvalidKeyIdErr
 from joserfc.jwk import KeySet
 from pydantic import BaseModel
 
-from flowdrop_temporal.api.envelope import UnauthenticatedError
-from flowdrop_temporal.core.errors import UnavailableError
+from flowdrop_temporal.core.errors import UnauthenticatedError, UnavailableError
 
 logger = logging.getLogger(__name__)
 

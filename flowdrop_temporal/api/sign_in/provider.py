@@ -22,7 +22,6 @@ from joserfc import jwt
 from joserfc.errors import UnsupportedAlgorithmError
 from joserfc.jwk import OctKey
 
-from flowdrop_temporal.api.envelope import UnauthenticatedError
 from flowdrop_temporal.api.sign_in.issuer import (
     CLOCK_SKEW,
     TIMEOUT,
@@ -33,6 +32,7 @@ from flowdrop_temporal.api.sign_in.issuer import (
     refusing_bad_tokens,
 )
 from flowdrop_temporal.api.sign_in.people import for_session, principal_of
+from flowdrop_temporal.core.errors import UnauthenticatedError
 from flowdrop_temporal.settings import Principal, Settings
 
 logger = logging.getLogger(__name__)

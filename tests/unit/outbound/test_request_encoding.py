@@ -1,9 +1,9 @@
 import pytest
 
 from flowdrop_temporal import NodeError
-from flowdrop_temporal.api.webhook_bodies import value_of
 from flowdrop_temporal.content.files import File
 from flowdrop_temporal.content.media import FORM, MULTIPART
+from flowdrop_temporal.content.webhook_bodies import value_of
 from flowdrop_temporal.outbound.request_encoding import Body, encoded, with_query
 
 PDF = File(b"%PDF\r\n\xff\x00", "application/pdf", "März.pdf").as_value()

@@ -9,7 +9,7 @@ import { button, notice, pageHead } from "../console/parts.js";
 
 const hrefOf = (id) => path`?workflow=${id}`;
 
-export async function listPage(may) {
+export async function listPage(may, isReadOnly) {
   const tile = ({ id, name, description }) =>
     h("a", { class: "card tile", href: hrefOf(id) },
       h("h2", {}, name || id),
@@ -18,9 +18,11 @@ export async function listPage(may) {
     );
   const tiles = (await allWorkflows()).map(tile);
   const advice = may("author") ? "Press New to draw the first." : "Making one needs the role author.";
+  const readOnly = "This server is read-only";
+  const create = may("author") && button("New", askForName, { class: "primary" });
   return [
-    pageHead("Workflows", may("author") && button("New", askForName, { class: "primary" })),
-    tiles.length ? h("div", { class: "tiles" }, tiles) : notice("There are no workflows yet", advice),
+    pageHead("Workflows", isReadOnly ? h("span", { class: "muted" }, readOnly) : create),
+    tiles.length ? h("div", { class: "tiles" }, tiles) : notice("There are no workflows yet", isReadOnly ? `${readOnly}.` : advice),
   ];
 }
 

@@ -1,6 +1,6 @@
 // Finds out who is signed in, and shows the list of workflows, or the one that `?workflow=` names.
 
-import { readCaller, token } from "../console/api.js";
+import { get, readCaller, token } from "../console/api.js";
 import { fill, h } from "../console/dom.js";
 import { noRolePage, signInPage, signOut } from "../console/pages/sign-in.js";
 import { button, heading } from "../console/parts.js";
@@ -29,10 +29,11 @@ async function page() {
   document.getElementById("console").hidden = !may("viewer", "operator", "approver");
   if (!may(...READERS)) throw new Error(`It needs the role ${READERS.join(" or ")}.`);
 
+  const isReadOnly = !(await get("system/config")).data.features.storage;
   const id = new URLSearchParams(location.search).get("workflow");
-  if (!id) return listPage(may);
+  if (!id) return listPage(may, isReadOnly);
   await loadEditor(main);
-  await workbench(main, id, may);
+  await workbench(main, id, may, isReadOnly);
 }
 
 const problem = (error) =>

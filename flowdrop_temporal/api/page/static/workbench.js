@@ -8,7 +8,7 @@ import { runForm, runPanel } from "./run.js";
 
 const CONFLICT = "This is not saved, as someone else has changed the workflow since you opened it.";
 
-export async function workbench(main, id, may) {
+export async function workbench(main, id, may, isReadOnly) {
   const [title, state, alert] = [h("h1"), h("span", { role: "status" }), alertBox()];
   const [choices, side, element] = [h("div", { class: "actions" }), h("aside"), h("div", { class: "canvas theirs" })];
   fill(main, h("div", { class: "trouble" }, alert, choices), h("div", { class: "workbench" }, element, side));
@@ -19,7 +19,8 @@ export async function workbench(main, id, may) {
 
   function showState() {
     tell(title, canvas.workflow().name);
-    tell(state, !canvas.isSaved() ? "Not saved" : may("author") ? "Saved" : "Saving needs the role author");
+    const saved = !canvas.isSaved() ? "Not saved" : may("author") ? "Saved" : "Saving needs the role author";
+    tell(state, isReadOnly ? "This server is read-only: changes are not saved" : saved);
     document.title = `${canvas.workflow().name} · FlowDrop`;
   }
 
@@ -72,7 +73,7 @@ export async function workbench(main, id, may) {
     button("Details", canvas.toggleSettings),
     button("Download", canvas.download),
     may("operator") && Object.values(toggles),
-    may("author") && button("Save", save, { class: "primary" }),
+    may("author") && !isReadOnly && button("Save", save, { class: "primary" }),
   );
 
   addEventListener("hashchange", showPanel);

@@ -6,6 +6,7 @@ import { draftOf, keepDraft } from "../forms/drafts.js";
 import { field, sideBySide } from "../forms/fields.js";
 import { form, submit } from "../forms/form.js";
 import { mistake, placed } from "../forms/mistakes.js";
+import { hooksCard } from "../hooks.js";
 import { stringify } from "../json.js";
 import { launch, wasSent } from "../launch.js";
 import { notice, pageHead } from "../parts.js";
@@ -34,7 +35,7 @@ export async function workflowsPage({ signal }) {
 }
 
 export async function startPage({ id, signal, beforeStart }) {
-  const { data: workflow } = await get(path`workflows/${id}`, { signal });
+  const [{ data: workflow }, hooks] = await Promise.all([get(path`workflows/${id}`, { signal }), hooksCard(id, signal)]);
   const declared = workflow.interface?.inputs ?? [];
   const inputs = inputFields(declared);
   const isChat = workflow.nodes.some((node) => node?.data?.metadata?.tags?.includes("chat_input"));
@@ -58,7 +59,7 @@ export async function startPage({ id, signal, beforeStart }) {
   const content = form([about, message?.element, inputs.element, runId.element], submit("Start run"), start);
   const draft = draftOf(`start ${id}`);
   keepDraft(content, draft, stringify([isChat, declared]));
-  return h("div", { class: "narrow" }, pageHead(workflow.name || id), h("div", { class: "card" }, content));
+  return h("div", { class: "narrow" }, pageHead(workflow.name || id), h("div", { class: "card" }, content), hooks);
 }
 
 const exists = (runId) =>

@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_to_bytes
 
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
-
 from flowdrop_temporal.content.files import File
 from flowdrop_temporal.content.media import FORM, MULTIPART, MediaType, codec_of, parameter
 from flowdrop_temporal.content.text import as_text
@@ -128,6 +125,9 @@ def _form_name(disposition: str, key: str) -> str | None:
 
 
 def _multipart(body: bytes, media: MediaType) -> dict[str, Json]:
+    from python_multipart import MultipartParser  # of the extra `api`
+    from python_multipart.exceptions import FormParserError
+
     if not (boundary := parameter(media.header, "boundary")):
         raise MalformedError(f"The Content-Type is {MULTIPART}, but names no boundary.")
     parts: list[_Part] = []
