@@ -8,7 +8,6 @@ of the two lists below has it. A run belongs to its own workflow, whichever run 
 import re
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from fastapi import Depends, Request
@@ -18,6 +17,7 @@ from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.relatives import find_map
 from flowdrop_temporal.client.sessions import NO_SUCH_SESSION
 from flowdrop_temporal.core.errors import NotFoundError
+from flowdrop_temporal.core.ids import is_among
 from flowdrop_temporal.settings import Principal, Settings
 
 OF_NO_WORKFLOW = frozenset(
@@ -38,6 +38,7 @@ NARROWING = frozenset(
         "/mcp/",
         "/executions",
         "/interrupts",
+        "/events/{key:path}",
     }
 )
 """The routes that leave out the other workflows themselves, by `Folder` or by `InScope`."""
@@ -70,7 +71,7 @@ class Scope:
         return self.patterns != ()
 
     def __contains__(self, workflow_id: str) -> bool:
-        return self.patterns is None or any(fnmatchcase(workflow_id, k) for k in self.patterns)
+        return self.patterns is None or is_among(workflow_id, self.patterns)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -364,16 +364,26 @@ class FlowDrop:
         return await self._interrupts.extend(InterruptId(id), until.timestamp())
 
     async def deliver(
-        self, key: str, value: Json, *, id: str | int | None = None, by: str | None = None
+        self,
+        key: str,
+        value: Json,
+        *,
+        id: str | int | None = None,
+        by: str | None = None,
+        workflows: Sequence[str] | None = None,
     ) -> None:
         """Give an event to the job that waits for `key`, or keep it for `FLOWDROP_EVENT_TTL`.
 
         With the vendor's own `id` for the event, a repeat within that time is dropped.
+        With `workflows`, a list of ids or patterns, only a run of one of those takes it.
         Raises `UnavailableError` if the key has too many events already.
         """
         now, has_own_id = time.time(), id not in (None, "")
         answer = Answer(str(id if has_own_id else uuid.uuid4()), now, value, by)
-        delivery = Delivery(answer, kept_until=now + self.settings.event_ttl)
+        patterns = [workflows] if isinstance(workflows, str) else workflows
+        delivery = Delivery(
+            answer, now + self.settings.event_ttl, None if patterns is None else list(patterns)
+        )
         await self._interrupts.deliver(key, delivery, self.task_queue, has_own_id=has_own_id)
 
 

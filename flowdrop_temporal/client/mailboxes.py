@@ -45,10 +45,14 @@ class Mailboxes:
         meanwhile.
         """
         notice = None
-        name, parcel = parcel_name(id, event.answer.id), Parcel(id, event, has_own_id)
+        # A sender who is limited to some workflows must not use up the ids of other senders.
+        sender = "" if event.workflows is None else f"{event.workflows}\n"
+        name, parcel = parcel_name(id, sender + event.answer.id), Parcel(id, event, has_own_id)
         while True:
             mailbox = await self._with_room(id)
             if mailbox and mailbox.workflow_type == INLINE_MAILBOX_WORKFLOW:
+                if event.workflows is not None:  # it would give the event to any waiter
+                    raise _refusal("A run of release 0.1.0 still uses this key.")
                 if await self._deliver_inline(id, event):
                     return
                 continue

@@ -5,6 +5,8 @@ id is made or comes in: in the compiler, the client, the engine or a node. The p
 and returns `str`.
 """
 
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NewType
 
 RunId = NewType("RunId", str)
@@ -18,3 +20,7 @@ NodeId = NewType("NodeId", str)
 
 InterruptId = NewType("InterruptId", str)
 """The id by which an interrupt is read and answered."""
+
+
+def is_among(workflow_id: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(workflow_id, each) for each in patterns)

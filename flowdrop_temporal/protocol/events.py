@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from flowdrop_temporal.core.ids import is_among
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.engine.state import JournalEntry
 from flowdrop_temporal.jobs.waits.event import event_digest
@@ -15,6 +16,8 @@ class Delivery:
 
     answer: Answer
     kept_until: float
+    # Patterns of the workflows whose runs may take it, if its sender is limited to some.
+    workflows: list[str] | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class MatchReply:
 
     is_waiting: bool
     parcel: Parcel | None = None  # None if the event is used or expired
+    # If the event is not for this waiter: the workflows that it is for, and the waiter's.
+    mismatch: tuple[list[str], str] | None = field(default=None, metadata=ADDED)
 
 
 @dataclass
@@ -61,6 +66,27 @@ class MailboxState:
     loose: dict[str, Delivery] = field(default_factory=dict)  # events whose parcel is yet to start
     used: list[str] = field(default_factory=list)  # events that an inline mailbox gave out
     staying: int = field(default=0, metadata=ADDED)  # how many of `leaving` were asked to stay
+    # What mismatches have shown: the workflows that an event is for, and a waiter's workflow.
+    limits: dict[str, list[str]] = field(default_factory=dict, metadata=ADDED)
+    workflow_of: dict[str, str] = field(default_factory=dict, metadata=ADDED)
+
+    def next_pair(self) -> tuple[str, str] | None:
+        """The oldest event that some waiter may be able to take, and the oldest such waiter."""
+        unwanted: list[list[str]] = []
+        for event in self.events if self.waiters else ():
+            if (patterns := self.limits.get(event)) is None:
+                return event, self.waiters[0]
+            if patterns in unwanted:
+                continue
+            for waiter in self.waiters:
+                if waiter not in self.workflow_of or is_among(self.workflow_of[waiter], patterns):
+                    return event, waiter
+            unwanted.append(patterns)
+        return None
+
+    def forget_the_gone(self) -> None:
+        self.limits = {k: self.limits[k] for k in self.events if k in self.limits}
+        self.workflow_of = {k: self.workflow_of[k] for k in self.waiters if k in self.workflow_of}
 
 
 @dataclass

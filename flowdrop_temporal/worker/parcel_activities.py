@@ -9,6 +9,8 @@ from flowdrop_temporal.client.parcels import (
     keep_in_parcel,
     read_parcel,
 )
+from flowdrop_temporal.client.records import memo_of
+from flowdrop_temporal.core.ids import is_among
 from flowdrop_temporal.protocol.events import Delivery, MatchReply, MatchRequest, Parcel
 from flowdrop_temporal.protocol.names import (
     FETCH_ACTIVITY,
@@ -36,11 +38,16 @@ async def match(raw: RawValue) -> RawValue:
     """
     client, pair = activity.client(), unpack(raw, MatchRequest)
     waiter = await described_if_open(client, pair.waiter)
-    if not (waiter and waiter.parent_id and await described_if_open(client, waiter.parent_id)):
+    run = await described_if_open(client, waiter.parent_id) if waiter and waiter.parent_id else None
+    if not (waiter and run):
         return pack(MatchReply(is_waiting=False))
     parcel = await read_parcel(client, pair.parcel)
     if parcel and event_in(parcel).kept_until < waiter.start_time.timestamp():
         parcel = None
+    if parcel and (patterns := event_in(parcel).workflows) is not None:
+        workflow_id = (await memo_of(run)).workflow_id
+        if not is_among(workflow_id, patterns):
+            return pack(MatchReply(is_waiting=True, mismatch=(patterns, workflow_id)))
     return pack(MatchReply(is_waiting=True, parcel=parcel))
 
 

@@ -100,8 +100,8 @@ class MailboxWorkflow(SignalReceiver):
                     await store_some(box.loose)
             elif self._should_continue_as_new():
                 await self._continue_as_new()
-            elif box.events and box.waiters:
-                await self._pair(next(iter(box.events)), box.waiters[0])
+            elif pair := box.next_pair():
+                await self._pair(*pair)
             elif box.leaving:
                 await self._release(box.leaving[:BATCH])
             elif expired := list(takewhile(self._has_expired, islice(box.events, BATCH))):
@@ -125,6 +125,8 @@ class MailboxWorkflow(SignalReceiver):
         if not found.is_waiting:
             box.waiters.remove(waiter)
             await tell(waiter, "cancel")
+        elif found.mismatch:
+            box.limits[name], box.workflow_of[waiter] = found.mismatch
         elif not found.parcel:
             del box.events[name]
             await parcel.mark_used(name)
@@ -163,6 +165,7 @@ class MailboxWorkflow(SignalReceiver):
         The state becomes too large at about 25,000 waiters.
         """
         box = self._box
+        box.forget_the_gone()
         if size(state := pack(box)) <= MAX_INLINE_BYTES or len(box.waiters) <= BATCH:
             workflow.continue_as_new(state, memo={MEMO_KEY: pack(self._says_full)})
         box.waiters, newest = box.waiters[:-BATCH], box.waiters[-BATCH:]
@@ -173,7 +176,7 @@ class MailboxWorkflow(SignalReceiver):
 
         def has_work() -> object:
             is_outdated = self._says_full != self._is_full() or self._should_continue_as_new()
-            return (box.events and box.waiters) or box.loose or box.leaving or is_outdated
+            return box.next_pair() or box.loose or box.leaving or is_outdated
 
         expiry = next(iter(box.events.values()), workflow.time() + CHECK_EVERY)
         await until(has_work, deadline=expiry)

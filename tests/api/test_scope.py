@@ -13,9 +13,9 @@ from flowdrop_temporal.api.scope import Scope
 from flowdrop_temporal.api.sign_in.people import principal_of
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from tests.api.server import ROLES, TOKENS, bearer, operations
-from tests.support.runs import eventually
+from tests.support.runs import ends, eventually
 
-OF_ALL_WORKFLOWS = {"/events/{key:path}"}
+OF_ALL_WORKFLOWS = set()
 """The routes that a limited token is refused on purpose."""
 
 WITHOUT_A_ROLE = (
@@ -88,6 +88,23 @@ async def test_what_is_of_another_workflow_is_like_what_is_not_there(api):
     assert (await api("GET /me", role="limited"))["workflows"] == ["refund*"]
     await api(f"POST /interrupts/{own_prompt}", {"value": True}, role="limited")
     await theirs.cancel()
+
+
+async def test_an_event_goes_only_to_a_run_of_its_senders_workflows(api):
+    key = uuid.uuid4().hex
+    text = f"{{outputs: {{it: w.value}}, nodes: {{w: {{type: wait_for_event, key: k{key}}}}}}}"
+
+    async def send(sender):
+        same_id = {"Idempotency-Key": "1"}
+        await api(f"POST /events/k{key}", {"by": sender}, 202, role=sender, headers=same_id)
+
+    await api.resting(theirs := await api.launch(text, "payroll"))
+    await send("limited")
+    await send("callback")
+    assert (await ends(theirs)).outputs == {"it": {"by": "callback"}}
+    await api.resting(still_waiting := await api.launch(text, "payroll"))
+    assert (await ends(await api.launch(text, "refund_1"))).outputs == {"it": {"by": "limited"}}
+    await still_waiting.cancel()
 
 
 @pytest.mark.parametrize("other", ["payroll", "not_there_yet"])

@@ -159,6 +159,7 @@ async def callback(caller: access.Remote, id: str, request: Request, flowdrop: R
 @router.post("/events/{key:path}", **described(Success[Delivered], 202, body=VendorEvent))
 async def deliver(
     caller: access.Vendor,
+    scope: InScope,
     key: str,
     request: Request,
     flowdrop: Runs,
@@ -167,5 +168,7 @@ async def deliver(
     """Gives the whole body to the job that waits for `key`, or keeps it until one does."""
     with access.counting_refusals():
         value = await webhook_of(request)
-        await flowdrop.deliver(key, value, id=idempotency_key or None, by=caller)
+        await flowdrop.deliver(
+            key, value, id=idempotency_key or None, by=caller, workflows=scope.patterns
+        )
     return success({"key": key}, 202)
