@@ -15,10 +15,12 @@ from temporalio.client import (
     Client,
     WorkflowContinuedAsNewError,
     WorkflowExecutionDescription,
+    WorkflowFailureError,
     WorkflowHandle,
 )
 from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
+from temporalio.exceptions import CancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowdrop_temporal.core.errors import (
@@ -30,7 +32,7 @@ from flowdrop_temporal.core.errors import (
     TooLargeError,
     UnavailableError,
 )
-from flowdrop_temporal.protocol.payloads import unpack_known
+from flowdrop_temporal.protocol.payloads import pack, unpack_known
 
 T = TypeVar("T")
 Handle = WorkflowHandle[object, RawValue]
@@ -136,14 +138,21 @@ async def describe(
     return description
 
 
-async def result(workflow: Handle) -> RawValue:
-    """Wait for a workflow's result, polling while Temporal has it paused and so refuses to wait."""
+async def result(workflow: Handle, *, or_canceled: bool = False) -> RawValue:
+    """Wait for a workflow's result, polling while Temporal has it paused and so refuses to wait.
+
+    With `or_canceled`, the details of a workflow that closed as Canceled count as its result.
+    """
     while True:
         try:
             # The SDK would follow a continue-as-new by itself, but then spin on a pause.
             return await workflow.result(follow_runs=False)
         except WorkflowContinuedAsNewError:
             pass
+        except WorkflowFailureError as error:
+            if or_canceled and isinstance(error.cause, CancelledError) and error.cause.details:
+                return pack(error.cause.details[0])
+            raise
         except RuntimeError as error:
             if str(error) != "No completion event found":
                 raise

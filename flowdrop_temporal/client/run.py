@@ -174,7 +174,7 @@ class Run:
         if not self._is_known:
             await self._current()
         with rpc.translated(f"There is no run {self.id!r}."), suppress(WorkflowFailureError):
-            raw: RawValue = await rpc.result(rpc.handle(self._client, self.id))
+            raw: RawValue = await rpc.result(rpc.handle(self._client, self.id), or_canceled=True)
             if "omitted" not in (result := unpack_known(raw, RunResult)).metadata:
                 return result
         return await self.result_so_far()

@@ -40,7 +40,7 @@ from flowdrop_temporal.protocol import (
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.worker.blobs import blob_storage
 from flowdrop_temporal.worker.job_activities import JobActivities
-from flowdrop_temporal.worker.launch_activity import LaunchActivity
+from flowdrop_temporal.worker.launch_activity import LaunchActivity, cancelled_result
 from flowdrop_temporal.worker.notice_activity import NoticeActivity
 from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
@@ -115,6 +115,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 jobs.call,
                 jobs.burst,
                 launcher.launch,
+                cancelled_result,
                 find_orphans,
                 self._webhooks.post,
                 NoticeActivity(self.settings).tell,

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError, ChildWorkflowError
+from temporalio.exceptions import ApplicationError, CancelledError, ChildWorkflowError
 
 # A team's workflow imports this in the SDK's sandbox, which refuses some of our libraries.
 with workflow.unsafe.imports_passed_through():
@@ -14,7 +14,12 @@ with workflow.unsafe.imports_passed_through():
     from flowdrop_temporal.core.values import Json
     from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.protocol.activities import LaunchRequest, as_failure, checked_inputs
-    from flowdrop_temporal.protocol.names import LAUNCH_ACTIVITY, MEMO_KEY, RUN_WORKFLOW
+    from flowdrop_temporal.protocol.names import (
+        LAUNCH_ACTIVITY,
+        MEMO_KEY,
+        RESULT_ACTIVITY,
+        RUN_WORKFLOW,
+    )
     from flowdrop_temporal.protocol.payloads import pack, unpack_known
     from flowdrop_temporal.protocol.runs import Memo
 
@@ -61,7 +66,24 @@ async def run_child(
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
         )
     except ChildWorkflowError as error:
-        if not (isinstance(error.cause, ApplicationError) and error.cause.details):
-            raise
-        return RunResult(**error.cause.details[0])  # a failed run has a result too
+        # A run that failed or was cancelled has a result too.
+        if isinstance(error.cause, ApplicationError) and error.cause.details:
+            return RunResult(**error.cause.details[0])
+        if isinstance(error.cause, CancelledError) and (found := await _cancelled(id, task_queue)):
+            return found
+        raise
     return unpack_known(answer, RunResult)
+
+
+async def _cancelled(id: str, task_queue: str | None) -> RunResult | None:
+    """The result of a run that has expired, or was cancelled by our signal."""
+    if workflow.cancellation_reason() is not None or not workflow.patched("flowdrop-canceled"):
+        return None
+    answer = await workflow.execute_activity(
+        RESULT_ACTIVITY,
+        pack(id),
+        result_type=RawValue,
+        task_queue=task_queue,
+        start_to_close_timeout=timedelta(minutes=1),
+    )
+    return None if answer.payload.data == b"null" else unpack_known(answer, RunResult)

@@ -40,7 +40,7 @@ async def test_cancel_lets_the_job_in_flight_finish_and_starts_no_other(in_fligh
     assert (result.metadata["engine"], result.metadata["reason"]) == ("asynchronous", "duplicate")
     assert result.metadata["execution_time"] > 0
     assert await types(in_flight, "run.") == ["run.started", "run.cancelled", "run.completed"]
-    assert await temporal_status(test, in_flight) == Temporal.COMPLETED
+    assert await temporal_status(test, in_flight) == Temporal.CANCELED
 
 
 @rule("INT-5", "INT-12")

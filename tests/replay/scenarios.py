@@ -176,6 +176,15 @@ async def cancel(test, steps, remote):
     await ends(run, "cancelled")
 
 
+@scenario()
+async def canceled(test, steps, remote):
+    """Our own cancel, after which the run and its child close as Canceled."""
+    run = await test.start(flow("nodes: {sub: 'workflow:asking'}"))
+    await test.waiting(run, "sub")
+    await run.cancel()
+    await ends(run, "cancelled")
+
+
 @scenario(RESTLESS, traced=True, webhooks=True)
 async def rollover(test, steps, remote):
     """On a server that suggests continue-as-new every few steps, with webhooks."""

@@ -1,5 +1,9 @@
 """How a run that has ended leaves Temporal: its compensation, and its own result."""
 
+import asyncio
+from typing import Any
+
+from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 
@@ -22,7 +26,7 @@ _FAILURES = ("failed", "max_iterations_exceeded")
 
 
 async def own_result(result: RunResult, launch: Launch, commands: Commands) -> RawValue:
-    """The result of the run's Temporal workflow. For a failed run, it is raised in an error.
+    """The result of the run's Temporal workflow, or the details of its failure or its cancel.
 
     Temporal copies a child's result into its parent's history without asking for room. So a child
     returns a small result, and a client gets the whole one by a query.
@@ -32,6 +36,9 @@ async def own_result(result: RunResult, launch: Launch, commands: Commands) -> R
     await commands.make_room(size(answer))
     if result.status == "cancelled" and is_cancelled():
         raise CancelledError
+    if result.status == "cancelled" and workflow.patched("cancelled-is-canceled"):
+        _close_as_canceled(answer)
+        raise CancelledError
     if result.status in _FAILURES:
         # No codec encrypts a failure's message, so the message holds no data. The details have the
         # result.
@@ -39,6 +46,17 @@ async def own_result(result: RunResult, launch: Launch, commands: Commands) -> R
         why = f"The FlowDrop run failed: {code[:100]!a}"
         raise ApplicationError(why, answer, type="FlowDropRunFailed", non_retryable=True)
     return answer
+
+
+def _close_as_canceled(details: RawValue) -> None:
+    """Close the workflow as Canceled, although Temporal was never asked to cancel it.
+
+    The server takes that command from any workflow. The SDK sends it only after a cancel request,
+    which a workflow cannot make of itself, and never with details. So this adds the command to the
+    SDK's own list, where the first command that closes a workflow is the one that counts.
+    """
+    instance: Any = asyncio.get_running_loop()
+    instance._add_command().cancel_workflow_execution.details.payloads.append(details.payload)
 
 
 def compensation(result: RunResult, plan: Plan, run: RunInfo) -> tuple[str, RunId] | None:
