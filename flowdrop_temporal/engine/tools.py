@@ -8,8 +8,8 @@ from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import PortValues, dumps
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.state import Job, State
-from flowdrop_temporal.engine.topology import TRIGGER, Topology
-from flowdrop_temporal.graph.lending import callable_from
+from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.lending import callable_from, unfed_ports
 from flowdrop_temporal.graph.plan import MAX_TOOL_NAME, Tool, part_id
 from flowdrop_temporal.jobs.artifacts import artifacts_in
 from flowdrop_temporal.jobs.outcomes import Call, Calling, CallResult, Failed
@@ -64,14 +64,8 @@ class Tools:
         return any(self._flow.expects_values(tool, job.node) for tool in tools)
 
     def unfed(self, call: Call, fed: PortValues) -> Failed | None:
-        """The failure of a call that lacks an edge's value, as a default might be another customer.
-
-        For a node that is only ever called, the plan already requires those values.
-        """
-        if self._graph.nodes[call.node].is_only_called:
-            return None
-        wired = {edge.target_port for edge in self._graph.incoming[call.node]} - {"", TRIGGER}
-        if missing := sorted(wired - fed.keys()):
+        """The failure of a call that lacks an edge's value."""
+        if missing := unfed_ports(self._graph.incoming[call.node], fed):
             return Failed(f"no edge has brought a value for {', '.join(missing)}", "validation")
         return None
 

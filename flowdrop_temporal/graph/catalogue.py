@@ -5,7 +5,14 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 from flowdrop_temporal.graph.manifest import declared_inputs
-from flowdrop_temporal.graph.node_type import TOOLS, ConfirmationPolicy, NodeType, Output, Parameter
+from flowdrop_temporal.graph.node_type import (
+    TOOLS,
+    ConfirmationPolicy,
+    NodeType,
+    Output,
+    Parameter,
+    TextUse,
+)
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW, TOOL_PORT
 from flowdrop_temporal.graph.site_types import SiteType
 from flowdrop_temporal.graph.workflow import GraphNode, Workflow
@@ -84,6 +91,10 @@ class Catalogue:
 
     def executor(self, name: str) -> NodeType:
         return self._executors[name]
+
+    def text_use(self, executor: str) -> TextUse | None:
+        """None also for a stub, which is no executor of ours."""
+        return self._executors[executor].text_use if executor in self._executors else None
 
     def type_of(self, node: GraphNode, workflows: Mapping[str, Workflow]) -> NodeType | MissingType:
         """CMP-2: of a node's embedded metadata, only the name of its executor is ever used."""

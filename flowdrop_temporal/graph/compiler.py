@@ -19,7 +19,6 @@ from flowdrop_temporal.graph.plan import (
     STUB,
     Loop,
     Plan,
-    PlanEdge,
     PlanNode,
     Tool,
     branch_key,
@@ -96,7 +95,7 @@ class _Compiler:
             if instances[id].type.is_prompt:
                 node = _with_deciders_guarded(node, instances[id], workflow)
             if id in structure.only_called:
-                node = _only_called(node, structure.edges)
+                node = replace(node, is_only_called=True)
             nodes += self._with_parts(node, instances[id])
         plan = Plan(
             workflow.id,
@@ -112,7 +111,8 @@ class _Compiler:
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
         )
-        plan = with_plain_text(with_edges_after_exits(with_unread_outcomes(plan)), self.children)
+        plan = with_edges_after_exits(with_unread_outcomes(plan))
+        plan = with_plain_text(plan, self.children, self.catalogue)
         return with_version(with_newer_nodes_marked(plan), self.children)
 
     def _node(self, instance: NodeInstance) -> PlanNode:
@@ -172,23 +172,7 @@ def _with_deciders_guarded(node: PlanNode, instance: NodeInstance, workflow: Wor
     wired = fed_ports(workflow, node.id)
     needed = [port for port in WHO_DECIDES if port in wired and not instance.config.get(port)]
     ports = [port for port in node.ports if port in wired or port not in WHO_DECIDES]
-    return _requiring(replace(node, ports=ports), needed)
-
-
-def _only_called(node: PlanNode, edges: list[PlanEdge]) -> PlanNode:
-    """A tool whose edge has brought no value fails, where its default might be another customer."""
-    ports = (*node.ports, "input")
-    wired = [k.target_port for k in edges if k.target == node.id and k.target_port in ports]
-    return _requiring(replace(node, is_only_called=True), wired)
-
-
-def _requiring(node: PlanNode, ports: list[str]) -> PlanNode:
-    """The node, made to fail if nothing arrives on these ports. No setting stands in."""
-    return replace(
-        node,
-        settings={name: value for name, value in node.settings.items() if name not in ports},
-        required=node.required | dict.fromkeys(ports, "fail"),
-    )
+    return replace(node, ports=ports).requiring(needed)
 
 
 def _loop(workflow: Workflow, head: NodeInstance, body: list[str]) -> Loop:

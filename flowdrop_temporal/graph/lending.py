@@ -4,12 +4,12 @@ The tools' nodes are copied into the child's plan, so their calls are the child'
 no message to the parent.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import LaunchInputs, PortValues
-from flowdrop_temporal.graph.plan import DeclaredInput, Plan, Tool
+from flowdrop_temporal.graph.plan import DeclaredInput, Plan, PlanEdge, PlanNode, Tool
 
 
 def callable_from(plan: Plan, consumer: NodeId) -> list[NodeId]:
@@ -22,6 +22,14 @@ def callable_from(plan: Plan, consumer: NodeId) -> list[NodeId]:
                 found[tool.node] = None
                 unread.append(tool.node)
     return list(found)
+
+
+def unfed_ports(edges: Iterable[PlanEdge], fed: PortValues) -> list[str]:
+    """The ports of a tool to which these edges have brought nothing.
+
+    A call of that tool fails, as the port's default might be another customer.
+    """
+    return sorted({edge.target_port for edge in edges} - {"", "trigger", *fed})
 
 
 def with_lent_tools(
@@ -45,16 +53,17 @@ def with_lent_tools(
         wired = (each for each in parent.tools[lender] if each.port == tool.name)
         return [replace(copied(each), port=tool.port) for each in wired if each.node]
 
-    nodes = [
-        replace(
-            node,
+    def lent(node: PlanNode) -> PlanNode:
+        """The copy has no edges, so it has to know by itself which of them brought nothing."""
+        edges = (edge for edge in parent.edges if edge.target == node.id)
+        return replace(
+            node.requiring(unfed_ports(edges, fed.get(node.id, {}))),
             id=renamed(node.id),
             part_of=node.part_of and renamed(node.part_of),
             is_only_called=True,
         )
-        for node in parent.nodes
-        if node.id in fed or node.part_of in fed
-    ]
+
+    nodes = [lent(node) for node in parent.nodes if node.id in fed or node.part_of in fed]
     tools = {id: [k for tool in own for k in meant_by(tool)] for id, own in child.tools.items()}
     for id in (id for id in fed if id in parent.tools):
         tools[renamed(id)] = [copied(tool) for tool in parent.tools[id] if tool.node]

@@ -41,6 +41,14 @@ TOOLS = Parameter(schema={"x-data-type": "tool"}, connectable=True)
 ToolRole: TypeAlias = Literal["takes", "forwards", "supplies"]
 """A node is given tools, passes on those that are wired to it, or offers those of a server."""
 
+TextUse: TypeAlias = Literal["reads", "shows", "hands_on"]
+"""What a node does with text, if it makes no page of it. `graph.plain_text` goes by this.
+
+A model or a person `reads` it. Or the node `shows` it, as text unless its `format` says otherwise,
+and hands it on too. One that only `hands_on` must not parse it, as an escaped quote may be what
+keeps JSON whole.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
@@ -95,6 +103,7 @@ class NodeType:
     child_parameter: str | None = None  # the setting that names a sub-workflow
     check_expressions: ExpressionCheck | None = None
     tool_role: ToolRole | None = None
+    text_use: TextUse | None = None
     # The executors of the hidden nodes that it calls, by name. Each gets its settings of the same
     # names, and its retries.
     parts: Mapping[str, str] = field(default_factory=dict)

@@ -11,44 +11,22 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.node_type import TextUse
 from flowdrop_temporal.graph.plan import SUB_WORKFLOW, Plan, PlanEdge, PlanNode
 
 TEMPLATE = "flowdrop_node_processor:prompt_template"
 PROMPT, PLAIN_PROMPT = "prompt", "plain_prompt"
 
-
-def _executors(**by_module: str) -> frozenset[str]:
-    return frozenset(f"{module}:{id}" for module, ids in by_module.items() for id in ids.split())
-
-
-_TAKE_TEXT = _executors(
-    flowdrop_temporal="agent approval notify",
-    flowdrop_ai_provider="chat chat_model simple_chat",
-    flowdrop_memory="conversation_buffer",
-    flowdrop_node_processor="reason message_from_text message_assemble conversation_normalize",
-    flowdrop_interrupt="confirmation choice_input text_input_interrupt form_input",
-)
-"""A model or a person reads what these are given."""
-
-_SHOW_TEXT = _executors(flowdrop_node_processor="chat_output text_output logger")
-"""These show their input, as text unless their `format` says otherwise, and hand it on too."""
-
-_HAND_ON = _executors(
-    flowdrop_stategraph="foreach",
-    flowdrop_node_processor="prompt_template text_processor split_text merge repeat text_input "
-    "chat_input data_mapper data_to_json",
-)
-"""These hand text on. None of them parses it, as an escaped quote may be what keeps JSON whole."""
-
 _Use: TypeAlias = Literal["text", "handed on", "other"]
 
 
-def with_plain_text(plan: Plan, children: Mapping[str, Plan]) -> Plan:
+def with_plain_text(plan: Plan, children: Mapping[str, Plan], catalogue: Catalogue) -> Plan:
     """Set `plain_output` on templates. One with readers of both kinds gets a port for each."""
     templates = [node for node in plan.nodes if node.executor == TEMPLATE]
     if not templates:
         return plan
-    readers = _Readers(plan, children)
+    readers = _Readers(plan, children, catalogue)
     exported = {each.node for each in plan.outputs if each.port in (PROMPT, "output")}
     ports: dict[NodeId, str] = {}
     moved: set[PlanEdge] = set()
@@ -71,8 +49,8 @@ def with_plain_text(plan: Plan, children: Mapping[str, Plan]) -> Plan:
 class _Readers:
     """Where the values of one plan end up."""
 
-    def __init__(self, plan: Plan, children: Mapping[str, Plan]) -> None:
-        self._children = children
+    def __init__(self, plan: Plan, children: Mapping[str, Plan], catalogue: Catalogue) -> None:
+        self._children, self._catalogue = children, catalogue
         self._nodes = {node.id: node for node in plan.nodes}
         self._of_child: dict[str, _Readers] = {}
         self.edges: dict[NodeId, list[PlanEdge]] = defaultdict(list)  # with values, by source
@@ -80,7 +58,7 @@ class _Readers:
             if edge.target_port not in ("", "trigger") and edge.source_port != "error":
                 self.edges[edge.source].append(edge)
 
-        shown = {node.id for node in plan.nodes if _shows_text(node)}
+        shown = {node.id for node in plan.nodes if self._text_use(node) == "shows"}
         ends: dict[_Use, set[NodeId]] = {
             "text": set(shown),
             "other": {each.node for each in plan.outputs} - shown,
@@ -102,15 +80,19 @@ class _Readers:
         node = self._nodes[id]
         if node.child:
             return "text" if self._child_takes_text(node, port) else "other"
-        if node.executor in _TAKE_TEXT:
-            return "text"
-        return "handed on" if node.executor in _HAND_ON or _shows_text(node) else "other"
+        use = self._text_use(node)
+        return "text" if use == "reads" else "handed on" if use else "other"
+
+    def _text_use(self, node: PlanNode) -> TextUse | None:
+        use = self._catalogue.text_use(node.executor)
+        is_markup = use == "shows" and node.settings.get("format", "text") not in ("text", "plain")
+        return None if is_markup else use
 
     def _child_takes_text(self, node: PlanNode, port: str) -> bool:
         assert node.child
         contract = node.child
         if (id := contract.workflow_id) not in self._of_child:
-            self._of_child[id] = _Readers(self._children[id], self._children)
+            self._of_child[id] = _Readers(self._children[id], self._children, self._catalogue)
         # A workflow that is a node has a port for each input. Other ports may feed any of them.
         is_any = node.executor != SUB_WORKFLOW or port == "input"
         fed = [
@@ -129,7 +111,3 @@ class _Readers:
             found |= new
             unread += new
         return found
-
-
-def _shows_text(node: PlanNode) -> bool:
-    return node.executor in _SHOW_TEXT and node.settings.get("format", "text") in ("text", "plain")

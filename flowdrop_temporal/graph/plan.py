@@ -125,6 +125,14 @@ class PlanNode:
     part_of: NodeId | None = field(default=None, metadata=ADDED)
     takes_tools: bool = field(default=False, metadata=ADDED)  # a part takes those of its node
 
+    def requiring(self, ports: list[str]) -> "PlanNode":
+        """The node, made to fail if nothing arrives on these ports. No setting stands in."""
+        return replace(
+            self,
+            settings={name: value for name, value in self.settings.items() if name not in ports},
+            required=self.required | dict.fromkeys(ports, "fail"),
+        )
+
 
 @dataclass(frozen=True)
 class PlanEdge:

@@ -369,4 +369,4 @@ async def test_a_model_cannot_choose_what_a_bundle_brings_or_fails_to_bring(agen
             bundled = agent(nodes=nodes, edges="known.True -> who, who.data -> pay.input")
             await ends(await test.start(bundled, {"say": "Go"}))
     assert made == [(5, "ann")]
-    assert told(model)[0].startswith("Error: nothing supplies input")
+    assert told(model)[0].startswith("Error: no edge has brought a value for input")

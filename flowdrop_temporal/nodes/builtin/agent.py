@@ -44,6 +44,7 @@ class AgentOutputs(TypedDict):
     **pure("agent", "agents", "flowdrop_temporal"),
     tool_role="takes",
     parts={MODEL: "flowdrop_node_processor:reason", MEMORY: "flowdrop_memory:conversation_buffer"},
+    text_use="reads",
 )
 async def agent(
     context: Context,

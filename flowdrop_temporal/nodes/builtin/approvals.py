@@ -26,7 +26,12 @@ class ApprovalOutputs(TypedDict):
     active_branches: list[str]
 
 
-@node(**pure("approval", "human", "flowdrop_temporal"), is_prompt=True, exits=(REJECTED, TIMED_OUT))
+@node(
+    **pure("approval", "human", "flowdrop_temporal"),
+    is_prompt=True,
+    exits=(REJECTED, TIMED_OUT),
+    text_use="reads",
+)
 def approval(
     context: Context,
     message: Json = "Do you approve?",

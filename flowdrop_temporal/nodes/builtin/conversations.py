@@ -41,7 +41,7 @@ class FromTextOutputs(TypedDict):
     message: JsonObject
 
 
-@node(**pure("message_from_text", "processing"))
+@node(**pure("message_from_text", "processing"), text_use="reads")
 def message_from_text(
     text: Json = "", role: str | None = "user", tool_call_id: Json = ABSENT
 ) -> FromTextOutputs:
@@ -58,7 +58,7 @@ class AssembleOutputs(TypedDict):
     messages: list[Json]
 
 
-@node(**pure("message_assemble", "processing"), label="Assemble messages")
+@node(**pure("message_assemble", "processing"), label="Assemble messages", text_use="reads")
 def message_assemble(
     context: Context, inputs: Annotated[list[Json], setting("dynamicInputs")] = []
 ) -> AssembleOutputs:
@@ -72,7 +72,9 @@ class NormalizeOutputs(TypedDict):
     dropped: Hidden[int]
 
 
-@node(**pure("conversation_normalize", "processing"), label="Normalize conversation")
+@node(
+    **pure("conversation_normalize", "processing"), label="Normalize conversation", text_use="reads"
+)
 def conversation_normalize(messages: Json = []) -> NormalizeOutputs:
     """Puts system messages first, and gives each tool call exactly one result."""
     entries = entries_of("messages", messages)

@@ -31,7 +31,7 @@ class DataToJsonOutputs(TypedDict):
     success: Hidden[bool]
 
 
-@node(**pure("data_to_json", "data"), label="Data to JSON")
+@node(**pure("data_to_json", "data"), label="Data to JSON", text_use="hands_on")
 def data_to_json(data: Json = None) -> DataToJsonOutputs:
     """Encodes its data as compact JSON."""
     return DataToJsonOutputs(json=dumps(data).decode(), success=True)

@@ -40,6 +40,7 @@ _FOREACH_OUTPUTS = {
     label="For each",
     role="iterator",
     outputs=_FOREACH_OUTPUTS,
+    text_use="hands_on",
 )
 def foreach(
     items: Json,
@@ -59,7 +60,7 @@ class RepeatOutputs(TypedDict):
     value: Json
 
 
-@node(**pure("repeat", "tools"))
+@node(**pure("repeat", "tools"), text_use="hands_on")
 def repeat(
     context: Context, count: Annotated[int, Field(ge=0, le=MAX_ITEMS)], value: Json = None
 ) -> RepeatOutputs:

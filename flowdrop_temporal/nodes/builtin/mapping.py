@@ -68,6 +68,7 @@ class TemplateOutputs(TypedDict):
 @node(
     **pure("prompt_template", "text"),
     check_expressions=lambda settings: _faults("template", "twig", [settings.get("template")]),
+    text_use="hands_on",
 )
 def prompt_template(
     context: Context,
@@ -99,7 +100,7 @@ def _check_mapper(settings: NodeConfig) -> Faults:
     return _faults("dynamicOutputs", settings.get("engine"), expressions)
 
 
-@node(**pure("data_mapper", "data"), check_expressions=_check_mapper)
+@node(**pure("data_mapper", "data"), check_expressions=_check_mapper, text_use="hands_on")
 def data_mapper(
     context: Context,
     inputs: DynamicInputs = [],
@@ -228,7 +229,7 @@ class MergeOutputs(TypedDict):
     merged: Json
 
 
-@node(**pure("merge", "data"))
+@node(**pure("merge", "data"), text_use="hands_on")
 def merge(
     context: Context,
     inputs: DynamicInputs = [],

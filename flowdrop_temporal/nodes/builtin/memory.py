@@ -54,7 +54,7 @@ class EditOutputs(Addressed):
     success: bool
 
 
-@node(**remembering("conversation_buffer"))
+@node(**remembering("conversation_buffer"), text_use="reads")
 async def conversation_buffer(
     context: Context,
     content: Json = "",

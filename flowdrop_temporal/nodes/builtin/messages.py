@@ -19,7 +19,7 @@ class ChatInputOutputs(TypedDict):
     messageId: Json
 
 
-@node(**pure("chat_input", "inputs"), role="chat_input")
+@node(**pure("chat_input", "inputs"), role="chat_input", text_use="hands_on")
 def chat_input(
     message: Json = "",
     history: Json = [],
@@ -39,7 +39,7 @@ class ChatOutputOutputs(TypedDict):
     metadata: dict[str, Json]
 
 
-@node(**pure("chat_output", "outputs"), role="chat_output")
+@node(**pure("chat_output", "outputs"), role="chat_output", text_use="shows")
 def chat_output(
     message: Json = "",
     format: Setting[Literal["text", "markdown", "html"]] = "text",
@@ -56,7 +56,7 @@ class TextInputOutputs(TypedDict):
     text: str
 
 
-@node(**pure("text_input", "inputs"))
+@node(**pure("text_input", "inputs"), text_use="hands_on")
 def text_input(
     data: Json = ABSENT, default: Annotated[Json, setting("defaultValue")] = ""
 ) -> TextInputOutputs:
@@ -69,7 +69,7 @@ class TextOutputOutputs(TypedDict):
     length: int
 
 
-@node(**pure("text_output", "outputs"))
+@node(**pure("text_output", "outputs"), text_use="shows")
 def text_output(
     text: Json = "",
     max_length: Annotated[int, Field(ge=0), setting("maxLength")] = 1000,

@@ -30,7 +30,7 @@ MaxTokens = Annotated[int, Field(ge=1), setting("maxTokens")]
 def _options(id: str, executor: str, label: str, streams: str) -> dict[str, Any]:
     """The retries wait for about two minutes in all, which outlasts a limit per minute."""
     retries = {"max_retries": 7, "retry_backoff": 1}
-    traits = {"category": "models", "streams": streams, **retries}
+    traits = {"category": "models", "streams": streams, "text_use": "reads", **retries}
     return {"id": id, "executor": executor, "label": label, **traits}
 
 

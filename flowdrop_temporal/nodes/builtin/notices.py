@@ -31,6 +31,7 @@ Channels = Annotated[list[str], Field(min_length=1, max_length=MAX_CHANNELS)]
     retry_backoff=2,
     parts={SEND: EXECUTOR},
     outputs={"sent": Output(schema={"type": "array", "items": {"type": "string"}})},
+    text_use="reads",
 )
 async def notify(
     context: Context,

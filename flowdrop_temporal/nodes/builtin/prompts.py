@@ -30,7 +30,8 @@ Approvers = Annotated[list[str] | str, Port(exposed=False, for_models=False)]
 
 
 def _prompt(id: str) -> dict[str, Any]:
-    return pure(id, "human", "flowdrop_interrupt") | {"is_prompt": True, "exits": (TIMED_OUT,)}
+    traits = {"is_prompt": True, "exits": (TIMED_OUT,), "text_use": "reads"}
+    return pure(id, "human", "flowdrop_interrupt") | traits
 
 
 class AnswerOutputs(TypedDict):

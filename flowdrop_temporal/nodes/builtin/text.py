@@ -40,7 +40,7 @@ class TextProcessorOutputs(TypedDict):
     text: str
 
 
-@node(**pure("text_processor", "processing"))
+@node(**pure("text_processor", "processing"), text_use="hands_on")
 def text_processor(
     text: Json = "",
     operation: Literal["capitalize", "uppercase", "lowercase", "trim", "strip_tags"] = "capitalize",
@@ -56,7 +56,7 @@ class SplitTextOutputs(TypedDict):
     chunk_size: int
 
 
-@node(**pure("split_text", "processing"))
+@node(**pure("split_text", "processing"), text_use="hands_on")
 def split_text(
     context: Context,
     text: Json = "",
@@ -83,7 +83,7 @@ class LoggerOutputs(TypedDict):
     channel: str
 
 
-@node(executor="flowdrop_node_processor:logger", category="helpers")
+@node(executor="flowdrop_node_processor:logger", category="helpers", text_use="shows")
 def logger(
     context: Context,
     message: Json = "",

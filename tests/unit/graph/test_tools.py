@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from flowdrop_temporal import Port, Settings, node
 from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.graph.compiler import compile_workflow
+from flowdrop_temporal.graph.lending import with_lent_tools
 from flowdrop_temporal.graph.validation import validate
 from flowdrop_temporal.nodes.registry import catalogue_of
 from tests.support.flows import flow
@@ -147,3 +148,24 @@ def test_wiring_that_would_mislead_is_named(nodes, edges, code):
 def test_a_tool_may_hold_a_secret_if_the_model_does_not_choose_its_address():
     wired = ("t.tool -> use.tool", "u.text -> t.url")
     assert problems(f"t: {SECRET}, u: text_input", *wired) == []
+
+
+@rule("DATA-11")
+@pytest.mark.parametrize("also_on_the_graph", ["", ", t.result -> y.data"])
+def test_a_lent_tool_takes_no_default_for_a_value_that_never_came(also_on_the_graph):
+    child = flow(f"id: child\ninputs: {{tools: use.tool}}\nnodes: {{use: {INVOKE}}}")
+    parent = flow(f"""
+    nodes:
+      sub: 'workflow:child'
+      t: {{type: ship, parcel: {{to: {{town: Oslo}}}}}}
+      x: text_input
+      y: text_input
+    edges: [t.tool -> sub.tools, x.text -> t.customer{also_on_the_graph}]
+    """)
+    plan = compile_workflow(parent, CATALOGUE, workflows={"child": child})
+    for fed, is_lacking in (({}, True), ({"customer": "ann"}, False)):
+        lent = with_lent_tools(plan.descendant("child"), plan, "sub", {"t": fed})[0].nodes[-1]
+        assert ("customer" in lent.required, "customer" in lent.settings) == (
+            is_lacking,
+            not is_lacking,
+        )
