@@ -7,10 +7,13 @@ import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from flowdrop_temporal import Settings
+from flowdrop_temporal import NotFoundError, Settings, SettingsError
 from flowdrop_temporal.api import create_app, scope
+from flowdrop_temporal.api.mcp.answers import RESULT_TOOL
+from flowdrop_temporal.api.mcp.tools import WorkflowTools
 from flowdrop_temporal.api.scope import Scope
 from flowdrop_temporal.api.sign_in.people import principal_of
+from flowdrop_temporal.api.store.folder import WorkflowStore
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from tests.api.server import ROLES, TOKENS, bearer, operations
 from tests.support.runs import ends, eventually
@@ -135,6 +138,34 @@ async def test_a_run_keeps_the_sub_workflow_that_its_author_gave_it(api):
     (api.folder / "refund_1.yml").write_text("nodes: {it: 'workflow:shared'}")
     run = await api("POST /workflows/refund_1/execute", {}, 202, role="limited")
     assert (await api.test.flowdrop.run(run["execution_id"]).result()).status == "completed"
+
+
+async def test_the_mcp_tools_are_of_the_callers_workflows(api):
+    for id in ("refund_1", "payroll"):
+        (api.folder / f"{id}.yml").write_text("nodes: {say: chat_output}")
+    theirs = await api.launch("nodes: {say: chat_output}", "payroll")
+    run = await api.test.flowdrop.rerun(theirs.id, id=f"mcp-{uuid.uuid4().hex}")
+    store = WorkflowStore(api.test.flowdrop, api.folder).within(Scope(("refund*",)))
+    tools = WorkflowTools(api.test.flowdrop, store, None)
+    assert [each["name"] for each in await tools.listed()] == ["refund_1", RESULT_TOOL]
+    for name, arguments in (("payroll", {}), (RESULT_TOOL, {"run_id": run.id})):
+        with pytest.raises(NotFoundError):
+            await tools.call(name, arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("TOKENS", '{"t": {"name": "a", "roles": [], "workflows": "refund*"}}', "a list of"),
+        ("TOKENS", '{"t": {"name": "a", "roles": [], "workflows": null}}', "a list of"),
+        ("OIDC_WORKFLOWS", '{"finanse": ["refund*"]}', "not in FLOWDROP_OIDC_ROLES"),
+        ("OIDC_WORKFLOW", "{}", "did you mean FLOWDROP_OIDC_WORKFLOWS"),
+    ],
+)
+def test_a_limit_that_would_not_hold_is_refused(monkeypatch, name, value, cause):
+    monkeypatch.setenv(f"FLOWDROP_{name}", value)
+    with pytest.raises(SettingsError, match=cause):
+        Settings.load()
 
 
 def test_a_groups_limit_holds_for_that_groups_roles():
