@@ -87,6 +87,12 @@ def base64url(content):
     return base64.urlsafe_b64encode(content).rstrip(b"=").decode()
 
 
+async def test_a_group_can_be_limited_to_some_workflows(new_server):
+    server = new_server(oidc_workflows={"finance": ["refund*"]})
+    me = await server.data("GET /me", token=(await server.session())["token"])
+    assert me["workflows"] == ["refund*"]
+
+
 async def test_any_server_can_take_each_step(server, new_server):
     other = new_server()
     session = await other.data("POST /sign-in/finish", await server.code())
