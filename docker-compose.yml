@@ -135,7 +135,7 @@ services:
       <<: *probe
       test: [CMD, nc, -z, 127.0.0.1, "7233"]
 
-  namespace: # creates the namespace, and exits
+  namespace: # creates the namespace and the search attribute for labels, and exits
     image: *tools
     depends_on:
       temporal: {condition: service_healthy}
@@ -145,7 +145,9 @@ services:
     command:
       - |
         for attempt in $$(seq 30); do
-          temporal operator namespace describe --namespace default && exit
+          temporal operator namespace describe --namespace default &&
+            temporal operator search-attribute create --namespace default \
+              --name FlowDropLabels --type KeywordList && exit
           temporal operator namespace create --namespace default --retention 720h || sleep 2
         done
         exit 1

@@ -184,6 +184,8 @@ class RunRow(Named):
     created: str | None
     updated: str | None
     finished: str | None
+    version: str | None
+    labels: dict[str, str]
 
 
 class InterruptReply(PublishedInterrupt):
@@ -207,6 +209,8 @@ class _Lifecycle(Named):
     status: RunStatus
     createdAt: str | None
     lastExecuted: str | None
+    version: str | None
+    labels: dict[str, str]
 
 
 class PipelineStatus(_Lifecycle):

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from flowdrop_temporal.cli import schedules
+from flowdrop_temporal.cli.filters import Filters, with_filters
 from flowdrop_temporal.cli.options import (
     Answers,
     AsJson,
@@ -16,6 +17,7 @@ from flowdrop_temporal.cli.options import (
     InputPairs,
     Inputs,
     InStatus,
+    Labels,
     Message,
     NewId,
     NodeModules,
@@ -57,6 +59,7 @@ def run(
     inputs: Inputs = None,
     message: Message = None,
     session: Session = None,
+    labels: Labels = None,
     stubs: Stubs = None,
     answers: Answers = None,
     id: NewId = None,
@@ -72,7 +75,8 @@ def run(
 
     source = running.RunArguments(file, pairs or [], inputs, stubs, nodes, node_types, workflows)
     how = foreground.ForegroundOptions(as_json, answers or [], port)
-    raise Exit(asyncio.run(running.run(source, message, id, how, detach=detach, session=session)))
+    work = running.run(source, message, id, how, detach=detach, session=session, labels=labels)
+    raise Exit(asyncio.run(work))
 
 
 @app.command()
@@ -180,7 +184,9 @@ def worker(
 
 
 @app.command()
+@with_filters
 def runs(
+    filters: Filters,
     workflow: OfWorkflow = None,
     status: InStatus = None,
     held: Annotated[bool, Option("--held", help="Only runs with a job that is held.")] = False,
@@ -191,7 +197,8 @@ def runs(
     """List runs: the open ones, then the newest."""
     from flowdrop_temporal.cli import operations
 
-    asyncio.run(operations.runs(workflow, status, held, parent, limit, as_json))
+    which = filters.parsed(workflow_id=workflow, status=status, held=held, parent=parent)
+    asyncio.run(operations.runs(which, limit, as_json))
 
 
 @app.command()
@@ -204,7 +211,9 @@ def status(id: RunId, as_json: AsJson = False) -> None:
 
 def _signal_command(action: Literal["cancel", "pause", "resume", "retry"], help: str) -> None:
     @app.command(action, help=help)
+    @with_filters
     def send(
+        filters: Filters,
         id: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
         workflow: OfWorkflow = None,
         status: InStatus = None,
@@ -214,7 +223,7 @@ def _signal_command(action: Literal["cancel", "pause", "resume", "retry"], help:
     ) -> None:
         from flowdrop_temporal.cli import signalling
 
-        which = signalling.Selection(id, workflow, status, dry_run)
+        which = signalling.Selection(id, workflow, status, dry_run, filters)
         raise Exit(asyncio.run(signalling.signal(action, which, reason, as_json)))
 
 
@@ -300,7 +309,7 @@ def hooks(
 
 @app.command()
 def doctor(workflows: Workflows = None, as_json: AsJson = False) -> None:
-    """Check the set-up. That is the server, workers, public URL, blob store and exporter."""
+    """Check the set-up: the server, workers, search, public URL, blob store and exporter."""
     from flowdrop_temporal.cli.doctor import check_setup
 
     raise Exit(asyncio.run(check_setup(as_json, workflows)))

@@ -1,4 +1,4 @@
-"""`doctor`: checks the server, the workers, the public URL, the blob store and the exporter."""
+"""`doctor`: checks the server, its workers and its search, and the services around it."""
 
 import asyncio
 import os
@@ -23,6 +23,7 @@ from flowdrop_temporal.cli.hooks import hooks_in
 from flowdrop_temporal.cli.output import show_json, show_table
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.run_index import ATTRIBUTE, how_to_register
 from flowdrop_temporal.core.errors import SettingsError, UnavailableError
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, TEMPORALS_LIMIT_BYTES
 from flowdrop_temporal.exporter import exporter
@@ -45,6 +46,7 @@ async def check_setup(as_json: bool, workflows: Path | None = None) -> int:
     probes: dict[str, Callable[[FlowDrop], Awaitable[Finding]]] = {
         "server": _server,
         "workers": _workers,
+        "search": _search,
         "public URL": _public_url,
         "blob store": _blob_store,
         "exporter": _exporter,
@@ -83,6 +85,13 @@ async def _workers(flowdrop: FlowDrop) -> Finding:
         return "ok", f"{min(counts)} polled the task queue {queue} in the last five minutes"
     advice = "Start `flowdrop-temporal worker`, or set FLOWDROP_TASK_QUEUE to your workers' queue."
     return "failed", f"None polls the task queue {queue}. {advice}"
+
+
+async def _search(flowdrop: FlowDrop) -> Finding:
+    if await flowdrop.index.exists():
+        return "ok", f"Temporal finds runs by the search attribute {ATTRIBUTE}"
+    advice = f"Register the search attribute with: {how_to_register(flowdrop.client)}"
+    return "unset", f"A search for a label has to read each run. {advice}"
 
 
 async def _public_url(flowdrop: FlowDrop) -> Finding:

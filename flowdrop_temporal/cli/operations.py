@@ -8,11 +8,13 @@ from typing import cast
 
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import worker_command
-from flowdrop_temporal.cli.output import say, show, show_json, show_result, show_table
+from flowdrop_temporal.cli.output import one_line, say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer, user
-from flowdrop_temporal.client.records import JobRecord, RunStatus, RunSummary, SignalRecord
+from flowdrop_temporal.client.records import JobRecord, RunSummary, SignalRecord
 from flowdrop_temporal.client.relatives import Relatives
 from flowdrop_temporal.client.run import paused_in_temporal
+from flowdrop_temporal.client.run_filter import RunFilter
+from flowdrop_temporal.client.run_list import MAX_SEARCHED, RunList
 from flowdrop_temporal.client.ui_links import ui_link
 from flowdrop_temporal.core.errors import InputError, NoWorkerError
 from flowdrop_temporal.core.values import Json
@@ -26,35 +28,37 @@ from flowdrop_temporal.protocol.names import OWN_QUEUE
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-async def runs(
-    workflow: str | None,
-    status: RunStatus | None,
-    held: bool,
-    parent: str | None,
-    limit: int,
-    as_json: bool,
-) -> None:
+async def runs(which: RunFilter, limit: int, as_json: bool) -> None:
     found: list[RunSummary] = []
     async with connected() as flowdrop:
-        async for run in flowdrop.runs(
-            workflow_id=workflow, status=status, held=held, parent=parent
-        ):
+        listed = RunList(flowdrop.index, which, MAX_SEARCHED if which.search else None)
+        async for run in listed:
             found.append(run)
             if len(found) > limit:
                 break
     if len(found) > limit:
         del found[limit:]
         say(f"These are the first {limit}. For more, raise --limit.", "dim")
+    if listed.is_cut_short:
+        advice = "Narrow it, as by --label or --started-before."
+        say(f"The search was cut short after {MAX_SEARCHED:,} runs. {advice}", "yellow")
     if as_json:
         show_json(found)
     elif found:
-        rows = (
-            (r.id, r.workflow_id, r.status, r.paused_by, _time(r.started), _time(r.finished))
-            for r in found
-        )
-        show_table(("ID", "WORKFLOW", "STATUS", "PAUSED BY", "STARTED (UTC)", "FINISHED"), rows)
+        headings = ("ID", "WORKFLOW", "STATUS", "PAUSED BY", "STARTED (UTC)", "FINISHED")
+        show_table((*headings, "VERSION", "LABELS"), map(_row, found))
     else:
         say("No runs.")
+
+
+def _row(run: RunSummary) -> tuple[str | None, ...]:
+    times = _time(run.started), _time(run.finished)
+    return run.id, run.workflow_id, run.status, run.paused_by, *times, run.version, _labels(run)
+
+
+def _labels(run: RunSummary) -> str:
+    """As `--label` takes them."""
+    return one_line(shlex.join(f"{name}={value}" for name, value in run.labels.items()))
 
 
 async def status(id: str, as_json: bool) -> None:
@@ -77,6 +81,10 @@ async def status(id: str, as_json: bool) -> None:
         show_json(vars(summary) | vars(relatives) | more)
         return
     show(f"{id} ({summary.workflow_id}) is {summary.status}. Started {_time(summary.started)} UTC.")
+    if summary.version:
+        show(f"Version: {summary.version}")
+    if summary.labels:
+        show(f"Labels: {_labels(summary)}")
     if link:
         show(link)
     for line in _relatives_in_words(relatives):

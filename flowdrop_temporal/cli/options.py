@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from flowdrop_temporal.core.errors import InputError, TooLargeError
+from flowdrop_temporal.core.labels import checked_labels
 from flowdrop_temporal.core.limits import MAX_STORED_BYTES
 from flowdrop_temporal.core.values import Json, NotJsonError, loads
 
@@ -40,6 +41,10 @@ Inputs = Annotated[str | None, Option(metavar="JSON", help="Inputs, as one objec
 Message = Annotated[str | None, Option(help="Text for every chat_input node.")]
 Session = Annotated[
     str | None, Option(metavar="NAME", help="The session, whose memory the run has.")
+]
+Labels = Annotated[
+    list[str] | None,
+    Option("--label", metavar="NAME=VALUE", help="A label to find the run by. Repeatable."),
 ]
 Stubs = Annotated[
     list[str] | None,
@@ -93,6 +98,14 @@ def pair(text: str, option: str) -> tuple[str, str]:
     if not (name and equals):
         raise InputError(f"{option} takes NAME=VALUE, not {text!r}")
     return name, value
+
+
+def labels_of(given: list[str] | None) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for name, value in (pair(each, "--label") for each in given or ()):
+        if labels.setdefault(name, value) != value:
+            raise InputError(f"--label gives {name!r} two values")
+    return checked_labels(labels)
 
 
 def stubs_of(given: list[str] | None) -> dict[str, dict[str, Json]]:

@@ -86,7 +86,9 @@ async def run(
     *,
     detach: bool,
     session: str | None = None,
+    labels: list[str] | None = None,
 ) -> int:
+    own_labels = options.labels_of(labels)
     if detach and (how.answers or how.port):
         raise InputError("--detach leaves at once, so it takes neither --answer nor --port")
     has_id_alone = id is not None and not source.pairs and source.inputs is message is None
@@ -102,7 +104,9 @@ async def run(
 
         async def start() -> None:
             by = await launcher_in(flowdrop, session)
-            await flowdrop.start(plan, inputs, id=id, message=message, session=session, by=by)
+            await flowdrop.start(
+                plan, inputs, id=id, message=message, session=session, by=by, labels=own_labels
+            )
             if session:
                 await tell_of_earlier_turns(flowdrop, session, by)
 

@@ -31,6 +31,7 @@ def create(
     pairs: options.InputPairs = None,
     inputs: options.Inputs = None,
     message: options.Message = None,
+    labels: options.Labels = None,
     nodes: options.NodeModules = None,
     node_types: options.NodeTypes = None,
     workflows: options.Workflows = None,
@@ -55,6 +56,7 @@ def create(
                 overlap=overlap,
                 jitter=jitter,
                 by=user(),
+                labels=options.labels_of(labels),
             )
         if as_json:
             show_json(record)

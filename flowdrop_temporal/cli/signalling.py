@@ -2,17 +2,19 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rich.progress import Progress
 
 from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.filters import Filters
 from flowdrop_temporal.cli.operations import how_to_get_a_worker
 from flowdrop_temporal.cli.output import REFUSED, say, show, show_json, show_table, stderr
 from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.client.rpc import TOO_MANY_SIGNALS
+from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
 from flowdrop_temporal.engine.state import SignalKind
 
@@ -28,18 +30,20 @@ _ACCEPTED: dict[SignalKind, str] = {
 
 @dataclass(frozen=True)
 class Selection:
-    """Which runs to signal: one by its id, or all that match a workflow and a status."""
+    """Which runs to signal: one by its id, or all that match the other options."""
 
     id: str | None
     workflow: str | None
     status: RunStatus | None
     dry_run: bool
+    filters: Filters = field(default_factory=Filters)
 
 
 async def signal(action: SignalKind, which: Selection, reason: str | None, as_json: bool) -> int:
     """Send the signal to the selected runs, and return the command's exit status."""
-    if (which.id is None) == (which.workflow is None and which.status is None):
-        raise InputError("give either a run's ID, or --workflow, --status or both")
+    is_selection = which.workflow is not None or which.status is not None or bool(which.filters)
+    if (which.id is not None) == is_selection:
+        raise InputError("give either a run's ID, or options such as --workflow, --status, --label")
     async with connected() as flowdrop:
         if which.id is not None and not which.dry_run:
             await _signal_one(flowdrop, action, which.id, reason, as_json)
@@ -75,8 +79,8 @@ async def _signal_one(
 async def _selected(flowdrop: FlowDrop, which: Selection) -> list[str]:
     if which.id is not None:
         return [] if (await flowdrop.run(which.id).summary()).is_over else [which.id]
-    found = flowdrop.runs(workflow_id=which.workflow, status=which.status, only_open=True)
-    return [run.id async for run in found]
+    wanted = which.filters.parsed(workflow_id=which.workflow, status=which.status, only_open=True)
+    return [run.id async for run in RunList(flowdrop.index, wanted)]
 
 
 async def _signal_all(

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -14,11 +14,15 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from flowdrop_temporal.client import rpc, webhook_triggers
 from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
-from flowdrop_temporal.client.launches import launched_by, new_launch, packed
-from flowdrop_temporal.client.records import RunStatus, RunSummary, memo_of
+from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
+from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.client.relatives import link_rerun
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.run_filter import RunFilter
+from flowdrop_temporal.client.run_index import RunIndex
+from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
@@ -28,6 +32,7 @@ from flowdrop_temporal.client.webhook_triggers import WebhookReply
 from flowdrop_temporal.client.webhook_vendors import WebhookRequest
 from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
 from flowdrop_temporal.core.ids import InterruptId, RunId
+from flowdrop_temporal.core.labels import as_text
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.engine.report import published
@@ -37,10 +42,9 @@ from flowdrop_temporal.graph.workflow import Workflow
 from flowdrop_temporal.jobs.keys import launch_key
 from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer
-from flowdrop_temporal.protocol.listing import first_memo
+from flowdrop_temporal.protocol.listing import first_memo, search_attributes
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
-    IS_OPEN,
     MAILBOX_PREFIX,
     MEMO_KEY,
     MEMORY_PREFIX,
@@ -68,15 +72,6 @@ _OUR_PREFIXES = (
     MEMORY_PREFIX,
     RERUN_LINK_PREFIX,
 )
-_BY_STATUS: dict[RunStatus | None, str] = {
-    None: "ExecutionStatus != 'ContinuedAsNew'",
-    "pending": "ExecutionStatus = 'Running'",
-    "running": "ExecutionStatus = 'Running'",
-    "paused": IS_OPEN,
-    "completed": "ExecutionStatus = 'Completed'",
-    "cancelled": "ExecutionStatus IN ('Completed', 'Canceled')",
-    "failed": "ExecutionStatus IN ('Failed', 'Terminated', 'TimedOut')",
-}
 
 
 class FlowDrop:
@@ -103,8 +98,10 @@ class FlowDrop:
         self.task_queue = task_queue or self.settings.task_queue
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
         self.workflows = self.plugin.known_workflows | {each.id: each for each in workflows}
-        self.schedules = Schedules(client)
+        self.index = RunIndex(client)
+        self.schedules = Schedules(client, self.index)
         self.stored_interrupts = StoredInterrupts(client)
+        self.open_prompts = Inbox(client, self.stored_interrupts)
         self.sessions = Sessions(client, self._memory_queue, self.settings.session_idle)
         self._executions = Executions(client)
         self._interrupts = Interrupts(client)
@@ -135,6 +132,7 @@ class FlowDrop:
         message: str | None = None,
         session: str | None = None,
         by: Principal | str | None = None,
+        labels: Mapping[str, Json] | None = None,
     ) -> Run:
         """Start a run. The same launch with the same `id` starts nothing, and returns that run.
 
@@ -142,13 +140,13 @@ class FlowDrop:
         `message` goes to every `chat_input` node.
         `by` is the identity of whoever launches it, who then cannot vote on its approvals.
         With `session`, the run is the next turn of that session. One that another identity began
-        raises `NotFoundError`.
+        raises `NotFoundError`. `runs` finds it by its `labels`, and by those of its workflow.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         if any(each.constraints for each in plan.contract.inputs):  # matching a pattern can be slow
-            launch = await asyncio.to_thread(self.launch, plan, inputs, message)
+            launch = await asyncio.to_thread(self.launch, plan, inputs, message, labels)
         else:
-            launch = self.launch(plan, inputs, message)
+            launch = self.launch(plan, inputs, message, labels)
         launch = dataclasses.replace(launch, session=session)
         return await self._start(launched_by(launch, by), id)
 
@@ -169,11 +167,15 @@ class FlowDrop:
         )
 
     def launch(
-        self, plan: Plan, inputs: Mapping[str, Json] | None = None, message: str | None = None
+        self,
+        plan: Plan,
+        inputs: Mapping[str, Json] | None = None,
+        message: str | None = None,
+        labels: Mapping[str, Json] | None = None,
     ) -> Launch:
         """Check the inputs, and make the argument of a run's Temporal workflow."""
         launch = new_launch(plan, inputs or {}, message, self.settings, self.client)
-        return dataclasses.replace(launch, callback_base=self.public_url)
+        return dataclasses.replace(labelled(launch, labels), callback_base=self.public_url)
 
     async def rerun(
         self, run_id: str, *, id: str | None = None, by: Principal | str | None = None
@@ -196,23 +198,28 @@ class FlowDrop:
         memory_queue = None if home == self.task_queue else home
         launch = dataclasses.replace(launch, key=key, is_turn=is_turn, memory_queue=memory_queue)
         is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
-        with traces.run_span(plan, id):
-            argument = packed(launch)
+
+        async def start(launch: Launch) -> rpc.Handle:
+            return await self.client.start_workflow(
+                RUN_WORKFLOW,
+                packed(launch),
+                id=id,
+                task_queue=self.task_queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                memo={MEMO_KEY: pack(first_memo(launch))},
+                search_attributes=search_attributes(launch),
+                static_summary=summary(plan.name),
+                request_eager_start=is_eager,
+                rpc_timeout=rpc.TIMEOUT,
+            )
+
+        with traces.run_span(plan, id, launch.labels):
             if is_turn:
+                packed(launch)  # a turn that is too large is refused before it makes a session
                 await self.sessions.admit(launch)
             try:
                 with rpc.translated():
-                    handle = await self.client.start_workflow(
-                        RUN_WORKFLOW,
-                        argument,
-                        id=id,
-                        task_queue=self.task_queue,
-                        id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                        memo={MEMO_KEY: pack(first_memo(launch))},
-                        static_summary=summary(plan.name),
-                        request_eager_start=is_eager,
-                        rpc_timeout=rpc.TIMEOUT,
-                    )
+                    handle = await self.index.starting(launch, start)
             except WorkflowAlreadyStartedError:
                 try:
                     refuse_another_launch(id, await self.run(id).launch(), launch)
@@ -232,7 +239,7 @@ class FlowDrop:
     def run(self, id: str) -> Run:
         return Run(self._executions, id)
 
-    async def runs(
+    def runs(
         self,
         *,
         workflow_id: str | None = None,
@@ -240,34 +247,39 @@ class FlowDrop:
         only_open: bool = False,
         held: bool = False,
         parent: str | None = None,
-    ) -> AsyncIterator[RunSummary]:
-        """List runs, open ones first and then the newest.
+        labels: Mapping[str, Json] | None = None,
+        version: str | None = None,
+        started_after: datetime | None = None,
+        started_before: datetime | None = None,
+        search: str | None = None,
+        max_searched: int | None = None,
+    ) -> RunList:
+        """List runs for `async for`, open ones first and then the newest.
 
         `held` keeps those with a job that waits for `retry`. `parent` keeps those that a run or a
-        map has started. Temporal's visibility is the source, and it may lag by a moment.
+        map has started. `search` is a part of an id or of a label, in any case. Where Temporal
+        cannot do the search, the list reads up to `max_searched` runs, and then `is_cut_short`.
+        Temporal's visibility is the source, and it may lag by a moment.
         """
-        query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[status]}"
-        query += f" AND {IS_OPEN}" * (only_open or held)
-        # Temporal's stores differ in how they read an escape, so such an id is only compared here.
-        if parent and rpc.is_valid_id(parent) and not set(parent) & set("'\"\\"):
-            query += f" AND ParentWorkflowId = '{parent}'"
-        with rpc.translated():
-            async for each in self.client.list_workflows(
-                query, page_size=200, rpc_timeout=rpc.TIMEOUT
-            ):
-                run = None
-                with rpc.unless_undecodable():
-                    run = RunSummary.of(each, await memo_of(each))
-                if not run or (held and not run.is_held) or parent not in (None, each.parent_id):
-                    continue
-                if workflow_id in (None, run.workflow_id) and status in (None, run.status):
-                    yield run
+        which = RunFilter(
+            workflow_id=workflow_id,
+            status=status,
+            only_open=only_open,
+            held=held,
+            parent=parent,
+            labels=[(name, as_text(value)) for name, value in (labels or {}).items()],
+            version=version,
+            started_after=started_after,
+            started_before=started_before,
+            search=search,
+        )
+        return RunList(self.index, which, max_searched)
 
     async def count_runs(self) -> int:
         """How many `runs` would list, with no filter."""
-        query = f"WorkflowType = '{RUN_WORKFLOW}' AND {_BY_STATUS[None]}"
+        [query] = await RunFilter().queries(self.index)
         with rpc.translated():
-            return (await self.client.count_workflows(query, rpc_timeout=rpc.TIMEOUT)).count
+            return (await self.client.count_workflows(str(query), rpc_timeout=rpc.TIMEOUT)).count
 
     async def schedule(
         self,
@@ -281,17 +293,18 @@ class FlowDrop:
         overlap: Overlap = "skip",
         jitter: float = 0,
         by: str | None = None,
+        labels: Mapping[str, Json] | None = None,
     ) -> ScheduleRecord:
         """Create a schedule, or replace the one with this `id`, by default the workflow's.
 
         It carries the workflow as it is now. `jitter` is the longest delay, in seconds.
         `time_zone` is by default the one that `cron` names with `CRON_TZ=`, or else UTC.
-        `by` counts as the launcher of each of its runs.
+        `by` counts as the launcher of each of its runs, and each has the `labels`.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         return await self.schedules.put(
             id or plan.workflow_id,
-            launched_by(self.launch(plan, inputs, message), by),
+            launched_by(self.launch(plan, inputs, message, labels), by),
             self.task_queue,
             cron=cron,
             time_zone=time_zone,
@@ -310,13 +323,17 @@ class FlowDrop:
     # Interrupts, in the form of INT-22.
 
     async def inbox(
-        self, limit: int = 1000, *, by: Principal | str | None = None, groups: Iterable[str] = ()
+        self,
+        limit: int | None = None,
+        *,
+        by: Principal | str | None = None,
+        groups: Iterable[str] = (),
     ) -> list[dict[str, Json]]:
-        """The prompts that wait for a person, oldest first; of very many, the newest `limit`.
+        """The prompts that wait for a person, oldest first: all, or the newest `limit`.
 
         With `by`, only those of them that this person may still answer.
         """
-        found, voter = await self.stored_interrupts.open_prompts(limit), voter_of(by, groups)
+        found, voter = await self.open_prompts.prompts(limit), voter_of(by, groups)
         return [dict(k.published()) for k in found if not (by and k.refusal(time.time(), voter))]
 
     async def interrupt(self, id: str) -> dict[str, Json]:

@@ -1,12 +1,14 @@
 """Makes the argument of a run's workflow."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 
 from temporalio.client import Client
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core.errors import InputError, TooLargeError
+from flowdrop_temporal.core.labels import as_text, checked_labels, from_inputs, value_fault
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json
@@ -42,6 +44,28 @@ def new_launch(
         webhooks=bool(settings.webhook_url),
         changes=[change.value for change in Change],
     )
+
+
+def labelled(launch: Launch, given: Mapping[str, Json] | None) -> Launch:
+    """The launch with its workflow's labels and, over them, those given. Raises `InputError`."""
+    if given in (None, {}) and not launch.plan.labels:
+        return launch
+    own, taken = checked_labels({} if given is None else given), {}
+    for name, value in from_inputs(launch.plan.labels, launch.inputs).items():
+        if name not in own and (fault := value_fault(value)):
+            source = launch.plan.labels[name]
+            raise InputError(f"The input {source} is the label {name!r}, but it {fault}.")
+        if name not in own and not _has_a_secret(as_text(value)):
+            taken[name] = value
+    if any(map(_has_a_secret, (*own, *own.values()))):
+        raise InputError("A label holds one of the secrets, and no codec covers a label.")
+    return dataclasses.replace(launch, labels=checked_labels(taken | own))
+
+
+def _has_a_secret(text: str) -> bool:
+    """A short secret may be a part of any order's number, so it counts only as the whole text."""
+    secrets = (os.environ[name] for name in os.environ if name.startswith("FLOWDROP_SECRET_"))
+    return any(each in text if len(each) >= 8 else each == text for each in secrets if each)
 
 
 def launched_by(launch: Launch, by: Principal | str | None) -> Launch:

@@ -16,9 +16,10 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.calendars import spec_of
 from flowdrop_temporal.client.cron import CronError, parse, split
 from flowdrop_temporal.client.launches import packed
+from flowdrop_temporal.client.run_index import RunIndex
 from flowdrop_temporal.core.errors import InputError, NotFoundError
 from flowdrop_temporal.engine.report import iso
-from flowdrop_temporal.protocol.listing import first_memo
+from flowdrop_temporal.protocol.listing import first_memo, search_attributes
 from flowdrop_temporal.protocol.names import MEMO_KEY, RUN_WORKFLOW, summary
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.protocol.runs import Launch
@@ -56,8 +57,8 @@ class ScheduleRecord:
 class Schedules:
     """Manages the schedules that start FlowDrop runs, and ignores the team's other schedules."""
 
-    def __init__(self, client: temporal.Client) -> None:
-        self._client = client
+    def __init__(self, client: temporal.Client, index: RunIndex) -> None:
+        self._client, self._index = client, index
 
     async def put(
         self,
@@ -81,24 +82,26 @@ class Schedules:
             raise InputError(f"{cron[:100]!r} cannot be scheduled. {error}") from None
         spec.jitter = timedelta(seconds=jitter) if jitter > 0 else None
         plan = launch.plan
-        with without_span():  # each run has a trace of its own
-            argument = packed(launch)
-        schedule = temporal.Schedule(
-            action=temporal.ScheduleActionStartWorkflow(
+
+        async def store(launch: Launch) -> None:
+            with without_span():  # each run has a trace of its own
+                argument = packed(launch)
+            action = temporal.ScheduleActionStartWorkflow(
                 RUN_WORKFLOW,
                 argument,
                 id=id,
                 task_queue=task_queue,
                 memo={MEMO_KEY: pack(first_memo(launch))},
+                typed_search_attributes=search_attributes(launch),
                 static_summary=summary(plan.name),
                 static_details=f"{plan.workflow_id} at `{cron}` {zone}, overlap: {overlap}",
-            ),
-            spec=spec,
-            policy=temporal.SchedulePolicy(overlap=_POLICIES[overlap]),
-        )
+            )
+            policy = temporal.SchedulePolicy(overlap=_POLICIES[overlap])
+            await self._create_or_replace(id, temporal.Schedule(action, spec, policy))
+
         with rpc.translated():
             try:
-                await self._create_or_replace(id, schedule)
+                await self._index.starting(launch, store)
             except RPCError as error:
                 if error.status == RPCStatusCode.INVALID_ARGUMENT:
                     raise InputError(f"{cron!r} cannot be scheduled. {error.message}") from None

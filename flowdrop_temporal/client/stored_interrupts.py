@@ -15,12 +15,11 @@ from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.engine.report import PublishedInterrupt, published
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.votes import Tally, Voter
-from flowdrop_temporal.jobs.waits.prompt import APPROVAL_WORKFLOW, PROMPT_WORKFLOW
+from flowdrop_temporal.jobs.waits.prompt import APPROVAL_WORKFLOW
 from flowdrop_temporal.protocol.interrupts import Extension, InterruptInput, InterruptResult
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
     INTERRUPT_WORKFLOWS,
-    IS_OPEN,
     MEMO_KEY,
     RUN_WORKFLOW,
     VOTES_MEMO_KEY,
@@ -66,31 +65,10 @@ class StoredInterrupts:
         self._client = client
 
     async def load(self, id: str) -> StoredInterrupt:
-        if (stored := await self._without_verdict(id)).is_pending:
+        if (stored := await self.without_verdict(id)).is_pending:
             return stored
         result = await self.result(id)
         return replace(stored, verdict=result.verdict if result else _cancelled(id))
-
-    async def open_prompts(self, limit: int) -> list[StoredInterrupt]:
-        """The newest `limit` open prompts, oldest first.
-
-        A call-and-wait has another workflow type, so it is never listed (INT-20.7).
-        """
-        query = f"WorkflowType IN ('{PROMPT_WORKFLOW}', '{APPROVAL_WORKFLOW}') AND {IS_OPEN}"
-        with rpc.translated():
-            listed = self._client.list_workflows(query, limit=limit, rpc_timeout=rpc.TIMEOUT)
-            # One that has just continued as new may be listed twice.
-            ids = {each.id.removeprefix(INTERRUPT_PREFIX): None async for each in listed}
-        few_at_once = asyncio.Semaphore(16)
-
-        async def read(id: str) -> StoredInterrupt | None:
-            async with few_at_once:
-                with suppress(NotFoundError), rpc.unless_undecodable():
-                    return await self._without_verdict(id)
-                return None
-
-        found = (k for k in await asyncio.gather(*map(read, ids)) if k and k.is_pending)
-        return sorted(found, key=lambda each: each.argument.interrupt.created)
 
     async def signal(
         self, id: str, name: str, *message: object, once: bool = False, sender: str = ""
@@ -115,7 +93,7 @@ class StoredInterrupts:
     def handle(self, id: str, execution: str | None = None) -> rpc.Handle:
         return rpc.handle(self._client, INTERRUPT_PREFIX + id, execution)
 
-    async def _without_verdict(self, id: str) -> StoredInterrupt:
+    async def without_verdict(self, id: str) -> StoredInterrupt:
         """This never waits for a worker."""
         missing = f"There is no interrupt {id!r}."
         description = await rpc.describe(self.handle(id), INTERRUPT_WORKFLOWS, missing)

@@ -12,16 +12,19 @@ import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
 from flowdrop_temporal.core.errors import UnavailableError
 from flowdrop_temporal.devserver import supervisor
 from flowdrop_temporal.devserver.programs import find_temporal
+from flowdrop_temporal.protocol.listing import LABELS_ATTRIBUTE
 
 TUNING = ("history.transferProcessorMaxPollRPS=1000", "system.enableActivityEagerExecution=true")
 """Without these settings, the dev server throttles itself to some ten steps a second."""
@@ -81,6 +84,9 @@ async def _running(folder: Path, announce: Callable[[str], None]) -> Server:
                 raise UnavailableError(f"the embedded Temporal server did not start: {cause}")
         await asyncio.sleep(0.02)
     await _set_up_once(folder, last, announce)
+    if is_new:  # the server's own `--search-attribute` does nothing for a data file that exists
+        with suppress(RuntimeError, RPCError):  # runs start without it, and `doctor` tells
+            await add_search_attribute(await Client.connect(last.address))
     return last
 
 
@@ -125,6 +131,13 @@ async def _set_up_once(folder: Path, server: Server, announce: Callable[[str], N
         command = [str(await find_temporal(announce)), *update, "--address", server.address]
         if not (await asyncio.to_thread(subprocess.run, command, capture_output=True)).returncode:
             done.touch()
+
+
+async def add_search_attribute(client: Client) -> None:
+    """Register the attribute by which runs are found. This does nothing if it is there."""
+    kinds = {LABELS_ATTRIBUTE.name: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD_LIST}
+    request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=kinds)
+    await client.operator_service.add_search_attributes(request)
 
 
 def free_ports(*wanted: int) -> list[int]:

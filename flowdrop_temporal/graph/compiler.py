@@ -110,6 +110,7 @@ class _Compiler:
             on_cancel=workflow.settings.get("on_cancel"),
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
+            labels=dict(workflow.settings.get("labels") or {}),
         )
         plan = with_edges_after_exits(with_unread_outcomes(plan))
         plan = with_plain_text(plan, self.children, self.catalogue)

@@ -15,6 +15,7 @@ from flowdrop_temporal.graph.asking_checks import check_asking
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
 from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import NodeInstance, instances_of
+from flowdrop_temporal.graph.label_checks import check_labels
 from flowdrop_temporal.graph.node_checks import check_node
 from flowdrop_temporal.graph.plan import part_id
 from flowdrop_temporal.graph.structure import Structure, structure_of
@@ -145,6 +146,7 @@ class Validator:
         yield from check_manifest(workflow, checked.instances)
         yield from check_schemas(workflow)
         yield from check_triggers(workflow)
+        yield from check_labels(workflow, checked.instances)
 
     def _missing_type(
         self, workflow: Workflow, id: str, missing: MissingType, checked: CheckedWorkflow

@@ -76,6 +76,7 @@ class RunInfo:
     session: str | None = field(default=None, metadata=ADDED)  # None if the launch named none
     memory_queue: str | None = field(default=None, metadata=ADDED)  # see `Launch.memory_queue`
     seat: str | None = field(default="", metadata=ADDED)  # see `Launch.seat`
+    labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)  # for its spans
 
     @property
     def owner(self) -> str | None:

@@ -26,6 +26,7 @@ class LaunchRequest:
     inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
     by: str | None = field(default=None, metadata=ADDED)
+    labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
 
 
 @dataclass(frozen=True)

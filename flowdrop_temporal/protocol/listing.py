@@ -1,6 +1,9 @@
 """What a list knows of a run: its memo, and its keywords in the search attribute.
 
-The memo has the labels and the version as they are. The keywords only let Temporal narrow a search.
+The memo has the workflow's id, the version and the labels as they are. The keywords that we search
+by are digests of them, since Temporal's stores differ in how they read an escape, in where they
+split a keyword, and in whether case counts. A plain label is also there as `order:42`, for people
+who search in Temporal's own UI.
 """
 
 import hashlib
@@ -14,44 +17,47 @@ from flowdrop_temporal.protocol.runs import Launch, Memo
 
 LABELS_ATTRIBUTE = SearchAttributeKey.for_keyword_list("FlowDropLabels")
 
-_PLAIN = re.compile(r"@?\w[\w.-]*:[\w.:@+/-]*", re.ASCII)
-_LONGEST_PLAIN = 120  # a run's keywords must fit in Temporal's 2 KB for one attribute
+CONTINUED = "@continued"
+"""The keyword of a run that has continued as new, so that Temporal's start time is not its own."""
+
+WORKFLOW_PREFIX = "@w"
+
+_PLAIN = re.compile(r"\w[\w.:@+/-]{1,119}", re.ASCII)  # so that all fit in an attribute's 2 KB
 
 
 def first_memo(launch: Launch) -> Memo:
     return Memo(launch.plan.workflow_id, version=version_of(launch.plan), labels=launch.labels)
 
 
-def search_attributes(launch: Launch) -> TypedSearchAttributes | None:
-    """None if the namespace lacks the attribute, as Temporal would then refuse the start."""
+def search_attributes(launch: Launch) -> TypedSearchAttributes:
+    """They are empty if the namespace lacks ours, as Temporal would then refuse the start."""
     if not launch.is_indexed:
-        return None
+        return TypedSearchAttributes.empty
     return TypedSearchAttributes([SearchAttributePair(LABELS_ATTRIBUTE, keywords(launch))])
 
 
-def keywords(launch: Launch) -> list[str]:
-    own = [workflow_keyword(launch.plan.workflow_id), version_keyword(version_of(launch.plan))]
-    return own + [label_keyword(name, value) for name, value in launch.labels.items()]
+def keywords(launch: Launch, *, has_continued: bool = False) -> list[str]:
+    labels = launch.labels.items()
+    return [
+        workflow_keyword(launch.plan.workflow_id),
+        version_keyword(version_of(launch.plan)),
+        *(label_keyword(name, value) for name, value in labels),
+        *filter(_PLAIN.fullmatch, (f"{name}:{value}" for name, value in labels)),
+        *[CONTINUED] * has_continued,
+    ]
 
 
 def workflow_keyword(workflow_id: str) -> str:
-    return _keyword(f"@workflow:{workflow_id}")
+    return WORKFLOW_PREFIX + _digest(workflow_id)
 
 
 def version_keyword(version: str) -> str:
-    return _keyword(f"@version:{version}")
+    return f"@v{_digest(version)}"
 
 
 def label_keyword(name: str, value: str) -> str:
-    # A label's name may begin with `@` too, so that is doubled.
-    return _keyword(f"{'@' * name.startswith('@')}{name}:{value}")
+    return f"@l{_digest(name, value)}"
 
 
-def _keyword(text: str) -> str:
-    """The text itself if it is plain, so that it can be typed in Temporal's UI, or else a digest.
-
-    Temporal's stores differ in how they read an escape, and in where they split a keyword.
-    """
-    if len(text) <= _LONGEST_PLAIN and _PLAIN.fullmatch(text):
-        return text
-    return f"@sha256:{hashlib.sha256(dumps(text)).hexdigest()[:32]}"
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(dumps(texts)).hexdigest()[:24]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from flowdrop_temporal.core.ids import RunId
+from flowdrop_temporal.core.labels import from_inputs, with_those_that_fit
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.core.stored import ADDED, ReadByOlderClients
 from flowdrop_temporal.core.values import Json, LaunchInputs
@@ -112,7 +113,14 @@ class Launch(ReadByOlderClients):
         fresh = replace(self.detached(), webhooks=False, is_turn=False)
         if self.webhooks and Change.PROMPT_WEBHOOKS in self.changes:
             fresh = replace(fresh, prompt_webhooks="on")
-        return replace(fresh, plan=self.plan.descendant(workflow_id), **changes)
+        return replace(fresh, plan=self.plan.descendant(workflow_id), **changes).with_own_labels()
+
+    def with_own_labels(self) -> "Launch":
+        """The launch with its workflow's labels, over those that it inherits."""
+        if not self.plan.labels:
+            return self
+        own = from_inputs(self.plan.labels, self.inputs)
+        return replace(self, labels=with_those_that_fit(self.labels, own))
 
 
 @dataclass(frozen=True)

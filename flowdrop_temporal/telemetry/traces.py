@@ -29,6 +29,7 @@ from flowdrop_temporal.telemetry import metrics
 _tracer = trace.get_tracer("flowdrop_temporal")
 _w3c = TraceContextTextMapPropagator()
 _job = ContextVar("job", default=("", ""))
+_labels: ContextVar[Mapping[str, str] | None] = ContextVar("labels", default=None)
 
 
 def trace_headers() -> dict[str, str]:
@@ -67,7 +68,7 @@ def span(
         context=parent,
         kind=kind,
         links=_links(linked_to),
-        attributes=_prefixed(attributes),
+        attributes=_prefixed(attributes) | _of_labels(_labels.get()),
         record_exception=False,
         set_status_on_exception=False,
     ) as current:
@@ -106,13 +107,20 @@ def _prefixed(attributes: Mapping[str, str | int]) -> dict[str, str | int]:
     }
 
 
+def _of_labels(labels: Mapping[str, str] | None) -> dict[str, str | int]:
+    return {f"flowdrop.label.{name}": value for name, value in labels.items()} if labels else {}
+
+
 def _text(text: str) -> str:
     """Shorten text, and replace lone surrogates, for which an exporter drops its whole batch."""
     return text[:255].encode(errors="replace").decode()
 
 
-def run_span(plan: Plan, run_id: str) -> AbstractContextManager[Span]:
-    return span(f"run {plan.name}", {"run_id": run_id, "workflow_id": plan.workflow_id})
+@contextmanager
+def run_span(plan: Plan, run_id: str, labels: Mapping[str, str]) -> Iterator[Span]:
+    ids = {"run_id": run_id, "workflow_id": plan.workflow_id}
+    with _labelled(labels), span(f"run {plan.name}", ids) as root:
+        yield root
 
 
 def without_span() -> AbstractContextManager[Span]:
@@ -136,11 +144,21 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
             finally:
                 detach(attached)
         else:
-            with _task_span(run, task, wait, parent) as current:
+            with _labelled(run.labels), _task_span(run, task, wait, parent) as current:
                 yield current
     finally:
         _job.reset(token)
         metrics.job_duration.record(time.monotonic() - began, {"node_type_id": task.node.type})
+
+
+@contextmanager
+def _labelled(labels: Mapping[str, str]) -> Iterator[None]:
+    """Put the labels on each span that is opened meanwhile, such as that of a model's call."""
+    token = _labels.set(labels)
+    try:
+        yield
+    finally:
+        _labels.reset(token)
 
 
 @contextmanager
@@ -186,7 +204,7 @@ def record_wait(run: RunInfo, label: str, waiting: Wait, since: float, verdict: 
         _text(f"wait {label}"),
         context=_context_of(waiting.traceparent or run.traceparent, run.tracestate),
         links=_links(verdict.traceparent),
-        attributes=_prefixed({**ids, "interrupt_status": verdict.status}),
+        attributes=_prefixed({**ids, "interrupt_status": verdict.status}) | _of_labels(run.labels),
         start_time=int(since * 1e9),
     )
     if verdict.status == "expired":

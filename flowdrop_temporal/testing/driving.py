@@ -63,9 +63,10 @@ class Harness:
         message: str | None = None,
         session: str | None = None,
         by: str | None = None,
+        labels: Mapping[str, Json] | None = None,
     ) -> Run:
         return await self.flowdrop.start(
-            self.compile(workflow), inputs, message=message, session=session, by=by
+            self.compile(workflow), inputs, message=message, session=session, by=by, labels=labels
         )
 
     async def waiting(self, run: Run, node_id: str) -> dict[str, Json]:

@@ -55,6 +55,6 @@ class DevServer:
         deadline = time.monotonic() + embedded.START_SECONDS
         while time.monotonic() < deadline and self._process.poll() is None:
             if await embedded.is_ready(self.port):
-                return
+                return await embedded.add_search_attribute(await Client.connect(self.address))
             await asyncio.sleep(0.05)
         raise UnavailableError(f"Temporal did not start: see {self._database.with_suffix('.log')}")

@@ -1,5 +1,6 @@
 """The activities of `run_child`, which compile a workflow and read a cancelled run's result."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,7 +9,8 @@ from temporalio.client import WorkflowFailureError
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc
-from flowdrop_temporal.client.launches import launched_by, new_launch, packed
+from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
+from flowdrop_temporal.client.run_index import RunIndex
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.activities import LaunchRequest, as_failure
@@ -30,7 +32,9 @@ class LaunchActivity:
         try:
             plan, client = self._plan_of(request.workflow_id), activity.client()
             launch = new_launch(plan, request.inputs, request.message, self._settings, client)
-            with traces.run_span(plan, request.run_id):
+            launch = labelled(launch, request.labels)
+            launch = dataclasses.replace(launch, is_indexed=await RunIndex(client).exists())
+            with traces.run_span(plan, request.run_id, launch.labels):
                 return packed(launched_by(launch, request.by))
         except FlowDropError as error:
             raise as_failure(error) from None

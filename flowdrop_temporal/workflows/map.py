@@ -120,7 +120,7 @@ class MapWorkflow(ReportingWorkflow):
                 parent=self._id,
                 key=key,
                 ancestors=state.launch.ancestors and [*state.launch.ancestors, self._id],
-            )
+            ).with_own_labels()
             starts.append(self._start(id, launch, argument := pack(launch)))
             room -= self._commands.stored_size(size(argument))
         if state.fan.per_second:

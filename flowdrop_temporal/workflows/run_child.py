@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError, CancelledError, ChildWorkflo
 with workflow.unsafe.imports_passed_through():
     from flowdrop_temporal.core.errors import InputError
     from flowdrop_temporal.core.ids import RunId
+    from flowdrop_temporal.core.labels import checked_labels
     from flowdrop_temporal.core.values import Json
     from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.protocol.activities import LaunchRequest, as_failure, checked_inputs
@@ -32,6 +33,7 @@ async def run_child(
     id: str | None = None,
     task_queue: str | None = None,
     by: str | None = None,
+    labels: Mapping[str, Json] | None = None,
 ) -> RunResult:
     """In a Temporal workflow of yours: run a FlowDrop workflow as a child, and await its result.
 
@@ -44,13 +46,13 @@ async def run_child(
             raise InputError("The ids of the workflow and of the run must be text.")
         if not isinstance(by, str | None):
             raise InputError("`by` must be text.")
-        inputs = checked_inputs(inputs or {}, message)
+        inputs, own_labels = checked_inputs(inputs or {}, message), checked_labels(labels or {})
     except InputError as error:
         raise as_failure(error) from None
     id = id or f"{workflow_id}-{workflow.uuid4().hex[:16]}"
     launch = await workflow.execute_activity(
         LAUNCH_ACTIVITY,
-        pack(LaunchRequest(workflow_id, RunId(id), inputs, message, by)),
+        pack(LaunchRequest(workflow_id, RunId(id), inputs, message, by, own_labels)),
         result_type=RawValue,
         task_queue=task_queue,
         start_to_close_timeout=timedelta(minutes=1),

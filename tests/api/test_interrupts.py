@@ -8,7 +8,6 @@ import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
-from flowdrop_temporal.api.routes import interrupts
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.telemetry import metrics
 from flowdrop_temporal.testing import harness
@@ -47,7 +46,7 @@ async def test_an_answer_leaves_the_inbox_and_says_who_gave_it(api):
     assert await api.refusal(answer, {"value": "b"}) == (409, "INTERRUPT_NOT_PENDING")
 
 
-async def test_the_inbox_has_pages_and_says_when_it_is_too_long(api, monkeypatch):
+async def test_the_inbox_has_pages_which_follow_its_answers(api):
     run = await api.launch("nodes: {a: confirmation, b: confirmation, c: confirmation}")
 
     async def has_all():
@@ -56,10 +55,12 @@ async def test_the_inbox_has_pages_and_says_when_it_is_too_long(api, monkeypatch
     await eventually(has_all)
     whole = await api("GET /interrupts")
     assert [each["createdAt"] for each in whole] == sorted(each["createdAt"] for each in whole)
-    assert len(await api("GET /interrupts?limit=2")) == 2
-    monkeypatch.setattr(interrupts, "MAX_PROMPTS", 2)
-    cut = (await api.send("GET /interrupts")).json()
-    assert (len(cut["data"]), cut["truncated"]) == (2, True)
+    page = f"GET /interrupts?limit=2&offset={len(whole) - 3}"
+    first = (await api.send(page)).json()
+    assert (first["data"], first["pagination"]["total"]) == (whole[-3:-1], len(whole))
+    await api(f"POST /interrupts/{whole[-3]['id']}", {"value": True})
+    second = (await api.send(page)).json()
+    assert (second["data"], second["pagination"]["total"]) == (whole[-2:], len(whole) - 1)
 
 
 async def test_the_inbox_waits_for_no_worker_to_drop_a_terminated_runs_prompt(

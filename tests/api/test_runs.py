@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from flowdrop_temporal import FlowDrop
-from flowdrop_temporal.api.routes import jobs
+from flowdrop_temporal.api.routes import jobs, run_lists
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.testing import harness
 from tests.api.drafts import draft
@@ -84,7 +84,7 @@ async def test_both_documents_follow_the_run(api, steps):
     """)
     await steps.begun("slow")
     full, light = await documents()
-    lifecycle = {"id", "status", "createdAt", "lastExecuted"}
+    lifecycle = {"id", "status", "createdAt", "lastExecuted", "version", "labels"}
     assert light.keys() == lifecycle | {"pendingInterrupt", "pausedReason"}
     assert full.keys() - lifecycle == {
         *("name", "description", "executionCount", "timestamp"),
@@ -240,3 +240,45 @@ async def test_with_no_worker_what_is_stored_is_served_and_the_rest_says_why_not
     queued = await idle.start(flow("nodes: {a: step}"))
     assert (await api(f"GET /pipeline/{queued.id}"))["status"] == "pending"
     assert (await api(f"GET /pipeline/{queued.id}/result"))["status"] == "queued"
+
+
+async def test_runs_are_found_by_label_version_time_and_search(api, monkeypatch):
+    id, text = (
+        uuid.uuid4().hex,
+        "labels: {order: order}\ninputs: {order: a.data}\nnodes: {a: text_input}",
+    )
+    odd = "A:b=\"c'\\ 100%"
+    first = await api.launch(text, id, inputs={"order": odd}, labels={"shop": "Köln"})
+    second = await api.launch(f"{text}\nname: Fixed", id, inputs={"order": odd + "0"}, labels=[])
+
+    async def listed(**params):
+        reply = await api.send("GET /executions", params={"workflow_id": id, **params})
+        return [row["id"] for row in reply.json()["data"]], reply.json().get("truncated", False)
+
+    async def rows():
+        found = await api(f"GET /executions?workflow_id={id}&status=completed")
+        return len(found) == 2 and {row["id"]: row for row in found}
+
+    one, two = map((await eventually(rows)).get, (first.id, second.id))
+    status = await api(f"GET /pipeline/{first.id}/status")
+    assert one["labels"] == status["labels"] == {"order": odd, "shop": "Köln"}
+    assert two["version"] != one["version"] == status["version"]
+    for filters, runs in [
+        ({"label": [f"order:{odd}", "shop:Köln"]}, [first]),
+        ({"label": [f"order:{odd}0", "shop:Köln"]}, []),
+        ({"label": f"order:{odd.lower()}"}, []),
+        ({"version": two["version"]}, [second]),
+        ({"search": "P:KÖL"}, [first]),
+        ({"search": second.id[-9:]}, [second]),
+        ({"started_after": two["created"].replace("+", " ")}, [second]),
+        ({"started_after": "0001-01-02", "started_before": two["created"]}, [first]),
+        ({"started_after": "9999-01-01"}, []),
+    ]:
+        assert await listed(**filters) == ([run.id for run in runs], False), filters
+    monkeypatch.setattr(run_lists, "MAX_SEARCHED", 1)
+    assert await listed(search="nothing") == ([], True)
+
+    for query in ("lable=a:b", "label=order", "started_after=soon", "version=a&version=b"):
+        assert await api.refusal(f"GET /executions?{query}") == (400, "MALFORMED")
+    too_long = {"labels": {"a": "x" * 101}}
+    assert await api.refusal(f"POST /workflows/{id}/execute", too_long) == (400, "INVALID_INPUT")

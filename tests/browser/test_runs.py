@@ -4,7 +4,8 @@ import asyncio
 
 from playwright.async_api import expect
 
-from tests.browser.site import becomes, button
+from tests.browser.site import becomes, button, fact
+from tests.support.runs import eventually
 
 ASKS = "nodes: {ask: {type: confirmation, message: Listed}}"
 
@@ -58,3 +59,25 @@ async def test_an_address_that_names_nothing_says_so(page, site):
     for place, cause in (("runs/nope", "There is no run 'nope'"), ("nowhere", "no such page")):
         await site.open(page, place)
         await expect(page.get_by_role("alert")).to_contain_text(cause)
+
+
+async def test_a_run_is_labelled_at_its_start_and_found_by_that(page, site):
+    workflow = site.store("nodes: {only: text_input}")
+    await site.api(f"workflows/{workflow}/execute", {"id": "other", "labels": {"shop": workflow}})
+    await site.open(page, f"start/{workflow}")
+    await page.get_by_label("Labels").fill(f"shop: {workflow}\norder=<b>4&2</b>")
+    await page.get_by_label("Run id").fill("labelled")
+    await button(page, "Start run").click()
+    version = (await eventually(lambda: site.api("executions?search=labelled")))[0]["version"]
+    await expect(fact(page, "Version")).to_have_text(version)
+
+    await fact(page, "Labels").get_by_role("link", name="order").click()
+    await expect(rows(page)).to_have_count(1)
+    await page.get_by_label("Label", exact=True).fill(f"shop:{workflow}")
+    await page.keyboard.press("Enter")
+    await button(page, "Remove order:<b>4&2</b>").click()
+    await expect(rows(page)).to_have_count(2)
+    await page.get_by_label("Search").fill("OTHE")
+    await page.keyboard.press("Enter")
+    await expect(rows(page)).to_have_count(1)
+    await expect(rows(page)).to_contain_text("other")

@@ -15,6 +15,7 @@ import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 
+from flowdrop_temporal.client.run_index import RunIndex
 from flowdrop_temporal.devserver.programs import find_temporal
 from tests.support.runs import PATIENCE, eventually
 
@@ -73,6 +74,7 @@ async def test_it_is_shared_ends_with_its_last_user_and_keeps_the_runs(cli, writ
         request = DescribeNamespaceRequest(namespace="default")
         namespace = await client.workflow_service.describe_namespace(request)
         assert namespace.config.workflow_execution_retention_ttl.ToTimedelta().days == 30
+        assert await RunIndex(client).exists()
 
         second.process.kill()
         await eventually(lambda: not is_up(cli))

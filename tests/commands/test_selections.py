@@ -1,5 +1,7 @@
 """A command that signals many runs reports each of them, whatever goes wrong on the way."""
 
+import asyncio
+import shlex
 from collections import Counter
 from contextlib import asynccontextmanager
 
@@ -59,3 +61,23 @@ async def test_the_runs_that_an_outage_left_out_are_named(cli, server, queue, ru
     outcomes = Counter(each["outcome"] for each in done.json)
     assert outcomes == {"unknown (UNAVAILABLE)": AT_ONCE, "not sent": 2}
     assert "The gateway is down" in done.err
+
+
+async def test_runs_are_listed_and_selected_by_their_labels(cli, flowdrop, write, queue):
+    file, label = write("{id: labelled, nodes: {ask: confirmation}}"), f"case={queue} it's"
+    wanted = (await cli("run", file, "--detach", "--label", label)).out.strip()
+    await flowdrop.start(flow("nodes: {ask: confirmation}"), labels={"case": queue})
+
+    async def are_listed():
+        return len([each async for each in flowdrop.runs(search=queue)]) == 2
+
+    await eventually(are_listed)
+    version = (await flowdrop.run(wanted).summary()).version
+    selected, listed, _ = await asyncio.gather(
+        cli("cancel", "--label", label, "--started-after", "-1 hour", "--dry-run", "--json"),
+        cli("runs", "--search", queue, "--version", version),
+        cli("cancel", "--search", "", status=2),
+    )
+    assert selected.json == [{"id": wanted, "outcome": "selected"}]
+    [row] = listed.out.splitlines()[1:]
+    assert row.startswith(wanted) and shlex.split(row)[-2:] == [version, label]

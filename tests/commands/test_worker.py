@@ -128,7 +128,7 @@ async def test_doctor_passes_a_whole_set_up(cli, test, tmp_path):
             no_proxy="*",
             **collector.over_http,
         )
-    names = ("server", "workers", "public URL", "blob store", "exporter")
+    names = ("server", "workers", "search", "public URL", "blob store", "exporter")
     assert findings(done) == dict.fromkeys(names, "ok")
     assert [span.name.split()[0] for span in collector.spans] == ["doctor"]
 
@@ -139,7 +139,7 @@ async def test_doctor_says_what_to_do_about_each_fault(cli, write, remote, tmp_p
 
     remote.on("/v1/traces", refuse)
     unset, wrong = await asyncio.gather(
-        cli("doctor", status=1),
+        cli("doctor", status=1, TEMPORAL_NAMESPACE="coded"),
         cli(
             *("doctor", "--json"),
             status=1,
@@ -149,9 +149,10 @@ async def test_doctor_says_what_to_do_about_each_fault(cli, write, remote, tmp_p
             no_proxy="*",
         ),
     )
-    assert unset.out.count(" unset ") == 3 and "Start `flowdrop-temporal worker`" in unset.out
-    assert list(findings(wrong).values()) == ["ok", "failed", "failed", "failed", "failed"]
-    advice = ("TASK_QUEUE", "FLOWDROP_PUBLIC_URL", "FLOWDROP_BLOB_STORE", "OTLP_ENDPOINT")
+    assert unset.out.count(" unset ") == 4 and "Start `flowdrop-temporal worker`" in unset.out
+    assert "create --name FlowDropLabels --type KeywordList --namespace coded" in unset.out
+    assert list(findings(wrong).values()) == ["ok", "failed", "ok", "failed", "failed", "failed"]
+    advice = ("TASK_QUEUE", "FlowDropLabels", "PUBLIC_URL", "FLOWDROP_BLOB_STORE", "OTLP_ENDPOINT")
     assert all(name in each["detail"] for name, each in zip(advice, wrong.json[1:], strict=True))
 
 

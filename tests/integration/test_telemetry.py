@@ -127,8 +127,9 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
         """,
     )
     cli.env |= {"FLOWDROP_SECRET_KEY": "private-key", "FLOWDROP_CALLBACK_SECRET": "x" * 32}
+    body = {"inputs": {"card": "private-input"}, "labels": {"order": "42"}}
     async with serving(cli, api) as first:
-        run = flowdrop.run(await launch(api, "order", inputs={"card": "private-input"}))
+        run = flowdrop.run(await launch(api, "order", **body))
         call = await remote.call("/check")
         await reaches(run, "run.interrupted", interrupt_id=call.json["interrupt_id"])
     async with serving(cli, api, **collector.over_grpc):
@@ -143,6 +144,8 @@ async def test_a_run_is_one_trace_through_children_rollovers_and_a_restart(
     assert len(by_id) == len(collector.spans)
     assert {span.parent for span in ours(collector)} <= {*by_id, CALLERS_SPAN}  # so no orphan
     assert {span.trace for span in ours(collector) if span.name != "answer"} == {CALLERS_TRACE}
+    unlabelled = (k for k in ours(collector) if k.attributes.get("flowdrop.label.order") != "42")
+    assert [span.name for span in unlabelled] == ["answer"]
     below = (span for span in ours(collector) if span.name not in ("run order", "answer"))
     parents = Counter((span.name, by_id[span.parent].name) for span in below)
     del parents["each", "run order"]

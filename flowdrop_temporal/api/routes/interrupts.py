@@ -31,8 +31,6 @@ from flowdrop_temporal.settings import Principal
 router = APIRouter(tags=["Interrupts"])
 callback_router = APIRouter(tags=["Interrupts"])
 
-MAX_PROMPTS = 1000
-
 
 class Answer(BaseModel):
     value: Json
@@ -84,15 +82,19 @@ async def inbox(
 ) -> Response:
     """The prompts that the caller may still answer, oldest first. Never a call-and-wait (INT-20).
 
-    `all` is for viewers and operators, and lists those of other people too. With `truncated`, older
-    prompts wait too. They appear as newer ones are answered.
+    `all` is for viewers and operators, and lists those of other people too.
     """
     if all and not (scope := _viewed(caller, flowdrop)).has_any:
         raise ForbiddenError("`all` needs the role viewer or operator.")
-    found = await flowdrop.stored_interrupts.open_prompts(MAX_PROMPTS + 1)
-    theirs = (k for k in found[-MAX_PROMPTS:] if k.argument.run.workflow_id in scope)
-    wanted = [k.published() for k in theirs if all or _is_in_inbox(k, caller)]
-    return page.reply_if_asked(wanted, **truncation(len(found) > MAX_PROMPTS))
+
+    def is_wanted(prompt: StoredInterrupt) -> bool:
+        return prompt.argument.run.workflow_id in scope and (all or _is_in_inbox(prompt, caller))
+
+    if not page.was_asked_for:  # the editor reads the list whole
+        found = await flowdrop.open_prompts.prompts()
+        return success([each.published() for each in found if is_wanted(each)])
+    found, total = await flowdrop.open_prompts.page(is_wanted, page.offset, page.limit)
+    return page.reply([each.published() for each in found], total)
 
 
 def _is_in_inbox(prompt: StoredInterrupt, caller: Principal | None) -> bool:

@@ -68,6 +68,8 @@ async def read_run(_: Viewer, id: str, flowdrop: Runs) -> Response:
             status=summary.status,
             createdAt=summary.started,
             lastExecuted=summary.finished,
+            version=summary.version,
+            labels=summary.labels,
             executionCount=1,
             timestamp=summary.finished or summary.started,
             node_statuses=counts.nodes,

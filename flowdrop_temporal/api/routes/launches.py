@@ -34,6 +34,7 @@ class Execute(_Launch):
     message: str | None = None
     session: str | None = None
     wait: bool = False
+    labels: dict[str, Json] | EmptyList | None = Field(None, description="Up to 10 short texts.")
 
 
 class Rerun(_Launch):
@@ -53,13 +54,13 @@ async def execute(
     if body.wait and plan.strategy == "asynchronous":  # MAN-19
         message = f"The workflow {id!r} is asynchronous. Launch it, and follow its events."
         raise InputError(message, code="WAIT_ON_ASYNCHRONOUS")
-    inputs = dict(body.inputs or {})
+    inputs, labels = dict(body.inputs or {}), dict(body.labels or {})
     if body.session and folder.scope.is_limited and await flowdrop.sessions.exists(body.session):
         await SESSION.require(flowdrop, folder.scope, body.session)
     # With no tokens, anyone may take a turn in anyone's session.
     by = caller or (await flowdrop.sessions.owner(body.session) if body.session else None)
     run = await flowdrop.start(
-        plan, inputs, id=body.id, message=body.message, session=body.session, by=by
+        plan, inputs, id=body.id, message=body.message, session=body.session, by=by, labels=labels
     )
     if body.wait:
         with suppress(TimeoutError):

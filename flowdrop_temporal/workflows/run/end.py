@@ -99,4 +99,5 @@ async def compensate(result: RunResult, state: State, launch: Launch, commands: 
         results=fitted.results,
         metadata=metadata,
     )
+    child = child.with_own_labels()
     await commands.start(RUN_WORKFLOW, id, pack(child), child.plan.name, child)

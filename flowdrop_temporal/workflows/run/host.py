@@ -96,6 +96,8 @@ class TemporalHost:
 
     async def publish(self) -> None:
         engine = self._engine
+        if not self._memo.version:  # `run_child` started it, and never read its launch
+            self.show_version(self._launch)
         if (memo := views.memo(engine.state, self._memo)) != self._memo:
             self._memo = memo
             workflow.upsert_memo({MEMO_KEY: pack(memo)})
@@ -105,11 +107,11 @@ class TemporalHost:
             await despite_cancel(self._webhooks.hand_over(news))
 
     def show_version(self, launch: Launch) -> None:
-        """List the run under the version of this launch, whose plan it has moved to."""
-        self._memo = dataclasses.replace(self._memo, version=version_of(launch.plan))
+        """List the run under the version and the labels of this launch."""
+        version = version_of(launch.plan)
+        self._memo = dataclasses.replace(self._memo, version=version, labels=launch.labels)
         workflow.upsert_memo({MEMO_KEY: pack(self._memo)})
-        if launch.is_indexed:
-            workflow.upsert_search_attributes([LABELS_ATTRIBUTE.value_set(keywords(launch))])
+        _index(launch, has_continued=bool(self._memo.previous))
 
     def cancel_request(self) -> Signal | None:
         if not is_cancelled():
@@ -148,6 +150,8 @@ class TemporalHost:
             previous=workflow.info().run_id,
         )
         record_spans(engine.journal[self._published :], self._commands.run, engine.topology)
+        if not self._memo.previous:
+            _index(self._launch, has_continued=True)  # the next execution inherits the keywords
         workflow.continue_as_new(launch, memo={**_raw_memo(), MEMO_KEY: pack(memo)})
 
     def _has_to_start_webhooks(self) -> bool:
@@ -196,6 +200,12 @@ class TemporalHost:
         self.job_room.release(job_id)
 
 
+def _index(launch: Launch, *, has_continued: bool) -> None:
+    if launch.is_indexed:
+        update = LABELS_ATTRIBUTE.value_set(keywords(launch, has_continued=has_continued))
+        workflow.upsert_search_attributes([update])
+
+
 def _raw_memo() -> dict[str, RawValue]:
     return {key: workflow.memo_value(key, type_hint=RawValue) for key in workflow.info().raw_memo}
 
@@ -203,5 +213,7 @@ def _raw_memo() -> dict[str, RawValue]:
 def _current_memo(launch: Launch) -> Memo:
     raw = workflow.memo_value(MEMO_KEY, None, type_hint=RawValue)
     memo = unpack(raw, Memo) if raw else first_memo(launch)
+    if memo.version or launch.plan.version:
+        return memo
     # The first release wrote no version. Such a run shows its own from the memo's next change on.
-    return memo if memo.version else dataclasses.replace(memo, version=version_of(launch.plan))
+    return dataclasses.replace(memo, version=version_of(launch.plan))

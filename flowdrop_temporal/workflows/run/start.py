@@ -105,5 +105,6 @@ def run_info(launch: Launch) -> RunInfo:
         session=launch.session,
         memory_queue=launch.memory_queue,
         seat=launch.seat,
+        labels=launch.labels,
         shares_lists=Change.SHARED_LISTS in launch.changes,
     )

@@ -12,6 +12,7 @@ import { countdown, moment } from "../time.js";
 import { isPrompt } from "../wait-kinds.js";
 
 const SECONDS = 3;
+const PAGE = 100;
 const NOT_YOURS = { error: "It waits for other people." };
 
 export function inboxPage({ query, may, signal }) {
@@ -23,11 +24,29 @@ export function inboxPage({ query, may, signal }) {
   const clear = button("Clear closed", clearClosed, { hidden: true });
   const cards = new Map();
   const cleared = new Set(); // a reply that was already in flight may still list these
+  const more = button("Show more", showMore, { hidden: true });
+  let [wanted, unlisted] = [PAGE, 0];
   none.hidden = true;
+
+  function showMore() {
+    wanted += PAGE;
+    refresh();
+  }
+
+  /** The oldest `wanted` prompts, and how many there are in all. */
+  async function oldest(filter) {
+    const data = [];
+    for (;;) {
+      const reply = await get(`interrupts?${filter}limit=${PAGE}&offset=${data.length}`, { signal });
+      data.push(...reply.data);
+      if (!reply.pagination.has_more || data.length >= wanted) return { data, total: reply.pagination.total };
+    }
+  }
 
   function tally() {
     const open = [...cards.values()].filter((card) => !card.isClosed()).length;
-    tell(count, cards.size ? `${open} waiting` : "");
+    tell(count, cards.size ? `${open + unlisted} waiting` : "");
+    more.hidden = !unlisted;
     [none.hidden, clear.hidden] = [cards.size > 0, open === cards.size];
   }
 
@@ -56,14 +75,15 @@ export function inboxPage({ query, may, signal }) {
     get(path`interrupts/${id}`, { signal }).then(({ data }) => show(data), () => {});
   }
 
-  poll(async () => {
+  const refresh = poll(async () => {
     try {
       // In this order, so that a prompt that opens between the two is not taken for someone else's.
-      const all = isAll && (await get("interrupts?all=true", { signal })).data;
-      const { data } = await get("interrupts", { signal });
-      const own = new Set(data.map((prompt) => prompt.id));
-      for (const prompt of all || data) show(prompt, hasPanel(prompt) && !own.has(prompt.id) ? NOT_YOURS : null);
-      const listed = new Set((all || data).map((prompt) => prompt.id));
+      const all = isAll && (await oldest("all=true&"));
+      const mine = await oldest("");
+      const [own, { data, total }] = [new Set(mine.data.map((prompt) => prompt.id)), all || mine];
+      for (const prompt of data) show(prompt, hasPanel(prompt) && !own.has(prompt.id) ? NOT_YOURS : null);
+      const listed = new Set(data.map((prompt) => prompt.id));
+      unlisted = total - data.length;
       for (const [id, card] of cards) if (!listed.has(id)) card.watch();
       tally();
       tell(alert);
@@ -75,7 +95,7 @@ export function inboxPage({ query, may, signal }) {
 
   const other = h("a", { class: "button", href: isAll ? "#/inbox" : "#/inbox?all" }, isAll ? "Show mine" : "Show everyone's");
   const tools = h("div", { class: "actions" }, count, clear, seesRuns && other);
-  return h("div", { class: "narrow" }, pageHead("Inbox", tools), alert, none, list);
+  return h("div", { class: "narrow" }, pageHead("Inbox", tools), alert, none, list, h("div", { class: "pager" }, more));
 }
 
 /** One prompt, open or closed. A notice links to this page. */

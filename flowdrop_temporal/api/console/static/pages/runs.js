@@ -3,6 +3,7 @@
 import { get, path } from "../api.js";
 import { fill, h, keyed } from "../dom.js";
 import { stringify } from "../json.js";
+import { labelLinks, labelPair } from "../labels.js";
 import { poll } from "../live.js";
 import { alertBox, button, pageHead, runHref, runLink, tell } from "../parts.js";
 import { badge, runStatus } from "../status.js";
@@ -22,6 +23,8 @@ const FILTERS = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
+/** The filters that show as chips, each with the words before its value. */
+const CHIPS = { label: "", version: "Version ", started_after: "Started after ", started_before: "Started before " };
 
 export async function runsPage({ query, may, signal }) {
   const parent = query.get("parent");
@@ -37,8 +40,8 @@ export async function runsPage({ query, may, signal }) {
 
   function go(changes) {
     for (const [key, value] of Object.entries(changes)) {
-      if (value) query.set(key, value);
-      else query.delete(key);
+      query.delete(key);
+      for (const each of [value].flat()) if (each) query.append(key, each);
     }
     history.replaceState(null, "", `#/runs${query.size ? "?" : ""}${query}`);
     refresh();
@@ -54,6 +57,7 @@ export async function runsPage({ query, may, signal }) {
       older.ariaDisabled = !reply.pagination.has_more;
       tell(alert);
     } catch (error) {
+      if (error.status === 400) showRows([]); // or the last rows would pass for the answer
       tell(alert, error.message);
     }
     return SECONDS;
@@ -107,14 +111,51 @@ function filters(query, change, signal) {
     fill(known, workflows.map(({ id, name }) => h("option", { value: id }, name)));
   }
 
+  const search = h("input", { id: "search", type: "search", placeholder: "Part of an id or a label", value: query.get("search") });
+  search.onchange = () => change({ search: search.value.trim() });
+  search.oninput = () => search.value || search.onchange(); // as by its own button for clearing
+
+  const inForce = h("div", { class: "labels in-force" });
+  const label = h("input", { id: "label", placeholder: "order:42, then Enter" });
+  label.oninput = () => label.setCustomValidity("");
+  label.onchange = () => {
+    const pair = labelPair(label.value);
+    if (!pair && label.value) label.setCustomValidity("Give a name and a value, such as order:42.");
+    if (!label.reportValidity() || !pair) return;
+    label.value = "";
+    changeChips({ label: [...new Set([...query.getAll("label"), pair.join(":")])] });
+  };
+
+  function changeChips(changes) {
+    change(changes);
+    showChips();
+  }
+
+  function showChips() {
+    const chip = ([key, value]) => {
+      const text = CHIPS[key] + value;
+      const remove = () => {
+        changeChips({ [key]: query.getAll(key).filter((each) => each !== value) });
+        label.focus();
+      };
+      return button([h("bdi", {}, text), " ×"], remove, { class: "label", "aria-label": `Remove ${text}` });
+    };
+    fill(inForce, [...query].filter(([key]) => Object.hasOwn(CHIPS, key)).map(chip));
+  }
+  showChips();
+
   const run = h("input", { id: "run", placeholder: "Its id, then Enter" });
   run.onkeydown = ({ key }) => {
     if (key === "Enter" && run.value) location.hash = runHref(run.value.trim());
   };
   const labelled = (label, control) =>
     h("div", { class: "field" }, h("label", { for: control.id }, label), control);
-  return h("search", { class: "filters" },
-    labelled("Status", status), labelled("Workflow", workflow), known, labelled("Go to run", run),
+  return h("search", {},
+    h("div", { class: "filters" },
+      labelled("Search", search), labelled("Label", label), labelled("Status", status),
+      labelled("Workflow", workflow), known, labelled("Go to run", run),
+    ),
+    inForce,
   );
 }
 
@@ -125,8 +166,8 @@ function runRow(run, item) {
     status !== "paused" && { pause: "Pausing…", cancel: "Cancelling…" }[run.pending_signal],
   ];
   const cells = [
-    [runLink(run.id), item && h("small", {}, `Item ${item}`)],
-    run.workflow_id,
+    [runLink(run.id), item && h("small", {}, `Item ${item}`), labelLinks(run.labels)],
+    [run.workflow_id, run.version && h("small", { class: "id", title: "Version" }, run.version)],
     [badge(status), notes.map((note) => note && h("small", {}, note))],
     moment(run.created),
     elapsed(run.created, run.finished),

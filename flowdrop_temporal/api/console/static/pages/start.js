@@ -8,6 +8,7 @@ import { form, submit } from "../forms/form.js";
 import { mistake, placed } from "../forms/mistakes.js";
 import { hooksCard } from "../hooks.js";
 import { stringify } from "../json.js";
+import { labelsField } from "../labels.js";
 import { launch, wasSent } from "../launch.js";
 import { notice, pageHead } from "../parts.js";
 
@@ -42,10 +43,11 @@ export async function startPage({ id, signal, beforeStart }) {
   const message = isChat ? field("Message", { type: "string", format: "multiline" }) : undefined;
   const description = "Optional. No other run may have it.";
   const runId = field("Run id", { type: "string", description });
+  const labels = labelsField();
 
   async function start() {
     await beforeStart?.();
-    const body = { inputs: inputs.read(), message: message?.read(), id: runId.read() };
+    const body = { inputs: inputs.read(), message: message?.read(), id: runId.read(), labels: labels.read() };
     const address = path`workflows/${id}/execute`;
     const taken = mistake(runId.at().spot, "is taken by another run");
     // The API would take the same launch for a repeat, and name the other run.
@@ -56,7 +58,7 @@ export async function startPage({ id, signal, beforeStart }) {
     draft.forget();
   }
   const about = workflow.description && h("p", { class: "muted" }, workflow.description);
-  const content = form([about, message?.element, inputs.element, runId.element], submit("Start run"), start);
+  const content = form([about, message?.element, inputs.element, labels.element, runId.element], submit("Start run"), start);
   const draft = draftOf(`start ${id}`);
   keepDraft(content, draft, stringify([isChat, declared]));
   return h("div", { class: "narrow" }, pageHead(workflow.name || id), h("div", { class: "card" }, content), hooks);

@@ -3,6 +3,7 @@
 import { get, path } from "../api.js";
 import { fill, h, keyed } from "../dom.js";
 import { stringify } from "../json.js";
+import { labelLinks, versionLink } from "../labels.js";
 import { poll } from "../live.js";
 import { facts, heading, runHref, runLink } from "../parts.js";
 import { badge, isOver } from "../status.js";
@@ -26,6 +27,8 @@ export function headPart(context) {
   });
   const [usage, related] = [h("div"), h("div")];
   const showRelatives = keyed(related, relatives, stringify);
+  const listed = h("div");
+  const showListed = keyed(listed, versionAndLabels, stringify);
   let shown;
 
   const readRelatives = poll(async () => {
@@ -43,6 +46,7 @@ export function headPart(context) {
   function update(run) {
     fill(started, moment(run.started));
     fill(length, elapsed(run.started, run.finished));
+    showListed([{ id, version: run.version, labels: run.labels }]);
     const used = run.result?.metadata.usage;
     if (used?.model_calls) fill(usage, facts({ Usage: tokensInWords(used) }));
     controls.update(run);
@@ -50,9 +54,11 @@ export function headPart(context) {
 
   const title = heading(graph.name || graph.workflow_id);
   const top = h("div", { class: "page-head" }, title, status, controls.element);
-  const element = h("div", { class: "run-head" }, top, h("div", { class: "about" }, about, usage, related));
+  const element = h("div", { class: "run-head" }, top, h("div", { class: "about" }, about, listed, usage, related));
   return { element, update };
 }
+
+const versionAndLabels = ({ version, labels }) => facts({ Version: versionLink(version), Labels: labelLinks(labels) });
 
 function relatives({ id, parent, map_id, item, compensates, compensation, rerun_of, reruns }) {
   // The parent's page opens at the job that started this run.

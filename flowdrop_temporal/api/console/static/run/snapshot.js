@@ -11,6 +11,8 @@ export async function readStatus(id, signal) {
     status: wait ? kindOf(wait).status : data.status,
     started: data.createdAt,
     finished: data.lastExecuted,
+    version: data.version,
+    labels: data.labels,
     holds: wait && isHold(wait) ? [wait] : [],
     mayBePaused: Boolean(wait),
   };
@@ -30,7 +32,7 @@ export async function readRun(id, wanted, signal) {
   const read = async (address) => (await get(address, { signal })).data;
   // Read the result first: if it says that the run is over, the later reads are final too.
   const result = await read(path`pipeline/${id}/result`);
-  const [{ started, finished }, timeline, interrupts] = await Promise.all([
+  const [{ started, finished, version, labels }, timeline, interrupts] = await Promise.all([
     readStatus(id, signal),
     readTimeline(id, wanted, signal),
     read(path`pipelines/${id}/interrupts`),
@@ -54,6 +56,8 @@ export async function readRun(id, wanted, signal) {
     status: other ?? statusOf(result, holds.length),
     started,
     finished,
+    version,
+    labels,
     jobCount: timeline.job_count,
     nodes: new Map(nodes),
     result,
