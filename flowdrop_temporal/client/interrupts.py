@@ -11,6 +11,7 @@ from temporalio.client import Client
 from flowdrop_temporal.client import rpc, votes
 from flowdrop_temporal.client.launches import message_limit
 from flowdrop_temporal.client.mailboxes import Mailboxes
+from flowdrop_temporal.client.sleeping_interrupts import SleepingInterrupts
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupt, StoredInterrupts
 from flowdrop_temporal.core.errors import ConflictError, InputError, TooLargeError
 from flowdrop_temporal.core.ids import InterruptId
@@ -19,8 +20,9 @@ from flowdrop_temporal.core.schemas import violations
 from flowdrop_temporal.core.values import Json, NotJsonError, check
 from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.jobs.votes import Vote, Voter
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.protocol.events import Delivery, mailbox_id
-from flowdrop_temporal.protocol.interrupts import Answer, Extension
+from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_WORKFLOWS
 from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.telemetry import traces
@@ -43,7 +45,7 @@ class Interrupts:
 
     def __init__(self, client: Client) -> None:
         self._client, self._mailboxes = client, Mailboxes(client)
-        self._stored = StoredInterrupts(client)
+        self._stored, self._sleeping = StoredInterrupts(client), SleepingInterrupts(client)
 
     async def answer(
         self, id: InterruptId, value: Json, voter: Voter, via: str, comment: str | None
@@ -53,20 +55,20 @@ class Interrupts:
         answer = Answer(vote.id, vote.at, value, voter.name)
         if comment:
             answer = dataclasses.replace(answer, decision=vote.decision())
-        stored = await self._checked(id, answer, voter)
+        await self._check(stored := await self._stored.load(id), answer, voter)
         with _span(stored):
             return await (self._vote(stored, vote) if stored.tally else self._answer(id, answer))
 
     async def callback(self, id: InterruptId, value: Json, by: str | None) -> bool:
         answer = Answer(str(uuid.uuid4()), time.time(), value, by)
-        with _span(await self._checked(id, answer, voter=None)):
-            return await self._answer(id, answer)
+        asleep = await self._sleeping.find(id)
+        stored = StoredInterrupt(asleep, is_pending=True) if asleep else await self._stored.load(id)
+        await self._check(stored, answer, voter=None)
+        with _span(stored):
+            return await self._answer(id, answer, asleep)
 
-    async def _checked(
-        self, id: InterruptId, answer: Answer, voter: Voter | None
-    ) -> StoredInterrupt:
-        """Load the interrupt, and refuse an answer that cannot count. A callback has no `voter`."""
-        stored = await self._stored.load(id)
+    async def _check(self, stored: StoredInterrupt, answer: Answer, voter: Voter | None) -> None:
+        """Refuse an answer that cannot count. A callback has no `voter`."""
         argument, waiting = stored.argument, stored.argument.interrupt.waiting
         if waiting.answered_by != ("person" if voter else "callback"):  # INT-19
             whom = "a person" if voter else "a callback"
@@ -77,18 +79,21 @@ class Interrupts:
             raise refusal
         reserved = argument.reserved + (size(pack(stored.tally)) if stored.tally else 0)
         _check_answer(answer, min(argument.run.max_bytes, message_limit(self._client)), reserved)
-        if wrong := await asyncio.to_thread(violations, waiting.shown().schema or {}, answer.value):
+        schema = waiting.shown().schema
+        if schema and (wrong := await asyncio.to_thread(violations, schema, answer.value)):
             faults = "; ".join(violation.message for violation in wrong[:5])
             problems = [violation.problem() for violation in wrong[:5]]
             raise InputError(f"The answer {faults}.", code="INVALID_ANSWER", problems=problems)
-        return stored
 
-    async def _answer(self, id: InterruptId, answer: Answer) -> bool:
+    async def _answer(
+        self, id: InterruptId, answer: Answer, asleep: InterruptInput | None = None
+    ) -> bool:
         # The first answer in time wins, so the server need store no other.
-        await self._stored.signal(id, "answer", pack(_traced(answer)), once=True)
+        await self._stored.signal(id, "answer", pack(answer := _traced(answer)), once=True)
+        has_run_it = asleep and await self._sleeping.hand_over(asleep, answer)
         if not (result := await self._stored.result(id)):
             return False
-        if result.winner != answer.id:
+        if result.winner != answer.id and not has_run_it:
             raise votes.already(result.verdict)
         return True
 
@@ -133,7 +138,10 @@ class Interrupts:
         if described.history_length > NO_EXTENSION_ABOVE_EVENTS:
             message = f"The deadline has been moved too often, and stays at {iso(deadline)}."
             raise ConflictError(message, code="TOO_MANY_EXTENSIONS")
-        await self._stored.signal(id, "extend", pack(extension))
+        if described.workflow_type == CALLBACK_WORKFLOW:
+            await self._sleeping.extend(stored.argument, extension, described.task_queue)
+        else:
+            await self._stored.signal(id, "extend", pack(extension))
         while time.time() < extension.at + rpc.WORKER_PATIENCE.total_seconds():
             stored = await self._stored.load(id)
             if stored.argument.interrupt.expires_at != deadline:

@@ -10,11 +10,13 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc, votes
 from flowdrop_temporal.client.signal_once import signalling_once
+from flowdrop_temporal.client.sleeping_interrupts import SleepingInterrupts
 from flowdrop_temporal.core.errors import FlowDropError, NotFoundError
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.engine.report import PublishedInterrupt, published
 from flowdrop_temporal.jobs.verdicts import Verdict
 from flowdrop_temporal.jobs.votes import Tally, Voter
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.jobs.waits.prompt import APPROVAL_WORKFLOW
 from flowdrop_temporal.protocol.interrupts import Extension, InterruptInput, InterruptResult
 from flowdrop_temporal.protocol.names import (
@@ -108,6 +110,8 @@ class StoredInterrupts:
             # The run has closed, so the interrupt is about to close too, or was left open by a
             # terminate.
             await self.signal(id, "cancel", once=True)
+            if description.workflow_type == CALLBACK_WORKFLOW:
+                await SleepingInterrupts(self._client).wake(id)
             is_pending = False
         if description.workflow_type != APPROVAL_WORKFLOW:
             return StoredInterrupt(argument, is_pending)

@@ -28,6 +28,8 @@ class Change(StrEnum):
     SHARED_LISTS = "shared-lists"  # a list that comes round again is named, not written out
     PROMPT_WEBHOOKS = "prompt-webhooks"  # the events of prompts are posted too
     SETBACKS = "setbacks"  # a job keeps its last failure and its lost workers; a memo tells a hold
+    SLEEPING_INTERRUPTS = "sleeping-interrupts"  # a local activity starts a callback's interrupt
+    MAP_BATCHES = "map-batches"  # the items of a pure sub-workflow need no run each
 
 
 UPGRADES: dict[Change, Callable[[Plan], Plan]] = {

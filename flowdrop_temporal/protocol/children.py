@@ -5,11 +5,11 @@ from typing import Annotated, TypedDict
 
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import ADDED
-from flowdrop_temporal.core.values import Json
+from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.engine.state import (
     SignalKind,
 )
-from flowdrop_temporal.jobs.children import MapItems
+from flowdrop_temporal.jobs.children import ChildReport, MapItems
 from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.jobs.usage import Usage
 from flowdrop_temporal.jobs.waits.base import UNCHANGED
@@ -55,6 +55,25 @@ class MapState:
     next_start: float = 0
     room_requests: dict[str, int] = field(default_factory=dict, metadata=ADDED)
     usage: Usage | None = field(default=None, metadata=ADDED)  # of the items that have ended
+
+
+@dataclass(frozen=True)
+class BatchRequest:
+    """Run these items of a map, in order, for about `seconds`."""
+
+    run: RunInfo  # an item's ids and keys are made from these
+    launch: Launch
+    items: list[tuple[LaunchInputs, str | None]]
+    first_index: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class BatchReply:
+    """The report of each item that a batch has completed, from its first on."""
+
+    reports: list[ChildReport] = field(default_factory=list)
+    is_stuck: bool = False  # the next item needs a run of its own
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,12 @@ from flowdrop_temporal.jobs.votes import Tally
 from flowdrop_temporal.jobs.waits.prompt import Prompt
 from flowdrop_temporal.protocol.notices import Occasion
 
+SLEEP_SECONDS = 10
+"""How long the interrupt of a call-and-wait sleeps at most. See `client.sleeping_interrupts`."""
+
+RUN_HAS_VERDICT, RUN_IS_GONE = "answered, and the run has been told", "the run has ended"
+"""The reasons of the cancel request by which the sender of an answer wakes an interrupt."""
+
 
 @dataclass(frozen=True)
 class DueNotice:
@@ -69,6 +75,10 @@ class Answer:
     # Only an answer with a comment has this. Not `ADDED`, since an older worker would then drop the
     # answer, and not just the comment.
     decision: Decision | None = None
+
+    def verdict_on(self, id: InterruptId) -> Verdict:
+        decisions = [self.decision] if self.decision else []
+        return Verdict(id, "resolved", self.at, self.value, self.by, self.traceparent, decisions)
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ It names the other statuses, because a server that cannot pause refuses the word
 JOB_ACTIVITY = "flowdrop.job"
 CALL_ACTIVITY = "flowdrop.call"
 BURST_ACTIVITY = "flowdrop.burst"
+BATCH_ACTIVITY = "flowdrop.batch"
+INTERRUPT_ACTIVITY = "flowdrop.create_interrupt"
 ORPHANS_ACTIVITY = "flowdrop.orphans"
 LAUNCH_ACTIVITY = "flowdrop.launch"
 RESULT_ACTIVITY = "flowdrop.result"

@@ -15,6 +15,7 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.mailboxes import Mailboxes
 from flowdrop_temporal.client.run import Run
+from flowdrop_temporal.client.sleeping_interrupts import SleepingInterrupts
 from flowdrop_temporal.core.limits import MAX_WAIT
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.report import RunResult
@@ -117,6 +118,8 @@ class Harness:
             await rpc.handle(client, run.id).signal("verdict", pack(verdict))
         elif KINDS[interrupt["type"]].workflow_type and interrupt["expiresAt"]:
             await rpc.handle(client, INTERRUPT_PREFIX + id).signal("expire", pack(never))
+            if KINDS[interrupt["type"]].starts_asleep:
+                await SleepingInterrupts(client).wake(id)
         else:
             raise AssertionError(f"{node_id} has no deadline that a test can bring forward")
         await self._until_closed(run, id)

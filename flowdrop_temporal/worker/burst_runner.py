@@ -8,13 +8,14 @@ together with the copy of the engine that chooses the next job.
 import asyncio
 import json
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import lru_cache
+from typing import Protocol
 
 from flowdrop_temporal.core.values import PortValues, dumps
 from flowdrop_temporal.engine.preview import Preview
 from flowdrop_temporal.jobs.outcomes import Completed
-from flowdrop_temporal.jobs.tasks import Outcome, Task
+from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol.activities import BurstRequest, JobReply
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
@@ -39,6 +40,17 @@ The slow job then runs alone, under its own timeout.
 """
 
 
+class PureWork(Protocol):
+    """Gives a burst its tasks, one after the other."""
+
+    run: RunInfo  # that of the task that was given last
+
+    def first(self) -> Task | None: ...
+
+    def after(self, task: Task, outcome: Outcome, size: int) -> Task | None:
+        """Take an outcome that has `size` bytes, and give the next task if the burst can go on."""
+
+
 class BurstRunner:
     """Runs a worker's bursts, and limits how many run at once."""
 
@@ -50,33 +62,31 @@ class BurstRunner:
         self._semaphore_of = lru_cache(1)(lambda _loop: asyncio.Semaphore(2))
 
     async def run(self, request: BurstRequest, *, is_local: bool) -> list[Outcome]:
-        """Run one burst.
-
-        A local one skips the queue, as it is short and its workflow task has a timeout.
-        """
         if not (request.plan and request.state):
             return [await self._runner.run(request.run, request.task)]
+        jobs = _JobsOfOneRun(request, Preview(shared(request.plan), request.state, time.time))
+        await self.work_on(jobs, request.seconds, is_local=is_local)
+        if not jobs.outcomes:
+            raise TimeoutError
+        return list(jobs.outcomes)
+
+    async def work_on(self, work: PureWork, seconds: float, *, is_local: bool = False) -> None:
+        """Run the work's tasks for about `seconds`.
+
+        A local activity skips the queue, as it is short and its workflow task has a timeout.
+        """
         async with nullcontext() if is_local else self._semaphore_of(asyncio.get_running_loop()):
-            preview = Preview(shared(request.plan), request.state, time.time)
-            burst = _Burst(self._runner, request, preview)
-            try:
+            with suppress(TimeoutError):
                 async with asyncio.timeout(HUNG_AFTER):
-                    await burst.run()
-            except TimeoutError:
-                if not burst.outcomes:
-                    raise
-            return list(burst.outcomes)
+                    await _Burst(self._runner, work, seconds).run()
 
 
 class _Burst:
-    """One burst in progress, which ends when its time, its bytes or the pure jobs run out."""
+    """One burst in progress, which ends when its time or its work runs out."""
 
-    def __init__(self, runner: JobRunner, request: BurstRequest, preview: Preview) -> None:
-        self._task: Task | None = request.task
-        self.outcomes: list[Outcome] = []
-        self._runner, self._run, self._preview = runner, request.run, preview
-        self._seconds_left, self._bytes = request.seconds, 0
-        self._deadline = time.monotonic() + LEEWAY * request.seconds
+    def __init__(self, runner: JobRunner, work: PureWork, seconds: float) -> None:
+        self._runner, self._work, self._task = runner, work, _with_own_inputs(work.first())
+        self._seconds_left, self._deadline = seconds, time.monotonic() + LEEWAY * seconds
 
     async def run(self) -> None:
         while self._task:
@@ -86,28 +96,40 @@ class _Burst:
                 await self._run_consecutive(plain=False)
 
     async def _run_consecutive(self, *, plain: bool) -> None:
-        while (task := self._task) and self._runner.is_plain(task.node) == plain:
-            began = time.thread_time()
-            self._task = self._after(task, await self._runner.run(self._run, task))
-            self._seconds_left -= time.thread_time() - began
+        """Values go through JSON both ways, as between activities, so jobs share no object."""
+        runner, work, now = self._runner, self._work, time.thread_time()
+        while (task := self._task) and runner.is_plain(task.node) == plain:
+            outcome, count = _through_json(await runner.run(work.run, task))
+            self._task = _with_own_inputs(work.after(task, outcome, count))
+            began, now = now, time.thread_time()
+            self._seconds_left -= now - began
             if self._seconds_left < 0 or time.monotonic() > self._deadline:
                 self._task = None
 
-    def _after(self, task: Task, outcome: Outcome) -> Task | None:
-        """Record a job's outcome, and return the next task if the burst can go on.
 
-        Values go through JSON both ways, as they do between activities, so jobs share no object.
-        """
-        outcome, count = _through_json(outcome)
-        self._bytes += count
-        if self.outcomes and self._bytes > self._run.max_bytes:
+class _JobsOfOneRun:
+    """The `PureWork` of a run's burst, which ends when its bytes or the pure jobs run out."""
+
+    def __init__(self, request: BurstRequest, preview: Preview) -> None:
+        self.run, self._first, self._preview = request.run, request.task, preview
+        self.outcomes: list[Outcome] = []
+        self._bytes = 0
+
+    def first(self) -> Task:
+        return self._first
+
+    def after(self, task: Task, outcome: Outcome, size: int) -> Task | None:
+        self._bytes += size
+        if self.outcomes and self._bytes > self.run.max_bytes:
             return None  # the job is pure, so it can run again as the first of the next burst
         self.outcomes.append(outcome)
-        if self._bytes > BURST_BYTES or not (following := self._preview.after(task, outcome)):
-            return None
-        if not _are_scalars(following.inputs):
-            following.inputs.update(json.loads(dumps(following.inputs)))  # the dict is its own
-        return following
+        return None if self._bytes > BURST_BYTES else self._preview.after(task, outcome)
+
+
+def _with_own_inputs(task: Task | None) -> Task | None:
+    if task and not _are_scalars(task.inputs):
+        task.inputs.update(json.loads(dumps(task.inputs)))  # the dict is the task's own
+    return task
 
 
 def _are_scalars(values: PortValues) -> bool:

@@ -12,16 +12,23 @@ from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedErr
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
+from flowdrop_temporal.client.sleeping_interrupts import SleepingInterrupts
 from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.runner import JobRunner
 from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobReply, JobRequest
-from flowdrop_temporal.protocol.children import RoomRequest
-from flowdrop_temporal.protocol.names import BURST_ACTIVITY, CALL_ACTIVITY, JOB_ACTIVITY
+from flowdrop_temporal.protocol.children import BatchReply, BatchRequest, RoomRequest
+from flowdrop_temporal.protocol.names import (
+    BATCH_ACTIVITY,
+    BURST_ACTIVITY,
+    CALL_ACTIVITY,
+    JOB_ACTIVITY,
+)
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.worker import live_text
 from flowdrop_temporal.worker.burst_runner import BurstRunner
+from flowdrop_temporal.worker.item_batches import ItemBatch
 from flowdrop_temporal.worker.list_tables import ListTables
 from flowdrop_temporal.worker.orphans import is_orphan
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT
@@ -30,6 +37,12 @@ from flowdrop_temporal.workflows.common.history_room import with_codec
 T = TypeVar("T")
 
 HEARTBEAT_EVERY = 2
+
+LINGER_SECONDS = 0.1
+"""How long an outbound call waits for its callback before it returns.
+
+A run that gets both together need not pause, which saves a workflow task, a timer and a memo.
+"""
 
 _heartbeats_in_flight: set[asyncio.Task[None]] = set()  # asyncio holds tasks only weakly
 
@@ -41,7 +54,7 @@ _TRANSIENT = (
 
 
 class JobActivities:
-    """The three activities that run nodes: one job, one outbound call, or a burst of pure jobs."""
+    """The activities that run nodes: a job, an outbound call, a burst, or a batch of items."""
 
     def __init__(self, runner: JobRunner) -> None:
         self._runner, self._bursts = runner, BurstRunner(runner)
@@ -53,12 +66,19 @@ class JobActivities:
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
-        """The outbound call of a call-and-wait, named apart for whoever reads a history."""
-        return await self.job(raw)
+        """The outbound call of a call-and-wait."""
+        return await with_heartbeats(self._run(raw))
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:
         return await with_heartbeats(self._run_burst(raw))
+
+    @activity.defn(name=BATCH_ACTIVITY)
+    async def batch(self, raw: RawValue) -> RawValue:
+        request = unpack(raw, BatchRequest)
+        batch = ItemBatch(request)
+        await with_heartbeats(self._bursts.work_on(batch, request.seconds))
+        return pack(BatchReply(list(batch.reports), batch.is_stuck))
 
     async def _run_burst(self, raw: RawValue) -> RawValue:
         request = await self._lists.request(raw, BurstRequest)
@@ -75,6 +95,8 @@ class JobActivities:
         interval = self._runner.settings.stream_interval
         with live_text.published(request.task, interval, _heartbeat_directly) as progress:
             outcome = await self._runner.run(request.run, request.task, progress)
+        if (wait := request.task.calling) and not isinstance(outcome, Failed):
+            await SleepingInterrupts(activity.client()).until_signalled(wait.id, LINGER_SECONDS)
         reply = await self._lists.reply(JobReply(outcome), request)
         # A wait is stored again, as the argument of its interrupt's workflow.
         needed = size(reply) * (2 if isinstance(outcome, Wait) else 1)

@@ -31,7 +31,7 @@ from temporalio.worker import (
 from flowdrop_temporal.protocol.lists import LEND_TABLE
 from flowdrop_temporal.worker.list_tables import lend
 from flowdrop_temporal.worker.query_guard import QueryGuard
-from flowdrop_temporal.workflows.run.bursts import HAS_NO_CACHE
+from flowdrop_temporal.workflows.run.local_activities import HAS_NO_CACHE
 
 TASKS_AT_ONCE = 10
 CACHED_RUNS = 200

@@ -39,6 +39,7 @@ from flowdrop_temporal.protocol import (
 )
 from flowdrop_temporal.settings import Settings
 from flowdrop_temporal.worker.blobs import blob_storage
+from flowdrop_temporal.worker.interrupt_activity import create_interrupt
 from flowdrop_temporal.worker.job_activities import JobActivities
 from flowdrop_temporal.worker.launch_activity import LaunchActivity, cancelled_result
 from flowdrop_temporal.worker.notice_activity import NoticeActivity
@@ -114,6 +115,8 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 jobs.job,
                 jobs.call,
                 jobs.burst,
+                jobs.batch,
+                create_interrupt,
                 launcher.launch,
                 cancelled_result,
                 find_orphans,

@@ -5,15 +5,20 @@ decides every race between answers, expiry and cancellation, and a place that ke
 all workers are down. Prompts have a workflow type of their own, so the inbox can list them alone.
 """
 
-from dataclasses import replace
-
 from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.jobs.verdicts import InterruptStatus, Verdict
 from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.jobs.waits.prompt import PROMPT_WORKFLOW
-from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput, InterruptResult
+from flowdrop_temporal.protocol.interrupts import (
+    RUN_HAS_VERDICT,
+    RUN_IS_GONE,
+    Answer,
+    Extension,
+    InterruptInput,
+    InterruptResult,
+)
 from flowdrop_temporal.protocol.names import MEMO_KEY
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES, ReportingWorkflow
@@ -109,12 +114,7 @@ class InterruptWorkflow(ReportingWorkflow):
         """Called if the verdict cannot reach the run, which was terminated or is ending."""
 
     def resolve(self, answer: Answer) -> None:
-        verdict = Verdict(
-            self.interrupt.id, "resolved", answer.at, answer.value, answer.by, answer.traceparent
-        )
-        if answer.decision:
-            verdict = replace(verdict, decisions=[answer.decision])
-        self.result = InterruptResult(verdict, winner=answer.id)
+        self.result = InterruptResult(answer.verdict_on(self.interrupt.id), winner=answer.id)
 
     def close(self, status: InterruptStatus) -> None:
         self.result = self.result or InterruptResult(
@@ -124,7 +124,7 @@ class InterruptWorkflow(ReportingWorkflow):
 
 @workflow.defn(name=CALLBACK_WORKFLOW, sandboxed=False)
 class CallbackWorkflow(InterruptWorkflow):
-    """The interrupt of a call-and-wait."""
+    """The interrupt of a call-and-wait. It sleeps at first: see `client.sleeping_interrupts`."""
 
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
@@ -132,7 +132,17 @@ class CallbackWorkflow(InterruptWorkflow):
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
-        return await despite_cancel(self.decide())
+        return await despite_cancel(self._wake())
+
+    async def _wake(self) -> RawValue:
+        early = self.result
+        if not (early and early.winner and size(pack(early.verdict)) <= SMALL_BYTES):
+            return await self.decide()
+        if workflow.cancellation_reason() == RUN_HAS_VERDICT:
+            return pack(early)
+        decided = await self.decide()
+        # The run may have ended because it has had this answer from its sender.
+        return decided if workflow.cancellation_reason() == RUN_IS_GONE else pack(early)
 
 
 @workflow.defn(name=PROMPT_WORKFLOW, sandboxed=False)

@@ -1,4 +1,4 @@
-"""`map`: a workflow that starts a run for each item. To its parent, it is one sub-workflow."""
+"""`map`: a workflow that runs a child for each item. To its parent, it is one sub-workflow."""
 
 import asyncio
 import dataclasses
@@ -28,6 +28,7 @@ from flowdrop_temporal.workflows.common.signals import (
     until,
     when_ended,
 )
+from flowdrop_temporal.workflows.map_batches import Batches
 from flowdrop_temporal.workflows.watchdog import Watchdog
 
 
@@ -40,7 +41,7 @@ class MapWorkflow(ReportingWorkflow):
         self._map = unpack(raw, MapState)
         self._id, self._commands = RunId(workflow.info().workflow_id), Commands(self._map.run)
         self._next_ping = workflow.time() + CHECK_EVERY
-        self._watchdog = Watchdog()
+        self._watchdog, self._batches = Watchdog(), Batches(self._map, self._commands)
         self._room = HistoryRoom(
             self._commands.history,
             self._map.room_requests,
@@ -83,6 +84,8 @@ class MapWorkflow(ReportingWorkflow):
                 await self._forward(self._wanted())
             elif workflow.info().is_continue_as_new_suggested() and self._wanted() != "cancel":
                 self._continue_as_new()
+            elif self._has_room() and self._batches.is_next:
+                await self._run_batch()
             elif self._has_room() and workflow.time() >= state.next_start:
                 await self._start_some()
             else:
@@ -101,6 +104,14 @@ class MapWorkflow(ReportingWorkflow):
         is_going = bool(state.fan.launches) and self._wanted() == "resume"
         return is_going and len(state.active) < state.fan.concurrency
 
+    async def _run_batch(self) -> None:
+        state = self._map
+        for report in await self._batches.run():
+            state.fan.launches.pop()
+            state.active[report.run_id] = len(state.results)
+            state.results.append(None)
+            self._record(report)
+
     async def _start_some(self) -> None:
         state = self._map
         starts: list[Awaitable[None]] = []
@@ -108,6 +119,8 @@ class MapWorkflow(ReportingWorkflow):
         most = max(1, int(state.fan.per_second / 10)) if state.fan.per_second else None
         room = TASK_BUDGET  # after this many bytes, the history's size is checked again
         while self._has_room() and room > 0 and (not most or len(starts) < most):
+            if self._batches.is_next:
+                break
             index = len(state.results)
             state.results.append(None)
             state.active[id := RunId(f"{self._id}-{index}")] = index

@@ -122,6 +122,7 @@ async def test_a_cancel_after_rollovers_leaves_no_child_running(test):
 
 async def test_map_rolls_over_with_runs_open(test):
     config = f"type: map, workflow_id: doubling, concurrency: 5, items: {list(range(40))}"
+    config += ", per_second: 1000"  # with a rate, each item is a run
     run = await test.start(flow(f"{{outputs: {{r: m.results}}, nodes: {{m: {{{config}}}}}}}"))
     assert (await ends(run)).outputs["r"] == [{"r": 2 * n} for n in range(40)]
     assert await executions(test, (await run.interrupts())[0]["targetPipelineId"]) > 2

@@ -7,14 +7,14 @@ from temporalio.worker import Replayer
 from flowdrop_temporal import node
 from flowdrop_temporal.client.launches import packed
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
-from flowdrop_temporal.workflows.run import bursts
+from flowdrop_temporal.workflows.run import local_activities
 from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 from tests.support.flows import flow
 from tests.support.runs import eventually
 
 
 async def test_its_history_replays(working, monkeypatch):
-    monkeypatch.setattr(bursts, "LOCAL_TIMEOUT", timedelta(minutes=1))
+    monkeypatch.setattr(local_activities, "TIMEOUT", timedelta(minutes=1))
 
     @node(pure=True)
     async def slow() -> None:
@@ -38,7 +38,7 @@ async def test_it_replays_if_continue_as_new_was_suggested_meanwhile(
     working, restless_server, steps, monkeypatch
 ):
     """A replay takes the two tasks as one only if the task before them gave no command."""
-    monkeypatch.setattr(bursts, "LOCAL_TIMEOUT", timedelta(minutes=1))
+    monkeypatch.setattr(local_activities, "TIMEOUT", timedelta(minutes=1))
 
     async def suggestions():
         """What each workflow task was told, once it had begun."""

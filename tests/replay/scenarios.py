@@ -43,6 +43,9 @@ async def filler(size: int) -> str:
 CHILDREN = [
     flow("nodes: {ask: confirmation}", "asking"),
     flow("{inputs: {n: it.number}, outputs: {r: it.result}, nodes: {it: double}}", "doubling"),
+    flow(
+        "{inputs: {n: it.values}, nodes: {it: {type: calculator, operation: divide}}}", "dividing"
+    ),
     flow("{inputs: {results: undo.value}, nodes: {undo: step}}", "undo"),
     flow("{inputs: {n: it.size}, outputs: {r: it.result}, nodes: {it: filler}}", "filling"),
     flow("{nodes: {first: step, then: step}, edges: [first -> then]}", "two_steps"),
@@ -51,6 +54,27 @@ CHILDREN = [
 LOOP = "items: {type: range, end: 5}, each: foreach, body: step"
 LOOP_EDGES = """[items.items -> each.items, each.current_item -> body.value,
                  body.result -> each.loop_back]"""
+
+
+@scenario()
+async def sleeping_interrupts(test, steps, remote):
+    """Answered while its interrupt sleeps, beside a second call, and cancelled while it sleeps."""
+    call = f"{{type: call_and_wait, url: '{remote.url}'}}"
+    nodes = f"a: {call}, b: {call}, last: {call}"
+    run = await test.start(flow(f"{{nodes: {{{nodes}}}, edges: [a -> last]}}"))
+    for node_id in "ba":
+        await test.answer(run, node_id, node_id)
+    await test.waiting(run, "last")
+    await run.cancel()
+    await ends(run, "cancelled")
+
+
+@scenario()
+async def map_batches(test, steps, remote):
+    """Two batches, and between them the run of an item that fails."""
+    items = [[1, 2], [1, 0], [4, 2]]
+    fan = f"{{type: map, workflow_id: dividing, items: {items}, tolerated_failures: 1}}"
+    await ends(await test.start(flow(f"nodes: {{fan: {fan}}}")))
 
 
 @scenario(traced=True)

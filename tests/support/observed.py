@@ -36,10 +36,11 @@ async def connect_and_lose_a_last_task():
 
     class Inbound(worker.WorkflowInboundInterceptor):
         async def execute_workflow(self, input):
-            result = await super().execute_workflow(input)
-            if losses and workflow.info().workflow_type == RUN_WORKFLOW:
-                raise losses.pop()
-            return result
+            try:
+                return await super().execute_workflow(input)
+            finally:  # a cancelled run ends with an exception
+                if losses and workflow.info().workflow_type == RUN_WORKFLOW:
+                    raise losses.pop()
 
     class Losing(client.Interceptor, worker.Interceptor):
         def workflow_interceptor_class(self, input):

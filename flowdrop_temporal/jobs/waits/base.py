@@ -158,6 +158,7 @@ class Wait:
     answered_by: ClassVar[Literal["person", "callback", "event", "retry"] | None] = None
     gives_job: ClassVar[Literal["answer", "consent", "nothing"]] = "answer"
     workflow_type: ClassVar[str | None] = None  # the Temporal workflow type that takes the answers
+    starts_asleep: ClassVar[bool] = False  # that workflow does: see `client.sleeping_interrupts`
     has_child: ClassVar[bool] = False  # the wait has a child to stop if the run is terminated
     # Our own jobs wrote the verdict's value, so the markers of secrets in it are genuine.
     is_answered_with_markers: ClassVar[bool] = False

@@ -21,6 +21,7 @@ class CallWait(Answerable):
 
     answered_by = "callback"
     workflow_type = CALLBACK_WORKFLOW
+    starts_asleep = True
 
     async def open(self, wait: OpenWait) -> None:
         # INT-20: the interrupt comes first, as a fast remote can answer before the call returns.

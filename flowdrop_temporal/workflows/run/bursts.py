@@ -1,9 +1,7 @@
 """The fast path: one activity runs a stretch of pure jobs, as a round trip costs more than they do.
 
-A workflow sees no signal during a local activity, and its result can be thrown away and computed
-again. So only pure work is local, and a workflow task holds one short local burst and one check
-of a call's address. More pure work goes on in ordinary activities, and between any two bursts
-INT-5 holds as it does between jobs.
+A workflow task holds one short burst as a local activity. More pure work goes on in ordinary
+activities, and between any two bursts INT-5 holds as it does between jobs.
 """
 
 import dataclasses
@@ -21,26 +19,20 @@ from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest
 from flowdrop_temporal.protocol.names import BURST_ACTIVITY, summary
 from flowdrop_temporal.protocol.payloads import size
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
+from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 from flowdrop_temporal.workflows.run.shared_plans import without_children
 
 LOCAL_SECONDS = 0.035
-LOCAL_TIMEOUT = timedelta(seconds=3)  # two of them fit in a workflow task's time
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
-HAS_NO_CACHE = "flowdrop_has_no_cache"
-"""The name of a function by which a worker tells workflow code that it caches no workflows."""
 
 
 class Bursts:
     """Runs pure tasks in bursts, and chooses between a local activity and an ordinary one."""
 
-    def __init__(self, engine: Engine, commands: Commands) -> None:
-        self._engine, self._commands = engine, commands
-        # The last workflow task that had a burst (under False) or a check of an address (under
-        # True).
-        self._last_local: dict[bool, int] = {}
+    def __init__(self, engine: Engine, commands: Commands, local: LocalActivities) -> None:
+        self._engine, self._commands, self._local = engine, commands, local
         self._in_flight = 0
-        self._may_be_local, self._number = True, 0
 
     async def run(self, task: Task) -> list[Outcome]:
         """The outcomes of `task`, and of the pure tasks that a copy of the engine went on to."""
@@ -50,12 +42,9 @@ class Bursts:
         return outcomes
 
     async def _outcomes(self, task: Task) -> list[Outcome]:
-        workflow_task = self._commands.history.now().length
         # The check of a call's address is followed by a wait, and never by more pure work.
         is_check = task.node.pure_around_call and not task.answered
-        is_first = workflow_task != self._last_local.get(is_check)
-        is_local = is_first and self._suits_local()
-        self._last_local[is_check] = workflow_task
+        is_local = self._local.claim("check of an address" if is_check else "burst")
         request = BurstRequest(self._commands.run, task)
         # If another burst ends first, the tasks that this one previewed have to run a second time.
         is_preview_useless = is_check or (not is_local and self._in_flight > 1)
@@ -78,31 +67,8 @@ class Bursts:
                     self._engine.restarted(Restart(task.job_id, began, workflow.time()))
         return [await self._commands.execute(task)]
 
-    def _suits_local(self) -> bool:
-        """Whether this burst may be a local activity.
-
-        A worker with no cache evicts a run during a local activity, and drops the result. The first
-        such worker leaves a patch marker, after which this execution has no local bursts. The
-        marker has the burst's number, since `patched` never changes its answer for a name.
-        """
-        self._number += 1
-        has_no_cache = workflow.extern_functions().get(HAS_NO_CACHE, lambda: False)
-        if self._may_be_local and (workflow.unsafe.is_replaying() or has_no_cache()):
-            self._may_be_local = not workflow.patched(f"no-local-bursts-from-{self._number}")
-        return self._may_be_local
-
     async def _locally(self, task: Task, argument: RawValue) -> RawValue:
-        with self._commands.history.over_local_activity():
-            reply: RawValue = await workflow.execute_local_activity(
-                BURST_ACTIVITY,
-                argument,
-                result_type=RawValue,
-                summary=summary(task.node.label),
-                schedule_to_close_timeout=LOCAL_TIMEOUT,
-                retry_policy=ONCE,
-            )
-        self._commands.spend(size(reply))
-        return reply
+        return await self._local.run(BURST_ACTIVITY, argument, task.node.label)
 
     async def _remotely(self, task: Task, argument: RawValue) -> RawValue:
         await self._commands.make_room(size(argument))

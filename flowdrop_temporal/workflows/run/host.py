@@ -31,6 +31,7 @@ from flowdrop_temporal.workflows.common.signals import despite_cancel, is_cancel
 from flowdrop_temporal.workflows.run import views
 from flowdrop_temporal.workflows.run.bursts import Bursts
 from flowdrop_temporal.workflows.run.job_room import JobRoom
+from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 from flowdrop_temporal.workflows.run.partners import PartnerWorkflows
 from flowdrop_temporal.workflows.run.spans import record_spans
 from flowdrop_temporal.workflows.run.webhook_feed import WebhookFeed
@@ -47,8 +48,9 @@ class TemporalHost:
 
     def __init__(self, engine: Engine, launch: Launch, commands: Commands) -> None:
         self._engine, self._launch, self._commands = engine, launch, commands
-        self._bursts = Bursts(engine, commands)
-        self.partners = PartnerWorkflows(engine, commands, launch)
+        local = LocalActivities(commands, take_turns=Change.SLEEPING_INTERRUPTS in launch.changes)
+        self._bursts = Bursts(engine, commands, local)
+        self.partners = PartnerWorkflows(engine, commands, launch, local)
         self.room = HistoryRoom(
             commands.history,
             launch.room_requests,

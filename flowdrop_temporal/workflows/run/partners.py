@@ -7,9 +7,11 @@ as new while one of its jobs waits for weeks.
 import asyncio
 import dataclasses
 from collections.abc import Callable
+from contextlib import suppress
 
 from temporalio import workflow
 from temporalio.common import RawValue
+from temporalio.exceptions import FailureError
 
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.limits import too_large
@@ -22,20 +24,31 @@ from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.keys import job_key, key_under
 from flowdrop_temporal.jobs.tasks import RunInfo, Task
 from flowdrop_temporal.protocol.children import MapState
-from flowdrop_temporal.protocol.interrupts import InterruptInput
-from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, MAP_WORKFLOW, RUN_WORKFLOW, summary
+from flowdrop_temporal.protocol.interrupts import SLEEP_SECONDS, InterruptInput
+from flowdrop_temporal.protocol.names import (
+    INTERRUPT_ACTIVITY,
+    INTERRUPT_PREFIX,
+    MAP_WORKFLOW,
+    RUN_WORKFLOW,
+    summary,
+)
 from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.signals import CHECK_EVERY, tell, until, when_ended
+from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 from flowdrop_temporal.workflows.watchdog import Watchdog
 
 
 class PartnerWorkflows:
     """Temporal's side of `engine.host.Partners`."""
 
-    def __init__(self, engine: Engine, commands: Commands, launch: Launch) -> None:
+    def __init__(
+        self, engine: Engine, commands: Commands, launch: Launch, local: LocalActivities
+    ) -> None:
         self._engine, self._commands, self._launch = engine, commands, launch
+        self._local = local
+        self._started_asleep: set[InterruptId] = set()  # by this execution, and not as children
         self._observed: set[InterruptId] = set()  # Temporal will report their partners' ends
         self.closing: set[str] = set()  # the workflows that have been told to close
         self.watchdog = Watchdog()
@@ -53,15 +66,31 @@ class PartnerWorkflows:
         if waiting.has_child:
             self._start_watchdog()
         id, label = INTERRUPT_PREFIX + interrupt.id, self._label(interrupt)
+        if self._may_start_asleep(interrupt):
+            self._started_asleep.add(interrupt.id)
+            with suppress(FailureError):  # then it becomes a child, unless it exists after all
+                await self._local.run(INTERRUPT_ACTIVITY, argument, label)
+                return
         if handle := await commands.start(waiting.taken_by, id, argument, label):
             self._observe(interrupt, handle, when_gone)
+
+    def _may_start_asleep(self, interrupt: Interrupt) -> bool:
+        launch = self._launch
+        is_allowed = launch.fast_path and Change.SLEEPING_INTERRUPTS in launch.changes
+        is_wanted = is_allowed and interrupt.waiting.starts_asleep
+        return is_wanted and self._local.claim("start of an interrupt")
 
     async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool:
         return await tell(INTERRUPT_PREFIX + interrupt.id, "expire", pack(deadline))
 
     async def ask_to_cancel(self, interrupt: Interrupt) -> bool:
         self.closing.add(id := INTERRUPT_PREFIX + interrupt.id)
-        return await tell(id, "cancel")
+        is_open = await tell(id, "cancel")
+        is_young = workflow.time() < interrupt.created + SLEEP_SECONDS
+        if is_open and is_young and interrupt.id in self._started_asleep:
+            with suppress(FailureError):  # a cancel request wakes it, unless it has closed
+                await workflow.get_external_workflow_handle(id).cancel()
+        return is_open
 
     # Sub-workflows.
 
@@ -125,10 +154,14 @@ class PartnerWorkflows:
         """Wait for `is_over` or the deadline.
 
         Temporal does not report the end of a partner that an earlier execution started. So such a
-        partner is pinged once a day, in case someone has terminated it.
+        partner is pinged once a day, in case someone has terminated it. One that was started
+        asleep is no child either, but it is left to the deadline, so that waiting costs nothing.
         """
         label = summary(self._label(interrupt))
-        while (partner := _partner_of(interrupt)) and interrupt.id not in self._observed:
+        is_bounded = deadline is not None and interrupt.id in self._started_asleep
+        while (partner := _partner_of(interrupt)) and not (
+            is_bounded or interrupt.id in self._observed
+        ):
             next_ping = workflow.time() + CHECK_EVERY
             if deadline is not None and deadline <= next_ping:
                 break

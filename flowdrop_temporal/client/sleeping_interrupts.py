@@ -1,0 +1,133 @@
+"""The short way of a callback that comes within seconds of its call.
+
+The interrupt of a call-and-wait is started with a delay, so at first it *sleeps*: the server stores
+its signals, but gives it no workflow task. An answer that is its very first signal is certain to
+win. So the sender tells the run itself, and only then wakes the interrupt, which just closes.
+
+Nothing depends on this. If a sender stops halfway or is of an earlier release, the interrupt wakes
+when its delay is over, and tells the run as any other interrupt does.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.api.common.v1 import Payloads
+from temporalio.api.history.v1 import HistoryEvent
+from temporalio.client import Client
+from temporalio.common import RawValue, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from flowdrop_temporal.client import rpc
+from flowdrop_temporal.core.ids import InterruptId
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
+from flowdrop_temporal.protocol.interrupts import (
+    RUN_HAS_VERDICT,
+    RUN_IS_GONE,
+    SLEEP_SECONDS,
+    Answer,
+    Extension,
+    InterruptInput,
+)
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
+from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES
+
+
+class SleepingInterrupts:
+    """Starts, reads and wakes the interrupts of call-and-waits."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def start(self, argument: InterruptInput, task_queue: str) -> None:
+        expires_in = argument.interrupt.waiting.expires_in or SLEEP_SECONDS
+        await self._client.start_workflow(
+            CALLBACK_WORKFLOW,
+            pack(argument),
+            id=INTERRUPT_PREFIX + argument.interrupt.id,
+            task_queue=task_queue,
+            start_delay=timedelta(seconds=min(SLEEP_SECONDS, expires_in)),
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            rpc_timeout=rpc.TIMEOUT,
+        )
+
+    async def find(self, id: InterruptId) -> InterruptInput | None:
+        """The interrupt's argument, if it sleeps and has had no signal."""
+        events = await self._first_events(id) if rpc.is_valid_id(id) else []
+        if len(events) != 1:
+            return None
+        started = events[0].workflow_execution_started_event_attributes
+        if started.workflow_type.name != CALLBACK_WORKFLOW:
+            return None
+        [raw] = await self._decoded(id, started.input)
+        return rpc.decoded(raw, InterruptInput)
+
+    async def until_signalled(self, id: InterruptId, seconds: float) -> None:
+        """Wait, but for no longer than `seconds`, until the interrupt has more than its start."""
+        events = self._handle(id).fetch_history_events(wait_new_event=True)
+        with suppress(TimeoutError, RPCError):
+            async with asyncio.timeout(seconds):
+                await anext(events, None)
+                await anext(events, None)
+
+    async def hand_over(self, argument: InterruptInput, answer: Answer) -> bool:
+        """Tell the run of an answer that is stored, if it came first. Return whether that worked.
+
+        Any other answer leaves the waking to the first one's sender.
+        """
+        id = argument.interrupt.id
+        if not await self._is_first(id, answer):
+            return False
+        verdict, reason = pack(answer.verdict_on(id)), ""
+        if size(verdict) <= SMALL_BYTES:  # for a larger one, the interrupt asks the run for room
+            try:
+                run = rpc.handle(self._client, argument.run.run_id)
+                await run.signal("verdict", verdict, rpc_timeout=rpc.TIMEOUT)
+                reason = RUN_HAS_VERDICT
+            except RPCError as error:
+                reason = RUN_IS_GONE if error.status == RPCStatusCode.NOT_FOUND else ""
+        await self.wake(id, reason)
+        return reason == RUN_HAS_VERDICT
+
+    async def wake(self, id: str, reason: str = "") -> None:
+        """Wake an interrupt that has the signal which closes it. Only a cancel request does so."""
+        with suppress(RPCError):  # it has closed, or will wake by itself
+            await self._handle(id).cancel(reason=reason, rpc_timeout=rpc.TIMEOUT)
+
+    async def extend(self, argument: InterruptInput, extension: Extension, task_queue: str) -> None:
+        """Send an extension by a signal-with-start, which wakes it and leaves it open."""
+        with rpc.translated(), suppress(WorkflowAlreadyStartedError):  # it has closed meanwhile
+            await self._client.start_workflow(
+                CALLBACK_WORKFLOW,
+                pack(argument),
+                id=INTERRUPT_PREFIX + argument.interrupt.id,
+                task_queue=task_queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                start_signal="extend",
+                start_signal_args=[pack(extension)],
+                rpc_timeout=rpc.TIMEOUT,
+            )
+
+    async def _is_first(self, id: InterruptId, answer: Answer) -> bool:
+        for event in (await self._first_events(id))[1:]:
+            signal = event.workflow_execution_signaled_event_attributes
+            if signal.signal_name == "answer":
+                [raw] = await self._decoded(id, signal.input)
+                return unpack_known(raw, Answer).id == answer.id
+        return False
+
+    async def _first_events(self, id: InterruptId) -> list[HistoryEvent]:
+        """The first two events of the interrupt's history, if it has that many."""
+        events = self._handle(id).fetch_history_events(page_size=2, rpc_timeout=rpc.TIMEOUT)
+        with rpc.translated(f"There is no interrupt {id!r}."):
+            await events.fetch_next_page()
+        return list(events.current_page or ())[:2]
+
+    async def _decoded(self, id: InterruptId, stored: Payloads) -> list[RawValue]:
+        workflow_id = INTERRUPT_PREFIX + id
+        return await rpc.through_codec(self._client, workflow_id, stored.payloads, RawValue)
+
+    def _handle(self, id: str) -> rpc.Handle:
+        return rpc.handle(self._client, INTERRUPT_PREFIX + id)

@@ -1,0 +1,118 @@
+"""A callback that comes while its interrupt still sleeps."""
+
+import asyncio
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from flowdrop_temporal import ConflictError
+from flowdrop_temporal.client import sleeping_interrupts
+from flowdrop_temporal.protocol.interrupts import Answer
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.payloads import pack
+from flowdrop_temporal.worker import job_activities
+from flowdrop_temporal.workflows.run import partners
+from tests.integration.test_call_and_wait import asking, waiting
+from tests.support.runs import ends, histories, leaves_nothing_open, types
+
+
+@pytest.fixture(autouse=True)
+def long_sleep(monkeypatch):
+    """So that whatever wakes an interrupt here, it is not the end of its delay."""
+    for module in (sleeping_interrupts, partners):
+        monkeypatch.setattr(module, "SLEEP_SECONDS", 3000)
+
+
+def handle(test, id):
+    return test.flowdrop.client.get_workflow_handle(INTERRUPT_PREFIX + id)
+
+
+async def signals_of(test, run):
+    history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
+    signalled = (each.workflow_execution_signaled_event_attributes for each in history.events)
+    return [each.signal_name for each in signalled if each.signal_name]
+
+
+@pytest.mark.rule("INT-20")
+async def test_an_answer_at_once_takes_few_events_and_no_pause(test, remote, monkeypatch):
+    monkeypatch.setattr(job_activities, "LINGER_SECONDS", 60)
+    remote.hold("/ask")
+    run = await test.start(asking(remote.url))
+    call = await remote.call("/ask")
+    id = call.json["interrupt_id"]
+    assert (await handle(test, id).describe()).history_length == 1
+    assert (await test.flowdrop.interrupt(id))["status"] == "pending"
+    assert await test.flowdrop.callback(id, "at once")
+    call.reply(202)
+
+    assert (await ends(run)).outputs == {"answer": "at once"}
+    assert (await test.flowdrop.interrupt(id))["responseData"] == "at once"
+    assert (await handle(test, id).describe()).status.name == "COMPLETED"
+    assert await signals_of(test, run) == ["verdict"]
+    assert "run.interrupted" not in await types(run)
+    assert sum(len(each.events) for each in await histories(test.flowdrop)) <= 26
+
+
+async def test_a_call_does_not_linger_once_its_answer_has_come(test, remote, monkeypatch):
+    monkeypatch.setattr(job_activities, "LINGER_SECONDS", 3000)
+    run = await test.start(asking(remote.url))
+    assert await test.flowdrop.callback((await remote.call("/ask")).json["interrupt_id"], 1)
+    assert (await ends(run)).outputs == {"answer": 1}
+
+
+async def test_of_many_answers_the_run_gets_one_signal(test, remote):
+    run, id = await waiting(test.flowdrop, remote)
+    tries = (test.flowdrop.callback(id, number) for number in range(10))
+    outcomes = await asyncio.gather(*tries, return_exceptions=True)
+    assert sum(isinstance(each, ConflictError) for each in outcomes) == 9
+    assert (await ends(run)).outputs == {"answer": outcomes.index(True)}
+    assert await signals_of(test, run) == ["verdict"]
+
+
+async def test_a_large_answer_goes_through_the_interrupt(test, remote):
+    run, id = await waiting(test.flowdrop, remote)
+    assert await test.flowdrop.callback(id, "x" * 100_000)
+    assert (await ends(run)).outputs == {"answer": "x" * 100_000}
+    assert await signals_of(test, run) == ["ask_room", "verdict"]
+
+
+async def test_an_answer_whose_sender_stops_halfway_arrives_when_the_sleep_ends(
+    test, remote, monkeypatch
+):
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 1)
+    run, id = await waiting(test.flowdrop, remote)
+    await handle(test, id).signal("answer", pack(Answer("a-1", time.time(), "stored")))
+    assert (await ends(run)).outputs == {"answer": "stored"}
+
+
+async def test_an_interrupt_that_wakes_after_its_run_has_used_the_answer_is_resolved(test, remote):
+    run, id = await waiting(test.flowdrop, remote)
+    answer = Answer("a-1", time.time(), "used")
+    await handle(test, id).signal("answer", pack(answer))
+    the_run = test.flowdrop.client.get_workflow_handle(run.id)
+    await the_run.signal("verdict", pack(answer.verdict_on(id)))
+    await ends(run)
+    assert (await test.flowdrop.interrupt(id))["responseData"] == "used"
+
+
+async def test_a_terminated_run_takes_no_answer(test, remote):
+    run, id = await waiting(test.flowdrop, remote)
+    await test.flowdrop.client.get_workflow_handle(run.id).terminate()
+    with pytest.raises(ConflictError):
+        await test.flowdrop.callback(id, "too late")
+    assert (await test.flowdrop.interrupt(id))["status"] == "cancelled"
+
+
+async def test_a_cancel_wakes_it(test, remote):
+    run, _ = await waiting(test.flowdrop, remote)
+    await run.cancel()
+    await ends(run, "cancelled")
+    await leaves_nothing_open(test.flowdrop)
+
+
+async def test_an_extension_wakes_it_and_leaves_it_open(test, remote):
+    run, id = await waiting(test.flowdrop, remote)
+    assert await test.flowdrop.extend(id, datetime.now(UTC) + timedelta(days=1))
+    assert await test.flowdrop.callback(id, "later")
+    assert (await ends(run)).outputs == {"answer": "later"}
