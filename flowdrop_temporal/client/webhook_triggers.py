@@ -30,7 +30,8 @@ from flowdrop_temporal.core.errors import (
     TooLargeError,
     UnauthenticatedError,
 )
-from flowdrop_temporal.core.values import Json, dumps
+from flowdrop_temporal.core.labels import MAX_LABEL_LENGTH, from_inputs
+from flowdrop_temporal.core.values import Json, LaunchInputs, dumps
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.graph.triggers import PAYLOAD, Trigger, Vendor, literal_in, triggers_of
 from flowdrop_temporal.graph.workflow import Workflow
@@ -92,9 +93,10 @@ async def receive(
     inputs = {PAYLOAD: payload} | {name: each for name, each in mapped.items() if each is not None}
     message = _value(trigger.message, context)
     text = message if isinstance(message, str | None) else dumps(message).decode()
+    plan = await asyncio.to_thread(plan_of)
     try:
         run = await flowdrop.start(
-            await asyncio.to_thread(plan_of), inputs, id=ids[0], message=text
+            plan, inputs, id=ids[0], message=text, labels=_cut_labels(plan, inputs)
         )
     except ConflictError:  # two attempts came at once, and their bodies differ
         if run := await _started(flowdrop, workflow, ids):
@@ -186,6 +188,12 @@ def _value(mapped: Json, context: Json) -> Json:
         return mapped
     literal = literal_in(mapped)
     return expressions.evaluate("property_path", mapped, context) if literal is None else literal
+
+
+def _cut_labels(plan: Plan, inputs: LaunchInputs) -> dict[str, str]:
+    """A launch is refused for a label that is too long, but a vendor could not shorten it."""
+    texts = {k: v for k, v in from_inputs(plan.labels, inputs).items() if isinstance(v, str)}
+    return {k: v[:MAX_LABEL_LENGTH] for k, v in texts.items() if len(v) > MAX_LABEL_LENGTH}
 
 
 def _queued(run: Run, request: WebhookRequest, *, is_redelivery: bool = False) -> WebhookReply:

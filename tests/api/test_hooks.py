@@ -207,6 +207,17 @@ async def test_a_mapping_fills_inputs_from_paths_and_literals(api):
     assert "repo is required" in (await hook.send({})).json()["error"]
 
 
+async def test_its_run_has_labels_from_the_payload(api):
+    mapping = {"order": "payload.order", "title": "payload.title"}
+    inputs, labels = {name: {} for name in mapping}, {name: name for name in mapping}
+    hook = Hook(api, "github", {"inputs": mapping}, inputs=inputs, labels=labels)
+    run = await hook.run({"order": 42, "title": "a" * 300})
+    assert (await api(f"GET /pipeline/{run}/status"))["labels"] == {
+        "order": "42",
+        "title": "a" * 100,
+    }
+
+
 async def test_no_trigger_is_like_no_workflow_and_a_body_has_a_limit(api):
     hook = Hook(api, "github", triggers=[])
     without, unknown = await hook.send({}), await api.send("POST /hooks/unknown", {}, role=None)
