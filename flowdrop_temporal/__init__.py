@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         UnauthenticatedError,
         UnavailableError,
     )
+    from flowdrop_temporal.engine.migration.report import Migration
     from flowdrop_temporal.engine.report import RunResult
     from flowdrop_temporal.graph.files import load_workflow, parse_workflow
     from flowdrop_temporal.graph.workflow import Workflow
@@ -62,6 +63,7 @@ _HOMES = {
     "workflows.run_child": ["run_child"],
     "telemetry.traces": ["LogIds"],
     "worker.plugin": ["FlowDropPlugin"],
+    "engine.migration.report": ["Migration"],
     "engine.report": ["RunResult"],
     "graph.files": ["load_workflow", "parse_workflow"],
     "graph.workflow": ["Workflow"],
@@ -83,6 +85,7 @@ __all__ = [
     "JobRecord",
     "LogIds",
     "MalformedError",
+    "Migration",
     "NoWorkerError",
     "NodeError",
     "NotAskedError",

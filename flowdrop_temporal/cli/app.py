@@ -250,6 +250,26 @@ def rerun(
 
 
 @app.command()
+def migrate(
+    id: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
+    workflow: OfWorkflow = None,
+    status: InStatus = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only tell which runs can move.")] = False,
+    workflows: Workflows = None,
+    nodes: NodeModules = None,
+    node_types: NodeTypes = None,
+    reason: Reason = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move open runs to today's file of their workflow."""
+    from flowdrop_temporal.cli import migrating, signalling
+
+    which = signalling.Selection(id, workflow, status, dry_run)
+    files = migrating.Files(workflows, nodes, node_types)
+    raise Exit(asyncio.run(migrating.migrate(which, files, reason, as_json)))
+
+
+@app.command()
 def inbox(as_json: AsJson = False) -> None:
     """List the prompts that wait for a person."""
     from flowdrop_temporal.cli import operations

@@ -71,6 +71,7 @@ class Progress:
     def show(self, event: Event) -> None:
         node, status = event.data.get("node_id", ""), _NODE_STATUSES.get(event.type)
         if status:
+            self._labels.setdefault(node, one_line(node))  # a migration may have added it
             self._statuses[node] = status
             self._runs[node] += event.type == "job.started"
         if not self._live or event.type in ("run.paused", "run.cancelled"):

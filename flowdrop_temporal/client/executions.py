@@ -36,7 +36,9 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.records import RunSummary, memo_of
 from flowdrop_temporal.core.errors import NoWorkerError, SettingsError, TooLargeError
 from flowdrop_temporal.core.limits import MAX_STORED_BYTES
+from flowdrop_temporal.engine.migration.report import Migration
 from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.shared_lists import assembled
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack, unpack_known
@@ -158,6 +160,16 @@ class Executions:
             if isinstance(found, RunWorkflow)
             else found
         )
+
+    async def foreseen(self, execution: Execution, plan: Plan) -> Migration:
+        found = await self._read(execution, Migration, "foresee_migration", pack(plan))
+        return found.engine.migrations.foresee(plan) if isinstance(found, RunWorkflow) else found
+
+    async def migration(self, execution: Execution, request_id: str) -> Migration | None:
+        found = await self._read(execution, list[Migration], "migration", pack(request_id))
+        if isinstance(found, RunWorkflow):
+            return found.engine.state.migrations.get(request_id)
+        return next(iter(found), None)
 
     async def _read(
         self, execution: Execution, kind: type[T], query: str, *arguments: RawValue

@@ -17,6 +17,7 @@ from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
+from flowdrop_temporal.client.migrations import Mover
 from flowdrop_temporal.client.records import RunStatus
 from flowdrop_temporal.client.relatives import link_rerun
 from flowdrop_temporal.client.run import Run
@@ -35,6 +36,7 @@ from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.labels import as_text
 from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.values import Json, equal
+from flowdrop_temporal.engine.migration.report import Migration
 from flowdrop_temporal.engine.report import published
 from flowdrop_temporal.graph.compiler import compile_workflow
 from flowdrop_temporal.graph.plan import Plan
@@ -189,6 +191,24 @@ class FlowDrop:
         id = _checked_id(id, launch.plan)
         await link_rerun(self.client, source, id, self.task_queue)
         return await self._start(launched_by(launch, by), id)
+
+    async def migrate(
+        self,
+        run_id: str,
+        workflow: Workflow | Plan,
+        *,
+        dry_run: bool = False,
+        reason: str | None = None,
+        by: str | None = None,
+    ) -> Migration:
+        """Move an open run to this version of its workflow, between jobs.
+
+        If it cannot move, this raises `ConflictError` with the code `CANNOT_MIGRATE`, and changes
+        nothing. To move many runs, `compile` once.
+        """
+        plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
+        mover = Mover(self._executions, run_id, plan)
+        return await mover.migrate(dry_run=dry_run, reason=reason, by=by)
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan

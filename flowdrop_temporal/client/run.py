@@ -245,11 +245,11 @@ class Run:
         """
         only = None if with_data is True else JobData([*(with_data or ())], [*with_outputs])
         execution = await self._current()
-        nodes = {node.id: node for node in (await self._executions.launch(execution)).plan.nodes}
+        node_of = (await self._executions.launch(execution)).node_finder()
         unfinished = {job.id: job for job in (await self._open_work(execution)).jobs}
 
         def record(job: Job) -> JobRecord:
-            return JobRecord.of(trimmed(job, only) if only else job, nodes[job.node], self.id)
+            return JobRecord.of(trimmed(job, only) if only else job, node_of(job), self.id)
 
         async for entry in self._entries(execution, records=True, only=only):
             if job := entry.job:

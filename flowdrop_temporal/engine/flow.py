@@ -98,6 +98,12 @@ class Flow:
                     upstream |= 0 if graph.drives(loop, caller) else graph.feeders[loop.head]
         return bool(upstream & self._live & ~graph.bit[caller])
 
+    def expects_late_values(self, node_id: NodeId) -> bool:
+        """Whether a job may yet bring a value on one of the node's `late_edges`."""
+        edges = (edge for edge in self._state.late_edges if edge.target == node_id)
+        unfilled = (edge for edge in edges if not self._values.is_fresh(edge))
+        return any(self._live & self._graph.upstream[edge.source] for edge in unfilled)
+
     def iterate(self, job: Job, items: list[Json] | None = None) -> PortValues:
         """The outputs of a `foreach`: for the first of `items`, or for its next round."""
         iterations = self._state.iterations
@@ -132,8 +138,11 @@ class Flow:
                     self._ask_for_a_round(edge, result)
                 else:
                     self._rounds.leave(edge)
-        if state.ending:
-            return []
+        return [] if state.ending else self.ready_now(reached)
+
+    def ready_now(self, reached: dict[NodeId, None]) -> list[Ready]:
+        """The nodes that get a job: of these, of those that were held, and for new rounds."""
+        state = self._state
         ready = self._ready_among(reached) if reached or state.held else []
         if self._graph.plan.loops:
             self._grant_rounds(ready)

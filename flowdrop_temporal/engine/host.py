@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
 from flowdrop_temporal.core.ids import JobId, RunId
+from flowdrop_temporal.engine.migration.requests import Departure
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.tasks import Outcome, Task
@@ -71,6 +72,12 @@ class Host(TeamActivities, Protocol):
 
     def continue_as_new(self) -> None:
         """Continue the run as new. This returns only if the state is too large to carry over."""
+
+    def can_hand_over(self) -> bool:
+        """Whether a continue-as-new would lose nothing that the host has yet to publish."""
+
+    def migrate(self, departure: Departure) -> str:
+        """Continue the run as new under another plan. This returns only to say why it cannot."""
 
     # Running jobs.
 

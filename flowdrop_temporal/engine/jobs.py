@@ -46,7 +46,7 @@ class Jobs:
         state, nodes = self._state, self._topology.nodes
         if state.signal or state.ending or not state.queue:  # INT-5
             return None
-        if state.awaits_turn or len(self.running) >= state.max_parallel:
+        if state.awaits_turn or state.is_migrating or len(self.running) >= state.max_parallel:
             return None
         job = state.jobs[state.queue[0]]
         if not self.running:
@@ -148,6 +148,12 @@ class Jobs:
     def begin(self) -> None:
         self._create(self._flow.roots())
 
+    def catch_up(self, reached: list[NodeId], passed_over: list[NodeId]) -> None:
+        """After a migration, queue the jobs that the new plan makes ready."""
+        self._create(self._flow.ready_now(dict.fromkeys(reached)))
+        for node_id in passed_over:
+            self.close(self._new_job(node_id), "skipped", reason="migrated")
+
     def sweep(self, ending: Ending) -> None:
         """At the run's end, close the jobs that are left, and skip the nodes that never had one."""
         state = self._state
@@ -168,6 +174,9 @@ class Jobs:
         for found in ready:
             job = self._new_job(found.node)
             job.reentry, job.error = found.reentry, found.error
+            if self._state.earlier_attempts:
+                job.forgiven = self._state.earlier_attempts.pop(job.node, 0)
+                job.attempt += job.forgiven
             waits = self.tools.lacks_values(job)
             (self._state.unfed if waits else self._state.queue).append(job.id)
         if self._state.unfed and not self._state.ending:

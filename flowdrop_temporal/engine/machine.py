@@ -7,6 +7,7 @@ from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.iteration import stopped_early
 from flowdrop_temporal.engine.jobs import Jobs
 from flowdrop_temporal.engine.journal import Journal
+from flowdrop_temporal.engine.migration.requests import Migrations
 from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, OpenStatus, Refusal, Signal, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.tasks import Task
@@ -22,6 +23,7 @@ class Engine:
         self._journal = journal = Journal(state, now)
         self._jobs = jobs = Jobs(topology, journal)
         self._interrupts = interrupts = Interrupts(journal, jobs)
+        self.migrations = Migrations(topology, journal, jobs)
 
         self.journal = journal.entries  # the events since this engine was made
         self.end = journal.end
@@ -94,7 +96,7 @@ class Engine:
     def settle(self) -> None:
         """Update the run's status. With no job in flight, it may pause, wait or end (ORC-11)."""
         state = self.state
-        if state.finished is not None:
+        if state.finished is not None or state.is_migrating:
             return
         if state.ending:
             self._interrupts.close_holds("cancelled")

@@ -63,6 +63,7 @@ def light_copy(engine: Engine) -> State:
         iterations={node_id: _window(each) for node_id, each in state.iterations.items()},
         shared=state.shared if any(map(shared.is_read_by, filter(is_burstable, nodes))) else {},
         judged={},
+        migrations={},
         memory=None,
         tracked={},
         earlier=None,

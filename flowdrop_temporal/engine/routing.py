@@ -8,17 +8,17 @@ from flowdrop_temporal.graph.plan import PlanEdge, PlanNode, branch_key
 
 def branch_is_open(branches: list[str], outputs: PortValues, port: str) -> bool:
     """BR-1 to BR-3: a decision closes the branch ports that it does not name, and no others."""
-    decision = outputs.get("active_branches")
-    if decision is None or not port or branch_key(port) not in map(branch_key, branches):
+    taken = outputs.get("active_branches")
+    if taken is None or not port or branch_key(port) not in map(branch_key, branches):
         return True
-    return branch_key(port) in _decision(outputs)
+    return branch_key(port) in decision(outputs)
 
 
 def is_followed(edge: PlanEdge, node: PlanNode, result: NodeResult) -> bool:
     if result.failed or edge.source_port == ERROR:  # ERR-10
         return result.failed and edge.source_port == ERROR
     if node.exits:
-        taken = _decision(result.outputs)
+        taken = decision(result.outputs)
         if (port := branch_key(edge.source_port)) in node.exits:
             return port in taken
         if any(name in node.exits for name in taken):
@@ -26,9 +26,9 @@ def is_followed(edge: PlanEdge, node: PlanNode, result: NodeResult) -> bool:
     return branch_is_open(node.branches, result.outputs, edge.source_port)
 
 
-def _decision(outputs: PortValues) -> list[str]:
-    decision = outputs.get("active_branches")
-    names = decision if isinstance(decision, list) else [decision]
+def decision(outputs: PortValues) -> list[str]:
+    taken = outputs.get("active_branches")
+    names = taken if isinstance(taken, list) else [taken]
     return [branch_key(name) for name in names if isinstance(name, str)]
 
 

@@ -27,6 +27,8 @@ class RunLoop:
         while True:
             if cancel := host.cancel_request():
                 engine.request(cancel)
+            if self._may_migrate() and (departure := engine.migrations.depart()):
+                engine.migrations.refuse(host.migrate(departure))
             if self._may_continue_as_new():
                 host.continue_as_new()
             # INT-5: the engine hands out no task while a cancel or a pause is pending.
@@ -89,11 +91,27 @@ class RunLoop:
         for job in engine.state.jobs.values():
             if job.not_before is not None:
                 host.spawn(self._back_off(job))
+        if engine.migrations.withdrawn:
+            host.spawn(self._take_back_questions())
+
+    async def _take_back_questions(self) -> None:
+        """Cancel the interrupts that a migration has closed. Their verdicts no longer count."""
+        for interrupt in self._engine.migrations.withdrawn:
+            await self._host.partners.ask_to_cancel(interrupt)
+        self._engine.migrations.took_back()
+
+    def _may_migrate(self) -> bool:
+        """Whether the time has come to judge a pending migration, which is a continue-as-new."""
+        engine = self._engine
+        if not engine.migrations.pending:
+            return False
+        is_busy = engine.running or engine.migrations.withdrawn or self._children.signals_in_flight
+        return bool(engine.state.ending or (not is_busy and self._host.can_hand_over()))
 
     def _may_continue_as_new(self) -> bool:
         """A continue-as-new must wait for jobs and signals in flight, or would lose them."""
         state = self._engine.state
-        if self._engine.running or self._children.signals_in_flight:
+        if self._engine.running or self._children.signals_in_flight or state.is_migrating:
             return False
         return bool(state.jobs and not state.ending and self._host.should_continue_as_new())
 
@@ -101,6 +119,7 @@ class RunLoop:
         def is_there_news() -> bool:
             cancel = self._host.cancel_request()
             is_unseen = cancel is not None and cancel.id not in self._engine.state.judged
-            return self._engine.revision != seen or is_unseen or self._may_continue_as_new()
+            is_due = self._may_continue_as_new() or self._may_migrate()
+            return self._engine.revision != seen or is_unseen or is_due
 
         await self._host.next_turn(is_there_news)

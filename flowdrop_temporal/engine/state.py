@@ -10,7 +10,8 @@ from typing import Annotated, Literal, TypeAlias, TypedDict
 from flowdrop_temporal.core.ids import InterruptId, JobId, NodeId, RunId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, JsonObject, LaunchInputs, PortValues
-from flowdrop_temporal.graph.plan import Tool
+from flowdrop_temporal.engine.migration.report import Migration
+from flowdrop_temporal.graph.plan import PlanEdge, Tool
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.memory import Memory
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
@@ -276,6 +277,14 @@ class State:
     chat: PortValues = field(default_factory=dict, metadata=ADDED)  # inputs of each `chat_input`
     # The scope `pipeline`, and the scope `session` of a run that was launched in none.
     memory: Memory | None = field(default=None, metadata=ADDED)
+
+    # Its moves to other plans: see `engine.migration`.
+    is_migrating: bool = field(default=False, metadata=ADDED)  # no job starts meanwhile
+    migrations: dict[str, Migration] = field(default_factory=dict, metadata=ADDED)  # by request
+    # The new edges whose sources had yet to run. Their targets wait for a value that is on its way.
+    late_edges: list[PlanEdge] = field(default_factory=list, metadata=ADDED)
+    # Of the nodes that start over. A child's id and a call's key must differ from those attempts'.
+    earlier_attempts: dict[NodeId, int] = field(default_factory=dict, metadata=ADDED)
 
     # Its result.
     # The results that later ones have replaced, or None once they grew too large to keep.

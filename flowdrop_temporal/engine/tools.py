@@ -54,10 +54,12 @@ class Tools:
     # Values that edges bring to tools.
 
     def lacks_values(self, job: Job) -> bool:
-        """Whether a value is still on its way to one of the job's tools.
+        """Whether a value is still on its way to one of the job's tools, or on a late edge.
 
         The job waits for it, or a model might call the tool before it has that value.
         """
+        if self._state.late_edges and self._flow.expects_late_values(job.node):
+            return True
         if job.node not in self._graph.plan.tools:
             return False
         tools = callable_from(self._graph.plan, job.node)

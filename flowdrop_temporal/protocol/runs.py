@@ -1,5 +1,6 @@
 """A run's argument, its memo, and its queries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,6 +10,7 @@ from flowdrop_temporal.core.limits import MAX_INLINE_BYTES
 from flowdrop_temporal.core.stored import ADDED, ReadByOlderClients
 from flowdrop_temporal.core.values import Json, LaunchInputs
 from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.migration.requests import Arrival
 from flowdrop_temporal.engine.state import (
     Interrupt,
     Job,
@@ -20,8 +22,16 @@ from flowdrop_temporal.engine.state import (
     SignalKind,
     State,
 )
-from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.jobs.shared_lists import Lists
+
+
+@dataclass(frozen=True)
+class FormerNode:
+    """A node that a migration has removed or given another type, for the records of its jobs."""
+
+    node: PlanNode
+    last_job: int  # how many jobs the run had made by then
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ class Launch(ReadByOlderClients):
     labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
     # Whether the namespace has the search attribute that `protocol.listing` fills.
     is_indexed: bool = field(default=False, metadata=ADDED)
+    arrival: Arrival | None = field(default=None, metadata=ADDED)  # the run has just been migrated
+    former_nodes: list[FormerNode] = field(default_factory=list, metadata=ADDED)  # oldest first
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
     newer_state: State | None = field(default=None, metadata=ADDED)
 
@@ -101,9 +113,22 @@ class Launch(ReadByOlderClients):
         """See `RunInfo.owner`."""
         return self.launchers[-1] if self.launchers else None
 
+    def node_finder(self) -> Callable[[Job], PlanNode]:
+        """A function that gives the node of any of the run's jobs, under any of its plans."""
+        nodes = {node.id: node for node in self.plan.nodes}
+
+        def node_of(job: Job) -> PlanNode:
+            former = (k for k in self.former_nodes if k.node.id == job.node)
+            return (
+                next((k.node for k in former if int(job.id) <= k.last_job), None) or nodes[job.node]
+            )
+
+        return node_of
+
     def detached(self) -> "Launch":
         """A copy without the state, and without the ties to the run that started this one."""
         ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
+        ties |= {"arrival": None, "former_nodes": []}
         if self.prompt_webhooks == "started":
             ties["prompt_webhooks"] = "on"
         return replace(self, rerun_of=None, state=None, room_requests={}, **ties)

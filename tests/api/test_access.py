@@ -39,7 +39,7 @@ ROUTES = {
         POST /workflows/{id}/execute, POST /pipelines/{id}/rerun, POST /pipeline/{id}/execute,
         POST /pipelines/{id}/cancel, POST /pipelines/{id}/pause, POST /pipelines/{id}/resume,
         POST /pipelines/{id}/retry, POST /pipeline/{id}/stop, POST /executions/{id}/cancel,
-        POST /interrupts/{id}/cancel, POST /interrupts/{id}/extend,
+        POST /interrupts/{id}/cancel, POST /interrupts/{id}/extend, POST /pipelines/{id}/migrate,
         POST /workflows/{id}/playground/sessions, DELETE /playground/sessions/{id},
         POST /playground/sessions/{id}/messages, POST /playground/sessions/{id}/stop""",
     "viewer operator approver": "GET /interrupts, GET /interrupts/{id}",

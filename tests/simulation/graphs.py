@@ -31,7 +31,7 @@ def random_plan(dice):
     forward = _forward_edges(dice, nodes)
     usual = dice.choice([0, 0.6, 0.9])
     edges = [
-        _edge(dice, nodes, source, target, port, usual)
+        random_edge(dice, nodes, source, target, port, usual)
         for source, target, port in forward + _loopbacks(dice, nodes, forward)
     ]
     structure = structure_among(nodes, edges)
@@ -40,7 +40,7 @@ def random_plan(dice):
         "random",
         "Random",
         Contract("random", [DeclaredInput("given", dice.choice(structure.order), "given")]),
-        [_node(dice, id, nodes[id], purity) for id in structure.order],
+        [random_node(dice, id, nodes[id], purity) for id in structure.order],
         structure.edges,
         [
             Loop(head, body, dice.randint(1, 4), dice.random() < 0.1)
@@ -88,7 +88,7 @@ def _loopbacks(dice, nodes, forward):
     return edges
 
 
-def _edge(dice, nodes, source, target, target_port, usual):
+def random_edge(dice, nodes, source, target, target_port, usual):
     """The more edges leave by their node's first port, the further a run gets."""
     ports = SOURCE_PORTS[nodes[source]]
     source_port = ports[0] if dice.random() < usual else dice.choice(ports)
@@ -96,7 +96,7 @@ def _edge(dice, nodes, source, target, target_port, usual):
     return Edge("", 0, source, target, *handles)
 
 
-def _node(dice, id, kind, purity):
+def random_node(dice, id, kind, purity):
     gated = dice.random() < 0.05
     return PlanNode(
         id,

@@ -20,11 +20,13 @@ class ContinueAsNew(Exception):
 
 
 class SimulatedHost:
+    promises_of = Promises
+
     def __init__(self, topology, state, nodes, dice):
         self.topology, self.state, self._nodes, self._dice = topology, state, nodes, dice
         self.partners, self.tasks = self, Tasks()
         self.time, self.script, self.events = state.started, [], []
-        self.promises = Promises(topology.plan, state.max_parallel)
+        self.promises = self.promises_of(topology.plan, state.max_parallel)
         self.errands = {}  # what each is, by an object that stands for it
         self.waits = {}  # all that the run has opened, by interrupt id
         self.interrupts = {}  # the open ones' workflows: what each was asked for last, by id
@@ -37,9 +39,13 @@ class SimulatedHost:
 
     def _begin(self):
         engine = Engine(self.topology, self.state, lambda: self.time)
+        self._prepare(engine)
         self.engine, self._read = watched(engine, self.script, self._before, self._after), 0
         self.tasks.spawn(RunLoop(self.engine, self).run())
         self._check()
+
+    def _prepare(self, engine):
+        """What a new execution does with its engine before the loop begins."""
 
     def resume(self, coroutine):
         try:

@@ -19,6 +19,9 @@ WAITS += ["temporal_activity", "temporal_workflow"]
 class Nodes:
     def __init__(self, seed, plan, trouble):
         self._seed, self._trouble = seed, trouble
+        self.follow(plan)
+
+    def follow(self, plan):
         self._callable = [node.id for node in plan.nodes if node.type in ("work", "wait")]
 
     def run(self, task):

@@ -28,16 +28,18 @@ class SeedFailed(AssertionError):
     """Its cause is the broken promise, or whatever the engine raised."""
 
     def __init__(self, seed, world, error):
-        super().__init__(f"seed {seed} (python -m tests.simulation --seed {seed}): {error}")
+        super().__init__(
+            f"seed {seed} (python -m tests.simulation {world.option}--seed {seed}): {error}"
+        )
         self.story = world.story()
 
 
-def simulate(seeds):
+def simulate(seeds, world_of=None):
     """Counts what happened, to show that the runs went somewhere."""
     tally = Counter()
     with _small_limits():
         for seed in seeds:
-            world = World(seed)
+            world = (world_of or World)(seed)
             try:
                 tally.update(world.run())
             except Exception as error:
@@ -56,6 +58,8 @@ def _small_limits():
 
 
 class World:
+    host_of = SimulatedHost
+    option = ""  # of the command, which selects this kind of world
     restlessness = 0.05  # the chance that a turn begins with a suggestion to continue as new
 
     def __init__(self, seed, plan=None, nodes=None):
@@ -69,7 +73,7 @@ class World:
             "max_parallel": dice.choice([1, 2, 100, 100]),
         }
         self._signals, self._moves, self._ballots = [], [], Ballots()
-        self.host = SimulatedHost(self._topology, self._new_state(), self._nodes, dice)
+        self.host = self.host_of(self._topology, self._new_state(), self._nodes, dice)
 
     def _new_state(self):
         return State(FORMAT_VERSION, 0.0, changes=list(Change), **self._launch)

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, NoReturn
 
 from temporalio import workflow
 from temporalio.common import RawValue
@@ -13,8 +13,9 @@ from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.migration.requests import Departure
 from flowdrop_temporal.engine.preview import can_begin_a_burst
-from flowdrop_temporal.engine.state import Ending, Signal
+from flowdrop_temporal.engine.state import Ending, Signal, State
 from flowdrop_temporal.graph.versions import version_of
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, JobError
 from flowdrop_temporal.jobs.tasks import Outcome, Task
@@ -28,7 +29,7 @@ from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history import HistorySize
 from flowdrop_temporal.workflows.common.history_room import HistoryRoom
 from flowdrop_temporal.workflows.common.signals import despite_cancel, is_cancelled, until
-from flowdrop_temporal.workflows.run import views
+from flowdrop_temporal.workflows.run import moving, views
 from flowdrop_temporal.workflows.run.bursts import Bursts
 from flowdrop_temporal.workflows.run.job_room import JobRoom
 from flowdrop_temporal.workflows.run.local_activities import LocalActivities
@@ -129,22 +130,38 @@ class TemporalHost:
         is_suggested = self._commands.history.suggests_continue_as_new()
         is_due = is_suggested or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
         is_due = history.is_full() or (is_due and history != self._too_large_at)
-        if not is_due or self._has_to_start_webhooks():
+        return is_due and self.can_hand_over()
+
+    def can_hand_over(self) -> bool:
+        if self._has_to_start_webhooks():
             return False
         return not self._webhooks.would_lose(self._engine.journal[self._published :])
 
     def continue_as_new(self) -> None:
         """This has no `await`, so no signal can arrive after the state has been packed."""
-        engine, state = self._engine, self._engine.state
-        following = dataclasses.replace(self._launch, inputs={}, message=None, state=state)
-        following = dataclasses.replace(following, prompt_webhooks=self._webhooks.prompt_webhooks)
-        if self._commands.run.shares_lists:
-            launch = self._commands.lists.carried(following)
-        else:
-            launch = pack(following.as_stored())
+        state = self._engine.state
+        launch = self._packed(dataclasses.replace(self._launch, state=state))
         if size(launch) > self._launch.max_bytes:
             self._carry_on_or_fail(size(launch))
-            return
+        else:
+            self._hand_over(launch, state)
+
+    def migrate(self, departure: Departure) -> str:
+        following = moving.moved(self._launch, departure)
+        if size(launch := self._packed(following)) > following.max_bytes:
+            return too_large("its state with the new workflow", size(launch), following.max_bytes)
+        self.show_version(following)
+        return self._hand_over(launch, departure.state)
+
+    def _packed(self, following: Launch) -> RawValue:
+        following = dataclasses.replace(following, inputs={}, message=None)
+        following = dataclasses.replace(following, prompt_webhooks=self._webhooks.prompt_webhooks)
+        if self._commands.run.shares_lists:
+            return self._commands.lists.carried(following)
+        return pack(following.as_stored())
+
+    def _hand_over(self, launch: RawValue, state: State) -> NoReturn:
+        engine = self._engine
         memo = dataclasses.replace(
             views.memo(state, self._memo),
             started=state.started,

@@ -8,9 +8,11 @@ from temporalio.common import RawValue
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.engine.machine import Engine
+from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.report import RunResult, result, to_parent
 from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.engine.state import Restart, Signal
+from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.memory import Edit, Memory
 from flowdrop_temporal.jobs.verdicts import News, Verdict
@@ -25,7 +27,7 @@ from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history_room import ReportingWorkflow
 from flowdrop_temporal.workflows.common.run_lists import RunLists
 from flowdrop_temporal.workflows.common.signals import despite_cancel, signal
-from flowdrop_temporal.workflows.run import end, shared_plans, start, views
+from flowdrop_temporal.workflows.run import end, moving, shared_plans, start, views
 from flowdrop_temporal.workflows.run.host import TemporalHost
 from flowdrop_temporal.workflows.run.turn import SessionTurn
 
@@ -41,10 +43,12 @@ class RunWorkflow(ReportingWorkflow):
     def __init__(self, raw: RawValue) -> None:
         self.lists = RunLists()
         launch = start.read_launch(raw, self.lists)
-        topology = shared_plans.shared(launch.plan)
-        self._launch = launch = dataclasses.replace(launch, plan=topology.plan)
+        topology, arrival = shared_plans.shared(launch.plan), launch.arrival
+        self._launch = launch = dataclasses.replace(launch, plan=topology.plan, arrival=None)
         state, self._run = start.first_state(launch), start.run_info(launch)
         self.engine = Engine(topology, state, workflow.time)
+        if arrival:
+            self.engine.migrations.arrive(arrival)
         if refusal := start.refusal(launch):
             self.engine.end(refusal)
         self._commands = Commands(
@@ -98,6 +102,22 @@ class RunWorkflow(ReportingWorkflow):
         """Cancel, pause, resume or retry the run."""
         self.is_unwanted |= request.action == "cancel"
         self.engine.request(request)
+
+    @signal(MigrationRequest)
+    def migrate(self, request: MigrationRequest) -> None:
+        """Move the run to another plan, once its jobs in flight have ended."""
+        if not moving.was_dropped(request, self._launch):
+            self.engine.migrations.request(request)
+
+    @workflow.query
+    def foresee_migration(self, raw: RawValue) -> RawValue:
+        return pack(self.engine.migrations.foresee(unpack(raw, Plan)))
+
+    @workflow.query
+    def migration(self, raw: RawValue) -> RawValue:
+        """How the request with this id stands, in a list that is empty if it has not been seen."""
+        found = self.engine.state.migrations.get(unpack(raw, str))
+        return pack([found] if found else [])
 
     @signal()
     def parent_terminated(self) -> None:

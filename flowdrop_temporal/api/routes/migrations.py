@@ -1,0 +1,47 @@
+"""The route that moves an open run to today's file of its workflow."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from flowdrop_temporal.api.access import Operator, Runs
+from flowdrop_temporal.api.bodies import body_of
+from flowdrop_temporal.api.envelope import success
+from flowdrop_temporal.api.openapi import described
+from flowdrop_temporal.api.replies import Success
+from flowdrop_temporal.api.store.folder import Folder
+from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
+
+router = APIRouter(tags=["Runs"])
+
+
+# Unknown keys are refused, since a misspelt `dry_run` would move the run.
+class Migrate(BaseModel, extra="forbid"):
+    dry_run: bool = False
+    reason: str | None = None
+
+
+@router.post("/pipelines/{id}/migrate", **described(Success[Migration], 200, 202, body=Migrate))
+async def migrate(
+    caller: Operator,
+    id: str,
+    request: Request,
+    flowdrop: Runs,
+    folder: Folder,
+    dry_run: bool = False,
+) -> Response:
+    """Moves an open run to today's file, between jobs. 409 `CANNOT_MIGRATE` changes nothing.
+
+    202 says that the request is stored until a worker sees it.
+    """
+    body, workflow_id = (
+        await body_of(request, Migrate),
+        (await flowdrop.run(id).summary()).workflow_id,
+    )
+    plan = await asyncio.to_thread(lambda: folder.library().plan(workflow_id))
+    found = await flowdrop.migrate(
+        id, plan, dry_run=dry_run or body.dry_run, reason=body.reason, by=caller
+    )
+    message = f"The run {IN_WORDS[found.status].format(found.version)}."
+    return success(found, 202 if found.status == "stored" else 200, message=message)

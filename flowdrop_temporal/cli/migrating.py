@@ -1,0 +1,142 @@
+"""`migrate`: moves one open run, or all those of a workflow, to today's file."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rich.progress import Progress
+
+from flowdrop_temporal.cli.connection import connected
+from flowdrop_temporal.cli.output import REFUSED, one_line, say, show, show_json, stderr
+from flowdrop_temporal.cli.prompts import user
+from flowdrop_temporal.cli.signalling import AT_ONCE, Selection
+from flowdrop_temporal.cli.team_code import nodes_of
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.records import RunSummary
+from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
+from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
+from flowdrop_temporal.graph.files import load_folder
+from flowdrop_temporal.graph.plan import Plan
+
+USUAL_FOLDER = Path("workflows")
+
+_COUNTED_AS = {"possible": "can move", "pending": "about to move", "refused": "cannot move"}
+
+Outcome = Migration | FlowDropError
+
+
+@dataclass(frozen=True)
+class Files:
+    """Where today's workflows and their node types are."""
+
+    workflows: Path | None
+    nodes: list[str] | None
+    node_types: Path | None
+
+
+async def migrate(which: Selection, files: Files, reason: str | None, as_json: bool) -> int:
+    """Move the selected runs, and return the command's exit status."""
+    if (which.id is None) == (which.workflow is None) or (which.id and which.status):
+        raise InputError("give either a run's ID, or --workflow with or without --status")
+    folder = files.workflows or (USUAL_FOLDER if USUAL_FOLDER.is_dir() else Path())
+    async with connected(nodes_of(files.nodes), files.node_types or folder) as flowdrop:
+        workflow_id = which.workflow or (await flowdrop.run(which.id or "").summary()).workflow_id
+        plan = _plan(flowdrop, folder, workflow_id)
+        move = partial(
+            flowdrop.migrate, workflow=plan, dry_run=which.dry_run, reason=reason, by=user()
+        )
+        if which.id is not None:
+            found = await move(which.id)
+            if as_json:
+                show_json(found)
+            else:
+                show(_line(which.id, found))
+            return 0
+        listed = flowdrop.runs(workflow_id=workflow_id, status=which.status, only_open=True)
+        outcomes = await _move_all({run.id: run async for run in listed}, move)
+    _report(outcomes, which.dry_run, as_json)
+    return REFUSED if {"refused", "unknown"} & set(map(_status, outcomes.values())) else 0
+
+
+def _plan(flowdrop: FlowDrop, path: Path, workflow_id: str) -> Plan:
+    folder = load_folder(path)
+    for unreadable in (each for each in folder.unreadable if each.id == workflow_id):
+        raise unreadable.error
+    flowdrop.workflows |= folder.workflows
+    if not (workflow := flowdrop.workflows.get(workflow_id)):
+        raise InputError(f"{path.resolve()} has no workflow {workflow_id!r}: see --workflows")
+    plan = flowdrop.compile(workflow)
+    say(f"{workflow.source} is the version {plan.version}.", "dim")
+    return plan
+
+
+async def _move_all(
+    runs: dict[str, RunSummary], move: Callable[[str], Awaitable[Migration]]
+) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    remaining = iter(runs.values())
+    timeouts: dict[str, list[UnavailableError]] = defaultdict(list)  # in a row, by task queue
+
+    async def outcome_of(run: RunSummary) -> Outcome:
+        if len(in_a_row := timeouts[run.task_queue]) >= AT_ONCE:
+            return in_a_row[-1]  # each further run would cost another
+        try:
+            found = await move(run.id)
+        except UnavailableError as error:
+            in_a_row.append(error)
+            return error
+        except InputError:
+            raise  # the command is at fault, so every run would refuse it
+        except FlowDropError as error:
+            return error
+        in_a_row.clear()
+        return found
+
+    async def move_some() -> None:
+        for run in remaining:
+            outcomes[run.id] = await outcome_of(run)
+            bar.advance(task)
+
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task("migrate", total=len(runs))
+        await asyncio.gather(*(move_some() for _ in range(AT_ONCE)))
+    return {id: outcomes[id] for id in runs}
+
+
+def _status(outcome: Outcome) -> str:
+    if isinstance(outcome, Migration):
+        return outcome.status
+    if isinstance(outcome, UnavailableError):
+        return "unknown"
+    return "ended" if outcome.code == "PIPELINE_TERMINAL" else "refused"
+
+
+def _report(outcomes: dict[str, Outcome], dry_run: bool, as_json: bool) -> None:
+    """Print a line for each run that needs a look, and count them all."""
+    if as_json:
+        show_json([{"id": id} | _row(outcome) for id, outcome in outcomes.items()])
+    for id, outcome in () if as_json else outcomes.items():
+        if isinstance(outcome, UnavailableError):
+            show(one_line(f"The run {id!r} was not judged: {outcome}"))
+        elif isinstance(outcome, FlowDropError):
+            show(one_line(outcome))
+        elif outcome.status != "unchanged":
+            show(_line(id, outcome))
+    counts = Counter(map(_status, outcomes.values())).items()
+    total = ", ".join(f"{count} {_COUNTED_AS.get(status, status)}" for status, count in counts)
+    say(f"{total or 'No open run matches'}.{' Nothing was changed.' * dry_run}")
+
+
+def _row(outcome: Outcome) -> dict[str, object]:
+    if isinstance(outcome, Migration):
+        return vars(outcome)
+    return {"status": _status(outcome), "refusal": str(outcome), "error_code": outcome.code}
+
+
+def _line(id: str, found: Migration) -> str:
+    more = {"Asked afresh": found.asked_afresh, "Passed over": found.passed_over}
+    notes = "".join(f" {name}: {', '.join(nodes)}." for name, nodes in more.items() if nodes)
+    return one_line(f"The run {id!r} {IN_WORDS[found.status].format(found.version)}.{notes}")
