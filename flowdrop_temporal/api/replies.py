@@ -339,6 +339,8 @@ class LogEntry(TypedDict):
 class Graph(TypedDict):
     name: str
     workflow_id: str
+    version: str
+    latest_version: str | None  # of today's file, if that can run
     nodes: list[Object]
     edges: list[Object]
     loops: list[Object]

@@ -293,6 +293,18 @@ def answer(
 
 
 @app.command()
+def dismiss(
+    id: Annotated[str, Argument(metavar="ID", help="The interrupt's id, from `status`.")],
+    reason: Reason = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cancel a pending interrupt, such as a prompt or a timer, and with it its run."""
+    from flowdrop_temporal.cli import signalling
+
+    asyncio.run(signalling.dismiss(id, reason, as_json))
+
+
+@app.command()
 def extend(
     id: Annotated[str, Argument(metavar="ID", help="The interrupt's id, from `status`.")],
     until: Annotated[str, Argument(metavar="UNTIL", help="An ISO 8601 time, or 90m, 12h, 3d.")],

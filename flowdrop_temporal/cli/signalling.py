@@ -60,6 +60,18 @@ async def signal(action: SignalKind, which: Selection, reason: str | None, as_js
     return 0 if set(outcomes.values()) <= {"selected", "accepted", "stored"} else REFUSED
 
 
+async def dismiss(id: str, reason: str | None, as_json: bool) -> None:
+    async with connected() as flowdrop:
+        run_id = (await flowdrop.interrupt(id))["pipelineId"]
+        receipt = await flowdrop.cancel_interrupt(id, reason, by=user())
+    if as_json:
+        show_json(receipt)
+    elif receipt.confirmed:
+        show(f"Run {run_id} {_ACCEPTED['cancel']}.")
+    else:
+        show(f"The cancel of run {run_id} is stored, and takes effect when a worker sees it.")
+
+
 async def _signal_one(
     flowdrop: FlowDrop, action: SignalKind, id: str, reason: str | None, as_json: bool
 ) -> None:

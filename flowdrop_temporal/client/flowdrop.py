@@ -18,7 +18,7 @@ from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
 from flowdrop_temporal.client.migrations import Mover
-from flowdrop_temporal.client.records import RunStatus
+from flowdrop_temporal.client.records import RunStatus, SignalReceipt
 from flowdrop_temporal.client.relatives import link_rerun
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.run_filter import RunFilter
@@ -28,6 +28,7 @@ from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedule
 from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
+from flowdrop_temporal.client.timers import find_timer
 from flowdrop_temporal.client.votes import checked_comment, voter_of
 from flowdrop_temporal.client.webhook_triggers import WebhookReply
 from flowdrop_temporal.client.webhook_vendors import WebhookRequest
@@ -35,6 +36,7 @@ from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputErr
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.labels import as_text
 from flowdrop_temporal.core.stored import FORMAT_VERSION
+from flowdrop_temporal.core.timer_ids import run_of_timer
 from flowdrop_temporal.core.values import Json, equal
 from flowdrop_temporal.engine.migration.report import Migration
 from flowdrop_temporal.engine.report import published
@@ -357,7 +359,9 @@ class FlowDrop:
         return [dict(k.published()) for k in found if not (by and k.refusal(time.time(), voter))]
 
     async def interrupt(self, id: str) -> dict[str, Json]:
-        """Read one interrupt, which may be a prompt or a call-and-wait."""
+        """Read one interrupt, which may be a prompt, a call-and-wait or a timer."""
+        if run_id := run_of_timer(id):
+            return await find_timer(self._executions, run_id, id)
         return dict((await self.stored_interrupts.load(id)).published())
 
     async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
@@ -395,6 +399,15 @@ class FlowDrop:
         except FlowDropError as error:
             metrics.refused_callbacks.add(1, {"code": error.code})
             raise
+
+    async def cancel_interrupt(
+        self, id: str, reason: str | None = None, *, by: str | None = None
+    ) -> SignalReceipt:
+        """Cancel a pending interrupt, and with it its run, which cannot go on without it."""
+        if (interrupt := await self.interrupt(id))["status"] != "pending":
+            message = f"The interrupt is already {interrupt['status']}."
+            raise ConflictError(message, code="INTERRUPT_NOT_PENDING")
+        return await self.run(interrupt["pipelineId"]).cancel(reason, by=by)
 
     async def extend(self, id: str, until: datetime) -> bool:
         """Postpone a pending interrupt's deadline. False if no worker has confirmed that yet."""

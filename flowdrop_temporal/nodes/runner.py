@@ -20,12 +20,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from flowdrop_temporal.core.errors import NodeError
+from flowdrop_temporal.core.timer_ids import timer_id
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.plan import STUB, PlanNode
 from flowdrop_temporal.jobs.artifacts import ARTIFACTS
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.jobs.waits.timer import TimerWait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.decorator import Executor
 from flowdrop_temporal.nodes.exits import timed_out, with_exit
@@ -133,7 +135,10 @@ class JobRunner:
             async with limit:
                 return await self._execute(context)
         except WaitFor as interrupt:
-            return with_exit(interrupt.waiting, context.task)
+            waiting = interrupt.waiting
+            if isinstance(waiting, TimerWait):
+                waiting = dataclasses.replace(waiting, id=timer_id(context.run_id, waiting.id))
+            return with_exit(waiting, context.task)
         except Called:
             return Completed()
         except Stop as stop:

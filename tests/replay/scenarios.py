@@ -6,6 +6,7 @@ from pydantic import SecretStr
 from pytest import MonkeyPatch
 
 from flowdrop_temporal import node
+from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import ToolCall
@@ -597,3 +598,24 @@ async def agents(test, steps, remote):
         await test.answer(run, "gated", is_allowed)
         assert (await ends(run)).outputs["text"] == "That is all."
     await test.flowdrop.sessions.delete("one")
+
+
+@scenario(webhooks=True)
+async def migration(test, steps, remote):
+    """Refused, and then moved twice: with a job in flight, and with a question that differs."""
+
+    def order(message, last):
+        nodes = f"slow: step, ok: {{type: approval, message: {message}}}, {last}: step"
+        return flow(f"{{nodes: {{{nodes}}}, edges: [ok.approved -> {last}]}}")
+
+    steps.hold("slow")
+    run, flowdrop = await test.start(order("Pay", "pay")), test.flowdrop
+    await test.waiting(run, "ok")
+    refused = MigrationRequest("refused", flowdrop.compile(flow("nodes: {other: step}")))
+    await flowdrop.client.get_workflow_handle(run.id).signal("migrate", pack(refused))
+    assert (await flowdrop.migrate(run.id, order("Pay", "ship"))).status == "pending"
+    steps.release("slow")
+    await reaches(run, "run.migrated")
+    assert (await flowdrop.migrate(run.id, order("Ship", "ship"))).asked_afresh == ["ok"]
+    await test.answer(run, "ok", True)
+    await ends(run)

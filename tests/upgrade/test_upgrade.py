@@ -1,8 +1,12 @@
 """What the first release left open is finished by today's code, also while both are up."""
 
+import pytest
+import yaml
 from temporalio.api.enums.v1 import EventType
 
-from flowdrop_temporal import Context, load_workflow, node, parse_workflow
+from flowdrop_temporal import ConflictError, Context, load_workflow, node, parse_workflow
+from flowdrop_temporal.engine.migration.requests import MigrationRequest
+from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import harness
 from tests.support.runs import ends, eventually, reaches
 from tests.upgrade.conftest import WORKFLOWS
@@ -27,6 +31,23 @@ async def failed_tasks(flowdrop, id):
     return [e for e in history.events if e.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_FAILED]
 
 
+def longer_ask(reply):
+    document = yaml.safe_load((WORKFLOWS / "ask.yml").read_text())
+    last = list(document["nodes"])[-1]
+    document["nodes"]["added"] = {"type": "chat_output", "message": reply}
+    document["edges"].append(f"{last} -> added")
+    return parse_workflow({"id": "ask", **document})
+
+
+async def refuses_and_drops_a_migration(flowdrop, id):
+    """Its worker ignores the signal, so today's worker has to ignore it in a replay too."""
+    with pytest.raises(ConflictError, match="older release"):
+        await flowdrop.migrate(id, longer_ask("Refused"))
+    request = MigrationRequest("dropped", flowdrop.compile(longer_ask("Dropped")))
+    await flowdrop.client.get_workflow_handle(id).signal("migrate", pack(request))
+    await flowdrop.run(id).result_so_far()  # a query is answered after the signal
+
+
 async def test_all_that_the_release_left_open_is_finished(site, remote):
     async def is_down(call):
         call.reply(503)
@@ -38,6 +59,7 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
     async with site.released_api() as http, site.worker(site.released):
         await launch(http, "hello", "closed")
         await launch(http, "ask", "prompt", text="Hi")
+        await launch(http, "ask", "moved", text="Hi")
         await launch(http, "ask", "blob", text=BLOB)
         await launch(http, "ask", "paused", text="Later")
         await launch(http, "call", "call", url=f"{remote.url}/call")
@@ -50,17 +72,19 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
             headers = {"Idempotency-Key": value}
             assert (await http.post("/events/early", json=[value], headers=headers)).is_success
         await site.released("schedule", "create", WORKFLOWS / "hello.yml", "--cron", "0 6 * * *")
-        await prompts(flowdrop, 7)
+        await prompts(flowdrop, 8)
         for id in ("call", "waiter", "held", "undone"):
             await reaches(flowdrop.run(id), "run.interrupted")
         await ends(flowdrop.run("closed"))
         assert (await http.post("/pipelines/paused/pause", json={})).is_success
+        await refuses_and_drops_a_migration(flowdrop, "moved")
     assert (await flowdrop.run("rounds").launch()).version == 1
 
     remote.on("/held", None)
     remote.on("/webhooks", None)
     refused_webhooks = len(remote.calls_to("/webhooks"))
     async with site.worker(site.today):
+        assert (await flowdrop.migrate("moved", longer_ask("Fixed"))).asked_afresh == []
         for prompt in await flowdrop.inbox():
             await flowdrop.answer(prompt["id"], True)
         await flowdrop.callback((await remote.call("/call")).json["interrupt_id"], "called back")
@@ -79,6 +103,7 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
             "paused": "Later",
         }.items():
             assert (await ends(flowdrop.run(id))).replies == [replies]
+        assert (await ends(flowdrop.run("moved"))).replies == ["Hi", "Fixed"]
         for id, outputs in {
             "call": {"got": "called back"},
             "waiter": {"got": "delivered"},

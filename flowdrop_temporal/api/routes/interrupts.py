@@ -22,6 +22,7 @@ from flowdrop_temporal.api.scope import InScope, Scope
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupt
 from flowdrop_temporal.client.votes import voter_of
 from flowdrop_temporal.core.errors import InputError, NotAskedError
+from flowdrop_temporal.core.timer_ids import run_of_timer
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.expressions import ExpressionError
 from flowdrop_temporal.expressions.dates import read_date
@@ -112,6 +113,10 @@ def _viewed(caller: Principal | None, flowdrop: Runs) -> Scope:
 @router.get("/interrupts/{id}", **described(OneInterrupt))
 async def read_interrupt(caller: InboxReader, id: str, flowdrop: Runs) -> Response:
     """While it is pending, `refusal` says why an answer of the caller's would not count."""
+    if run_of_timer(id):
+        if (timer := await flowdrop.interrupt(id))["workflowId"] not in _viewed(caller, flowdrop):
+            raise ForbiddenError("A timer asks nobody, so it needs the role viewer or operator.")
+        return success(timer)
     stored, voter = await flowdrop.stored_interrupts.load(id), voter_of(caller)
     if not (stored.asks(voter) or stored.argument.run.workflow_id in _viewed(caller, flowdrop)):
         raise NotAskedError("This prompt asks other people.")

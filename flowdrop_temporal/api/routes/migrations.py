@@ -11,6 +11,7 @@ from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.replies import Success
 from flowdrop_temporal.api.store.folder import Folder
+from flowdrop_temporal.core.errors import FlowDropError
 from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
 
 router = APIRouter(tags=["Runs"])
@@ -45,3 +46,11 @@ async def migrate(
     )
     message = f"The run {IN_WORDS[found.status].format(found.version)}."
     return success(found, 202 if found.status == "stored" else 200, message=message)
+
+
+def latest_version(folder: Folder, workflow_id: str) -> str | None:
+    """The version to which a run would move. None if the file is gone or has errors."""
+    try:
+        return folder.library().plan(workflow_id).version
+    except FlowDropError:
+        return None

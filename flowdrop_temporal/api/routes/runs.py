@@ -10,11 +10,13 @@ from flowdrop_temporal.api.console.drawing import drawing_of
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.replies import Success
+from flowdrop_temporal.api.routes.migrations import latest_version
 from flowdrop_temporal.api.store.folder import Folder
 from flowdrop_temporal.client.records import SignalRecord
 from flowdrop_temporal.client.relatives import MapRecord, Relatives, find_map, origin_of
 from flowdrop_temporal.client.ui_links import trace_link, ui_link
 from flowdrop_temporal.engine.report import RunResult
+from flowdrop_temporal.graph.versions import version_of
 
 router = APIRouter(tags=["Runs"])
 
@@ -56,6 +58,8 @@ async def run_graph(_: Viewer, id: str, flowdrop: Runs, folder: Folder) -> Respo
         replies.Graph(
             name=plan.name,
             workflow_id=plan.workflow_id,
+            version=version_of(plan),
+            latest_version=await asyncio.to_thread(latest_version, folder, plan.workflow_id),
             nodes=nodes,
             edges=edges,
             loops=[{"head": loop.head, "body": loop.body} for loop in plan.loops],

@@ -9,7 +9,6 @@ from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.replies import Success
 from flowdrop_temporal.client.records import SignalReceipt
-from flowdrop_temporal.core.errors import ConflictError
 
 router = APIRouter(tags=["Signals"])
 editors_router = APIRouter(tags=["Signals"])
@@ -71,12 +70,9 @@ async def stop(caller: Operator, id: str, request: Request, flowdrop: Runs) -> R
 @editors_router.post("/interrupts/{id}/cancel", **described(_Receipt, 200, 202, body=Signal))
 async def dismiss(caller: Operator, id: str, request: Request, flowdrop: Runs) -> Response:
     """A run cannot go on without its interrupt, so this cancels the run."""
-    body, interrupt = await body_of(request, Signal), await flowdrop.interrupt(id)
-    if interrupt["status"] != "pending":
-        message = f"The interrupt is already {interrupt['status']}."
-        raise ConflictError(message, code="INTERRUPT_NOT_PENDING")
-    run = flowdrop.run(interrupt["pipelineId"])
-    return _receipt_reply(await run.cancel(body.reason, by=caller), "The run is stopping.")
+    body = await body_of(request, Signal)
+    receipt = await flowdrop.cancel_interrupt(id, body.reason, by=caller)
+    return _receipt_reply(receipt, "The run is stopping.")
 
 
 def _receipt_reply(receipt: SignalReceipt, message: str) -> Response:

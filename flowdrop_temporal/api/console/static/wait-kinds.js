@@ -14,6 +14,7 @@ const DEFAULTS = {
   status: "waiting", // shown for the job, its node and the run
   verb: "Answered", // completes "… by NAME"
   facts: () => ({}), // more rows for the wait's card
+  isCancellable: false, // its card has a button that cancels it
   isVotedOn: false, // its outcome names all who decided, and not who was first
   form: undefined, // only for a prompt: gives `read`, and any of `element`, `at`, `details` and `buttons`
   said: ({ responseData }) => (Object(responseData) === responseData ? undefined : asText(responseData)),
@@ -39,7 +40,7 @@ const KINDS = {
   form: prompt((wait) => schemaForm({ ...wait, defaultValue: wait.defaultValue ?? {} })),
   external_call: { awaited: "a callback" },
   event: { awaited: "an event", facts: ({ context }) => ({ Key: context.key }) },
-  timer: { awaited: "its time" },
+  timer: { awaited: "its time", isCancellable: true },
   hold: { awaited: "a retry", status: "held", verb: "Retried" },
   temporal_activity: { awaited: "an activity" },
   temporal_workflow: { awaited: "a workflow" },

@@ -3,11 +3,12 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { follow, poll } from "../live.js";
-import { alertBox, runHref, tell } from "../parts.js";
+import { alertBox, runHref, tell, toast } from "../parts.js";
 import { conversationPart } from "../run/conversation.js";
 import { graphPart } from "../run/graph.js";
 import { headPart } from "../run/head.js";
 import { jobPart } from "../run/job.js";
+import { followMigration } from "../run/migration.js";
 import { outcomePart } from "../run/outcome.js";
 import { jobOf, readRun, readStatus } from "../run/snapshot.js";
 import { timelinePart } from "../run/timeline.js";
@@ -30,7 +31,7 @@ export async function runPage(request) {
 }
 
 function liveRun({ id, query, may, signal }, graph, status) {
-  const pauses = [];
+  const [pauses, opened] = [[], Date.now()];
   const view = { troubled: query.has("troubled") || undefined }; // which jobs the timeline lists
   const context = { id, graph, pauses, view, may, signal, select, changeView, refresh: () => refresh() };
   const makers = [headPart, graphPart, conversationPart, timelinePart, outcomePart, waitsPart, jobPart];
@@ -106,6 +107,8 @@ function liveRun({ id, query, may, signal }, graph, status) {
 
   function receive({ type, time, seq, data }) {
     if (type === "job.delta") return parts.forEach((part) => part.write?.(data));
+    if (type === "run.migrated") followMigration(context, data);
+    if (type === "run.migration_refused" && Date.parse(time) > opened) toast(`The run cannot move: ${data.message}.`);
     if (type === "run.paused") pauses.push({ seq, from: time, reason: data.reason });
     if (pauses.length && ["run.resumed", "run.completed"].includes(type)) pauses.at(-1).to ??= time;
     refresh();

@@ -9,6 +9,7 @@ import { launch } from "../launch.js";
 import { poll } from "../live.js";
 import { button, tell, toast } from "../parts.js";
 import { isOver } from "../status.js";
+import { migrationPart } from "./migration.js";
 
 const SECONDS = 2; // a run announces a pause or a cancel only once its jobs in flight have finished
 const ACTIONS = {
@@ -43,6 +44,7 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
     const attributes = { hidden: true, class: !action.warning && "primary" };
     return [action, button(action.label, press, attributes)];
   });
+  const migration = migrationPart({ id, graph, may });
   const note = h("span", { class: "muted", role: "status" });
   let latest;
   let inForce; // the pause or the cancel, whoever sent it
@@ -102,6 +104,7 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
     const run = state();
     const isCancelling = inForce?.action === "cancel" && !isOver(run.status);
     showStatus(run.status);
+    migration.update(run);
     tell(note, inForce ? inWords(inForce, run.status) : "");
     for (const [action, element] of buttons) {
       const isOffered = may("operator") && !isCancelling && action.when(run);
@@ -117,7 +120,7 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
     draw();
   }
 
-  const element = h("div", { class: "actions" }, note, buttons.map(([, each]) => each), dialog);
+  const element = h("div", { class: "actions" }, note, migration.elements, buttons.map(([, each]) => each), dialog);
   return { element, update };
 }
 

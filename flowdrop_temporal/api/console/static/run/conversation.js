@@ -60,7 +60,7 @@ export function conversationPart({ id, graph, select, signal }) {
     const { calls, total, offset: first } = found;
     const node = graph.nodes.find((each) => each.id === found.node_id);
     const range = calls.length < total ? `${first + 1}–${first + calls.length} of ` : "";
-    tell(about, `${node.label || node.id} · ${range}${counted(total, "model call")}`);
+    tell(about, `${node?.label || found.node_id} · ${range}${counted(total, "model call")}`);
     [up.hidden, earlier.hidden, later.hidden] = [!found.caller, !first, first + calls.length >= total];
     keepingToTheEnd(() => {
       const own = calls.flatMap((call, index) => turnsOf(call, first + index + 1, run.joined));

@@ -79,6 +79,7 @@ export function graphPart({ graph, select, signal }) {
   function mark({ nodeId }) {
     const node = nodes.get(nodeId);
     canvas.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    if (!node) return; // a migration has removed it
     node.button.ariaCurrent = true;
     makeTabStop(canvas, node.button);
     view.reveal({ x: node.x, y: node.y, ...NODE });

@@ -78,7 +78,7 @@ function details(job, nodes) {
     Type: h("span", { class: "id" }, node_type_id),
     Started: job.started && moment(job.started),
     Duration: job.started && elapsed(job.started, job.completed),
-    Round: job.loops.map((head, index) => `${job.rounds[index]} of ${nodes.get(head).label || head}`).join(", "),
+    Round: job.loops.map((head, index) => `${job.rounds[index]} of ${nodes.get(head)?.label || head}`).join(", "),
     Tool: job.tool && h("span", { class: "id" }, job.tool),
     Model: job.usage?.model,
     Usage: job.usage && tokensInWords(job.usage),

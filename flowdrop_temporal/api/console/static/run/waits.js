@@ -1,9 +1,11 @@
 // What a run waits for now. A prompt can be answered here, as in the inbox.
 
-import { h, keyed } from "../dom.js";
+import { path, post } from "../api.js";
+import { fill, h, keyed } from "../dom.js";
+import { form, submit } from "../forms/form.js";
 import { promptPart } from "../forms/prompt.js";
 import { stringify } from "../json.js";
-import { facts, runLink, toast } from "../parts.js";
+import { button, facts, runLink, toast } from "../parts.js";
 import { icon } from "../status.js";
 import { countdown, moment } from "../time.js";
 import { isHold, isPrompt, kindOf } from "../wait-kinds.js";
@@ -39,13 +41,28 @@ export function waitsPart({ graph, may, signal, refresh }) {
     card.lastChild.replaceWith(about(wait));
   }
 
+  /** A prompt has its own form. A run cannot go on without its wait, so this cancels the run. */
+  function canceller(wait) {
+    if (!kindOf(wait).isCancellable || !may("operator")) return undefined;
+    const dialog = h("dialog", { "aria-label": "Cancel this wait?" });
+    async function send() {
+      toast((await post(path`interrupts/${wait.id}/cancel`, {})).message);
+      dialog.close();
+      refresh();
+    }
+    const warning = h("p", { class: "muted" }, "The run is cancelled with it, and so are its other waits.");
+    const choices = () => [submit("Cancel the run", { class: "danger" }), button("Go back", () => dialog.close())];
+    const ask = () => fill(dialog, h("h2", {}, "Cancel this wait?"), form([warning], choices(), send)).showModal();
+    return h("div", { class: "actions" }, button("Cancel this wait", ask), dialog);
+  }
+
   function waitCard(wait) {
     const { awaited, status } = kindOf(wait);
     const title = `${labels.get(wait.nodeId)} waits for ${awaited}`;
     const prompt = isPrompt(wait) ? promptPart(wait, { may, signal, onChange }) : undefined;
     const body = prompt?.element ?? (wait.message && h("p", { class: "question" }, wait.message));
     const attributes = { class: "card", "aria-label": title, "data-status": status, tabindex: -1 };
-    const card = h("article", attributes, h("h2", {}, icon(status), title), body, about(wait));
+    const card = h("article", attributes, h("h2", {}, icon(status), title), body, canceller(wait), about(wait));
     prompts.set(card, prompt);
     prompt?.update(wait);
     return card;
