@@ -85,7 +85,8 @@ def _drop_unstarted(plans: Comparison, state: State) -> set[NodeId]:
             return True
         return plans.old.plan.tools.get(node_id) != plans.new.plan.tools.get(node_id)
 
-    jobs = [k for k in state.jobs.values() if k.started is k.parent is k.reentry is None]
+    unstarted = (k for k in state.jobs.values() if k.started is None)
+    jobs = [k for k in unstarted if not k.parent and k.reentry is None]
     return {_drop(state, job) for job in jobs if is_outdated(job.node)}
 
 
