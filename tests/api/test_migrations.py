@@ -3,7 +3,7 @@
 import pytest
 
 from flowdrop_temporal.client import migrations
-from tests.support.runs import PATIENCE, ends, reaches, types
+from tests.support.runs import PATIENCE, ends, eventually, reaches, types
 
 MIGRATE = "POST /pipelines/{}/migrate".format
 
@@ -52,6 +52,8 @@ async def test_waits_and_results_stay_and_only_another_question_is_asked_afresh(
     assert (moved["asked_afresh"], moved["passed_over"]) == (["ok"], ["debit"])
     assert (await reaches(run, "run.migrated")).data["by"] == "the admin"
     assert (await run.summary()).version == moved["version"]
+    listing = f"GET /executions?version={moved['version']}"
+    assert [row["id"] for row in await eventually(lambda: api(listing))] == [run.id]
 
     vote = f"POST /interrupts/{old['id']}", {"value": True}
     assert await api.refusal(*vote, role="approver") == (409, "INTERRUPT_NOT_PENDING")
