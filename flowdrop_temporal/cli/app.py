@@ -250,7 +250,9 @@ def rerun(
 
 
 @app.command()
+@with_filters
 def migrate(
+    filters: Filters,
     id: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
     workflow: OfWorkflow = None,
     status: InStatus = None,
@@ -264,7 +266,7 @@ def migrate(
     """Move open runs to today's file of their workflow."""
     from flowdrop_temporal.cli import migrating, signalling
 
-    which = signalling.Selection(id, workflow, status, dry_run)
+    which = signalling.Selection(id, workflow, status, dry_run, filters)
     files = migrating.Files(workflows, nodes, node_types)
     raise Exit(asyncio.run(migrating.migrate(which, files, reason, as_json)))
 

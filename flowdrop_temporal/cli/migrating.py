@@ -16,6 +16,7 @@ from flowdrop_temporal.cli.signalling import AT_ONCE, Selection
 from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunSummary
+from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
 from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
 from flowdrop_temporal.graph.files import load_folder
@@ -39,8 +40,10 @@ class Files:
 
 async def migrate(which: Selection, files: Files, reason: str | None, as_json: bool) -> int:
     """Move the selected runs, and return the command's exit status."""
-    if (which.id is None) == (which.workflow is None) or (which.id and which.status):
-        raise InputError("give either a run's ID, or --workflow with or without --status")
+    if (which.id is None) == (which.workflow is None) or (
+        which.id and (which.status or which.filters)
+    ):
+        raise InputError("give either a run's ID, or --workflow and any other filters")
     folder = files.workflows or (USUAL_FOLDER if USUAL_FOLDER.is_dir() else Path())
     async with connected(nodes_of(files.nodes), files.node_types or folder) as flowdrop:
         workflow_id = which.workflow or (await flowdrop.run(which.id or "").summary()).workflow_id
@@ -55,7 +58,8 @@ async def migrate(which: Selection, files: Files, reason: str | None, as_json: b
             else:
                 show(_line(which.id, found))
             return 0
-        listed = flowdrop.runs(workflow_id=workflow_id, status=which.status, only_open=True)
+        wanted = which.filters.parsed(workflow_id=workflow_id, status=which.status, only_open=True)
+        listed = RunList(flowdrop.index, wanted)
         outcomes = await _move_all({run.id: run async for run in listed}, move)
     _report(outcomes, which.dry_run, as_json)
     return REFUSED if {"refused", "unknown"} & set(map(_status, outcomes.values())) else 0

@@ -150,6 +150,7 @@ class TemporalHost:
         following = moving.moved(self._launch, departure)
         if size(launch := self._packed(following)) > following.max_bytes:
             return too_large("its state with the new workflow", size(launch), following.max_bytes)
+        self._launch = following
         self.show_version(following)
         return self._hand_over(launch, departure.state)
 
