@@ -6,6 +6,7 @@ compared by what it means in its column, and an empty one is neither more nor le
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from time import thread_time
@@ -21,7 +22,7 @@ from flowdrop_temporal.expressions.operators import Operators
 from flowdrop_temporal.expressions.terms import Evaluator
 from flowdrop_temporal.expressions.tokens import Token, tokenize
 from flowdrop_temporal.nodes.dataframes.columns import Column, Meaning, is_blank
-from flowdrop_temporal.nodes.dataframes.dates import iso_date
+from flowdrop_temporal.nodes.dataframes.dates import iso_date, may_be_date
 from flowdrop_temporal.nodes.dataframes.frames import Frame, spelt
 
 MAX_CPU_SECONDS = 60
@@ -50,6 +51,9 @@ def _equals(left: Json, right: Json) -> bool:
     if is_blank(left) or is_blank(right):
         return is_blank(left) and is_blank(right)
     if isinstance(left, str) and isinstance(right, str):
+        if may_be_date(left) and may_be_date(right) and left != right:
+            with suppress(Fault):
+                return _ordering(operator.eq)(left, right)
         return left.strip() == right.strip()
     if isinstance(left, list | dict) or isinstance(right, list | dict):
         return equal(left, right)

@@ -24,6 +24,7 @@ Header: TypeAlias = Literal["auto", "first_row", "none"]
 ONLY_COLUMN = "value"
 
 _OPENS_AS_JSON = re.compile(r'\s*+(?:\{|\[\s*+(?:[][{"\d-]|true|false|null|$)|null\s*+$)')
+_ONE_VALUE = re.compile(r"\s*+[^,;|\t\r\n]++")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -60,7 +61,10 @@ class Reader:
         if text.lstrip().startswith("```"):
             raise TableError(f"{self.port} cannot be read, as {IN_A_FENCE}")
         if not _OPENS_AS_JSON.match(text):
-            return read_csv(text, "", int(self.header != "none"), self.must_fit)
+            rows = read_csv(text, "", int(self.header != "none"), self.must_fit)
+            if not rows and _ONE_VALUE.fullmatch(text):  # such as a service's error message
+                raise TableError(f"{self.port} is the text {quote(text.strip())}, and no table")
+            return rows
         try:
             return loads(text)
         except NotJsonError as error:
@@ -77,17 +81,19 @@ class Reader:
         members = list(value.values())
         if members and all(isinstance(each, dict) for each in members):
             return _of_keyed(value)
-        if lists := [name for name, each in value.items() if _are(dict, each)]:
-            if len(value) > 1 and lists != ["data"]:
-                raise TableError(
-                    f"{self.port} could be one row, or hold its rows under {quote(lists[0])}:"
-                    " pick those with a data_extractor, or put the one row in a list"
-                )
-            return self._of_list(value[lists[0]])
-        if lists := [name for name, each in value.items() if _are(list, each)]:
-            return self._of_list(value[lists[0]]) if lists == ["values"] else _of_rows([value])
-        if all(isinstance(each, list) for each in members):
+        names = value.get("columns") or value.get("headers")
+        if _are(str, names) and (value.get("rows") == [] or _are(list, value.get("rows"))):
+            return self._of_lists(value["rows"], list(map(spelt, names or ())))
+        nested = [name for name, each in value.items() if _are(dict, each) or _are(list, each)]
+        if nested in (["data"], ["values"]) or len(nested) == len(value) == 1:
+            return self._of_list(value[nested[0]])
+        if all(isinstance(each, list) for each in members) and len(nested) < max(len(value), 1):
             return self._of_columns(value)
+        if nested:
+            raise TableError(
+                f"{self.port} could be one row, or hold its rows under {quote(nested[0])}:"
+                " pick those with a data_extractor, or put the one row in a list"
+            )
         # A page with no rows, beside its count or its cursor, is not a row.
         return _of_rows([] if value.get("data") == [] else [value])
 
@@ -130,7 +136,7 @@ class Reader:
             return self._of_lists(items, None)
         if str in given:
             return Frame([ONLY_COLUMN], [{ONLY_COLUMN: each} for each in items])
-        return _of_rows([each or {} for each in items])
+        return _of_rows([each or {} for each in items if each != []])
 
     def _of_lists(self, lists: list[Json], columns: list[str] | None) -> Frame:
         lists = [each or [] for each in lists]

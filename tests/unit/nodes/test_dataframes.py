@@ -49,6 +49,8 @@ def ids(result):
         ({"columns": ["name", "age"], "data": [["Ann", 30], ["Bob", 4]]}, [ANN, BOB]),
         ([["name", "age"], ["Ann", 30], [], ["Bob", 4]], [ANN, BOB]),
         ({"range": "A1:B3", "values": [["name", "age"], ["Ann", "30"], ["Bob", "4"]]}, AS_TEXT),
+        ({"headers": ["name", "age"], "rows": [["Ann", 30], ["Bob", 4]]}, [ANN, BOB]),
+        ({"id": [1, 2], "tags": [["x"], []]}, [{"id": 1, "tags": ["x"]}, {"id": 2, "tags": []}]),
         ({"people": [ANN, BOB]}, [ANN, BOB]),
         ({"success": True, "data": [ANN, BOB]}, [ANN, BOB]),
         ([[ANN], [], [BOB]], [ANN, BOB]),
@@ -63,7 +65,7 @@ def ids(result):
             [{"a": 1, "b": None}, dict.fromkeys("ab"), {"a": None, "b": 0}],
         ),
         ([3, "x", None], [{"value": 3}, {"value": "x"}, {"value": None}]),
-        *((empty, []) for empty in (None, "", [], {}, {"data": [], "next": None})),
+        *((empty, []) for empty in (None, "", "a,b", [], [[], []], {}, {"data": [], "next": None})),
     ],
 )
 async def test_a_table_is_read_from_each_shape_that_people_send(data, rows):
@@ -82,6 +84,7 @@ async def test_a_table_is_read_from_each_shape_that_people_send(data, rows):
         ({"total": 2, "people": [ANN, BOB]}, 'or hold its rows under "people"'),
         ([ANN, 5], "rows 1 and 2 of data are of different kinds"),
         ('[{"a": 1}, {"a"', "data is not valid JSON"),
+        ("Service unavailable", "and no table"),
         ("a,b\n1,2,3", "data is not valid CSV"),
     ],
 )
@@ -197,6 +200,8 @@ async def test_a_date_that_could_be_two_days_needs_a_setting():
     assert "set date_order" in await refusal(days, "sort", "x")
     kept = await done(days, "filter", condition='x >= "2031-02-01"', date_order="day_first")
     assert kept["data"] == days[:1]
+    kept = await done(days, "filter", condition='x == "2031-02-01"', date_order="month_first")
+    assert kept["data"] == days[1:]
 
 
 @cases(
