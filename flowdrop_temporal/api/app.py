@@ -15,6 +15,7 @@ from flowdrop_temporal.api.redaction import redact_tokens
 from flowdrop_temporal.api.routes import (
     catalogue,
     events,
+    finished,
     hooks,
     interrupts,
     jobs,
@@ -46,6 +47,7 @@ _ROUTERS = (
     launches.router,
     hooks.router,
     run_lists.router,
+    finished.router,
     runs.router,
     jobs.router,
     timeline.router,

@@ -37,6 +37,7 @@ NARROWING = frozenset(
         "/mcp",
         "/mcp/",
         "/executions",
+        "/finished",
         "/interrupts",
         "/events/{key:path}",
     }

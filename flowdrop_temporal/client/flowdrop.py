@@ -14,6 +14,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from flowdrop_temporal.client import rpc, webhook_triggers
 from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.finished import PAGE_RUNS, FinishedPage, Poll
 from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
@@ -296,6 +297,18 @@ class FlowDrop:
             search=search,
         )
         return RunList(self.index, which, max_searched)
+
+    async def finished(
+        self,
+        cursor: str | None = None,
+        *,
+        workflow_id: str | None = None,
+        labels: Mapping[str, Json] | None = None,
+        limit: int = PAGE_RUNS,
+    ) -> FinishedPage:
+        """The runs that have ended since the `cursor` of the last page, or else the latest."""
+        pairs = [(name, as_text(value)) for name, value in (labels or {}).items()]
+        return await Poll(self.index, RunFilter(workflow_id, labels=pairs)).page(cursor, limit)
 
     async def count_runs(self) -> int:
         """How many `runs` would list, with no filter."""

@@ -33,6 +33,7 @@ ROUTES = {
         GET /playground/sessions/{id}/messages, GET /playground/sessions/{id}/interrupts,
         GET /playground/sessions/{id}/messages/{message_id},
         GET /playground/sessions/{id}/messages/{message_id}/status,
+        GET /finished,
         GET /pipeline/{id}/timeline, GET /pipeline/{id}/signal, GET /pipeline/{id}/relatives,
         GET /pipeline/{id}/conversation, GET /maps/{id}""",
     "operator": """

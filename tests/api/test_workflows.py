@@ -217,3 +217,15 @@ async def test_the_short_form_is_imported_with_positions(api):
     a, b = (await api("POST /workflows/import", short, 201))["nodes"]
     assert a["position"]["x"] < b["position"]["x"]
     assert await api.refusal("POST /workflows/import", {"id": "x"}) == (400, "MALFORMED")
+
+
+@rule("STORE-9")
+async def test_a_refused_import_leaves_nothing_and_overwrites_nothing(api):
+    await api("POST /workflows/import", {"id": "kept", "nodes": {"a": "step"}}, 201)
+    files = api.files()
+    for document, refusal in (
+        ({"id": "new", "nodes": {"a": "entity_save"}}, (422, "WORKFLOW_INVALID")),
+        ({"id": "kept", "nodes": {"b": "step"}}, (409, "ID_TAKEN")),
+    ):
+        assert await api.refusal("POST /workflows/import", document) == refusal
+    assert api.files() == files

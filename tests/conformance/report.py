@@ -1,13 +1,11 @@
 """Write docs/conformance.md: `FLOWDROP_SPEC=FOLDER python -m tests.conformance.report [--check]`.
 
 A rule is *tested* if a `rule` marker names it, unless a file `departures*.toml` beside this one
-says otherwise. A key is one rule, or several with spaces between; a value is Markdown on one line.
+says that we depart from it. A rule that is neither is a mistake, and no page is written.
+A key is one rule, or several with spaces between; a value is Markdown on one line.
 
     [departures]            # we do otherwise on purpose, wholly or in part
     "ORC-1 ORC-2" = "What we do instead, and why."
-
-    [not_done]              # optional: an untested rule is listed as not done anyway
-    "PLAY-1 PLAY-2" = "Sessions are not built."
 
     [decisions."HTTP"]      # where the specification is silent, by subject
     "The point" = "What we decided."
@@ -19,11 +17,11 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from tests.conformance.rules import Mistake, live_rules, marked_files, read_notes
+from tests.conformance.rules import Mistake, live_rules, marked_rules, read_notes
 
 ROOT = Path(__file__).parents[2]
 PAGE = "docs/conformance.md"
-TESTED, DEPARTING, NOT_DONE = STATUSES = ("Tested", "Departing", "Not yet done")
+TESTED, DEPARTING = STATUSES = ("Tested", "Departing")
 
 OPENING = """\
 # Conformance
@@ -36,20 +34,20 @@ Core rules are in **bold**.
 |---|---|
 | Tested | A test names the rule with `@pytest.mark.rule`. `grep -rn '"INT-5"' tests` finds it. |
 | Departing | The product does otherwise on purpose, wholly or in part. The reason is given. |
-| Not yet done | Not built, or built and not named by any test. |
 
 `python -m tests.conformance.report` writes this page from the markers and from \
-`tests/conformance/departures*.toml`. `FLOWDROP_SPEC` names the folder of the rules."""
+`tests/conformance/departures*.toml`. `FLOWDROP_SPEC` names the folder of the rules. \
+It fails if a rule is neither tested nor departing."""
 
 
 def page(root, spec):
     rules = live_rules(spec)
-    marked, notes = marked_files(root, rules), read_notes(root / "tests/conformance", rules)
-    if both := sorted(marked.keys() & notes.not_done.keys()):
-        raise Mistake(f"{both[0]} is noted as not done, but {min(marked[both[0]])} tests it")
+    marked, notes = marked_rules(root, rules), read_notes(root / "tests/conformance", rules)
+    if neither := [id for id in rules if id not in marked and id not in notes.departures]:
+        raise Mistake(f"No test names {', '.join(neither)}, and no departure gives a reason")
 
     def status(rule):
-        return DEPARTING if rule.id in notes.departures else (NOT_DONE, TESTED)[rule.id in marked]
+        return DEPARTING if rule.id in notes.departures else TESTED
 
     families = _grouped(rules.values(), lambda rule: rule.family)
     parts = [OPENING, "## Summary", _summary(families, status), "## Rules"]

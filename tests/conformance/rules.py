@@ -3,7 +3,6 @@
 import ast
 import re
 import tomllib
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 HEADING = re.compile(r"^## (\S+) · (\w+) · .*\n(.*)", re.MULTILINE)
@@ -23,11 +22,10 @@ class Rule:
 @dataclass
 class Notes:
     departures: dict = field(default_factory=dict)
-    not_done: dict = field(default_factory=dict)
     decisions: dict = field(default_factory=dict)
 
     def reason(self, rule):
-        return self.departures.get(rule.id) or self.not_done.get(rule.id, "")
+        return self.departures.get(rule.id, "")
 
 
 def live_rules(folder):
@@ -44,17 +42,17 @@ def live_rules(folder):
     return rules
 
 
-def marked_files(root, rules):
-    """For each rule, the files that name it. Read as text, so that no browser is needed."""
-    files = defaultdict(set)
+def marked_rules(root, rules):
+    """The rules that tests name. These are read as text, so that no browser is needed."""
+    marked = set()
     for path in sorted([*root.glob("tests/**/*.py"), *root.glob("examples/**/*.py")]):
         name = path.relative_to(root).as_posix()
         for argument in _marker_arguments(path):
             place = f"{name}:{argument.lineno}"
             if not isinstance(argument, ast.Constant):
                 raise Mistake(f"{place}: write the rule's id out, as a string")
-            files[_known(argument.value, rules, place)].add(name)
-    return files
+            marked.add(_known(argument.value, rules, place))
+    return marked
 
 
 def _marker_arguments(path):
@@ -69,14 +67,13 @@ def read_notes(folder, rules):
         tables = tomllib.loads(path.read_text(encoding="utf-8"))
         for subject, points in tables.pop("decisions", {}).items():
             notes.decisions.setdefault(subject, {}).update(points)
-        for table in ("departures", "not_done"):
-            for ids, reason in tables.pop(table, {}).items():
-                if not isinstance(reason, str):
-                    raise Mistake(f"{path.name}: put the key that begins {ids} in quotes")
-                for id in ids.split():
-                    if _known(id, rules, path.name) in notes.departures | notes.not_done:
-                        raise Mistake(f"{path.name}: {id} has a note already")
-                    getattr(notes, table)[id] = reason
+        for ids, reason in tables.pop("departures", {}).items():
+            if not isinstance(reason, str):
+                raise Mistake(f"{path.name}: put the key that begins {ids} in quotes")
+            for id in ids.split():
+                if _known(id, rules, path.name) in notes.departures:
+                    raise Mistake(f"{path.name}: {id} has a note already")
+                notes.departures[id] = reason
         if tables:
             raise Mistake(f"{path.name}: unknown table {next(iter(tables))}")
     return notes

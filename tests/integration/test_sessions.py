@@ -45,6 +45,33 @@ async def test_turns_run_one_at_a_time_in_the_order_of_their_launches(test, step
     assert [contents(await ends(runs[n])) for n in (0, 2, 3)] == ["a", "ac", "acd"]
 
 
+@pytest.mark.rule("INT-13", "INT-14", "SG-12")
+async def test_a_cancelled_turn_stays_so_and_the_next_has_its_conversation(test):
+    turn = flow("""
+    outputs: {messages: buffer.messages}
+    nodes:
+      each: {type: foreach, items: [x, y]}
+      buffer: conversation_buffer
+      sure: confirmation
+    edges: [each.current_item -> buffer.content, buffer -> sure, sure.confirmed -> each.loop_back]
+    """)
+    first = await test.start(turn, session="one")
+    await reaches(first, "run.interrupted")
+    await first.cancel()
+    await ends(first, "cancelled")
+    with pytest.raises(ConflictError) as refusal:
+        await first.resume()
+    assert (refusal.value.code, (await first.summary()).status) == (
+        "PIPELINE_TERMINAL",
+        "cancelled",
+    )
+
+    second = await test.start(turn, session="one")
+    for _ in "xy":
+        await test.answer(second, "sure", True)
+    assert contents(await ends(second)) == "xxy"
+
+
 @pytest.mark.rule("STORE-12")
 async def test_a_turn_that_fails_or_is_terminated_frees_the_session(test, steps):
     sessions, steps.failures["slow"] = test.flowdrop.sessions, 1

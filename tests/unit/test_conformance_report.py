@@ -22,7 +22,7 @@ FILES = {
     "tests/browser/test_a.py": "@pytest.mark.rule('DOOR-1')\ndef test(): ...",
     "tests/test_b.py": "case(marks=rule('DOOR-2'))",
     "tests/conformance/departures.toml": "[departures]\n'DOOR-2' = 'a | b'",
-    "tests/conformance/departures_more.toml": "[not_done]\n'DOOR-3' = 'Later.'",
+    "tests/conformance/departures_more.toml": "[departures]\n'DOOR-3 DOOR-4' = 'It slides.'",
 }
 
 
@@ -42,21 +42,22 @@ def generate(tmp_path, monkeypatch):
 
 def test_each_rule_in_force_has_one_status(generate):
     page = generate(files=FILES)
-    assert "| Doors (DOOR) | 1 (1) | 1 (0) | 2 (1) |" in page
-    assert page.partition("### Doors (DOOR)")[2].splitlines()[4:9] == [
+    assert "| Doors (DOOR) | 1 (1) | 3 (1) |" in page
+    assert page.partition("### Doors (DOOR)")[2].splitlines()[4:8] == [
         "| Tested | **DOOR-1** |  |",
         r"| Departing | DOOR-2 | a \| b |",
-        "| Not yet done | **DOOR-3** | Later. |",
-        "| Not yet done | DOOR-4 |  |",
+        "| Departing | **DOOR-3**, DOOR-4 | It slides. |",
         "",
     ]
 
 
-def test_a_check_notices_a_new_marker_and_writes_nothing(generate, tmp_path):
+def test_a_check_notices_a_new_departure_and_writes_nothing(generate, tmp_path):
     page = generate(files=FILES)
     assert generate("--check", files={}) == page
     with pytest.raises(SystemExit, match="out of date"):
-        generate("--check", files={"tests/test_c.py": "rule('DOOR-4')"})
+        generate(
+            "--check", files={"tests/conformance/departures_x.toml": "departures.DOOR-1 = 'x'"}
+        )
     assert (tmp_path / "docs/conformance.md").read_text(encoding="utf-8") == page
 
 
@@ -66,9 +67,9 @@ def test_a_check_notices_a_new_marker_and_writes_nothing(generate, tmp_path):
         ("test_c.py", "\nrule('DOOR-9')", "tests/test_c.py:2: .* no rule DOOR-9"),
         ("test_c.py", "rule('DOOR-5')", "no rule DOOR-5 in force"),
         ("test_c.py", "rule(*ids)", "write the rule's id out"),
-        ("test_c.py", "rule('DOOR-3')", "DOOR-3 is noted as not done, but tests/test_c.py"),
+        ("browser/test_a.py", "", "No test names DOOR-1, and no departure"),
         ("conformance/departures_x.toml", "[departures]\n'DOOR-9' = ''", "no rule DOOR-9"),
-        ("conformance/departures_x.toml", "[not_done]\n'DOOR-2' = ''", "has a note already"),
+        ("conformance/departures_x.toml", "[departures]\n'DOOR-2' = ''", "has a note already"),
         ("conformance/departures_x.toml", "[departure]", "unknown table departure"),
     ],
 )
