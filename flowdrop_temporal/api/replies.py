@@ -268,6 +268,7 @@ class JobRow(Named):
     tool: str | None
     usage: Object | None
     awaits_calls: bool
+    kept: bool
     loops: list[str]
     rounds: list[int]
     retry_count: int

@@ -235,18 +235,33 @@ _signal_command("retry", "Run the jobs that are held after a failure again.")
 
 @app.command()
 def rerun(
-    source: RunId,
+    source: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
+    from_failure: Annotated[
+        bool, Option("--from-failure", help="Keep the jobs that have finished.")
+    ] = False,
+    from_node: Annotated[
+        str | None, Option(metavar="NODE_ID", help="The same, but run afresh from this node.")
+    ] = None,
+    latest: Annotated[bool, Option("--latest", help="Use today's workflow file.")] = False,
+    workflow: OfWorkflow = None,
+    status: InStatus = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only tell which runs can go.")] = False,
     answers: Answers = None,
     id: NewId = None,
     port: CallbackPort = None,
+    workflows: Workflows = None,
     nodes: NodeModules = None,
+    node_types: NodeTypes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run an earlier run's workflow and inputs again."""
-    from flowdrop_temporal.cli import foreground, running
+    """Run an earlier run again, or carry it on from where it broke."""
+    from flowdrop_temporal.cli import foreground, rerunning, signalling
 
+    which = signalling.Selection(source, workflow, status, dry_run)
+    files = workflows, nodes, node_types
+    given = rerunning.RerunArguments(from_failure, from_node, latest, id, *files)
     how = foreground.ForegroundOptions(as_json, answers or [], port)
-    raise Exit(asyncio.run(running.rerun(source, id, nodes, how)))
+    raise Exit(asyncio.run(rerunning.rerun(which, given, how)))
 
 
 @app.command()

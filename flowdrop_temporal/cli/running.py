@@ -1,4 +1,4 @@
-"""`run` and `rerun`: reads the workflow and the inputs that were typed, and starts the run."""
+"""`run`: reads the workflow and the inputs that were typed, and starts the run."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,7 +15,7 @@ from flowdrop_temporal.cli.foreground import (
 from flowdrop_temporal.cli.output import say, show, show_json
 from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.cli.team_code import nodes_of
-from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch, relaunch
+from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch
 from flowdrop_temporal.client.rpc import new_id
 from flowdrop_temporal.core.errors import InputError, NotFoundError
 from flowdrop_temporal.core.values import LaunchInputs
@@ -25,7 +25,6 @@ from flowdrop_temporal.graph.files import load_folder, load_workflow
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.nodes.registry import catalogue_of
-from flowdrop_temporal.protocol.names import OWN_QUEUE
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Settings
 
@@ -117,30 +116,6 @@ async def run(
             show_queued(flowdrop, id, how.as_json)
             return 0
         return await run_in_foreground(flowdrop, id, plan, start, how)
-
-
-async def rerun(
-    source_id: str, id: str | None, nodes: list[str] | None, how: ForegroundOptions
-) -> int:
-    """Rerun on the source's task queue if that is shared, and otherwise in this process."""
-    async with connected(nodes_of(nodes)) as flowdrop:
-        source = flowdrop.run(source_id)
-        launch = relaunch(source_id, await source.launch(), flowdrop.public_url)
-        plan, flowdrop.task_queue = launch.plan, (await source.summary()).task_queue
-        new = id if id is not None else new_id(plan.workflow_id)
-        if existing := await _launch_of(flowdrop, new):
-            refuse_another_launch(new, existing, launch)
-
-        async def start() -> None:
-            await flowdrop.rerun(source_id, id=new, by=await launcher_in(flowdrop, launch.session))
-
-        if not flowdrop.task_queue.startswith(OWN_QUEUE):
-            if how.answers or how.port:
-                raise InputError("that run goes to a worker, so it takes no --answer or --port")
-            await start()
-            show_queued(flowdrop, new, how.as_json)
-            return 0
-        return await run_in_foreground(flowdrop, new, plan, start, how)
 
 
 async def launcher_in(flowdrop: FlowDrop, session: str | None) -> str | None:

@@ -50,6 +50,7 @@ from flowdrop_temporal.protocol.runs import (
     OpenWork,
     SignalStatus,
 )
+from flowdrop_temporal.workflows.map import MapWorkflow
 from flowdrop_temporal.workflows.run import views
 from flowdrop_temporal.workflows.run.workflow import RunWorkflow
 
@@ -161,6 +162,11 @@ class Executions:
             else found
         )
 
+    async def replayed(self, execution: Execution, kind: type[T]) -> T | None:
+        """The workflow of a closed run or map, with its secrets' markers, if it replays here."""
+        found = await self._replay(execution)
+        return found if isinstance(found, kind) else None
+
     async def foreseen(self, execution: Execution, plan: Plan) -> Migration:
         found = await self._read(execution, Migration, "foresee_migration", pack(plan))
         return found.engine.migrations.foresee(plan) if isinstance(found, RunWorkflow) else found
@@ -235,7 +241,7 @@ class Executions:
                     return None
                 capture = _Capture()
                 replayer = Replayer(
-                    workflows=[RunWorkflow],
+                    workflows=[RunWorkflow, MapWorkflow],
                     namespace=self.client.namespace,
                     data_converter=self.client.data_converter,
                     interceptors=[capture],

@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from flowdrop_temporal.client import rpc, webhook_triggers
+from flowdrop_temporal.client import carrying, rpc, webhook_triggers
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.finished import PAGE_RUNS, FinishedPage, Poll
 from flowdrop_temporal.client.inbox import Inbox
@@ -28,7 +28,9 @@ from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
 from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
+from flowdrop_temporal.client.sources import carried_on
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
+from flowdrop_temporal.client.successors import claim
 from flowdrop_temporal.client.timers import find_timer
 from flowdrop_temporal.client.votes import checked_comment, voter_of
 from flowdrop_temporal.client.webhook_triggers import WebhookReply
@@ -183,17 +185,80 @@ class FlowDrop:
         return dataclasses.replace(labelled(launch, labels), callback_base=self.public_url)
 
     async def rerun(
-        self, run_id: str, *, id: str | None = None, by: Principal | str | None = None
+        self,
+        run_id: str,
+        *,
+        from_failure: bool = False,
+        from_node: str | None = None,
+        latest: bool | Workflow | Plan = False,
+        id: str | None = None,
+        by: Principal | str | None = None,
     ) -> Run:
         """A new run with the plan and the inputs of an earlier one (INT-11).
 
+        `from_failure` keeps the jobs that have finished, and so does `from_node` but for that node
+        and all below it. Only one run can carry on another in these ways: a second raises
+        `ConflictError`. `latest` is today's workflow, or True for the one among `workflows`.
         With an `id`, a repeat of this call starts nothing. Each run's `relatives` name the other.
         """
+        id, launch = await self.check_rerun(
+            run_id, from_failure=from_failure, from_node=from_node, latest=latest, id=id
+        )
+        source, launch = await self._executions.find(run_id), launched_by(launch, by)
+        if not launch.source:
+            await link_rerun(self.client, source, id, self.task_queue)
+            return await self._start(launch, id)
+        if launch.session is not None:  # a claim is for good, so any refusal has to come first
+            await self.sessions.admit(launch)
+        if (holder := await claim(self.client, source, id, self.task_queue)) != id:
+            raise carried_on(run_id, holder)
+        return await self._start(launch, id)
+
+    async def check_rerun(
+        self,
+        run_id: str,
+        *,
+        from_failure: bool = False,
+        from_node: str | None = None,
+        latest: bool | Workflow | Plan = False,
+        id: str | None = None,
+    ) -> tuple[str, Launch]:
+        """Raise what `rerun` would, or return the id and the launch of its run. Starts nothing."""
         source = await self._executions.find(run_id)
         launch = relaunch(run_id, await self._executions.launch(source), self.public_url)
-        id = _checked_id(id, launch.plan)
-        await link_rerun(self.client, source, id, self.task_queue)
-        return await self._start(launched_by(launch, by), id)
+        if latest is True and not (latest := self.workflows.get(launch.plan.workflow_id, False)):
+            raise NotFoundError(f"There is no workflow {launch.plan.workflow_id!r} in `workflows`.")
+        if not isinstance(latest, bool):
+            plan = latest if isinstance(latest, Plan) else self.compile(latest)
+            launch = await asyncio.to_thread(carrying.with_plan, launch, plan)
+        if from_failure or from_node is not None:
+            launch = carrying.with_source(launch, source, from_node)
+        new = _checked_id(id, launch.plan)
+        if id is not None and await self._is_started(new, launch):
+            return new, launch
+        if launch.source:
+            new = await carrying.successor_id(self._executions, source, new, id is not None)
+            launch = await carrying.checked(self._executions, source, launch, new)
+        packed(launch)
+        return new, launch
+
+    async def _is_started(self, id: str, launch: Launch) -> bool:
+        """Whether this very launch has the id. Raises `ConflictError` if anything else has."""
+        try:
+            with rpc.translated():
+                await rpc.handle(self.client, id).describe(rpc_timeout=rpc.TIMEOUT)
+        except NotFoundError:
+            return False
+        await self._refuse_another(id, launch)
+        return True
+
+    async def _refuse_another(self, id: str, launch: Launch) -> None:
+        """Raise `ConflictError` unless the workflow that has this id is a run of this launch."""
+        try:
+            refuse_another_launch(id, await self.run(id).launch(), launch)
+        except NotFoundError:
+            message = f"The id {id!r} belongs to a Temporal workflow of another kind."
+            raise ConflictError(message, code="ID_TAKEN") from None
 
     async def migrate(
         self,
@@ -244,11 +309,7 @@ class FlowDrop:
                 with rpc.translated():
                     handle = await self.index.starting(launch, start)
             except WorkflowAlreadyStartedError:
-                try:
-                    refuse_another_launch(id, await self.run(id).launch(), launch)
-                except NotFoundError:
-                    message = f"The id {id!r} belongs to a Temporal workflow of another kind."
-                    raise ConflictError(message, code="ID_TAKEN") from None
+                await self._refuse_another(id, launch)
             else:
                 if is_turn and (run_key := handle.first_execution_run_id):
                     await self.sessions.join(launch, RunId(id), run_key)
@@ -471,6 +532,7 @@ def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
         message=given.message,
         callback_base=public_url or source.callback_base,
         rerun_of=RunId(run_id),
+        lists=None,
     )
 
 
@@ -494,9 +556,14 @@ def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
 def _identity(launch: Launch) -> dict[str, Json]:
     """The parts in which two launches must agree to be the same, keyed by words for an error."""
     given = launch.state or launch
-    return {
-        "its workflow": launch.plan.workflow_id,
-        "its inputs": given.inputs,
-        "its message": given.message,
-        "the run that it repeats": launch.rerun_of,
-    } | ({} if launch.session is None else {"its session": launch.session})
+    source = launch.source and {"where it carries on from": [launch.source.from_node]}
+    return (
+        (source or {})
+        | {
+            "its workflow": launch.plan.workflow_id,
+            "its inputs": given.inputs,
+            "its message": given.message,
+            "the run that it repeats": launch.rerun_of,
+        }
+        | ({} if launch.session is None else {"its session": launch.session})
+    )

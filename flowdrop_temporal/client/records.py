@@ -171,6 +171,8 @@ class JobRecord:
         metadata: dict[str, Json] = {"node_type_id": node.type, "loops": job.rounds}
         if job.parent:
             metadata |= {"parent_job_id": job.parent, "call_id": job.call_id}
+        if job.is_kept:
+            metadata["kept"] = True
         if job.tool:
             metadata["tool"] = job.tool
         if job.usage:

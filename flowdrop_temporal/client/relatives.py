@@ -80,16 +80,24 @@ async def origin_of(client: Client, run_id: str) -> Relatives:
 
 async def link_rerun(client: Client, source: Execution, rerun_id: str, task_queue: str) -> None:
     """Note that `source` is rerun. This comes first, so that no rerun is ever without its link."""
+    id = link_prefix(source) + hashlib.sha256(rerun_id.encode()).hexdigest()[:16]
+    await start_link(client, id, rerun_id, task_queue)
+
+
+async def start_link(client: Client, id: str, rerun_id: str, task_queue: str) -> bool:
+    """Return False if a link has this id already."""
     with rpc.translated(), suppress(WorkflowAlreadyStartedError):
         await client.start_workflow(
             RERUN_LINK_WORKFLOW,
-            id=_link_prefix(source) + hashlib.sha256(rerun_id.encode()).hexdigest()[:16],
+            id=id,
             task_queue=task_queue,
             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
             execution_timeout=LINK_TIMEOUT,
             memo={MEMO_KEY: pack(rerun_id)},
             rpc_timeout=rpc.TIMEOUT,
         )
+        return True
+    return False
 
 
 async def reruns_of(executions: Executions, source: Execution) -> list[str]:
@@ -101,17 +109,17 @@ async def reruns_of(executions: Executions, source: Execution) -> list[str]:
             return launch.rerun_of == source.description.id
         return False
 
-    query = f"WorkflowId STARTS_WITH '{_link_prefix(source)}'"
+    query = f"WorkflowId STARTS_WITH '{link_prefix(source)}'"
     with rpc.translated():
         listed = executions.client.list_workflows(query, limit=MAX_RERUNS, rpc_timeout=rpc.TIMEOUT)
         links = sorted([each async for each in listed], key=lambda each: each.start_time)
     with rpc.decoding():
         memos = [await each.memo_value(MEMO_KEY, type_hint=RawValue) for each in links]
-    ids = [rpc.decoded(raw, str) for raw in memos]
+    ids = list(dict.fromkeys(rpc.decoded(raw, str) for raw in memos))
     checks = await asyncio.gather(*map(is_rerun, ids))
     return [id for id, is_one in zip(ids, checks, strict=True) if is_one]
 
 
-def _link_prefix(source: Execution) -> str:
+def link_prefix(source: Execution) -> str:
     """A run's id may be used again after its retention, but that of its first execution is not."""
     return f"{RERUN_LINK_PREFIX}{source.description.raw_info.first_run_id}-"

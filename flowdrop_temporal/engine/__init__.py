@@ -22,6 +22,7 @@ The other modules, by the question that they answer:
                             `jobs.waits`, and `children` signals sub-workflows.
     What do callers see?    `report` gives the result and the published form of an interrupt.
     What can a burst run?   `preview` runs ahead on a copy of the state.
+    What of a run's source? `carrying` keeps the finished work of a run that this one carries on.
     What of a new file?     `migration` moves an open run to another plan.
     What of older runs?     `changes` names each changed decision, and `older_plans` updates plans.
 """

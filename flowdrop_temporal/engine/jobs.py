@@ -26,7 +26,7 @@ from flowdrop_temporal.jobs.waits.hold import HoldWait
 MAX_BACKOFF = 24 * 3600
 RESTARTS_KEPT = 10
 SKIP_REASON = "branch_not_active"
-_FAULTS_OF_OPERATION = ("executor_missing", "orphaned")
+_FAULTS_OF_OPERATION = ("executor_missing", "orphaned", "cannot_carry_on")
 
 
 class Jobs:
@@ -36,6 +36,7 @@ class Jobs:
         self._topology, self._journal, self._state = topology, journal, journal.state
         self._flow = Flow(topology, journal.state)
         self.tools = Tools(topology, journal.state, self._flow)
+        self.stops: list[JobId] = []  # the jobs that have stopped the run (ERR-5)
         self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}
 
     def upcoming(self) -> Job | None:
@@ -101,6 +102,7 @@ class Jobs:
             tool=job.tool,
             call_id=job.call_id if job.tool else None,
             tools=self.tools.of(job),
+            key=job.key,
         )
 
     def finish(self, job_id: JobId, outcome: Outcome) -> Interrupt | None:
@@ -111,6 +113,7 @@ class Jobs:
         match outcome:
             case Completed():
                 if outcome.stop:
+                    self.stops.append(job.id)
                     self._journal.end(Ending("completed", {"stopped_by": job.node}, stopped=True))
                 self._complete(job, outcome.outputs)
             case Iterating() if job.parent:

@@ -28,6 +28,8 @@ class Journal:
         ids: dict[str, Json] = {"node_id": job.node, "job_id": job.id}
         if job.parent:
             ids |= {"parent_job_id": job.parent, "call_id": job.call_id}
+        if job.is_kept:
+            ids["kept"] = True
         self._append(f"job.{event}", ids | data if data else ids, record)
 
     def announce_interrupt(self, event: str, interrupt: Interrupt, **data: Json) -> None:

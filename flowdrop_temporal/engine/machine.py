@@ -27,10 +27,12 @@ class Engine:
 
         self.journal = journal.entries  # the events since this engine was made
         self.end = journal.end
+        self.revise = journal.revise
         # The pause or cancel in force. Unlike the state, this keeps a cancel after the run's end.
         self.last_signal = state.signal
 
         self.running = jobs.running
+        self.stops = jobs.stops
         self.upcoming = jobs.upcoming
         self.task = jobs.task
         self.finish = jobs.finish

@@ -12,6 +12,7 @@ from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, JsonObject, LaunchInputs, PortValues
 from flowdrop_temporal.engine.migration.report import Migration
 from flowdrop_temporal.graph.plan import PlanEdge, Tool
+from flowdrop_temporal.jobs.carrying import Keeping
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.jobs.memory import Memory
 from flowdrop_temporal.jobs.outcomes import CallResult, Failed, JobError
@@ -117,6 +118,12 @@ class Job:
     # These only tell an operator what set the job back. No decision reads them.
     last_failure: Failed | None = field(default=None, metadata=ADDED)  # it was retried or held for
     restarts: list[Restart] = field(default_factory=list, metadata=ADDED)
+
+    # These are set in a run that carries on another: see `engine.carrying`.
+    is_kept: bool = field(default=False, metadata=ADDED)  # its outcome is that of the earlier run
+    key: str | None = field(
+        default=None, metadata=ADDED
+    )  # the idempotency key that it goes on with
 
     # These are set on a job that another job has called: see `engine.calls`.
     parent: JobId | None = field(default=None, metadata=ADDED)
@@ -277,6 +284,9 @@ class State:
     chat: PortValues = field(default_factory=dict, metadata=ADDED)  # inputs of each `chat_input`
     # The scope `pipeline`, and the scope `session` of a run that was launched in none.
     memory: Memory | None = field(default=None, metadata=ADDED)
+
+    # Its source, if it carries on another run.
+    keeping: Keeping | None = field(default=None, metadata=ADDED)
 
     # Its moves to other plans: see `engine.migration`.
     is_migrating: bool = field(default=False, metadata=ADDED)  # no job starts meanwhile

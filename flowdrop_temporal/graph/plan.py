@@ -8,7 +8,7 @@ from typing import Literal
 
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.stored import ADDED, stored_as
-from flowdrop_temporal.core.values import JsonSchema, NodeConfig
+from flowdrop_temporal.core.values import JsonSchema, NodeConfig, PortValues
 
 STUB = "flowdrop_temporal:stub"
 """The executor of a stubbed node. It gives the setting `outputs` as its outputs."""
@@ -132,6 +132,14 @@ class PlanNode:
             settings={name: value for name, value in self.settings.items() if name not in ports},
             required=self.required | dict.fromkeys(ports, "fail"),
         )
+
+
+def wired(node: PlanNode, inputs: PortValues) -> PortValues:
+    """The wired values that reach an open port, directly or in the `input` bundle (CFG-16, 17)."""
+    bundle = inputs.get("input")
+    if isinstance(bundle, dict) and "input" not in node.ports:
+        inputs = {**bundle, **inputs}
+    return {port: inputs[port] for port in node.ports if port in inputs}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json, LaunchInputs
+from flowdrop_temporal.jobs.carrying import Source
 from flowdrop_temporal.jobs.usage import Usage
 
 
@@ -32,6 +33,7 @@ class Child:
     inputs: LaunchInputs = field(default_factory=dict)
     message: str | None = None
     fan: MapItems | None = None  # set for a `map`, whose own workflow then has `run_id`
+    source: Source | None = field(default=None, metadata=ADDED)  # the one that it carries on
 
 
 CANCELLED_BELOW = "__cancelled_below__"

@@ -55,6 +55,8 @@ class Task:
     tool: str | None = field(default=None, metadata=ADDED)  # see `Call.tool`
     call_id: str | None = field(default=None, metadata=ADDED)  # of a tool's call
     tools: list[Tool] = field(default_factory=list, metadata=ADDED)  # those wired to the node
+    key: str | None = field(default=None, metadata=ADDED)  # see `Job.key`
+    only_asks: bool = field(default=False, metadata=ADDED)  # the task ends once past its gate
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class Context:
     @property
     def idempotency_key(self) -> str:
         """A key for this job alone. It stays the same in retries and in repeats of the launch."""
-        return job_key(self.run.launch_key or self.run.key, self.task)
+        return self.task.key or job_key(self.run.launch_key or self.run.key, self.task)
 
     @property
     def answered(self) -> Answered | None:

@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.values import PortValues
-from flowdrop_temporal.graph.plan import GATE_PORT
+from flowdrop_temporal.graph.plan import GATE_PORT, wired
 from flowdrop_temporal.jobs.tasks import Task
 from flowdrop_temporal.jobs.waits.gate import GateWait
 from flowdrop_temporal.nodes.context import Context, WaitFor
 from flowdrop_temporal.nodes.panels import asking_settings, panel_of
-from flowdrop_temporal.nodes.parameters import wired
 
 EXPIRES_IN = 7 * 24 * 3600
 

@@ -6,9 +6,9 @@ from flowdrop_temporal.core.errors import NodeError
 from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import Json, NodeConfig
 from flowdrop_temporal.graph.asking import ASKING_CONFIG
+from flowdrop_temporal.graph.plan import wired
 from flowdrop_temporal.jobs.votes import GROUP, Panel, folded
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.parameters import wired
 
 SHORTEST_REMINDER = 1
 """Seconds. Reminders that came faster would keep a worker busy with nothing else."""

@@ -7,7 +7,7 @@ from flowdrop_temporal.core.schemas import repaired_setting, violations
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.graph.node_type import Parameter
 from flowdrop_temporal.graph.older_clients import NEWER_RELEASE
-from flowdrop_temporal.graph.plan import PlanNode
+from flowdrop_temporal.graph.plan import PlanNode, wired
 from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 
 
@@ -51,11 +51,3 @@ def resolve(
             details={"constraints": {n: sorted({v.keyword for v in broken[n]}) for n in broken}},
         )
     return values
-
-
-def wired(node: PlanNode, inputs: PortValues) -> PortValues:
-    """The wired values that reach an open port, directly or in the `input` bundle (CFG-16, 17)."""
-    bundle = inputs.get("input")
-    if isinstance(bundle, dict) and "input" not in node.ports:
-        inputs = {**bundle, **inputs}
-    return {port: inputs[port] for port in node.ports if port in inputs}

@@ -170,6 +170,8 @@ class JobRunner:
         if values is None:
             return Skipped()
         require_consent(task, values, context)
+        if task.only_asks:
+            return Completed()
 
         arguments = _arguments(executor, values, context, task)
         if executor.is_async:

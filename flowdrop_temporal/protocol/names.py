@@ -55,6 +55,8 @@ NOTICE_ACTIVITY = "flowdrop.notice"
 STORE_ACTIVITY = "flowdrop.store"
 FETCH_ACTIVITY = "flowdrop.fetch"
 MATCH_ACTIVITY = "flowdrop.match"
+RECALL_JOBS_ACTIVITY = "flowdrop.recall_jobs"
+RECALL_ITEMS_ACTIVITY = "flowdrop.recall_items"
 BEGIN_TURN_ACTIVITY = "flowdrop.begin_turn"
 END_TURN_ACTIVITY = "flowdrop.end_turn"
 

@@ -23,6 +23,7 @@ from flowdrop_temporal.engine.state import (
     State,
 )
 from flowdrop_temporal.graph.plan import Plan, PlanNode
+from flowdrop_temporal.jobs.carrying import Source
 from flowdrop_temporal.jobs.shared_lists import Lists
 
 
@@ -83,6 +84,7 @@ class Launch(ReadByOlderClients):
     labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
     # Whether the namespace has the search attribute that `protocol.listing` fills.
     is_indexed: bool = field(default=False, metadata=ADDED)
+    source: Source | None = field(default=None, metadata=ADDED)  # the run that this one carries on
     arrival: Arrival | None = field(default=None, metadata=ADDED)  # the run has just been migrated
     former_nodes: list[FormerNode] = field(default_factory=list, metadata=ADDED)  # oldest first
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
@@ -131,7 +133,10 @@ class Launch(ReadByOlderClients):
         ties |= {"arrival": None, "former_nodes": []}
         if self.prompt_webhooks == "started":
             ties["prompt_webhooks"] = "on"
-        return replace(self, rerun_of=None, state=None, room_requests={}, **ties)
+        return replace(self, rerun_of=None, source=None, state=None, room_requests={}, **ties)
+
+    def carrying_on(self, source: Source | None) -> "Launch":
+        return replace(self, source=source, rerun_of=source.id) if source else self
 
     def of_child(self, workflow_id: str, **changes: Json) -> "Launch":
         """The launch of one of this run's sub-workflows, with this run's settings."""

@@ -47,6 +47,7 @@ from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
 from flowdrop_temporal.worker.parcel_activities import fetch, match, store
+from flowdrop_temporal.worker.recall_activities import RecallActivities
 from flowdrop_temporal.worker.turn_activities import begin_turn, end_turn
 from flowdrop_temporal.worker.webhook_activity import WebhookActivity
 from flowdrop_temporal.workflows.approval import ApprovalWorkflow
@@ -108,6 +109,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
             JobActivities(self._runner),
             LaunchActivity(cache(self._plan), self.settings),
         )
+        recall = RecallActivities()
         super().__init__(
             "flowdrop-temporal",
             workflows=list(WORKFLOWS.values()),
@@ -125,6 +127,8 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 store,
                 match,
                 fetch,
+                recall.jobs,
+                recall.items,
                 begin_turn,
                 end_turn,
             ],

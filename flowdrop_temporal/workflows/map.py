@@ -28,6 +28,7 @@ from flowdrop_temporal.workflows.common.signals import (
     until,
     when_ended,
 )
+from flowdrop_temporal.workflows.earlier_items import EarlierItems
 from flowdrop_temporal.workflows.map_batches import Batches
 from flowdrop_temporal.workflows.watchdog import Watchdog
 
@@ -41,6 +42,7 @@ class MapWorkflow(ReportingWorkflow):
         self._map = unpack(raw, MapState)
         self._id, self._commands = RunId(workflow.info().workflow_id), Commands(self._map.run)
         self._next_ping = workflow.time() + CHECK_EVERY
+        self._earlier = EarlierItems(self._map)
         self._watchdog, self._batches = Watchdog(), Batches(self._map, self._commands)
         self._room = HistoryRoom(
             self._commands.history,
@@ -49,6 +51,10 @@ class MapWorkflow(ReportingWorkflow):
             is_awaited=self._map.active.__contains__,
             is_urgent=lambda _: self._wanted() == "cancel",
         )
+
+    @property
+    def state(self) -> MapState:
+        return self._map
 
     @signal()
     def parent_terminated(self) -> None:
@@ -84,6 +90,8 @@ class MapWorkflow(ReportingWorkflow):
                 await self._forward(self._wanted())
             elif workflow.info().is_continue_as_new_suggested() and self._wanted() != "cancel":
                 self._continue_as_new()
+            elif self._earlier.are_due and self._wanted() == "resume":
+                await self._earlier.keep_some(lambda: self._wanted() == "cancel")
             elif self._has_room() and self._batches.is_next:
                 await self._run_batch()
             elif self._has_room() and workflow.time() >= state.next_start:
@@ -102,7 +110,7 @@ class MapWorkflow(ReportingWorkflow):
     def _has_room(self) -> bool:
         state = self._map
         is_going = bool(state.fan.launches) and self._wanted() == "resume"
-        return is_going and len(state.active) < state.fan.concurrency
+        return is_going and not self._earlier.are_due and len(state.active) < state.fan.concurrency
 
     async def _run_batch(self) -> None:
         state = self._map
@@ -127,7 +135,7 @@ class MapWorkflow(ReportingWorkflow):
             inputs, message = state.fan.launches.pop()
             key = state.launch.key and key_under(state.launch.key, str(index))
             launch = dataclasses.replace(
-                state.launch,
+                self._earlier.for_item(index, state.launch),
                 inputs=inputs,
                 message=message,
                 parent=self._id,

@@ -453,6 +453,22 @@ async def setbacks(test, steps, remote):
 
 
 @scenario(RESTLESS)
+async def carried_on(test, steps, remote):
+    """From a failed item of a map after a loop and an answer, and then from a node."""
+    steps.failures["then"] = 1
+    text = f"""
+        nodes: {{ask: confirmation, {LOOP},
+                many: {{type: map, workflow_id: two_steps, items: [1, 2], concurrency: 1}}}}
+        edges: {LOOP_EDGES[:-1]}, ask.True -> items, each -> many]
+    """
+    await test.answer(run := await test.start(flow(text)), "ask", True)
+    await ends(run, "failed")
+    await ends(run := await test.flowdrop.rerun(run.id, from_failure=True))
+    await test.answer(run := await test.flowdrop.rerun(run.id, from_node="many"), "ask", True)
+    await ends(run)
+
+
+@scenario(RESTLESS)
 async def secrets(test, steps, remote):
     """Markers of each kind: in a loop, a child, an event's key, a prompt and a compensation."""
     text = """

@@ -53,6 +53,7 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
         call.reply(503)
 
     remote.on("/held", is_down)
+    remote.on("/ship", is_down)
     remote.on("/webhooks", is_down)
     flowdrop = await site.client()
 
@@ -66,6 +67,9 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
         await launch(http, "event", "waiter", key="late")
         await launch(http, "held", "held", url=f"{remote.url}/held")
         await launch(http, "rounds", "rounds", url=f"{remote.url}/rounds")
+        await launch(
+            http, "broken", "broken", charge=f"{remote.url}/pay", ship=f"{remote.url}/ship"
+        )
         for id in ("family", "undone"):
             await launch(http, id, id)
         for value in ("one", "two"):
@@ -76,11 +80,13 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
         for id in ("call", "waiter", "held", "undone"):
             await reaches(flowdrop.run(id), "run.interrupted")
         await ends(flowdrop.run("closed"))
+        await ends(flowdrop.run("broken"), "failed")
         assert (await http.post("/pipelines/paused/pause", json={})).is_success
         await refuses_and_drops_a_migration(flowdrop, "moved")
     assert (await flowdrop.run("rounds").launch()).version == 1
 
     remote.on("/held", None)
+    remote.on("/ship", None)
     remote.on("/webhooks", None)
     refused_webhooks = len(remote.calls_to("/webhooks"))
     async with site.worker(site.today):
@@ -130,7 +136,10 @@ async def test_all_that_the_release_left_open_is_finished(site, remote):
             return ended >= {"closed", "prompt", "call", "held", "rounds", "undone"}
 
         await eventually(has_announced_each_end)
+        await ends(await flowdrop.rerun("broken", from_failure=True, latest=True))
 
+    first, again = (call.headers["idempotency-key"] for call in remote.calls_to("/ship"))
+    assert first == again and len(remote.calls_to("/pay")) == 1
     assert (await flowdrop.run("rounds").launch()).state
     assert len({call.headers["idempotency-key"] for call in remote.calls_to("/held")}) == 1
     assert [call.body for call in remote.calls_to("/rounds")] == [

@@ -21,6 +21,7 @@ def job_row(job: JobRecord) -> JobRow:
         tool=metadata.get("tool"),
         usage=metadata.get("usage"),
         awaits_calls="awaits_calls" in metadata,
+        kept="kept" in metadata,
         loops=list(metadata["loops"]),
         rounds=[number + 1 for number in metadata["loops"].values()],
         retry_count=job.retry_count,

@@ -38,7 +38,9 @@ class Execute(_Launch):
 
 
 class Rerun(_Launch):
-    pass
+    from_failure: bool = Field(default=False, description="Keep the jobs that have finished.")
+    from_node: str | None = Field(default=None, description="The same, but run afresh from here.")
+    latest: bool = Field(default=False, description="Use today's workflow file.")
 
 
 @router.post("/workflows/{id}/execute", **described(Execution, 202, 200, body=Execute))
@@ -70,12 +72,29 @@ async def execute(
 
 @router.post("/pipeline/{id}/execute", **described(Success[Launched], 202, body=Rerun))
 @router.post("/pipelines/{id}/rerun", **described(Success[Launched], 202, body=Rerun))
-async def rerun(caller: Launcher, id: str, request: Request, flowdrop: Runs) -> Response:
-    """A new run, with the workflow and the inputs that this one was started with (INT-11)."""
+async def rerun(
+    caller: Launcher, id: str, request: Request, flowdrop: Runs, folder: Folder
+) -> Response:
+    """A new run, with the workflow and the inputs that this one was started with (INT-11).
+
+    With `from_failure` or `from_node` it carries this one on, which only one run can do.
+    """
     body = await body_of(request, Rerun)
     if body.inputs:
         raise InputError("A rerun has the inputs of its run. For others, execute the workflow.")
-    return _queued(await flowdrop.rerun(id, id=body.id, by=caller))
+    plan = None
+    if body.latest:
+        workflow_id = (await flowdrop.run(id).summary()).workflow_id
+        plan = await asyncio.to_thread(lambda: folder.library().plan(workflow_id))
+    run = await flowdrop.rerun(
+        id,
+        from_failure=body.from_failure,
+        from_node=body.from_node,
+        latest=plan or False,
+        id=body.id,
+        by=caller,
+    )
+    return _queued(run)
 
 
 def _queued(run: Run) -> Response:

@@ -9,11 +9,11 @@ from collections.abc import Collection
 
 from flowdrop_temporal.core import secret_markers
 from flowdrop_temporal.core.values import Json, PortValues
+from flowdrop_temporal.graph.plan import wired
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.context import Context
-from flowdrop_temporal.nodes.parameters import wired
 from flowdrop_temporal.nodes.secrets.job_secrets import Secrets
 
 CONTROL_OUTPUTS = ("active_branches", "state_update")

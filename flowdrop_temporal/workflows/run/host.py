@@ -32,6 +32,7 @@ from flowdrop_temporal.workflows.common.signals import despite_cancel, is_cancel
 from flowdrop_temporal.workflows.run import moving, views
 from flowdrop_temporal.workflows.run.bursts import Bursts
 from flowdrop_temporal.workflows.run.job_room import JobRoom
+from flowdrop_temporal.workflows.run.keeping import keeper_of
 from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 from flowdrop_temporal.workflows.run.partners import PartnerWorkflows
 from flowdrop_temporal.workflows.run.spans import record_spans
@@ -64,6 +65,7 @@ class TemporalHost:
         if self._keeps_room:
             commands.may_repeat = self.job_room.may_repeat
             commands.grant_room = self.job_room.grant
+        self._keeper = launch.source and keeper_of(engine, commands, self.job_room)
         self._webhooks = WebhookFeed(launch, engine.state, commands)
         self._memo = _current_memo(launch)
         self._published = 0  # how many entries of the journal have been published
@@ -191,6 +193,8 @@ class TemporalHost:
 
     def has_room_for_a_job(self) -> bool:
         """Once the history is full, new jobs wait, so that a continue-as-new can come."""
+        if self._keeper and self._keeper.is_looking_up:
+            return False
         history, is_busy = self._commands.history.now(), bool(self._engine.running)
         if self._keeps_room and self.job_room.is_short():
             return not (is_busy or history.is_full())
@@ -203,6 +207,8 @@ class TemporalHost:
             self.job_room.promise(task, weight)
 
     async def run_task(self, task: Task) -> list[Outcome]:
+        if self._keeper and not self._keeper.is_done:
+            return [await self._keeper.outcome(task)]
         if self._launch.fast_path and can_begin_a_burst(task):
             return await self._bursts.run(task)
         return [await self._commands.execute(task, self.job_room.ask_above(task.job_id))]

@@ -97,7 +97,7 @@ class PartnerWorkflows:
     async def start_child(
         self, interrupt: Interrupt, child: Child, when_gone: Callable[[], None]
     ) -> ChildReport:
-        launch = self._launch_of(interrupt, child)
+        launch = self._launch_of(interrupt, child).carrying_on(child.source)
         type, argument = RUN_WORKFLOW, pack(launch)
         if items := child.fan:
             last_first = dataclasses.replace(items, launches=items.launches[::-1])

@@ -4,8 +4,7 @@ import pytest
 
 from flowdrop_temporal import parse_workflow
 from flowdrop_temporal.core.errors import FlowDropError
-from flowdrop_temporal.graph.plan import DeclaredInput, OutputBinding, PlanEdge
-from flowdrop_temporal.nodes.parameters import wired
+from flowdrop_temporal.graph.plan import DeclaredInput, OutputBinding, PlanEdge, wired
 from tests.support.bench import Bench
 from tests.support.flows import flow, plan_of
 from tests.unit.graph.documents import plan

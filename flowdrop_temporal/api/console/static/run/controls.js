@@ -9,6 +9,7 @@ import { launch } from "../launch.js";
 import { poll } from "../live.js";
 import { button, tell, toast } from "../parts.js";
 import { isOver } from "../status.js";
+import { carryOnButton, todaysFile } from "./carry-on.js";
 import { migrationPart } from "./migration.js";
 
 const SECONDS = 2; // a run announces a pause or a cancel only once its jobs in flight have finished
@@ -44,6 +45,8 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
     const attributes = { hidden: true, class: !action.warning && "primary" };
     return [action, button(action.label, press, attributes)];
   });
+  const carryOn = carryOnButton({ id, graph }, "Carry on");
+  buttons.splice(-1, 0, [{ when: (run) => isOver(run.status) && run.status !== "completed" }, carryOn.opener]);
   const migration = migrationPart({ id, graph, may });
   const note = h("span", { class: "muted", role: "status" });
   let latest;
@@ -59,7 +62,6 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
   }, signal);
 
   async function send(name, reason) {
-    if (name === "rerun") return launch(path`pipelines/${id}/rerun`, {}, graph.workflow_id);
     const force = name === "cancel" || undefined; // a cancel replaces a pending pause
     const { data } = await post(path`pipelines/${id}/${name}`, { reason, force });
     sent += 1;
@@ -83,15 +85,17 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
 
   function confirm(name, opener) {
     const { label, warning } = ACTIONS[name];
-    const reason = name === "rerun" ? undefined : field("Reason", { type: "string" });
+    const asked = name === "rerun" ? todaysFile() : field("Reason", { type: "string" });
+    const act = () =>
+      name === "rerun" ? launch(path`pipelines/${id}/rerun`, asked.read(), graph.workflow_id) : send(name, asked.read());
     const choices = [
       submit(`${label} ${name === "rerun" ? "it" : "the run"}`, { class: name === "cancel" ? "danger" : "primary" }),
       button("Go back", () => dialog.close()),
     ];
-    const content = [h("p", { class: "muted" }, warning), reason?.element];
+    const content = [h("p", { class: "muted" }, warning), asked.element];
     const title = h("h2", { id: "dialog-title" }, `${label} this run?`);
     dialog.onclose = () => opener.hidden && focusHeading();
-    fill(dialog, title, form(content, choices, () => send(name, reason?.read()))).showModal();
+    fill(dialog, title, form(content, choices, act)).showModal();
   }
 
   function state() {
@@ -120,7 +124,7 @@ export function controlsPart({ id, graph, may, refresh, signal }, showStatus) {
     draw();
   }
 
-  const element = h("div", { class: "actions" }, note, migration.elements, buttons.map(([, each]) => each), dialog);
+  const element = h("div", { class: "actions" }, note, migration.elements, buttons.map(([, each]) => each), dialog, carryOn.dialog);
   return { element, update };
 }
 

@@ -4,13 +4,14 @@ import { get, path } from "../api.js";
 import { h, keyed } from "../dom.js";
 import { stringify } from "../json.js";
 import { card, data, facts, runLink } from "../parts.js";
-import { badge } from "../status.js";
+import { badge, isOver } from "../status.js";
 import { countdown, elapsed, moment } from "../time.js";
+import { carryOnButton } from "./carry-on.js";
 import { failedItems, failure, restartInWords } from "./failure.js";
 import { jobOf } from "./snapshot.js";
 import { tokensInWords } from "./usage.js";
 
-export function jobPart({ id, graph, select, signal }) {
+export function jobPart({ id, graph, may, select, signal }) {
   const nodes = new Map(graph.nodes.map((node) => [node.id, node]));
   const namesakes = Map.groupBy(graph.nodes, (node) => node.label);
   const name = ({ id, label }) => (namesakes.get(label).length > 1 ? `${label} (${id})` : label);
@@ -24,10 +25,12 @@ export function jobPart({ id, graph, select, signal }) {
   const say = (words) => showJobs([{ id: null, words }]);
   let [run, choice] = [];
   let [wanted, isReading] = [];
+  const carryOn = carryOnButton({ id, graph }, "Carry on from here", () => nodes.get(choice.nodeId));
 
   function show() {
     if (!run || !choice) return;
     const row = jobOf(run, choice);
+    carryOn.opener.hidden = !(may("operator") && isOver(run.status) && row?.started && !row.parent_id);
     wanted = row && { row, version: stringify(row), isShown: wanted?.isShown && wanted.version === stringify(row) };
     if (row) read();
     else if (!choice.jobId) say("It has not started.");
@@ -48,7 +51,7 @@ export function jobPart({ id, graph, select, signal }) {
   }
 
   return {
-    element: card("Job", menu, body),
+    element: card("Job", menu, body, carryOn.opener, carryOn.dialog),
     update(latest) {
       run = latest;
       show();
@@ -74,6 +77,7 @@ function details(job, nodes) {
     h("a", { href: path`#/runs?parent=${map}` }, children.length > 1 ? `Of try ${index + 1}` : "All their runs");
   const about = facts({
     Status: [badge(job.status), job.isSuspended && h("small", {}, "It runs after Resume.")],
+    Kept: job.kept && "From the earlier run. It did not run again.",
     "Next try": job.next_try && [countdown(job.next_try), h("small", {}, moment(job.next_try))],
     Type: h("span", { class: "id" }, node_type_id),
     Started: job.started && moment(job.started),

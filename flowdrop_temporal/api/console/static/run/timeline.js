@@ -145,6 +145,7 @@ export function timelinePart(context) {
 
 export function noteOn(job) {
   const [wait, restart] = [job.waits.at(-1), job.restarts.at(-1)];
+  if (job.kept) return job.status === "failed" ? `Kept: ${job.error}` : "Kept";
   if (job.isSuspended) return "Runs after Resume";
   if (job.next_try) return ["Next try ", countdown(job.next_try)];
   if (job.status === "failed") return job.error ?? wordFor(job.status);

@@ -1,0 +1,83 @@
+"""Checks a request to carry on a run, and makes the new run's launch. Nothing is claimed here."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from flowdrop_temporal.client import sources, successors
+from flowdrop_temporal.client.executions import Execution, Executions
+from flowdrop_temporal.client.sources import CANNOT_CARRY_ON, CARRIED_ON, Sources
+from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError
+from flowdrop_temporal.core.ids import NodeId, RunId
+from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.graph.input_checks import check_inputs
+from flowdrop_temporal.graph.plan import Plan
+from flowdrop_temporal.jobs.carrying import Source
+from flowdrop_temporal.protocol.runs import Launch
+
+ABANDONED_AFTER = timedelta(seconds=30)
+"""A claim whose run has not started by then was made by a caller that stopped halfway."""
+
+
+def with_plan(launch: Launch, plan: Plan) -> Launch:
+    """The launch with today's plan of its workflow, which has to take its inputs."""
+    if plan.workflow_id != launch.plan.workflow_id:
+        theirs, ours = plan.workflow_id, launch.plan.workflow_id
+        raise InputError(f"The run is one of the workflow {ours!r}, and not of {theirs!r}.")
+    if plan.contract.inputs or launch.plan.contract.inputs:
+        check_inputs(plan.contract, launch.inputs)
+    return replace(launch, plan=plan, changes=[change.value for change in Change])
+
+
+def with_source(launch: Launch, source: Execution, from_node: str | None) -> Launch:
+    if from_node is not None:
+        nodes = [each.id for each in launch.plan.nodes if not each.is_only_called]
+        if from_node not in nodes:
+            is_tool = any(each.id == from_node for each in launch.plan.nodes)
+            fault = "is only called: name the node that calls it" if is_tool else "is no node of it"
+            raise InputError(f"The run cannot be carried on from {from_node!r}, which {fault}.")
+    described, node = source.description, None if from_node is None else NodeId(from_node)
+    return launch.carrying_on(
+        Source(RunId(described.id), node, key=described.raw_info.first_run_id)
+    )
+
+
+async def successor_id(executions: Executions, source: Execution, id: str, is_named: bool) -> str:
+    """The id that the new run must have: `id`, unless an abandoned claim has another."""
+    client, source_id = executions.client, source.description.id
+    if not (claim := await successors.claim_on(client, source)):
+        return id
+    holder = claim.successor
+    if await Sources(executions).exists(holder) or await successors.has_begun(client, source):
+        if holder != id or not await Sources(executions).exists(holder):
+            raise sources.carried_on(source_id, holder)
+    elif holder != id and datetime.now(UTC) - claim.at < ABANDONED_AFTER:
+        raise sources.carried_on(source_id, holder)
+    elif holder != id and is_named:
+        message = f"A request to carry on {source_id!r} as {holder!r} broke off."
+        raise ConflictError(f"{message} Repeat it with that id, or with none.", code=CARRIED_ON)
+    return holder
+
+
+async def checked(executions: Executions, source: Execution, launch: Launch, id: str) -> Launch:
+    """The launch with its source's key for secrets, once nothing is known to stand in its way."""
+    assert launch.source
+    reader = Sources(executions)
+    if source.summary.status == "completed" and not launch.source.from_node:
+        message = f"The run {launch.source.id!r} has completed, so it has no failure to start from."
+        raise ConflictError(message, code="NOT_FAILED")
+    chain = await reader.chain(id, launch, None)
+    for above in chain[0].launch.ancestors if chain else ():
+        with suppress(NotFoundError):
+            if compensation := await reader.compensation_of(await executions.find(above)):
+                raise sources.compensated(above, compensation)
+    parts = [await reader.executions_of(each.last) for each in chain]
+    # A long run takes too long to read here. Its successor's job fails at any such obstacle.
+    if all(len(each) == 1 for each in parts):
+        await reader.check_children(ledger := await reader.ledger(chain))
+        if obstacle := ledger.obstacle():
+            raise ConflictError(obstacle, code=CANNOT_CARRY_ON)
+    # What is kept has the source's markers of secrets. The inputs are older than their key too.
+    if source.has_begun:
+        return replace(launch, mask_key=(await reader.replayed(source)).mask_key or launch.mask_key)
+    return launch

@@ -1,0 +1,123 @@
+"""The activities that read a source for the run or the map that carries it on, a page at a time."""
+
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Sized
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from typing import Generic, TypeVar
+
+from temporalio import activity
+from temporalio.common import RawValue
+
+from flowdrop_temporal.client.earlier_maps import earlier_items
+from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.sources import STILL_OPEN, Sources
+from flowdrop_temporal.core.errors import ConflictError
+from flowdrop_temporal.core.limits import too_large
+from flowdrop_temporal.engine.carrying.ledger import Ledger
+from flowdrop_temporal.engine.carrying.records import Page, Record
+from flowdrop_temporal.jobs.carrying import Keeping
+from flowdrop_temporal.protocol.carrying import EarlierItem, ItemsPage, RecallItems, RecallJobs
+from flowdrop_temporal.protocol.names import RECALL_ITEMS_ACTIVITY, RECALL_JOBS_ACTIVITY
+from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.worker.job_activities import with_heartbeats
+
+T = TypeVar("T", bound=Sized)
+
+PAGE_BYTES = 200_000  # too small to become a blob
+PAGE_JOBS = 400  # a run keeps these within one workflow task
+PAGE_ITEMS = 2000
+BYTES_AROUND_AN_OUTCOME = 10_000
+
+MOST_CACHED, MOST_CACHED_JOBS = 100, 200_000
+"""How many sources a worker holds between pages, and how many jobs in all but the latest."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """What one run may keep."""
+
+    ledger: Ledger
+    has_other_inputs: bool
+    max_bytes: int
+
+    def __len__(self) -> int:
+        return len(self.ledger)
+
+
+class _Cache(Generic[T]):
+    def __init__(self) -> None:
+        self._values: OrderedDict[object, T] = OrderedDict()
+
+    async def get(self, key: object, read: Callable[[], Awaitable[T]]) -> T:
+        values = self._values
+        values[key] = value = values.pop(key) if key in values else await read()
+        while len(values) > MOST_CACHED or (
+            sum(map(len, values.values())) - len(value) > MOST_CACHED_JOBS
+        ):
+            values.popitem(last=False)
+        return value
+
+
+class RecallActivities:
+    def __init__(self) -> None:
+        self._executions_of = lru_cache(1)(Executions)
+        self._runs, self._maps = _Cache[_Kept](), _Cache[list[EarlierItem]]()
+
+    @activity.defn(name=RECALL_JOBS_ACTIVITY)
+    async def jobs(self, raw: RawValue) -> RawValue:
+        try:
+            return pack(await with_heartbeats(self._jobs(unpack(raw, RecallJobs))))
+        except ConflictError as error:
+            return pack(None if error.code == STILL_OPEN else Page(refusal=str(error)))
+
+    @activity.defn(name=RECALL_ITEMS_ACTIVITY)
+    async def items(self, raw: RawValue) -> RawValue:
+        try:
+            return pack(await with_heartbeats(self._items(unpack(raw, RecallItems))))
+        except ConflictError as error:
+            return pack(None if error.code == STILL_OPEN else ItemsPage(refusal=str(error)))
+
+    async def _jobs(self, request: RecallJobs) -> Page:
+        kept = await self._runs.get((request.run_key, request.version), self._read_own_sources)
+        ledger, sources = kept.ledger, Sources(self._executions_of(activity.client()))
+        if request.place is None:
+            keeping = Keeping(ledger.counts(), kept.has_other_inputs)
+            return Page(keeping=keeping, memory=ledger.memory, refusal=ledger.memory_fault)
+        records: list[Record] = []
+        room = PAGE_BYTES
+        for entry in ledger.entries_from(request.place, PAGE_JOBS):
+            record = ledger.record(entry, await sources.job_of(entry))
+            if (count := size(pack(record))) > kept.max_bytes + BYTES_AROUND_AN_OUTCOME:
+                fault = too_large(f"what {record.node} keeps", count, kept.max_bytes)
+                record = Record(record.place, record.node, record.kind, refusal=fault)
+            if (room := room - count) < 0 and records:
+                break
+            records.append(record)
+        return Page(records)
+
+    async def _read_own_sources(self) -> _Kept:
+        info, executions = activity.info(), self._executions_of(activity.client())
+        assert info.workflow_id
+        launch = await executions.launch(
+            await executions.find(info.workflow_id, info.workflow_run_id)
+        )
+        sources = Sources(executions)
+        chain = await sources.chain(info.workflow_id, launch, info.task_queue)
+        has_other_inputs = any(each.changes_inputs for each in chain)
+        return _Kept(await sources.ledger(chain), has_other_inputs, launch.max_bytes)
+
+    async def _items(self, request: RecallItems) -> ItemsPage:
+        executions = self._executions_of(activity.client())
+        every = await self._maps.get(
+            request.source, lambda: earlier_items(executions, request.source)
+        )
+        items: list[EarlierItem] = []
+        room = PAGE_BYTES
+        for item in islice(every, request.start, request.start + PAGE_ITEMS):
+            item = item if item.result is None else replace(item, run=None)
+            if (room := room - size(pack(item))) < 0 and items:
+                break
+            items.append(item)
+        return ItemsPage(items, len(every))
