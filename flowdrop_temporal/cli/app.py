@@ -234,7 +234,9 @@ _signal_command("retry", "Run the jobs that are held after a failure again.")
 
 
 @app.command()
+@with_filters
 def rerun(
+    filters: Filters,
     source: Annotated[str | None, Argument(metavar="[ID]", help="The run's id.")] = None,
     from_failure: Annotated[
         bool, Option("--from-failure", help="Keep the jobs that have finished.")
@@ -257,7 +259,7 @@ def rerun(
     """Run an earlier run again, or carry it on from where it broke."""
     from flowdrop_temporal.cli import foreground, rerunning, signalling
 
-    which = signalling.Selection(source, workflow, status, dry_run)
+    which = signalling.Selection(source, workflow, status, dry_run, filters)
     files = workflows, nodes, node_types
     given = rerunning.RerunArguments(from_failure, from_node, latest, id, *files)
     how = foreground.ForegroundOptions(as_json, answers or [], port)

@@ -18,6 +18,7 @@ from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunSummary
 from flowdrop_temporal.client.relatives import origin_of
+from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.client.sources import CARRIED_ON
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
 from flowdrop_temporal.graph.files import load_folder
@@ -52,8 +53,9 @@ class _Row:
 
 async def rerun(which: Selection, given: RerunArguments, how: ForegroundOptions) -> int:
     """Rerun the selected runs, and return the command's exit status."""
-    if (which.id is None) == (which.workflow is None and which.status is None):
-        raise InputError("give either a run's ID, or --workflow, --status or both")
+    is_selection = which.workflow is not None or which.status is not None or bool(which.filters)
+    if (which.id is not None) == is_selection:
+        raise InputError("give either a run's ID, or options such as --workflow, --status, --label")
     if which.id is None and (given.new_id is not None or how.answers or how.port):
         raise InputError("--id, --answer and --port are for one run")
     if which.status not in (None, "failed", "cancelled", "completed"):
@@ -66,8 +68,8 @@ async def rerun(which: Selection, given: RerunArguments, how: ForegroundOptions)
         command = _Command(flowdrop, given, folder, which.dry_run)
         if which.id is not None:
             return await command.one(which.id, how)
-        listed = flowdrop.runs(workflow_id=which.workflow, status=which.status or "failed")
-        rows = await command.many([run async for run in listed])
+        wanted = which.filters.parsed(workflow_id=which.workflow, status=which.status or "failed")
+        rows = await command.many([run async for run in RunList(flowdrop.index, wanted)])
     if how.as_json:
         show_json(rows)
     elif rows:

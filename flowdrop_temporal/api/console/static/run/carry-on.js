@@ -37,5 +37,5 @@ export function carryOnButton({ id, graph }, label, chosen = () => {}) {
     fill(dialog, title, form(content, choices, send)).showModal();
   }
 
-  return { opener: button(label, confirm, { hidden: true }), dialog };
+  return { opener: button(label, confirm, { hidden: true, class: "carry-on" }), dialog };
 }
