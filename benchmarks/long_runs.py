@@ -7,6 +7,7 @@ import psutil
 
 from benchmarks import ours
 from benchmarks.stage import Stage
+from flowdrop_temporal import FlowDrop
 
 ROUNDS, ITEMS = 100_000, 5000
 
@@ -18,11 +19,11 @@ async def long_loop(stage: Stage) -> str:
         memory.append(psutil.Process().memory_info().rss / 1e6)
     assert result.result().outputs == {"out0": list(range(2, ROUNDS + 2))}
 
-    executions = await _executions(stage, f"WorkflowId = '{run.id}'")
+    executions = await executions_of(stage.flowdrop, f"WorkflowId = '{run.id}'")
     seconds = [(each.close_time - each.start_time).total_seconds() for each in executions]
     tenth = len(seconds) // 10
     return (
-        f"`foreach` over {ROUNDS:,} items: {sum(seconds):.0f} s, {_nearest(executions)} The first"
+        f"`foreach` over {ROUNDS:,} items: {sum(seconds):.0f} s, {nearest(executions)} The first"
         f" tenth of them took {sum(seconds[:tenth]):.1f} s, and the last"
         f" {sum(seconds[-tenth - 1 : -1]):.1f} s. The process had"
         f" {memory[len(memory) // 10]:.0f} MB after a tenth, and at most {max(memory):.0f} MB.\n"
@@ -36,17 +37,17 @@ async def long_map(stage: Stage) -> str:
     result = await (await stage.flowdrop.start(parent)).result()
     seconds = time.perf_counter() - began
     assert result.outputs == {"out0": [{"result": n} for n in range(2, ITEMS + 2)]}
-    executions = await _executions(stage, "WorkflowType = 'FlowDropMap'")
-    return f"`map` over {ITEMS:,} items: {seconds:.0f} s, {_nearest(executions)}\n"
+    executions = await executions_of(stage.flowdrop, "WorkflowType = 'FlowDropMap'")
+    return f"`map` over {ITEMS:,} items: {seconds:.0f} s, {nearest(executions)}\n"
 
 
-async def _executions(stage: Stage, query: str) -> list:
+async def executions_of(flowdrop: FlowDrop, query: str) -> list:
     await asyncio.sleep(2)  # visibility lags
-    listed = [each async for each in stage.flowdrop.client.list_workflows(query)]
+    listed = [each async for each in flowdrop.client.list_workflows(query)]
     return sorted(listed, key=lambda each: each.start_time)
 
 
-def _nearest(executions: list) -> str:
+def nearest(executions: list) -> str:
     events = max(each.history_length for each in executions)
     size = max(each.raw_info.history_size_bytes for each in executions)
     return f"in {len(executions)} executions of at most {events:,} events and {size / 1e6:.1f} MB."

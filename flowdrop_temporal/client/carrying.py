@@ -9,7 +9,9 @@ from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.sources import CANNOT_CARRY_ON, CARRIED_ON, Sources
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError
 from flowdrop_temporal.core.ids import NodeId, RunId
+from flowdrop_temporal.engine.carrying.reach import above, below
 from flowdrop_temporal.engine.changes import Change
+from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.input_checks import check_inputs
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.carrying import Source
@@ -29,17 +31,17 @@ def with_plan(launch: Launch, plan: Plan) -> Launch:
     return replace(launch, plan=plan, changes=[change.value for change in Change])
 
 
-def with_source(launch: Launch, source: Execution, from_node: str | None) -> Launch:
-    if from_node is not None:
-        nodes = [each.id for each in launch.plan.nodes if not each.is_only_called]
-        if from_node not in nodes:
-            is_tool = any(each.id == from_node for each in launch.plan.nodes)
-            fault = "is only called: name the node that calls it" if is_tool else "is no node of it"
-            raise InputError(f"The run cannot be carried on from {from_node!r}, which {fault}.")
-    described, node = source.description, None if from_node is None else NodeId(from_node)
-    return launch.carrying_on(
-        Source(RunId(described.id), node, key=described.raw_info.first_run_id)
-    )
+def with_source(launch: Launch, last: Execution, from_node: str | None) -> Launch:
+    source = Source(RunId(last.description.id), key=last.description.raw_info.first_run_id)
+    if from_node is None:
+        return launch.carrying_on(source)
+    topology, start = Topology(launch.plan), NodeId(from_node)
+    if start not in topology.nodes:
+        raise InputError(f"The workflow has no node {start[:200]!r} to carry on from.")
+    if topology.nodes[start].is_only_called:
+        raise InputError(f"The node {start!r} is only called. Carry on from the one that calls it.")
+    afresh, leading = (start, *below(topology, start)), tuple(above(topology, start))
+    return launch.carrying_on(replace(source, from_node=start, afresh=afresh, leading=leading))
 
 
 async def successor_id(executions: Executions, source: Execution, id: str, is_named: bool) -> str:
@@ -67,10 +69,10 @@ async def checked(executions: Executions, source: Execution, launch: Launch, id:
         message = f"The run {launch.source.id!r} has completed, so it has no failure to start from."
         raise ConflictError(message, code="NOT_FAILED")
     chain = await reader.chain(id, launch, None)
-    for above in chain[0].launch.ancestors if chain else ():
+    for ancestor in chain[0].launch.ancestors if chain else ():
         with suppress(NotFoundError):
-            if compensation := await reader.compensation_of(await executions.find(above)):
-                raise sources.compensated(above, compensation)
+            if compensation := await reader.compensation_of(await executions.find(ancestor)):
+                raise sources.compensated(ancestor, compensation)
     parts = [await reader.executions_of(each.last) for each in chain]
     # A long run takes too long to read here. Its successor's job fails at any such obstacle.
     if all(len(each) == 1 for each in parts):

@@ -1,7 +1,7 @@
 """Sorts the journal of one run into entries, one for each job that a later run may keep."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flowdrop_temporal.core.ids import JobId, NodeId, RunId
@@ -66,12 +66,16 @@ class Entries:
         self._tracking: dict[RunId, Entry] = {}  # by the id of the child
         self._collected: set[RunId] = set()  # the children whose end a finished job has seen
         self._turns = self._order = 0
+        self._version: str | None = None
 
     def read(self, execution: object, engine: Engine, *, masks_for_good: bool, end: float) -> None:
         """Take the events below `end`. A later execution has made the others again.
 
         A run `masks_for_good` if it began on the first release, and has no markers of secrets.
         """
+        if self._version not in (None, version := engine.topology.plan.version):
+            self._forget_answers()
+        self._version = version
         for event in engine.journal:
             if event.seq >= end:
                 break
@@ -100,6 +104,13 @@ class Entries:
             else:  # the job only started its child, which has work left
                 entry.record.kind = "unfinished"
         self._mark_those_relied_on(topology)
+
+    def _forget_answers(self) -> None:
+        """The run was migrated, so what its open jobs were told may be for other questions."""
+        for waits in self._waits.values():
+            for at, each in enumerate(waits):
+                if each.waiting.answered_by == "person":
+                    waits[at] = replace(each, verdict=None)
 
     def _abandoned(self, state: State, topology: Topology) -> Iterable[Job]:
         """The waiting jobs that a stop has left without a record (ERR-5)."""

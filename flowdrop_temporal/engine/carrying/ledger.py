@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine.carrying.entries import Entries, Entry, settled
-from flowdrop_temporal.engine.carrying.reach import below
 from flowdrop_temporal.engine.carrying.records import Kind, Record
 from flowdrop_temporal.engine.state import Job, State
 from flowdrop_temporal.engine.topology import Topology
@@ -46,10 +45,8 @@ class Ledger:
 
     def pass_to(self, source: Source, topology: Topology) -> None:
         """Leave out what the next run does afresh, and the yeses that it asks for again."""
-        self._topology, start = topology, source.from_node
-        afresh = {start, *below(topology, start)} if start else set()
+        self._topology, afresh, leading = topology, set(source.afresh), set(source.leading)
         self._part_memory(afresh)
-        leading = {id for id in topology.nodes if start and start in below(topology, id)}
         for place, entry in list(self._entries.items()):
             if entry.root in afresh:
                 del self._entries[place]

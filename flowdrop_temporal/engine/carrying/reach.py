@@ -1,5 +1,7 @@
 """Which nodes lie below a node, so that its result may reach them."""
 
+from collections.abc import Callable
+
 from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.engine.iteration import port_is_open
 from flowdrop_temporal.engine.topology import LOOP_BACK, Topology
@@ -12,10 +14,23 @@ def below(topology: Topology, start: NodeId) -> list[NodeId]:
     A `foreach` hands out its items whatever its rounds give back. So a loopback into one leads to
     the nodes after the loop, and not to the rest of its body.
     """
+    return _reached(start, lambda node_id: _next(topology, node_id))
+
+
+def above(topology: Topology, end: NodeId) -> list[NodeId]:
+    """The nodes that have `end` below them."""
+    before: dict[NodeId, list[NodeId]] = {id: [] for id in topology.nodes}
+    for node_id in topology.nodes:
+        for following in _next(topology, node_id):
+            before[following].append(node_id)
+    return _reached(end, before.__getitem__)
+
+
+def _reached(start: NodeId, neighbours: Callable[[NodeId], list[NodeId]]) -> list[NodeId]:
     found: dict[NodeId, None] = {}
     unread = [start]
     while unread:
-        for node_id in _next(topology, unread.pop()):
+        for node_id in neighbours(unread.pop()):
             if node_id not in found:
                 found[node_id] = None
                 unread.append(node_id)
