@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
-from benchmarks import agent_peers, conversations, long_runs, peers, report, scale
+from benchmarks import agent_peers, conversations, long_runs, peers, queued, report, scale
 from benchmarks.races import races
 from benchmarks.stage import staged
 from benchmarks.timing import race
@@ -53,14 +53,17 @@ async def measure(
                 print(await count(stage), flush=True)
     if is_wanted("waiting"):
         print(await scale.many_waiting(address, metrics_url, options.waiting))
+    if is_wanted("queued"):
+        print(await queued.many_queued(address, metrics_url, options.queued))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    names = [*RACES, "bills", *COUNTS, "waiting"]
+    names = [*RACES, "bills", *COUNTS, "queued", "waiting"]
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
     parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
     parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")
+    parser.add_argument("--queued", type=int, default=10_000, help="how many runs share one key")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
         parser.error(f"there is no benchmark {min(unknown)}")

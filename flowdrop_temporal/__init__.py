@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flowdrop_temporal.client.flowdrop import FlowDrop
+    from flowdrop_temporal.client.limits import LimitRecord
     from flowdrop_temporal.client.records import (
         Delta,
         Event,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "client.flowdrop": ["FlowDrop"],
+    "client.limits": ["LimitRecord"],
     "client.records": [
         "Delta",
         "Event",
@@ -83,6 +85,7 @@ __all__ = [
     "InputError",
     "InvalidWorkflowError",
     "JobRecord",
+    "LimitRecord",
     "LogIds",
     "MalformedError",
     "Migration",

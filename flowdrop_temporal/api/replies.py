@@ -181,6 +181,7 @@ class RunRow(Named):
     paused_by: PausedBy | None
     pending_signal: SignalKind | None
     is_held: bool
+    awaits_place: bool
     created: str | None
     updated: str | None
     finished: str | None

@@ -38,6 +38,7 @@ NARROWING = frozenset(
         "/mcp/",
         "/executions",
         "/finished",
+        "/limits",
         "/interrupts",
         "/events/{key:path}",
     }

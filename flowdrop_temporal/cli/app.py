@@ -209,6 +209,18 @@ def status(id: RunId, as_json: AsJson = False) -> None:
     asyncio.run(operations.status(id, as_json))
 
 
+@app.command()
+def limits(
+    workflow: OfWorkflow = None,
+    value: Annotated[str | None, Option(help="Only this value of the key.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show who holds the places of each concurrency key, and how many runs wait."""
+    from flowdrop_temporal.cli import limits as command
+
+    asyncio.run(command.limits(workflow, value, as_json))
+
+
 def _signal_command(action: Literal["cancel", "pause", "resume", "retry"], help: str) -> None:
     @app.command(action, help=help)
     @with_filters

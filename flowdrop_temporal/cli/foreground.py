@@ -21,6 +21,7 @@ from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.descendants import exists, items_of
 from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.lines import commands_queue, has_limits
 from flowdrop_temporal.client.records import Delta, Event
 from flowdrop_temporal.client.run import Run, paused_in_temporal
 from flowdrop_temporal.client.ui_links import ui_link
@@ -111,6 +112,9 @@ async def hosted(flowdrop: FlowDrop, plan: Plan, port: int | None) -> AsyncItera
 
                 flowdrop.public_url = flowdrop.public_url or hosting.url_of(listener)
                 await stack.enter_async_context(hosting.serving(callback_app(flowdrop), listener))
+            if has_limits(plan):
+                lines = commands_queue(flowdrop.settings.task_queue)
+                await stack.enter_async_context(hosting.new_worker(flowdrop, lines))
             await stack.enter_async_context(hosting.new_worker(flowdrop))
         yield
 

@@ -34,11 +34,11 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-def new_worker(flowdrop: FlowDrop) -> Worker:
+def new_worker(flowdrop: FlowDrop, task_queue: str | None = None) -> Worker:
     """A worker, which gets its workflows and activities from the plugin on the client."""
     return Worker(
         flowdrop.client,
-        task_queue=flowdrop.task_queue,
+        task_queue=task_queue or flowdrop.task_queue,
         max_concurrent_activities=500,  # most of a job's time is spent waiting for a remote
         # When a worker dies, others take over its runs after this long.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),

@@ -8,6 +8,7 @@ from typing import cast
 
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.foreground import worker_command
+from flowdrop_temporal.cli.limits import wait_in_words
 from flowdrop_temporal.cli.output import one_line, say, show, show_json, show_result, show_table
 from flowdrop_temporal.cli.prompts import typed_answer, user
 from flowdrop_temporal.client.records import JobRecord, RunSummary, SignalRecord
@@ -76,6 +77,7 @@ async def status(id: str, as_json: bool) -> None:
                 waits = cast(list[PublishedInterrupt], await run.interrupts(pending=True))
         link, relatives = ui_link(flowdrop, id), await run.relatives()
         signal = await run.signal_in_force()
+        in_line = summary.awaits_place and await wait_in_words(flowdrop, id)
     if as_json:
         more = {"pending_interrupt": interrupt, "signal": signal, "result": result}
         show_json(vars(summary) | vars(relatives) | more)
@@ -92,6 +94,8 @@ async def status(id: str, as_json: bool) -> None:
     for wait in waits or filter(None, [interrupt]):
         is_map = types.get(wait["nodeId"]) == MAP
         show(_waiting_for_items(wait) if is_map else _waiting_for(wait, id))
+    if in_line:
+        show(in_line)
     if summary.paused_by == "temporal":
         show(paused_in_temporal(id))
     if signal:

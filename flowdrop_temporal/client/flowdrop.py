@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -18,6 +18,8 @@ from flowdrop_temporal.client.finished import PAGE_RUNS, FinishedPage, Poll
 from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
 from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
+from flowdrop_temporal.client.limits import LimitRecord, Limits
+from flowdrop_temporal.client.lines import book, limits_queue
 from flowdrop_temporal.client.migrations import Mover
 from flowdrop_temporal.client.records import RunStatus, SignalReceipt
 from flowdrop_temporal.client.relatives import link_rerun
@@ -52,6 +54,7 @@ from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.listing import first_memo, search_attributes
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_PREFIX,
+    LINE_PREFIX,
     MAILBOX_PREFIX,
     MEMO_KEY,
     MEMORY_PREFIX,
@@ -78,6 +81,7 @@ _OUR_PREFIXES = (
     SESSION_PREFIX,
     MEMORY_PREFIX,
     RERUN_LINK_PREFIX,
+    LINE_PREFIX,
 )
 
 
@@ -285,6 +289,8 @@ class FlowDrop:
         is_turn, home = launch.session is not None, self._memory_queue()
         memory_queue = None if home == self.task_queue else home
         launch = dataclasses.replace(launch, key=key, is_turn=is_turn, memory_queue=memory_queue)
+        lines = await limits_queue(self.client, plan, self.task_queue, home)
+        launch = dataclasses.replace(launch, limits_queue=lines)
         is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
 
         async def start(launch: Launch) -> rpc.Handle:
@@ -313,6 +319,7 @@ class FlowDrop:
             else:
                 if is_turn and (run_key := handle.first_execution_run_id):
                     await self.sessions.join(launch, RunId(id), run_key)
+                await book(self.client, handle, launch, self.task_queue)
         return Run(self._executions, id, is_known=True)
 
     def _memory_queue(self) -> str:
@@ -376,6 +383,23 @@ class FlowDrop:
         [query] = await RunFilter().queries(self.index)
         with rpc.translated():
             return (await self.client.count_workflows(str(query), rpc_timeout=rpc.TIMEOUT)).count
+
+    async def limits(
+        self,
+        workflow_id: str | None = None,
+        *,
+        value: Json = None,
+        only: Callable[[str], bool] = lambda _: True,
+    ) -> list[LimitRecord]:
+        """The 100 concurrency keys for which the most runs wait, with the holders of each.
+
+        `value` keeps one value of the key. `only` tests the id of each workflow.
+        """
+        return await Limits(self.client).all(workflow_id, value, only)
+
+    async def limit_of(self, run_id: str) -> LimitRecord | None:
+        """The key whose place this run holds or waits for. None if it has none, or has ended."""
+        return await Limits(self.client).of_run(run_id)
 
     async def schedule(
         self,

@@ -42,6 +42,7 @@ class RunSummary:
     is_held: bool = False  # a job waits for `retry`, whatever else the run does
     version: str | None = None  # a digest of its plan
     labels: dict[str, str] = field(default_factory=dict, hash=False)
+    awaits_place: bool = False  # its workflow's `concurrency` has yet to let it begin
 
     @property
     def is_over(self) -> bool:
@@ -57,6 +58,7 @@ class RunSummary:
         status = _CLOSED.get(execution.status)
         paused_by: PausedBy | None = None
         rests_on_hold = bool(memo.interrupt and memo.interrupt.waiting.answered_by == "retry")
+        awaits_place = bool(not status and memo.place and not memo.place.number)
         if status == "completed" and memo.status == "cancelled":
             status = "cancelled"
         elif execution.status == Temporal.PAUSED:
@@ -68,7 +70,7 @@ class RunSummary:
             # Two events are the start and a scheduled task. A listing gives the length of any open
             # workflow as 0, which tells us nothing.
             is_untouched = 0 < execution.history_length <= 2 and not memo.previous
-            status = "pending" if is_untouched else "running"
+            status = "pending" if is_untouched or awaits_place else "running"
         closed = execution.close_time if execution.status in _CLOSED else None
         started = iso(memo.started or execution.start_time.timestamp())
         finished = iso(closed.timestamp()) if closed else None
@@ -84,6 +86,7 @@ class RunSummary:
             not closed and (rests_on_hold or memo.is_held),
             memo.version,
             memo.labels,
+            awaits_place=awaits_place,
         )
 
 

@@ -380,7 +380,8 @@ def _ended_from_outside(result: RunResult, execution: Execution) -> RunResult:
     assert description.status and description.close_time
     how = description.status.name.lower()
     started = execution.memo.started or description.start_time.timestamp()
-    metadata = {key: value for key, value in result.metadata.items() if key != "interrupt"}
+    waits = ("interrupt", "awaits_place")
+    metadata = {key: value for key, value in result.metadata.items() if key not in waits}
     metadata["execution_time"] = description.close_time.timestamp() - started
     metadata["error"] = {
         "message": f"Temporal shows the run as {how}",

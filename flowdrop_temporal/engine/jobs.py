@@ -47,7 +47,9 @@ class Jobs:
         state, nodes = self._state, self._topology.nodes
         if state.signal or state.ending or not state.queue:  # INT-5
             return None
-        if state.awaits_turn or state.is_migrating or len(self.running) >= state.max_parallel:
+        if state.awaits_turn or state.awaits_place or state.is_migrating:
+            return None
+        if len(self.running) >= state.max_parallel:
             return None
         job = state.jobs[state.queue[0]]
         if not self.running:

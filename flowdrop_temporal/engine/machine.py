@@ -1,6 +1,7 @@
 """The engine as its callers see it, and the run's own status: its signals, pauses and end."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.interrupts import Interrupts
@@ -67,6 +68,12 @@ class Engine:
     def begin_turn(self, chat: PortValues) -> None:
         """Let jobs start, now that the earlier turns of the run's session have ended."""
         self.state.awaits_turn, self.state.chat = False, chat
+        self._journal.revise()
+
+    def take_place(self, number: str) -> None:
+        """Let jobs start, now that the workflow's `concurrency` has a place for the run."""
+        assert self.state.place
+        self.state.place = replace(self.state.place, number=number)
         self._journal.revise()
 
     def request(self, signal: Signal) -> Refusal | None:

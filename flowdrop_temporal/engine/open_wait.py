@@ -62,6 +62,9 @@ class OpenInterrupt:
 
         await self._host.partners.wait_on(self._interrupt, is_over, deadline, self._lost)
 
+    async def wait_in_line(self, *, deadline: float | None) -> None:
+        await self._host.partners.wait_in_line(self._interrupt, deadline)
+
     async def create_interrupt(self) -> None:
         await self._host.partners.create_interrupt(self._interrupt, self._lost)
 

@@ -41,7 +41,8 @@ class RunResult:
 
 
 def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
-    status: ResultStatus = state.standing
+    is_queued = state.awaits_place and state.standing == "running"
+    status: ResultStatus = "queued" if is_queued else state.standing
     metadata: dict[str, Json] = {"engine": plan.strategy, "workflow_id": plan.workflow_id}
     if state.ending and state.finished is not None:
         status = state.ending.outcome
@@ -52,6 +53,8 @@ def result(run_id: RunId, plan: Plan, state: State) -> RunResult:
         metadata |= {"signal_id": state.signal.id, "reason": state.signal.reason}
     if waiting := [each for each in state.interrupts.values() if each.phase == "waiting"]:
         metadata["interrupt"] = published(waiting[0], run_id, plan.workflow_id)  # INT-1
+    if state.awaits_place and state.finished is None:
+        metadata["awaits_place"] = True
     if state.rerun_of:
         metadata["rerun_of"] = state.rerun_of
     if state.artifacts:

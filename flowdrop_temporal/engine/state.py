@@ -230,6 +230,16 @@ class Ending:
     stopped: bool = False  # by a node (ERR-5)
 
 
+@dataclass(frozen=True)
+class Place:
+    """The place that a run of a workflow with `concurrency` holds or waits for. It has no data."""
+
+    key: str  # a hash of the workflow's id and the key's value
+    limit: int
+    task_queue: str | None = None  # see `Launch.limits_queue`
+    number: str | None = None  # the run has the place once this is set
+
+
 @dataclass
 class State:
     """All that a run knows, and all that it carries across a continue-as-new."""
@@ -250,6 +260,7 @@ class State:
     ending: Ending | None = None
     finished: float | None = None
     seq: int = 0  # the number of the last event
+    place: Place | None = field(default=None, metadata=ADDED)
 
     # Its jobs.
     job_count: int = 0
@@ -304,6 +315,10 @@ class State:
     skipped: list[NodeId] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usage: Usage | None = field(default=None, metadata=ADDED)  # with that of its sub-workflows
+
+    @property
+    def awaits_place(self) -> bool:
+        return bool(self.place and not self.place.number)
 
     def tick(self) -> int:
         self.clock += 1

@@ -8,6 +8,7 @@ from flowdrop_temporal.core.ids import NodeId
 from flowdrop_temporal.core.values import Json, PortValues
 from flowdrop_temporal.graph.asking import WHO_DECIDES
 from flowdrop_temporal.graph.catalogue import Catalogue
+from flowdrop_temporal.graph.concurrency import concurrency_of
 from flowdrop_temporal.graph.contract import contract_of
 from flowdrop_temporal.graph.exits import with_edges_after_exits
 from flowdrop_temporal.graph.instances import NodeInstance
@@ -111,6 +112,7 @@ class _Compiler:
             on_failure=workflow.settings.get("on_failure"),
             tools=self._tools(workflow, checked),
             labels=dict(workflow.settings.get("labels") or {}),
+            concurrency=concurrency_of(workflow),
         )
         plan = with_edges_after_exits(with_unread_outcomes(plan))
         plan = with_plain_text(plan, self.children, self.catalogue)

@@ -17,9 +17,10 @@ NEWER_RELEASE = "a newer release"
 def with_newer_nodes_marked(plan: Plan) -> Plan:
     callers = {*plan.tools, *(node.part_of for node in plan.nodes)}
     broken_off = {edge.target for edge in plan.edges if edge.breaks}
+    marked = callers | broken_off | {node.id for node in plan.nodes[:1] if plan.concurrency}
     nodes = [
         replace(node, is_marked=True, required=node.required | {NEWER_RELEASE: "fail"})
-        if node.id in callers or node.id in broken_off or _asks_in_a_newer_way(node)
+        if node.id in marked or _asks_in_a_newer_way(node)
         else node
         for node in plan.nodes
     ]

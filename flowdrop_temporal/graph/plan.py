@@ -183,6 +183,14 @@ class OutputBinding:
 
 
 @dataclass(frozen=True)
+class Concurrency:
+    """At most `limit` runs work at a time, for each value of the input `key`."""
+
+    key: str | None = None
+    limit: int = 1
+
+
+@dataclass(frozen=True)
 class Plan:
     """A compiled workflow.
 
@@ -207,6 +215,7 @@ class Plan:
     # For each label of a run, the input that gives its value.
     labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
     version: str = field(default="", metadata=ADDED, compare=False)  # read it by `version_of`
+    concurrency: Concurrency | None = field(default=None, metadata=ADDED)
 
     def descendant(self, workflow_id: str) -> "Plan":
         """A sub-workflow's plan, as the root of a run of its own."""

@@ -20,7 +20,7 @@ from flowdrop_temporal.graph.suggestions import did_you_mean
 from flowdrop_temporal.graph.workflow import Side
 
 NAMED_LISTS = ("branches", "dynamicInputs", "dynamicOutputs")
-SETTINGS = ("max_iterations", "on_cancel", "on_failure", "triggers", "labels")
+SETTINGS = ("max_iterations", "on_cancel", "on_failure", "triggers", "labels", "concurrency")
 _KEYS = ("id", "name", "description", "inputs", "outputs", "nodes", "edges", "layout", *SETTINGS)
 _ANNOTATIONS = ("required", "title", "description", "examples")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")

@@ -13,6 +13,7 @@ from flowdrop_temporal.core.schemas import shared_cpu_allowance
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.graph.asking_checks import check_asking
 from flowdrop_temporal.graph.catalogue import Catalogue, MissingType
+from flowdrop_temporal.graph.concurrency import check_concurrency
 from flowdrop_temporal.graph.contract import check_schemas
 from flowdrop_temporal.graph.instances import NodeInstance, instances_of
 from flowdrop_temporal.graph.label_checks import check_labels
@@ -147,6 +148,7 @@ class Validator:
         yield from check_schemas(workflow)
         yield from check_triggers(workflow)
         yield from check_labels(workflow, checked.instances)
+        yield from check_concurrency(workflow)
 
     def _missing_type(
         self, workflow: Workflow, id: str, missing: MissingType, checked: CheckedWorkflow

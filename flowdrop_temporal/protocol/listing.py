@@ -13,6 +13,7 @@ from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSear
 
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.graph.versions import version_of
+from flowdrop_temporal.protocol.lines import place_of
 from flowdrop_temporal.protocol.runs import Launch, Memo
 
 LABELS_ATTRIBUTE = SearchAttributeKey.for_keyword_list("FlowDropLabels")
@@ -26,7 +27,12 @@ _PLAIN = re.compile(r"\w[\w.:@+/-]{1,119}", re.ASCII)  # so that all fit in an a
 
 
 def first_memo(launch: Launch) -> Memo:
-    return Memo(launch.plan.workflow_id, version=version_of(launch.plan), labels=launch.labels)
+    return Memo(
+        launch.plan.workflow_id,
+        version=version_of(launch.plan),
+        labels=launch.labels,
+        place=place_of(launch),
+    )
 
 
 def search_attributes(launch: Launch) -> TypedSearchAttributes:

@@ -16,6 +16,7 @@ from flowdrop_temporal.engine.state import (
     Job,
     JournalEntry,
     OpenStatus,
+    Place,
     Refusal,
     RunOutcome,
     Signal,
@@ -87,6 +88,11 @@ class Launch(ReadByOlderClients):
     source: Source | None = field(default=None, metadata=ADDED)  # the run that this one carries on
     arrival: Arrival | None = field(default=None, metadata=ADDED)  # the run has just been migrated
     former_nodes: list[FormerNode] = field(default_factory=list, metadata=ADDED)  # oldest first
+    # The task queue whose concurrency and rate limits the run shares. None is its own.
+    limits_queue: str | None = field(default=None, metadata=ADDED)
+    # Of a map's item with `concurrency`: its rank in the line, and the item just ahead of it there.
+    launched: float | None = field(default=None, metadata=ADDED)
+    after: RunId | None = field(default=None, metadata=ADDED)
     # Where `state` is stored if the first release cannot parse it. Its workers skip this field.
     newer_state: State | None = field(default=None, metadata=ADDED)
 
@@ -131,6 +137,7 @@ class Launch(ReadByOlderClients):
         """A copy without the state, and without the ties to the run that started this one."""
         ties: dict[str, Json] = {"parent": None, "ancestors": [], "is_paced": False, "key": None}
         ties |= {"arrival": None, "former_nodes": []}
+        ties |= {"launched": None, "after": None}
         if self.prompt_webhooks == "started":
             ties["prompt_webhooks"] = "on"
         return replace(self, rerun_of=None, source=None, state=None, room_requests={}, **ties)
@@ -168,6 +175,7 @@ class Memo(ReadByOlderClients):
     is_held: bool = field(default=False, metadata=ADDED)  # a job is held, while others still run
     version: str | None = field(default=None, metadata=ADDED)  # see `graph.versions`
     labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
+    place: Place | None = field(default=None, metadata=ADDED)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
 from flowdrop_temporal.worker.parcel_activities import fetch, match, store
+from flowdrop_temporal.worker.queue_activity import own_task_queue
 from flowdrop_temporal.worker.recall_activities import RecallActivities
 from flowdrop_temporal.worker.turn_activities import begin_turn, end_turn
 from flowdrop_temporal.worker.webhook_activity import WebhookActivity
@@ -56,6 +57,7 @@ from flowdrop_temporal.workflows.event_wait import EventWaitWorkflow
 from flowdrop_temporal.workflows.inline_mailbox import InlineMailboxWorkflow
 from flowdrop_temporal.workflows.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.workflows.ledgers import MemoryWorkflow, SessionWorkflow
+from flowdrop_temporal.workflows.line.workflow import GuardWorkflow, LinePageWorkflow, LineWorkflow
 from flowdrop_temporal.workflows.mailbox import MailboxWorkflow
 from flowdrop_temporal.workflows.map import MapWorkflow
 from flowdrop_temporal.workflows.parcel import ParcelWorkflow
@@ -80,6 +82,9 @@ WORKFLOWS: dict[str, type] = {
     names.SESSION_WORKFLOW: SessionWorkflow,
     names.MEMORY_WORKFLOW: MemoryWorkflow,
     names.RERUN_LINK_WORKFLOW: RerunLinkWorkflow,
+    names.LINE_WORKFLOW: LineWorkflow,
+    names.LINE_PAGE_WORKFLOW: LinePageWorkflow,
+    names.GUARD_WORKFLOW: GuardWorkflow,
 }
 
 
@@ -131,6 +136,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 recall.items,
                 begin_turn,
                 end_turn,
+                own_task_queue,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             workflow_runner=_with_passthrough,

@@ -29,6 +29,7 @@ from flowdrop_temporal.workflows.common.signals import (
     when_ended,
 )
 from flowdrop_temporal.workflows.earlier_items import EarlierItems
+from flowdrop_temporal.workflows.line.items import ItemOrder
 from flowdrop_temporal.workflows.map_batches import Batches
 from flowdrop_temporal.workflows.watchdog import Watchdog
 
@@ -44,6 +45,7 @@ class MapWorkflow(ReportingWorkflow):
         self._next_ping = workflow.time() + CHECK_EVERY
         self._earlier = EarlierItems(self._map)
         self._watchdog, self._batches = Watchdog(), Batches(self._map, self._commands)
+        self._order = ItemOrder(self._map.active)
         self._room = HistoryRoom(
             self._commands.history,
             self._map.room_requests,
@@ -142,6 +144,7 @@ class MapWorkflow(ReportingWorkflow):
                 key=key,
                 ancestors=state.launch.ancestors and [*state.launch.ancestors, self._id],
             ).with_own_labels()
+            launch = self._order.stamped(launch, id)
             starts.append(self._start(id, launch, argument := pack(launch)))
             room -= self._commands.stored_size(size(argument))
         if state.fan.per_second:

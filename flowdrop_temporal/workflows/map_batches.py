@@ -36,6 +36,7 @@ class Batches:
             Change.MAP_BATCHES in launch.changes
             and launch.fast_path
             and not state.fan.per_second
+            and not plan.concurrency
             and all(is_burstable(node) and not node.child for node in plan.nodes)
         )
         self._runs_until = 0  # the index of the item at which the next batch is tried

@@ -35,7 +35,7 @@ ROUTES = {
         GET /playground/sessions/{id}/messages/{message_id}/status,
         GET /finished,
         GET /pipeline/{id}/timeline, GET /pipeline/{id}/signal, GET /pipeline/{id}/relatives,
-        GET /pipeline/{id}/conversation, GET /maps/{id}""",
+        GET /pipeline/{id}/conversation, GET /maps/{id}, GET /limits, GET /pipeline/{id}/limit""",
     "operator": """
         POST /workflows/{id}/execute, POST /pipelines/{id}/rerun, POST /pipeline/{id}/execute,
         POST /pipelines/{id}/cancel, POST /pipelines/{id}/pause, POST /pipelines/{id}/resume,

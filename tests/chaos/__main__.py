@@ -15,6 +15,7 @@ from tests.chaos.storm import storm
 parser = argparse.ArgumentParser(prog="python -m tests.chaos")
 parser.add_argument("trial", choices=["kill", "roll", "stampede"])
 parser.add_argument("--runs", type=int, default=1000)
+parser.add_argument("--limited", type=int, help="runs under limits; by default half of --runs")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--pause", type=float, default=12, help="most seconds between two stops")
 options = parser.parse_args()
@@ -25,7 +26,12 @@ figures, faults = asyncio.run(
     stampede(folder, options.runs)
     if options.trial == "stampede"
     else storm(
-        folder, options.runs, options.seed, pause=options.pause, orderly=options.trial == "roll"
+        folder,
+        options.runs,
+        options.seed,
+        pause=options.pause,
+        orderly=options.trial == "roll",
+        limited=options.limited,
     )
 )
 for name, figure in sorted(figures.items()):

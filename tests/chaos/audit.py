@@ -8,6 +8,7 @@ from temporalio.worker import Replayer
 from flowdrop_temporal.worker.plugin import WORKFLOWS
 
 HARMLESS = (Cause.WORKFLOW_TASK_FAILED_CAUSE_UNHANDLED_COMMAND,)  # a signal came as it closed
+CUT_OFF = Cause.WORKFLOW_TASK_FAILED_CAUSE_FORCE_CLOSE_COMMAND
 
 
 async def faults_of_run(run, rounds, vendor):
@@ -50,8 +51,13 @@ async def faults_of_histories(client, figures: Counter):
             id = each.history.workflow_id
             if each.replay_failure:
                 faults.append(f"{id} does not replay: {each.replay_failure}")
-            for event in each.history.events:
+            events = each.history.events
+            # A terminate fails the task in flight.
+            was_terminated = events[-1].HasField("workflow_execution_terminated_event_attributes")
+            for event in events:
                 failed = event.workflow_task_failed_event_attributes
+                if was_terminated and failed.cause == CUT_OFF:
+                    continue
                 if failed.cause and failed.cause not in HARMLESS:
                     faults.append(f"{id}: {Cause.Name(failed.cause)}: {failed.failure.message}")
     return faults

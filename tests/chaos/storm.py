@@ -13,6 +13,7 @@ import httpx
 from temporalio.service import RPCError
 
 from tests.chaos import agents, audit
+from tests.chaos.accounts import Accounts
 from tests.chaos.approvers import Approvers
 from tests.chaos.services import deployed
 from tests.chaos.vendor import Vendor, post_until_heard
@@ -24,11 +25,12 @@ ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
 STUCK_AFTER = 300  # seconds
 
 
-async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None):
+async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None, limited=None):
     """The figures and the faults. Up to `pause` seconds pass between one stop and the next.
 
     `orderly` rolls the workers with SIGTERM, and kills nothing. Each process is stopped up to
-    `sweeps` times, or else for as long as runs are open.
+    `sweeps` times, or else for as long as runs are open. `limited` more runs, by default half as
+    many, share concurrency keys and a rate limit.
     """
     random, figures, began = Random(seed), Counter(), time.monotonic()
     rounds = {f"run-{n}": [f"run-{n}/{r}" for r in range(ROUNDS)] for n in range(runs)}
@@ -46,10 +48,12 @@ async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None):
                 disturb(deployment, random, pause, figures, _sweeps(sweeps, is_over))
             )
             approvers = Approvers(deployment.flowdrop, remote, random)
+            accounts = Accounts(deployment, http, remote, random)
             await asyncio.gather(
                 _drive(deployment, http, remote, rounds),
                 talks.talk(_until_closed, STUCK_AFTER),
                 approvers.decide(runs // 3, STUCK_AFTER),
+                accounts.work(limited or runs // 2, _until_closed, STUCK_AFTER),
             )
             is_over.set()
         figures["seconds"] = round(time.monotonic() - began)
@@ -58,6 +62,7 @@ async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None):
         for id, items in rounds.items():
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
         faults += await approvers.faults(figures)
+        faults += await accounts.faults(figures)
         faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
         faults += await audit.faults_of_histories(flowdrop.client, figures)
 

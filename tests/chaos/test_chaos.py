@@ -13,6 +13,7 @@ async def test_no_run_or_answer_is_lost_when_each_process_is_killed(tmp_path):
     figures, faults = await storm(tmp_path, runs=12, seed=1, pause=4, sweeps=2)
     assert faults == []
     assert all(figures[f"{each} killed"] for each in ("server", "api", "worker"))
+    assert figures["jobs through the rate limit"] >= figures["limited runs completed"] >= 4
     assert figures["votes refused"] and figures["votes counted"] + figures["votes stored"]
 
 

@@ -8,11 +8,15 @@ from pytest import MonkeyPatch
 from flowdrop_temporal import node
 from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.state import Restart
+from flowdrop_temporal.protocol.lines import LineState, Ticket
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, LINE_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import ToolCall
+from flowdrop_temporal.workflows.line.order import PAGE
 from tests.support import estate as theirs
 from tests.support.events import deliver_as_format_1
 from tests.support.flows import flow
+from tests.support.lines import is_guarded
 from tests.support.runs import ends, eventually, reaches
 
 SCENARIOS = []
@@ -575,6 +579,37 @@ async def sessions(test, steps, remote):
     await ends(turns[1], "cancelled")
     steps.release("slow")
     await ends(turns[2])
+
+
+@scenario()
+async def limits(test, steps, remote):
+    """Runs in a line are cancelled, paused and terminated; a long line; and a rate limit."""
+    plan = test.compile(flow("{concurrency: {limit: 1}, nodes: {ask: confirmation}}"))
+    holder, cancelled, paused, last = [await test.flowdrop.start(plan) for _ in range(4)]
+    await test.waiting(holder, "ask")
+    await cancelled.cancel()
+    await paused.pause()
+    await eventually(lambda: is_guarded(test.flowdrop.client, holder))
+    await test.flowdrop.client.get_workflow_handle(holder.id).terminate()
+    await test.waiting(last, "ask")
+    await paused.resume()
+    for run in last, paused:
+        await test.answer(run, "ask", True)
+        await ends(run)
+    prompt = (await holder.interrupts())[0]["id"]
+    await test.flowdrop.client.get_workflow_handle(INTERRUPT_PREFIX + prompt).terminate()
+
+    ended = LineState(arrivals=[Ticket(f"gone-{n}", 1 + n) for n in range(2 * PAGE + 1)])
+    await test.flowdrop.client.execute_workflow(
+        LINE_WORKFLOW, pack(ended), id="long", task_queue=test.flowdrop.task_queue
+    )
+
+    slow = flow("nodes: {slow: {type: rate_limit, limit: 1, window: 3}}")
+    await ends(await test.start(slow))
+    bare = pack(test.flowdrop.launch(test.compile(slow)))  # as a schedule has it
+    options = {"id": "throttled", "task_queue": test.flowdrop.task_queue}
+    await test.flowdrop.client.start_workflow(RUN_WORKFLOW, bare, **options)
+    await ends(test.flowdrop.run("throttled"))
 
 
 def busy_model(asked):

@@ -23,7 +23,8 @@ COMMAND = "from flowdrop_temporal.__main__ import main; main()"
 
 PUBLIC = """
     ConflictError Context Delta Event FlowDrop FlowDropError FlowDropPlugin InputError
-    InvalidWorkflowError JobRecord LogIds MalformedError Migration NoWorkerError NodeError
+    InvalidWorkflowError JobRecord LimitRecord LogIds MalformedError Migration NoWorkerError
+    NodeError
     NotAskedError NotFoundError Port Relatives Run RunResult RunSummary ScheduleRecord Settings
     SettingsError SignalReceipt SignalRecord Stop TooLargeError UnauthenticatedError
     UnavailableError WebhookReply Workflow load_workflow node parse_workflow run_child

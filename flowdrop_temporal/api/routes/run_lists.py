@@ -91,6 +91,7 @@ def _row(run: RunSummary) -> RunRow:
         paused_by=run.paused_by,
         pending_signal=run.pending_signal,
         is_held=run.is_held,
+        awaits_place=run.awaits_place,
         created=run.started,
         updated=run.finished or run.started,
         finished=run.finished,

@@ -19,6 +19,7 @@ from flowdrop_temporal.jobs.waits import (  # noqa: F401 - importing a kind puts
     form,
     gate,
     hold,
+    rate_limit,
     sub_workflow,
     team_activity,
     team_workflow,

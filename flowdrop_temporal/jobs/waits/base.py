@@ -104,6 +104,9 @@ class OpenWait(Protocol):
     ) -> None:
         """Wait for a verdict, the deadline, or `condition`: by default, that the run is ending."""
 
+    async def wait_in_line(self, *, deadline: float | None) -> None:
+        """For a rate limit: like `until`, and the limit gives the verdict once it has room."""
+
     # For a kind that has a `workflow_type`.
 
     async def create_interrupt(self) -> None:

@@ -37,6 +37,7 @@ from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.signals import CHECK_EVERY, tell, until, when_ended
 from flowdrop_temporal.workflows.run.local_activities import LocalActivities
+from flowdrop_temporal.workflows.run.places import Places
 from flowdrop_temporal.workflows.watchdog import Watchdog
 
 
@@ -52,6 +53,7 @@ class PartnerWorkflows:
         self._observed: set[InterruptId] = set()  # Temporal will report their partners' ends
         self.closing: set[str] = set()  # the workflows that have been told to close
         self.watchdog = Watchdog()
+        self.places = Places(engine, launch)
 
     # Interrupts.
 
@@ -91,6 +93,9 @@ class PartnerWorkflows:
             with suppress(FailureError):  # a cancel request wakes it, unless it has closed
                 await workflow.get_external_workflow_handle(id).cancel()
         return is_open
+
+    async def wait_in_line(self, interrupt: Interrupt, deadline: float | None) -> None:
+        await self.places.wait_in_line(interrupt, deadline)
 
     # Sub-workflows.
 

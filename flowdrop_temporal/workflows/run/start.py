@@ -17,6 +17,7 @@ from flowdrop_temporal.graph.older_clients import is_stripped
 from flowdrop_temporal.jobs.keys import stand_in_parent
 from flowdrop_temporal.jobs.outcomes import JobError
 from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.protocol.lines import place_of
 from flowdrop_temporal.protocol.payloads import unpack
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.run_lists import RunLists
@@ -84,6 +85,8 @@ def first_state(launch: Launch) -> State:
         awaits_turn=launch.is_turn,
     )
     state.version, state.changes = launch.version, launch.changes
+    if not workflow.info().continued_run_id:
+        state.place = place_of(launch)
     return state
 
 

@@ -23,6 +23,7 @@ class SessionTurn:
     def __init__(self, engine: Engine, run: RunInfo) -> None:
         self._engine, self._run = engine, run
         self.is_called = False  # the turn before has said that it is over
+        self.is_behind = False  # an earlier turn was found open
 
     async def wait(self) -> None:
         """Ask for the turn until it comes.
@@ -42,6 +43,7 @@ class SessionTurn:
             elif reply.chat:
                 engine.begin_turn(reply.chat)
             else:
+                self.is_behind = True
                 pause = min(1 + (workflow.time() - state.started) / 4, LONGEST_PAUSE)
                 await until(
                     lambda: self.is_called or state.ending,

@@ -133,6 +133,7 @@ def memo(state: State, current: Memo) -> Memo:
         status=state.standing,
         signal=state.signal.action if state.signal else None,
         interrupt=waits_on and _bare(waits_on),
+        place=state.place,
     )
 
 

@@ -18,6 +18,7 @@ from flowdrop_temporal.jobs.memory import Edit, Memory
 from flowdrop_temporal.jobs.verdicts import News, Verdict
 from flowdrop_temporal.protocol.children import RoomRequest
 from flowdrop_temporal.protocol.interrupts import Extension
+from flowdrop_temporal.protocol.lines import Offer
 from flowdrop_temporal.protocol.lists import LISTS_QUERY
 from flowdrop_temporal.protocol.memory import Recall
 from flowdrop_temporal.protocol.names import RUN_WORKFLOW
@@ -63,6 +64,9 @@ class RunWorkflow(ReportingWorkflow):
         self._host.partners.watch_earlier_children()
         if self.engine.state.awaits_turn:
             self._host.spawn(self._turn.wait())
+        if self.engine.state.awaits_place:
+            places = self._host.partners.places
+            self._host.spawn(places.wait_for_place(lambda: self._turn.is_behind))
         await RunLoop(self.engine, self._host).run()
         return await despite_cancel(self._end())
 
@@ -80,6 +84,7 @@ class RunWorkflow(ReportingWorkflow):
             report = dataclasses.replace(report, usage=self.engine.state.usage)
             await self.send_report(launch.parent, report, commands, is_paced=launch.is_paced)
         await self._host.partners.watchdog.dismiss()
+        await self._host.partners.places.leave()
         return await end.own_result(result, launch, commands)
 
     @property
@@ -167,6 +172,14 @@ class RunWorkflow(ReportingWorkflow):
     @signal()
     def your_turn(self) -> None:
         self._turn.is_called = True
+
+    @signal(Offer)
+    def offer(self, offer: Offer) -> None:
+        self._host.partners.places.offered(offer)
+
+    @signal(Offer)
+    def check_place(self, offer: Offer) -> None:
+        self._host.partners.places.checked(offer)
 
     @signal(Edit)
     def edit(self, edit: Edit) -> None:

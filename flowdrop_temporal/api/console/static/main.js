@@ -3,6 +3,7 @@
 import { Refusal, readCaller, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { inboxPage, promptPage } from "./pages/inbox.js";
+import { limitsPage } from "./pages/limits.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { noRolePage, signInPage, signOut } from "./pages/sign-in.js";
@@ -13,6 +14,7 @@ import { button, heading, toast } from "./parts.js";
 const SECTIONS = [
   { name: "runs", label: "Runs", roles: ["viewer", "operator"], all: runsPage, one: runPage },
   { name: "inbox", label: "Inbox", roles: ["viewer", "operator", "approver"], all: inboxPage, one: promptPage },
+  { name: "limits", label: "Limits", roles: ["viewer", "operator"], all: limitsPage },
   { name: "start", label: "Start", roles: ["operator"], all: workflowsPage, one: startPage },
 ];
 

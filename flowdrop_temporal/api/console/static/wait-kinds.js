@@ -41,6 +41,11 @@ const KINDS = {
   external_call: { awaited: "a callback" },
   event: { awaited: "an event", facts: ({ context }) => ({ Key: context.key }) },
   timer: { awaited: "its time", isCancellable: true },
+  rate_limit: {
+    awaited: "its rate limit",
+    facts: ({ context }) => ({ Limit: `${context.limit} in ${context.window} s`, Identifier: context.identifier }),
+    said: () => undefined,
+  },
   hold: { awaited: "a retry", status: "held", verb: "Retried" },
   temporal_activity: { awaited: "an activity" },
   temporal_workflow: { awaited: "a workflow" },

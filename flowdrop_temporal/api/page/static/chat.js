@@ -9,6 +9,7 @@ import { mendMessages } from "./messages.js";
 import { watch } from "./run.js";
 
 const QUEUED = "No worker has taken this turn yet. If that lasts, check that one serves its task queue.";
+const IN_LINE = "This turn waits for a place, as the workflow has a limit on its runs at a time.";
 
 export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   await requireSaved();
@@ -46,6 +47,6 @@ function showLatestTurn(canvas, alert, signal) {
 
   function show({ nodes, result }) {
     canvas.showRun(nodes);
-    tell(alert, result?.status === "queued" ? QUEUED : "");
+    tell(alert, result?.status !== "queued" ? "" : result.metadata.awaits_place ? IN_LINE : QUEUED);
   }
 }

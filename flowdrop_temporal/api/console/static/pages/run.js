@@ -10,6 +10,7 @@ import { headPart } from "../run/head.js";
 import { jobPart } from "../run/job.js";
 import { followMigration } from "../run/migration.js";
 import { outcomePart } from "../run/outcome.js";
+import { placePart } from "../run/place.js";
 import { jobOf, readRun, readStatus } from "../run/snapshot.js";
 import { timelinePart } from "../run/timeline.js";
 import { waitsPart } from "../run/waits.js";
@@ -34,7 +35,7 @@ function liveRun({ id, query, may, signal }, graph, status) {
   const [pauses, opened] = [[], Date.now()];
   const view = { troubled: query.has("troubled") || undefined }; // which jobs the timeline lists
   const context = { id, graph, pauses, view, may, signal, select, changeView, refresh: () => refresh() };
-  const makers = [headPart, graphPart, conversationPart, timelinePart, outcomePart, waitsPart, jobPart];
+  const makers = [headPart, graphPart, conversationPart, timelinePart, outcomePart, waitsPart, jobPart, placePart];
   const parts = makers.map((make) => make(context));
   const alert = alertBox();
   let [run, choice] = [undefined, {}];
@@ -115,12 +116,12 @@ function liveRun({ id, query, may, signal }, graph, status) {
   }
   follow(path`pipeline/${id}/events`, receive, signal);
 
-  const [head, drawing, conversation, timeline, outcome, waits, job] = parts.map((part) => part.element);
+  const [head, drawing, conversation, timeline, outcome, waits, job, place] = parts.map((part) => part.element);
   const takeOver = ({ key }) => void (isGuided &&= ["Tab", "Shift"].includes(key)); // tabbing past is no choice
   const byHand = { onpointerdown: takeOver, onkeydown: takeOver, onwheel: takeOver };
   const columns = h("div", { class: "run" },
     h("div", { class: "stack", ...byHand }, drawing, conversation, timeline),
-    h("div", { class: "stack", tabindex: -1 }, outcome, waits, h("div", byHand, job)),
+    h("div", { class: "stack", tabindex: -1 }, place, outcome, waits, h("div", byHand, job)),
   );
   return [head, alert, columns];
 }

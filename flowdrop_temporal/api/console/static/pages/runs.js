@@ -162,6 +162,7 @@ function filters(query, change, signal) {
 function runRow(run, item) {
   const status = runStatus(run);
   const notes = [
+    run.awaits_place && "Waits for a place",
     run.is_held && status !== "held" && "A job is held",
     status !== "paused" && { pause: "Pausing…", cancel: "Cancelling…" }[run.pending_signal],
   ];

@@ -109,7 +109,7 @@ export function timelinePart(context) {
     if (!rows.querySelector('[tabindex="0"]')) makeTabStop(rows, rows.firstChild);
     const range = `${(first + 1).toLocaleString()}–${(first + listed).toLocaleString()} of `;
     tell(count, (listed < total ? range : "") + counted(total, "job"));
-    tell(none, total ? "" : NO_JOBS[run.jobCount ? "troubled" : run.status === "pending" ? "queued" : "other"]);
+    tell(none, total ? "" : NO_JOBS[run.jobCount ? "troubled" : run.status === "pending" && !run.result?.metadata.awaits_place ? "queued" : "other"]);
     tools.update(run);
     if (isRevealed) mark();
     else reveal(chosen);
