@@ -218,6 +218,19 @@ async def test_its_run_has_labels_from_the_payload(api):
     }
 
 
+async def test_runs_for_one_key_of_the_payload_take_turns(api):
+    more = {"inputs": {"customer": {}}, "concurrency": {"key": "customer", "limit": 1}}
+    more |= {"nodes": {"ask": "confirmation"}, "outputs": {}}
+    hook = Hook(api, "stripe", {"inputs": {"customer": "payload.customer"}}, **more)
+    events = ({"id": f"evt_{n}", "customer": name} for n, name in enumerate("aab"))
+    first, second, other = [api.test.flowdrop.run(await hook.run(each)) for each in events]
+    for run in (first, other):
+        await api.resting(run)
+    assert (await second.summary()).status == "pending"
+    for run in (second, first, other):
+        await run.cancel()
+
+
 async def test_no_trigger_is_like_no_workflow_and_a_body_has_a_limit(api):
     hook = Hook(api, "github", triggers=[])
     without, unknown = await hook.send({}), await api.send("POST /hooks/unknown", {}, role=None)
