@@ -7,6 +7,7 @@ of the two lists below has it. A run belongs to its own workflow, whichever run 
 
 import re
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -18,6 +19,7 @@ from flowdrop_temporal.client.relatives import find_map
 from flowdrop_temporal.client.sessions import NO_SUCH_SESSION
 from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.core.ids import is_among
+from flowdrop_temporal.core.timer_ids import run_of_timer
 from flowdrop_temporal.settings import Principal, Settings
 
 OF_NO_WORKFLOW = frozenset(
@@ -85,8 +87,10 @@ class Subject:
 
     async def require(self, flowdrop: FlowDrop, scope: Scope, id: str) -> None:
         """Refuse one of another workflow in the same words as one that does not exist."""
-        if scope.is_limited and await self.workflow_of(flowdrop, id) not in scope:
-            raise NotFoundError(self.missing.format(id))
+        with suppress(NotFoundError):
+            if not scope.is_limited or await self.workflow_of(flowdrop, id) in scope:
+                return
+        raise NotFoundError(self.missing.format(id))
 
 
 async def _itself(_: FlowDrop, id: str) -> str:
@@ -98,6 +102,8 @@ async def _of_run(flowdrop: FlowDrop, id: str) -> str:
 
 
 async def _of_interrupt(flowdrop: FlowDrop, id: str) -> str:
+    if run_id := run_of_timer(id):  # reading the timer itself would ask the run's worker
+        return await _of_run(flowdrop, run_id)
     return str((await flowdrop.interrupt(id))["workflowId"])
 
 

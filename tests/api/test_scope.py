@@ -14,6 +14,7 @@ from flowdrop_temporal.api.mcp.tools import WorkflowTools
 from flowdrop_temporal.api.scope import Scope
 from flowdrop_temporal.api.sign_in.people import principal_of
 from flowdrop_temporal.api.store.folder import WorkflowStore
+from flowdrop_temporal.core.timer_ids import timer_id
 from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from tests.api.server import ROLES, TOKENS, bearer, operations
 from tests.support.runs import ends, eventually
@@ -61,6 +62,9 @@ async def test_what_is_of_another_workflow_is_like_what_is_not_there(api):
                 for each in (id, nothing)
             ]
             assert (real.status_code, real.text.replace(id, nothing)) == (404, unreal.text), route
+    for timer in (timer_id(each, nothing) for each in (theirs.id, nothing)):
+        reply = await api.send(f"GET /interrupts/{timer}", role="limited")
+        assert reply.json()["error"] == f"There is no interrupt {timer!r}."
     assert api.files() == files
     assert (await api(f"GET /interrupts/{prompt}"))["status"] == "pending"
     turn = {"session": session["id"]}
