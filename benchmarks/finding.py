@@ -9,12 +9,11 @@ from tempfile import TemporaryDirectory
 
 from temporalio.client import Client
 
-from benchmarks import report
 from flowdrop_temporal import FlowDrop, parse_workflow
 from flowdrop_temporal.client.run_list import MAX_SEARCHED
 from flowdrop_temporal.testing import DevServer
 
-FEW, AT_ONCE, TURNS = 200, 20, 21
+FEW, AT_ONCE, TURNS = 200, 20, 11
 LISTS = {
     "One label": {"labels": {"order": 0}},
     "A workflow's first page": {"workflow_id": "order"},
@@ -44,7 +43,8 @@ async def measure(address: str, many: int) -> str:
         assert await flowdrop.count_runs() == count
         assert (await flowdrop.runs(labels={"order": 0}).page(0, 50))[1] == 1
         rows.append([f"{count:,}", *[await milliseconds(flowdrop, k) for k in LISTS.values()]])
-    return report.table(["Runs", *LISTS], rows)
+    lines = [["Runs", *LISTS], ["---"] * (len(LISTS) + 1), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def main() -> None:
