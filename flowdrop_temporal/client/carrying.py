@@ -28,7 +28,7 @@ def with_plan(launch: Launch, plan: Plan) -> Launch:
         raise InputError(f"The run is one of the workflow {ours!r}, and not of {theirs!r}.")
     if plan.contract.inputs or launch.plan.contract.inputs:
         check_inputs(plan.contract, launch.inputs)
-    return replace(launch, plan=plan, changes=[change.value for change in Change])
+    return replace(launch.with_plan(plan), changes=[change.value for change in Change])
 
 
 def with_source(launch: Launch, last: Execution, from_node: str | None) -> Launch:

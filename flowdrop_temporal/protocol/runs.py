@@ -159,6 +159,12 @@ class Launch(ReadByOlderClients):
         own = from_inputs(self.plan.labels, self.inputs)
         return replace(self, labels=with_those_that_fit(self.labels, own))
 
+    def with_plan(self, plan: Plan) -> "Launch":
+        """The launch with a later plan of its workflow, and the labels that are new in that."""
+        new = {name: source for name, source in plan.labels.items() if name not in self.labels}
+        more = from_inputs(new, (self.state or self).inputs)
+        return replace(self, plan=plan, labels=with_those_that_fit(self.labels, more))
+
 
 @dataclass(frozen=True)
 class Memo(ReadByOlderClients):

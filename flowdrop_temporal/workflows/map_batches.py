@@ -37,6 +37,7 @@ class Batches:
             and launch.fast_path
             and not state.fan.per_second
             and not plan.concurrency
+            and not plan.labels  # an item is to be found by them, so it needs a run
             and all(is_burstable(node) and not node.child for node in plan.nodes)
         )
         self._runs_until = 0  # the index of the item at which the next batch is tried

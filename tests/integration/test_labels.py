@@ -222,3 +222,15 @@ async def test_what_a_launch_makes_of_labels(temporal_server, monkeypatch, label
     else:
         with pytest.raises(InputError, match=outcome):
             flowdrop.launch(*arguments)
+
+
+async def test_a_migration_and_a_rerun_take_on_the_labels_of_todays_file(test):
+    text, case = "inputs: {id: {}}\nnodes: {ask: confirmation}", {"case": uuid.uuid4().hex}
+    fixed = test.compile(flow(text + "\nlabels: {order: id, case: id}"))
+    run = await test.start(flow(text), {"id": 42}, labels=case)
+    again = await test.flowdrop.rerun(run.id, latest=fixed)
+    await test.waiting(run, "ask")
+    await test.flowdrop.migrate(run.id, fixed)
+    runs = await found(test.flowdrop, 2, labels={"order": 42, **case}, version=fixed.version)
+    assert {each.id for each in runs} == {run.id, again.id}
+    await asyncio.gather(run.cancel(), again.cancel())

@@ -31,9 +31,8 @@ def moved(launch: Launch, departure: Departure) -> Launch:
     # The next execution takes on the other changes, and upgrades the plan by those that it lacks.
     changes = [each for each in launch.changes if each not in UPGRADES]
     return replace(
-        launch,
+        launch.with_plan(plan),
         version=FORMAT_VERSION,
-        plan=plan,
         changes=changes + departure.request.changes,
         state=departure.state,
         arrival=departure.arrival,
