@@ -15,6 +15,7 @@ from temporalio.client import WorkflowFailureError
 
 from flowdrop_temporal.cli import hosting
 from flowdrop_temporal.cli.keyboard import Keyboard
+from flowdrop_temporal.cli.limits import wait_in_words
 from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
@@ -192,7 +193,7 @@ async def watch(
 
     try:
         async with asyncio.TaskGroup() as group:
-            telling = group.create_task(_tell_of_temporals_pause(root))
+            telling = group.create_task(_tell_of_silent_waits(flowdrop, root))
             await follow(root)
             telling.cancel()
     except* FlowDropError as errors:
@@ -205,12 +206,15 @@ async def watch(
         await _let_webhooks_go_out(flowdrop)
 
 
-async def _tell_of_temporals_pause(run: Run) -> None:
-    """Say when Temporal pauses the run, which has no event for that and would seem to hang."""
-    was_paused = False
+async def _tell_of_silent_waits(flowdrop: FlowDrop, run: Run) -> None:
+    """Say when Temporal pauses the run or it has no place. No event does, so it seems to hang."""
+    was_paused = was_in_line = False
     while True:
         await asyncio.sleep(2)
-        is_paused = (await run.summary()).paused_by == "temporal"
+        summary = await run.summary()
+        if summary.awaits_place and not was_in_line:
+            say(await wait_in_words(flowdrop, run.id), "yellow")
+        is_paused, was_in_line = summary.paused_by == "temporal", summary.awaits_place
         if is_paused and not was_paused:
             say(paused_in_temporal(run.id), "yellow")
         was_paused = is_paused

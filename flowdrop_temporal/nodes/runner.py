@@ -27,6 +27,7 @@ from flowdrop_temporal.jobs.artifacts import ARTIFACTS
 from flowdrop_temporal.jobs.outcomes import Calling, Completed, Failed, Iterating, Skipped
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.jobs.waits import Wait
+from flowdrop_temporal.jobs.waits.rate_limit import RateLimitWait
 from flowdrop_temporal.jobs.waits.timer import TimerWait
 from flowdrop_temporal.nodes.context import Called, Context, Stop, WaitFor
 from flowdrop_temporal.nodes.decorator import Executor
@@ -136,7 +137,7 @@ class JobRunner:
                 return await self._execute(context)
         except WaitFor as interrupt:
             waiting = interrupt.waiting
-            if isinstance(waiting, TimerWait):
+            if isinstance(waiting, TimerWait | RateLimitWait):
                 waiting = dataclasses.replace(waiting, id=timer_id(context.run_id, waiting.id))
             return with_exit(waiting, context.task)
         except Called:

@@ -15,7 +15,7 @@ async def test_signing_in_leads_to_the_page_asked_for_and_signing_out_forgets(pa
     await sign_in(page, "a guess")
     await expect(page.get_by_role("alert")).to_have_text("The server does not know this token.")
     await sign_in(page, "ops-s3cret")
-    await expect(pages(page)).to_have_text(["Runs", "Inbox", "Start", "Editor"])
+    await expect(pages(page)).to_have_text(["Runs", "Inbox", "Limits", "Start", "Editor"])
     await button(page, "Yes").click()
     await becomes(page, "Completed")
     await expect(row(page, "ask")).to_contain_text("Answered by ops")
@@ -58,7 +58,7 @@ async def test_a_viewer_can_look_and_no_more(page, guarded):
     await guarded.watch(page, "nodes: {ask: {type: confirmation, message: Viewed}}")
     await sign_in(page, "audit-s3cret")
     await becomes(page, "Waiting")
-    await expect(pages(page)).to_have_text(["Runs", "Inbox", "Editor"])
+    await expect(pages(page)).to_have_text(["Runs", "Inbox", "Limits", "Editor"])
     await expect(page.get_by_text("Answering needs the role approver.")).to_be_visible()
     for label in ("Yes", "Pause", "Cancel"):
         await expect(button(page, label)).to_have_count(0)

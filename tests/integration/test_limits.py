@@ -177,15 +177,10 @@ async def test_a_turn_that_waits_for_its_session_lets_others_go_first(test):
 async def test_a_commands_run_shares_the_places_of_the_configured_queue(test, cli, tmp_path):
     waiting = "{id: shared, concurrency: {limit: 1}, nodes: {ask: confirmation}}"
     (tmp_path / "shared.yml").write_text(waiting)
-    holder, id = await test.start(tmp_path / "shared.yml"), str(uuid.uuid4())
+    await test.waiting(holder := await test.start(tmp_path / "shared.yml"), "ask")
     cli.env["FLOWDROP_TASK_QUEUE"] = test.flowdrop.task_queue
-    async with cli.start("run", "shared.yml", "--id", id, "--answer", "true") as command:
-
-        async def waits():
-            return [k for k in await test.flowdrop.limits("shared") if k.next == [id]]
-
-        assert (await eventually(waits))[0].holders == [holder.id]
-        assert f"held by {holder.id}" in (await cli("status", id)).out
+    async with cli.start("run", "shared.yml", "--answer", "true") as command:
+        await command.says(f"It waits for a place of the whole workflow, held by {holder.id}.")
         assert "1 of 1" in (await cli("limits", "--workflow", "shared")).out
         await test.answer(holder, "ask", True)
         assert (await command.done()).status == 0

@@ -27,7 +27,7 @@ from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.tasks import Answered
 from flowdrop_temporal.jobs.waits.sub_workflow import SubWorkflowWait
 
-_WAITS_WITHOUT_EFFECT = ("timer", "hold", "gate")
+_WAITS_WITHOUT_EFFECT = ("timer", "rate_limit", "hold", "gate")
 
 
 @dataclass

@@ -43,6 +43,7 @@ const KINDS = {
   timer: { awaited: "its time", isCancellable: true },
   rate_limit: {
     awaited: "its rate limit",
+    isCancellable: true,
     facts: ({ context }) => ({ Limit: `${context.limit} in ${context.window} s`, Identifier: context.identifier }),
     said: () => undefined,
   },

@@ -44,8 +44,8 @@ const waitCard = (limit) =>
   card("Waits for a place",
     facts({
       Key: keyInWords(limit),
-      "Places taken": `${limit.holders.length} of ${limit.limit}`,
+      Taken: `${limit.holders.length} of ${limit.limit}`,
       "Held by": someRuns(limit.holders),
-      "Runs that wait": h("a", { href: "#/limits" }, limit.waiting.toLocaleString()),
+      Waiting: h("a", { href: "#/limits" }, limit.waiting.toLocaleString()),
     }),
   );
