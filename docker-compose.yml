@@ -177,6 +177,7 @@ configs:
     content: |
       history.transferProcessorMaxPollRPS: [{value: 1000}]
       system.enableActivityEagerExecution: [{value: true}]
+      history.transferProcessorUpdateAckInterval: [{value: 2}] # seconds; an erase waits for it
 
 volumes:
   blobs:

@@ -30,6 +30,7 @@ from flowdrop_temporal.api.routes import (
     signals,
     system,
     timeline,
+    upkeep,
 )
 from flowdrop_temporal.api.routes.workflows import router as workflows_router
 from flowdrop_temporal.api.store.folder import WorkflowStore
@@ -59,6 +60,7 @@ _ROUTERS = (
     signals.editors_router,
     interrupts.router,
     playground.router,
+    upkeep.router,
 )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from flowdrop_temporal.cli import schedules
+from flowdrop_temporal.cli import schedules, upkeep
 from flowdrop_temporal.cli.filters import Filters, with_filters
 from flowdrop_temporal.cli.options import (
     Answers,
@@ -42,6 +42,7 @@ app = Typer(
 )
 
 app.add_typer(schedules.app, name="schedule")
+app.add_typer(upkeep.app)
 
 
 @app.command()

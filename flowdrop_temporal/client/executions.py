@@ -7,7 +7,9 @@ One that is paused in Temporal takes no queries, so it is replayed too.
 
 import asyncio
 import logging
+import sys
 from collections import OrderedDict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -23,6 +25,7 @@ from temporalio.client import (
     WorkflowQueryRejectedError,
 )
 from temporalio.common import RawValue
+from temporalio.converter import DataConverter
 from temporalio.service import RPCError
 from temporalio.worker import (
     ExecuteWorkflowInput,
@@ -132,6 +135,11 @@ class Executions:
                         return execution
             return replace(execution, was_paused_at_once=True)
         return execution
+
+    def forget(self, execution_ids: Collection[str]) -> None:
+        """Drop the replays of executions that were erased."""
+        for key in [each for each in self._replays if each[0] in execution_ids]:
+            del self._replays[key]
 
     async def launch(self, execution: Execution) -> Launch:
         return (await rpc.argument(self.client, self._handle(execution), Launch)).as_read()
@@ -243,7 +251,7 @@ class Executions:
                 replayer = Replayer(
                     workflows=[RunWorkflow, MapWorkflow],
                     namespace=self.client.namespace,
-                    data_converter=self.client.data_converter,
+                    data_converter=_storing_nothing(self.client.data_converter),
                     interceptors=[capture],
                     debug_mode=True,  # no deadlock detector: a busy machine must not fail a read
                 )
@@ -258,6 +266,13 @@ class Executions:
 
     def _handle(self, execution: Execution) -> rpc.Handle:
         return rpc.handle(self.client, execution.description.id, execution.id)
+
+
+def _storing_nothing(converter: DataConverter) -> DataConverter:
+    """The SDK would store a replay's large commands as blobs again, even those of an erased run."""
+    if not (storage := converter.external_storage):
+        return converter
+    return replace(converter, external_storage=replace(storage, payload_size_threshold=sys.maxsize))
 
 
 def _with_lists(view: View) -> View:

@@ -13,6 +13,11 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from flowdrop_temporal.client import carrying, rpc, webhook_triggers
+from flowdrop_temporal.client.erasing.collection import Collection, collect
+from flowdrop_temporal.client.erasing.erasure import Erasure
+from flowdrop_temporal.client.erasing.runs import erase_run
+from flowdrop_temporal.client.erasing.sessions import erase_session
+from flowdrop_temporal.client.erasing.store import MIN_AGE
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.finished import PAGE_RUNS, FinishedPage, Poll
 from flowdrop_temporal.client.inbox import Inbox
@@ -31,6 +36,7 @@ from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedule
 from flowdrop_temporal.client.sessions import Sessions
 from flowdrop_temporal.client.setup import ClientSetup
 from flowdrop_temporal.client.sources import carried_on
+from flowdrop_temporal.client.stats import RUNS, Stats, WorkflowStats
 from flowdrop_temporal.client.stored_interrupts import StoredInterrupts
 from flowdrop_temporal.client.successors import claim
 from flowdrop_temporal.client.timers import find_timer
@@ -110,6 +116,7 @@ class FlowDrop:
         self.public_url = (public_url or self.settings.public_url or "").rstrip("/") or None
         self.workflows = self.plugin.known_workflows | {each.id: each for each in workflows}
         self.index = RunIndex(client)
+        self._stats = Stats(self.index)
         self.schedules = Schedules(client, self.index)
         self.stored_interrupts = StoredInterrupts(client)
         self.open_prompts = Inbox(client, self.stored_interrupts)
@@ -439,6 +446,41 @@ class FlowDrop:
             await self.client.workflow_service.describe_namespace(
                 request, timeout=rpc.WORKER_PATIENCE
             )
+
+    # Upkeep.
+
+    async def erase(
+        self, id: str, *, dry_run: bool = False, drop_webhooks: bool = False
+    ) -> Erasure:
+        """Erase a run that has ended, with all that it started and the blobs that only they use.
+
+        Raises `ConflictError` while the run or one that it started is open and, without
+        `drop_webhooks`, while its webhooks are being delivered. A broken call can be repeated.
+        """
+        return await erase_run(
+            self._executions, self.index, id, drop_webhooks=drop_webhooks, dry_run=dry_run
+        )
+
+    async def erase_session(
+        self, name: str, *, dry_run: bool = False, drop_webhooks: bool = False
+    ) -> Erasure:
+        """Erase anybody's session, with its memory, its transcript and the runs of its turns."""
+        return await erase_session(
+            self.sessions,
+            self._executions,
+            self.index,
+            name,
+            drop_webhooks=drop_webhooks,
+            dry_run=dry_run,
+        )
+
+    async def gc(self, *, min_age: float = MIN_AGE, dry_run: bool = False) -> Collection:
+        """Delete the blobs that nothing names, and that were stored over `min_age` seconds ago."""
+        return await collect(self.client, min_age=min_age, dry_run=dry_run)
+
+    async def stats(self, workflow_id: str, *, runs: int = RUNS) -> WorkflowStats:
+        """Each node's jobs, failures and seconds, over the latest `runs` that have ended."""
+        return await self._stats.of(workflow_id, runs)
 
     # Interrupts, in the form of INT-22.
 

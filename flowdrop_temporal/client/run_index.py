@@ -3,6 +3,7 @@
 import dataclasses
 import shlex
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Literal, TypeVar
 
@@ -36,6 +37,8 @@ class RunIndex:
         self.client = client
         self._absent_until = self._complete_until = 0.0
         self._workflows: dict[str, str] = {}  # the id of each, by its keyword
+        # The executions that this client erased last, which Temporal may list for another minute.
+        self.erased = deque[str](maxlen=10_000)
 
     async def starting(self, launch: Launch, start: Callable[[Launch], Awaitable[T]]) -> T:
         """Call `start` with the launch indexed, and again without if Temporal refuses that.

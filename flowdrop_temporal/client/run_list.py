@@ -3,8 +3,6 @@
 from datetime import UTC, datetime
 from typing import Self
 
-from temporalio.client import Client
-
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.records import RunSummary, memo_of
 from flowdrop_temporal.client.run_filter import Query, RunFilter
@@ -52,15 +50,16 @@ class RunList:
 
     async def _opened(self) -> "list[_Part]":
         if self._parts is None:
-            client, queries = self._index.client, await self._which.queries(self._index)
-            self._parts = [_Part(client, each, self._which, self._max_searched) for each in queries]
+            index, queries = self._index, await self._which.queries(self._index)
+            self._parts = [_Part(index, each, self._which, self._max_searched) for each in queries]
         return self._parts
 
 
 class _Part:
     """The matching runs of one query, of which it holds the next."""
 
-    def __init__(self, client: Client, query: Query, which: RunFilter, most: int | None) -> None:
+    def __init__(self, index: RunIndex, query: Query, which: RunFilter, most: int | None) -> None:
+        client, self._erased = index.client, set(index.erased)
         self._client, self._query, self._which = client, query, which
         self._most = most if query.is_search else None
         self._listed = client.list_workflows(
@@ -77,6 +76,8 @@ class _Part:
                 self.is_cut_short = True
                 break
             self._read += 1
+            if each.run_id in self._erased:
+                continue
             with rpc.unless_undecodable():
                 memo = await memo_of(each)
                 if self._which.matches(run := RunSummary.of(each, memo), each, memo):

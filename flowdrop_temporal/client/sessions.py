@@ -11,6 +11,8 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.erasing.erasure import Erasure, erase
+from flowdrop_temporal.client.erasing.family import Family
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.transcripts import Line, Transcripts
 from flowdrop_temporal.client.turns import Turns
@@ -103,8 +105,13 @@ class Sessions:
         return SessionRecord.of(session)
 
     async def get(
-        self, name: str, *, by: str | None = None, of_anyone: bool = False
+        self, name: str, *, by: str | None = None, of_anyone: bool = False, or_deleted: bool = False
     ) -> SessionRecord:
+        """`or_deleted` also finds anybody's session whose delete has not taken effect yet."""
+        if or_deleted:
+            with rpc.translated():
+                if last := await self._ledgers.session(checked_name(name)).read_deleted():
+                    return SessionRecord.of(last)
         return SessionRecord.of(await self._own(name, by, of_anyone=of_anyone))
 
     async def exists(self, name: str) -> bool:
@@ -161,16 +168,26 @@ class Sessions:
                 await self._transcripts.run(turn.run_id).cancel(by=by)
 
     async def delete(self, name: str, *, by: str | None = None) -> None:
-        """Stop the session, and end it with its memory and its transcript."""
-        await self.stop(name, by=by)
-        session, ledgers = await self._own(name, by), self._ledgers
-        with rpc.translated():
-            # The session goes last, so that a delete which is cut short can be repeated.
-            await asyncio.gather(*(ledgers.of_key(id).end() for id in session.parts))
-            await ledgers.session(name).end()
-            # A turn that was stopping may have begun a key meanwhile.
-            if last := await ledgers.session(name).read_deleted():
-                await asyncio.gather(*(ledgers.of_key(id).end() for id in last.parts))
+        """Stop the session, and erase it with its memory and its transcript. Its runs stay."""
+        session = (await self.get(name, by=by, or_deleted=True)).stored
+        if session.owner != by:
+            raise NotFoundError(NO_SUCH_SESSION)
+        with suppress(NotFoundError):  # this repeats a delete that was cut short
+            await self.stop(name, by=by)
+        await self.erase_ledgers(session)
+
+    async def erase_ledgers(self, session: Session, *, dry_run: bool = False) -> Erasure:
+        """End a session and its keys, and delete their histories and their blobs."""
+        ledgers, family = self._ledgers, Family(self._client)
+        ledger, keys = ledgers.session(session.name), session.parts
+        if not dry_run:
+            with rpc.translated():
+                await ledger.end()
+                # A turn that was stopping may have begun a key meanwhile.
+                keys = ((await ledger.read_deleted()) or session).parts
+                await asyncio.gather(*(ledgers.of_key(id).end() for id in keys))
+        await family.add_ledgers(ledger.id, keys, only_closed=not dry_run)
+        return await erase(self._client, session_uuid(session.name), family, dry_run=dry_run)
 
     # For `FlowDrop.start`.
 

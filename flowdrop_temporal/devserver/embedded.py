@@ -26,8 +26,14 @@ from flowdrop_temporal.devserver import supervisor
 from flowdrop_temporal.devserver.programs import find_temporal
 from flowdrop_temporal.protocol.listing import LABELS_ATTRIBUTE
 
-TUNING = ("history.transferProcessorMaxPollRPS=1000", "system.enableActivityEagerExecution=true")
-"""Without these settings, the dev server throttles itself to some ten steps a second."""
+TUNING = (
+    "history.transferProcessorMaxPollRPS=1000",
+    "system.enableActivityEagerExecution=true",
+    "history.transferProcessorUpdateAckInterval=2",
+)
+"""Without the first two, the dev server throttles itself to some ten steps a second. Without the
+third, it takes up to a minute to delete a workflow that has just closed.
+"""
 
 RETENTION = "720h"
 START_SECONDS = 60

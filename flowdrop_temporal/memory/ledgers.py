@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 
 from temporalio.api.common.v1 import Payload
 from temporalio.api.history.v1 import HistoryEvent
+from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.converter import WorkflowSerializationContext
@@ -140,6 +141,16 @@ class Ledger(Generic[State]):
         with unless_gone():
             handle = self._client.get_workflow_handle(self.id)
             await handle.terminate(reason=DELETED, rpc_timeout=RPC_TIMEOUT)
+
+    async def erase(self) -> None:
+        """End a ledger that has only just begun, and delete its history."""
+        await self.end()
+        request = DeleteWorkflowExecutionRequest(namespace=self._client.namespace)
+        request.workflow_execution.workflow_id = self.id
+        with unless_gone():
+            await self._client.workflow_service.delete_workflow_execution(
+                request, retry=True, timeout=RPC_TIMEOUT
+            )
 
     async def read_deleted(self) -> State | None:
         """What the ledger held when it was ended, or None if it has begun again."""

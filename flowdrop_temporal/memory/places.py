@@ -115,7 +115,7 @@ class InLedger:
             and session
             and not ((now := await session.read()) and self.ledger.id in now.parts)
         ):
-            await self.ledger.end()
+            await self.ledger.erase()
         return Recalled.of(kept.memory, self.key, edit.at, edit.id) if kept else Recalled()
 
 

@@ -74,3 +74,8 @@ def summary(label: str) -> str:
 
 TEMPORALS_CANCEL = "temporal-cancel"
 """The id of the signal that stands for Temporal's own cancel request."""
+
+
+def is_our_type(name: str) -> bool:
+    """Whether a type of workflow or of activity is FlowDrop's, and not the team's own."""
+    return name.lower().startswith("flowdrop")

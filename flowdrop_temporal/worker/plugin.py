@@ -38,7 +38,7 @@ from flowdrop_temporal.protocol import (
     webhooks,
 )
 from flowdrop_temporal.settings import Settings
-from flowdrop_temporal.worker.blobs import blob_storage
+from flowdrop_temporal.worker.blobs import blob_storage, register_with_store
 from flowdrop_temporal.worker.interrupt_activity import create_interrupt
 from flowdrop_temporal.worker.job_activities import JobActivities
 from flowdrop_temporal.worker.launch_activity import LaunchActivity, cancelled_result
@@ -158,12 +158,14 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
             payloads.prepare(*filter(dataclasses.is_dataclass, vars(messages).values()))
         gauge = asyncio.create_task(count_open_waits(worker.client, worker.task_queue))
         routing = asyncio.create_task(self.eager_start.watch(worker))
+        registering = asyncio.create_task(register_with_store(worker.client))
         self._workers += 1
         try:
             await super().run_worker(worker, next)
         finally:
             gauge.cancel()
             routing.cancel()
+            registering.cancel()
             self._workers -= 1
             if not self._workers:
                 await self._runner.aclose()

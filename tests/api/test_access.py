@@ -33,7 +33,7 @@ ROUTES = {
         GET /playground/sessions/{id}/messages, GET /playground/sessions/{id}/interrupts,
         GET /playground/sessions/{id}/messages/{message_id},
         GET /playground/sessions/{id}/messages/{message_id}/status,
-        GET /finished,
+        GET /finished, GET /workflows/{id}/stats,
         GET /pipeline/{id}/timeline, GET /pipeline/{id}/signal, GET /pipeline/{id}/relatives,
         GET /pipeline/{id}/conversation, GET /maps/{id}, GET /limits, GET /pipeline/{id}/limit""",
     "operator": """
@@ -44,6 +44,7 @@ ROUTES = {
         POST /workflows/{id}/playground/sessions, DELETE /playground/sessions/{id},
         POST /playground/sessions/{id}/messages, POST /playground/sessions/{id}/stop""",
     "viewer operator approver": "GET /interrupts, GET /interrupts/{id}",
+    "admin": "DELETE /pipeline/{id}, DELETE /playground/sessions/{id}/data, POST /system/gc",
     "approver": "POST /interrupts/{id}",
     "callback": "POST /interrupts/{id}/callback, POST /events/{key}",
 }

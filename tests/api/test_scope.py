@@ -19,7 +19,7 @@ from flowdrop_temporal.nodes.callback_address import API_PREFIX
 from tests.api.server import ROLES, TOKENS, bearer, operations
 from tests.support.runs import ends, eventually
 
-OF_ALL_WORKFLOWS = set()
+OF_ALL_WORKFLOWS = {"/system/gc"}
 """The routes that a limited token is refused on purpose."""
 
 WITHOUT_A_ROLE = (

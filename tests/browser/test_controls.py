@@ -58,7 +58,7 @@ async def test_cancel_asks_first_and_a_rerun_starts_afresh(page, site, remote):
     await expect(shown(page, "Result", "Reason")).to_have_text("duplicate")
     assert remote.calls_to("/two") == []
 
-    await offers(page, "Carry on", "Rerun")
+    await offers(page, "Carry on", "Rerun", "Erase")
     await confirm(page, "Rerun")
     await becomes(page, "Running")
     (await remote.call("/one", 2)).reply()

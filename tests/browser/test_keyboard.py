@@ -121,6 +121,8 @@ async def test_a_dialog_whose_button_is_gone_leaves_the_focus_on_the_heading(pag
     await expect(button(page, "Yes")).to_be_visible()
     await press(page, button(page, "Pause"))
     await answer_elsewhere(site, run)
-    await expect(page.locator(".page-head > .actions > button:visible")).to_have_text(["Rerun"])
+    await expect(page.locator(".page-head > .actions > button:visible")).to_have_text(
+        ["Rerun", "Erase"]
+    )
     await page.keyboard.press("Escape")
     await has_a_ring(page.get_by_role("heading", level=1))

@@ -4,6 +4,7 @@ import pytest
 
 from flowdrop_temporal.testing import DevServer, harness
 from tests.support.forked import ForkedCli
+from tests.support.s3 import s3_server
 from tests.support.steps import Steps
 
 
@@ -31,6 +32,13 @@ def cramped_server(tmp_path_factory):
     )
     with DevServer(tmp_path_factory.mktemp("cramped"), *limits) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+async def bucket(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        async with s3_server(tmp_path_factory.mktemp("s3"), patch) as client:
+            yield client
 
 
 @pytest.fixture

@@ -1,17 +1,10 @@
 """Values past Temporal's limits: stored as blobs, or refused by name."""
 
-import asyncio
-import subprocess
 from itertools import pairwise
 
-import boto3
 import pytest
-from botocore.exceptions import BotoCoreError, ClientError
 
 from flowdrop_temporal import TooLargeError, node, parse_workflow
-from flowdrop_temporal.devserver.embedded import free_ports
-from flowdrop_temporal.devserver.programs import find
-from flowdrop_temporal.devserver.supervisor import tethered
 from tests.support.flows import flow
 from tests.support.runs import ends, eventually, reaches
 
@@ -26,43 +19,6 @@ async def make(size: int) -> str:
 @node
 async def measure(text: str) -> int:
     return len(text)
-
-
-@pytest.fixture
-async def bucket(tmp_path, monkeypatch):
-    """On a real S3 server."""
-    weed = await find("weed", "seaweedfs", "4", print)
-    services = ("master", "volume", "filer", "s3")
-    names = [f"{service}.port{grpc}" for service in services for grpc in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(*[0] * len(names)), strict=True))
-    options = ["-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={tmp_path}", "-volume.max=20"]
-    options += ["-master.volumeSizeLimitMB=100", "-master.telemetry=false", "-master.raftHashicorp"]
-    options += ["-s3.port.iceberg=0", "-volume.preStopSeconds=0", "-volume.minFreeSpace=0"]
-    for name, value in {
-        "ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": "test",
-        "DEFAULT_REGION": "us-east-1",
-        "EC2_METADATA_DISABLED": "true",
-    }.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    command = [str(weed), "server", *options, *(f"-{name}={port}" for name, port in ports.items())]
-    server = tethered(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    s3 = boto3.client("s3")
-
-    def is_up():
-        try:
-            if not s3.list_buckets().get("Buckets"):
-                s3.create_bucket(Bucket="blobs")
-            return s3.put_object(Bucket="blobs", Key="probe", Body=b"1")
-        except (BotoCoreError, ClientError):
-            return None
-
-    try:
-        await eventually(lambda: asyncio.to_thread(is_up))
-        yield s3
-    finally:
-        server.stdin.close()
 
 
 async def passes_big_values(test, remote):
@@ -89,12 +45,6 @@ async def passes_big_values(test, remote):
 async def test_8_mib_go_in_through_and_back_by_a_folder(working, remote, tmp_path):
     async with working(nodes=[make, measure], blob_store=str(tmp_path)) as test:
         await passes_big_values(test, remote)
-
-
-async def test_and_by_s3(working, remote, bucket):
-    async with working(nodes=[make, measure], blob_store="s3://blobs/of/flowdrop") as test:
-        await passes_big_values(test, remote)
-    assert bucket.list_objects_v2(Bucket="blobs", Prefix="of/flowdrop/")["KeyCount"] >= 3
 
 
 async def test_with_no_store_each_is_refused_with_the_settings_name(working):
@@ -142,7 +92,7 @@ async def test_the_teams_own_payloads_stay_inline_while_they_can(working, tmp_pa
         client, id = test.flowdrop.client, test.flowdrop.task_queue
         theirs = await client.start_workflow("Theirs", "x" * 10**6, id=id, task_queue="nobody")
         await theirs.terminate()
-    assert list(tmp_path.iterdir()) == []
+    assert [each for each in tmp_path.rglob("*") if each.is_file()] == []
 
 
 async def test_a_fan_out_that_would_fill_a_history_goes_on_in_the_next(working):

@@ -177,7 +177,7 @@ async def test_with_their_codec_no_data_is_readable_in_any_history_or_blob(
     assert list(result.results["sub"]["r"]) == ["z", "a"]
     assert "PRIVATE_name" in result.metadata["error"]["message"]
     assert (len(recorded), theirs.activities > 0) == (9, True)
-    blobs = [path.read_bytes() for path in tmp_path.glob("*/*")]
+    blobs = [path.read_bytes() for path in tmp_path.glob("??/*")]
     events = [event.SerializeToString() for history in recorded for event in history.events]
     assert blobs
     assert not any(b"PRIVATE" in each for each in blobs + events)

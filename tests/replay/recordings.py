@@ -39,7 +39,7 @@ def histories_in(path):
 
 
 def blobs_in(folder):
-    files = sorted(folder.glob("*/*"))
+    files = sorted(folder.glob("??/*"))
     return {f"{f.parent.name}/{f.name}": base64.b64encode(f.read_bytes()).decode() for f in files}
 
 

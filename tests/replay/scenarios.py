@@ -8,6 +8,7 @@ from pytest import MonkeyPatch
 from flowdrop_temporal import node
 from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.state import Restart
+from flowdrop_temporal.memory.places import Ledgers
 from flowdrop_temporal.protocol.lines import LineState, Ticket
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, LINE_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack
@@ -648,7 +649,10 @@ async def agents(test, steps, remote):
         run = await test.start(flow(text), session="one")
         await test.answer(run, "gated", is_allowed)
         assert (await ends(run)).outputs["text"] == "That is all."
-    await test.flowdrop.sessions.delete("one")
+    ledgers = Ledgers(test.flowdrop.client, test.flowdrop.task_queue)
+    keys = (await test.flowdrop.sessions.get("one")).stored.parts
+    for ledger in (ledgers.session("one"), *map(ledgers.of_key, keys)):
+        await ledger.end()  # a delete would erase the histories that are to be recorded
 
 
 @scenario(webhooks=True)

@@ -102,7 +102,7 @@ async def read_session(caller: SessionReader, id: str, flowdrop: Runs) -> Respon
 
 @router.delete("/playground/sessions/{id}", **described(Success[None]))
 async def delete_session(caller: SessionDriver, id: str, flowdrop: Runs) -> Response:
-    """Stops its turns, and ends it with its memory and its messages."""
+    """Stops its turns, and erases it with its memory and its messages. Its runs stay."""
     session = await _session(flowdrop, caller, id)
     await flowdrop.sessions.delete(session.name, by=session.owner)
     return success(None, message="The session is deleted.")

@@ -8,6 +8,7 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { noRolePage, signInPage, signOut } from "./pages/sign-in.js";
 import { startPage, workflowsPage } from "./pages/start.js";
+import { storagePage } from "./pages/storage.js";
 import { button, heading, toast } from "./parts.js";
 
 // The server enforces the roles. They are here so that nobody is offered what would be refused.
@@ -16,6 +17,7 @@ const SECTIONS = [
   { name: "inbox", label: "Inbox", roles: ["viewer", "operator", "approver"], all: inboxPage, one: promptPage },
   { name: "limits", label: "Limits", roles: ["viewer", "operator"], all: limitsPage },
   { name: "start", label: "Start", roles: ["operator"], all: workflowsPage, one: startPage },
+  { name: "storage", label: "Storage", roles: ["admin"], all: storagePage },
 ];
 
 const [main, nav, account] = ["main", "nav", "#account"].map((s) => document.querySelector(s));

@@ -1,8 +1,9 @@
 // A run's graph: a button for each node, over a drawing of the edges.
 
-import { fill, h, makeTabStop, svg } from "../dom.js";
+import { fill, h, makeTabStop, style, svg } from "../dom.js";
 import { icon, wordFor } from "../status.js";
 import { NODE, boundsOf, edgePath, neighbour, toolPath } from "./geometry.js";
+import { statsSwitch } from "./stats.js";
 import { tally } from "./tally.js";
 import { viewport } from "./viewport.js";
 
@@ -29,6 +30,8 @@ export function graphPart({ graph, select, signal }) {
   );
   const view = viewport(canvas, boundsOf(all), signal);
   const counts = tally(all, select);
+  const stats = statsSwitch(graph.workflow_id, signal, showStats);
+  let lookOf; // while the statistics are shown
   makeTabStop(canvas, all[0]?.button);
 
   function nodeButton({ id, label, node_type_id, x, y }) {
@@ -62,7 +65,21 @@ export function graphPart({ graph, select, signal }) {
     if (node.words === words) return;
     Object.assign(node, { words, status });
     node.button.dataset.status = status;
-    fill(node.button, icon(status), h("b", {}, node.label || node.id), h("span", {}, words));
+    draw(node);
+  }
+
+  function draw({ id, label, status, words, button }) {
+    const [name, look] = [h("b", {}, label || id), lookOf?.(id)];
+    delete button.dataset.stats;
+    if (!look) return fill(button, icon(status), name, h("span", {}, words));
+    button.dataset.stats = look.kind;
+    style(button, { "--heat": look.heat });
+    fill(button, name, look.lines.map((line) => h("span", {}, line)));
+  }
+
+  function showStats(looks) {
+    lookOf = looks;
+    all.forEach(draw);
   }
 
   function update(run) {
@@ -88,7 +105,7 @@ export function graphPart({ graph, select, signal }) {
   for (const node of all) paint(node, UNREAD);
   counts.update();
   const attributes = { class: "card flush", "aria-label": "Graph" };
-  const element = h("section", attributes, counts.element, view.element);
+  const element = h("section", attributes, h("div", { class: "graph-head" }, counts.element, stats), view.element);
   return { element, update, select: mark };
 }
 

@@ -9,6 +9,7 @@ import { facts, heading, runHref, runLink } from "../parts.js";
 import { badge, isOver } from "../status.js";
 import { elapsed, moment } from "../time.js";
 import { controlsPart } from "./controls.js";
+import { erasePart } from "./erase.js";
 import { tokensInWords } from "./usage.js";
 
 const SECONDS = 5; // a run that has ended announces nothing, but may yet be rerun
@@ -29,6 +30,8 @@ export function headPart(context) {
   const showRelatives = keyed(related, relatives, stringify);
   const listed = h("div");
   const showListed = keyed(listed, versionAndLabels, stringify);
+  const erase = erasePart(context);
+  controls.element.append(...erase.elements);
   let shown;
 
   const readRelatives = poll(async () => {
@@ -50,6 +53,7 @@ export function headPart(context) {
     const used = run.result?.metadata.usage;
     if (used?.model_calls) fill(usage, facts({ Usage: tokensInWords(used) }));
     controls.update(run);
+    erase.update(run);
   }
 
   const title = heading(graph.name || graph.workflow_id);
