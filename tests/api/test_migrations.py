@@ -90,6 +90,7 @@ async def test_a_job_in_flight_finishes_and_the_new_file_compensates(api, steps,
     assert await types(run, "run.migrat") == ["run.migrated"]
 
 
+@pytest.mark.rule("INT-8")
 async def test_inputs_that_do_not_fit_the_new_file_are_an_obstacle(api):
     text = "{inputs: {%s: {to: ask.message, required: true}}, nodes: {ask: confirmation}}"
     run = await api.launch(text % "question", inputs={"question": "Go?"})

@@ -43,6 +43,7 @@ async def refusal(request):
     return raised.value
 
 
+@pytest.mark.rule("INT-10", "INT-14")
 async def test_a_chain_keeps_answers_effects_and_keys_and_each_run_is_carried_on_once(test, remote):
     def order(path, body="x"):
         return flow(f"""
@@ -87,6 +88,7 @@ async def test_a_chain_keeps_answers_effects_and_keys_and_each_run_is_carried_on
     assert (await refusal(flowdrop.rerun(fourth.id, from_failure=True))).code == "NOT_FAILED"
 
 
+@pytest.mark.rule("SG-11")
 async def test_from_a_node_asks_each_yes_above_it_again_also_in_a_sub_workflow(
     working, steps, remote
 ):

@@ -107,6 +107,7 @@ async def test_nothing_is_left_of_a_run_of_every_kind_however_often_the_erase_br
         assert not flowdrop._executions._replays
 
 
+@pytest.mark.rule("INT-9")
 async def test_an_open_child_is_waited_for_and_what_is_anothers_stays(alone, tmp_path, monkeypatch):
     monkeypatch.setattr("flowdrop_temporal.client.erasing.runs.SETTLING", 0)
     forgets = flow("""

@@ -43,6 +43,7 @@ def test_how_a_workflow_is_drawn_makes_no_version(same):
     assert plan_of(same).version == plan_of().version
 
 
+@pytest.mark.rule("INT-7")
 def test_a_setting_an_edge_or_a_sub_workflow_makes_a_version():
     edits = [PARENT, PARENT.replace("POST", "PUT"), PARENT.replace("ask.True", "ask.False")]
     plans = [*map(plan_of, edits), plan_of(child=CHILD.replace("undone", "redone"))]
