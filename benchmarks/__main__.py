@@ -7,21 +7,27 @@ from tempfile import TemporaryDirectory
 
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
-from benchmarks import agent_peers, conversations, long_runs, peers, queued, report, scale
-from benchmarks.races import races
+from benchmarks import agent_peers, cancels, conversations, long_runs, peers, queued, report
+from benchmarks.distance import far_away
+from benchmarks.races import Race, races, races_from_afar
 from benchmarks.stage import staged
 from benchmarks.timing import race
+from benchmarks.waiting import many_waiting
 from flowdrop_temporal.devserver.embedded import free_ports
 from flowdrop_temporal.devserver.scripted_model import ScriptedModel
 from flowdrop_temporal.testing import DevServer
 
 RACES = ["pure20", "throughput", "pure200", "effects", "fan", "call", "agent", "loop"]
 COUNTS = {
-    "cancel": scale.cancel_a_busy_loop,
+    "cancel": cancels.cancel_a_busy_loop,
     "long": long_runs.long_loop,
     "map": long_runs.long_map,
     "conversation": conversations.long_conversations,
 }
+
+
+async def timed(chosen: list[Race]) -> report.Results:
+    return [(each, await race(each.contenders, each.measure, each.turns)) for each in chosen]
 
 
 async def measure(
@@ -36,7 +42,7 @@ async def measure(
     ):
         others["LangGraph"] = agent_peers.langgraph(folder, model)
         chosen = [each for name, each in races(stage, folder, others).items() if is_wanted(name)]
-        results = [(each, await race(each.contenders, each.measure, each.turns)) for each in chosen]
+        results = await timed(chosen)
         if results:
             print(report.times(results), flush=True)
         if options.chart:
@@ -51,15 +57,19 @@ async def measure(
         for name, count in COUNTS.items():
             if is_wanted(name):
                 print(await count(stage), flush=True)
+    if is_wanted("far"):
+        with far_away(address) as relayed:
+            async with staged(relayed, metrics_url, model) as stage:
+                print(report.times(await timed(races_from_afar(stage))), flush=True)
     if is_wanted("waiting"):
-        print(await scale.many_waiting(address, metrics_url, options.waiting))
+        print(await many_waiting(address, metrics_url, options.waiting))
     if is_wanted("queued"):
         print(await queued.many_queued(address, metrics_url, options.queued))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    names = [*RACES, "bills", *COUNTS, "queued", "waiting"]
+    names = [*RACES, "bills", "far", *COUNTS, "queued", "waiting"]
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
     parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
     parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")

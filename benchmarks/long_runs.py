@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import UTC, datetime
 
 import psutil
 
@@ -33,12 +34,16 @@ async def long_loop(stage: Stage) -> str:
 async def long_map(stage: Stage) -> str:
     parent, child = ours.mapping(ITEMS)
     stage.flowdrop.workflows[child.id] = child
-    began = time.perf_counter()
+    since, began = datetime.now(UTC), time.perf_counter()
     result = await (await stage.flowdrop.start(parent)).result()
     seconds = time.perf_counter() - began
     assert result.outputs == {"out0": [{"result": n} for n in range(2, ITEMS + 2)]}
-    executions = await executions_of(stage.flowdrop, "WorkflowType = 'FlowDropMap'")
-    return f"`map` over {ITEMS:,} items: {seconds:.0f} s, {nearest(executions)}\n"
+    executions = await executions_of(stage.flowdrop, f"StartTime > '{since.isoformat()}'")
+    events = sum(each.history_length for each in executions)
+    return (
+        f"`map` over {ITEMS:,} items: {seconds:.1f} s and {events:,} history events in all,"
+        f" {nearest(executions)}\n"
+    )
 
 
 async def executions_of(flowdrop: FlowDrop, query: str) -> list:

@@ -40,14 +40,14 @@ def mapping(count: int) -> tuple[Workflow, Workflow]:
     return _workflow(nodes, ["items.items -> fan.items"], ["fan.results"]), item
 
 
-def call_and_wait(url: str) -> Workflow:
+def call_and_wait(url: str, inputs: dict[str, str] = {}) -> Workflow:
     call = {"type": "call_and_wait", "url": url, "expires_in": 24 * 3600}
-    return _workflow({"call": call}, [], ["call.response"])
+    return _workflow({"call": call}, [], ["call.response"], inputs=inputs)
 
 
-def _workflow(nodes: dict, edges: list[str], outputs: list[str]) -> Workflow:
+def _workflow(nodes: dict, edges: list[str], outputs: list[str], **more: object) -> Workflow:
     named = {f"out{index}": port for index, port in enumerate(outputs)}
-    return parse_workflow({"id": "bench", "nodes": nodes, "edges": edges, "outputs": named})
+    return parse_workflow({"id": "bench", "nodes": nodes, "edges": edges, "outputs": named, **more})
 
 
 def contender(flowdrop: FlowDrop, workflow: Workflow) -> Contender:

@@ -57,7 +57,11 @@ def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dic
             "Chain of 20 pure nodes",
             41,
             giving(20, short | empty | of_peers(20)),
-            [Goal(OURS, "Empty workflow", at_most=1.5), Goal(EACH, OURS, 7), Goal("DBOS", OURS, 1)],
+            [
+                Goal(OURS, "Empty workflow", at_most=1.25),
+                Goal(EACH, OURS, 7),
+                Goal("DBOS", OURS, 1),
+            ],
             billed=[OURS, "Empty workflow"],
         ),
         "throughput": Race(
@@ -71,12 +75,12 @@ def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dic
             "Chain of 200 pure nodes",
             21,
             giving(200, {OURS: stage.ours(ours.chain("pure", 200))} | of_peers(200)),
-            [Goal("DBOS", OURS, 2), Goal("LangGraph", OURS, 2)],
+            [Goal("DBOS", OURS, 2), Goal("LangGraph", OURS, 4)],
             billed=[OURS],
         ),
         "effects": against_hand(
             "Chain of 20 jobs with side effects",
-            *(31, 20, ours.chain("effect", 20), handwritten.Chain, 20, 1.15),
+            *(31, 20, ours.chain("effect", 20), handwritten.Chain, 20, 1.05),
         ),
         "fan": against_hand(
             "Fan-out of 100 such jobs",
@@ -84,7 +88,7 @@ def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dic
         ),
         "call": against_hand(
             "Call-and-wait, answered at once",
-            *(41, ANSWER, ours.call_and_wait(url), handwritten.CallAndWait, url, 3),
+            *(41, ANSWER, ours.call_and_wait(url), handwritten.CallAndWait, url, 2),
         ),
         "agent": Race(
             f"Agent, {AGENT_ROUNDS} rounds of model and tool",
@@ -101,3 +105,22 @@ def races(stage: Stage, folder: Path, other_agents: dict[str, Contender]) -> dic
             billed=["1,000", "10,000"],
         ),
     }
+
+
+def races_from_afar(stage: Stage) -> list[Race]:
+    """Three of the races again, for a stage whose server is 20 ms away. They have no goal."""
+    url = f"{stage.remote.url}/at-once"
+    pairs = {
+        "20 pure nodes": (ours.chain("pure", 20), "Empty workflow", handwritten.Empty, 20, 20),
+        "20 jobs with side effects": (ours.chain("effect", 20), BY_HAND, handwritten.Chain, 20, 20),
+        "Call-and-wait": (ours.call_and_wait(url), BY_HAND, handwritten.CallAndWait, url, ANSWER),
+    }
+    return [
+        Race(
+            f"{title}, 20 ms from the server",
+            15,
+            {OURS: (stage.ours(workflow), output), other: (stage.by_hand(kind, argument), output)},
+            [Goal(OURS, other)],
+        )
+        for title, (workflow, other, kind, argument, output) in pairs.items()
+    ]

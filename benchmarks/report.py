@@ -35,6 +35,8 @@ def _unit(race: Race) -> str:
 
 def _judged(goal: Goal, figures: dict[str, Figure]) -> tuple[str, ...]:
     ratio = figures[goal.over].median / figures[goal.under].median
+    if goal == Goal(goal.over, goal.under):
+        return f"{goal.over} / {goal.under}", f"{ratio:.2f}", "", ""
     bound = f"at least {goal.at_least:g}" if goal.at_least else f"at most {goal.at_most:g}"
     is_met = goal.at_least <= ratio <= goal.at_most
     return f"{goal.over} / {goal.under}", f"{ratio:.2f}", bound, "yes" if is_met else "**no**"
