@@ -12,7 +12,7 @@ from rich.progress import Progress
 from flowdrop_temporal.cli.connection import connected
 from flowdrop_temporal.cli.output import REFUSED, one_line, say, show, show_json, stderr
 from flowdrop_temporal.cli.prompts import user
-from flowdrop_temporal.cli.signalling import AT_ONCE, Selection
+from flowdrop_temporal.cli.signalling import Selection
 from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunSummary
@@ -23,6 +23,9 @@ from flowdrop_temporal.graph.files import load_folder
 from flowdrop_temporal.graph.plan import Plan
 
 USUAL_FOLDER = Path("workflows")
+
+AT_ONCE = 8
+"""Each run costs a worker queries and perhaps a replay, which time out if too many wait."""
 
 _COUNTED_AS = {"possible": "can move", "pending": "about to move", "refused": "cannot move"}
 
@@ -107,6 +110,10 @@ async def _move_all(
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("migrate", total=len(runs))
         await asyncio.gather(*(move_some() for _ in range(AT_ONCE)))
+        # A worker that has answered for other runs was only busy.
+        late = [k for k in runs.values() if isinstance(outcomes[k.id], UnavailableError)]
+        for run in late if len(late) < len(runs) else ():
+            outcomes[run.id] = await outcome_of(run)
     return {id: outcomes[id] for id in runs}
 
 

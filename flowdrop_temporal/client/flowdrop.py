@@ -287,7 +287,9 @@ class FlowDrop:
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         mover = Mover(self._executions, run_id, plan)
-        return await mover.migrate(dry_run=dry_run, reason=reason, by=by)
+        return await mover.migrate(
+            dry_run=dry_run, reason=reason, by=by, public_url=self.public_url
+        )
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan

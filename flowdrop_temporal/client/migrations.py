@@ -28,6 +28,9 @@ CANNOT_MIGRATE = "CANNOT_MIGRATE"
 PATIENCE = 3
 """Seconds for which a request waits for the run's jobs in flight. Then it is told `pending`."""
 
+PATIENCE_WITH_A_WORKER = 20
+"""Seconds for which it waits if no job is in flight, and so the worker is only slow."""
+
 
 class Mover:
     """One request to move one run."""
@@ -35,7 +38,9 @@ class Mover:
     def __init__(self, executions: Executions, run_id: str, plan: Plan) -> None:
         self._executions, self._id, self._plan = executions, run_id, plan
 
-    async def migrate(self, *, dry_run: bool, reason: str | None, by: str | None) -> Migration:
+    async def migrate(
+        self, *, dry_run: bool, reason: str | None, by: str | None, public_url: str | None
+    ) -> Migration:
         if reason and len(reason) > MAX_REASON:
             raise InputError(f"A reason may have {MAX_REASON:,} characters at most.")
         execution = await self._executions.find(self._id)
@@ -48,7 +53,7 @@ class Mover:
         if execution.is_paused:
             raise ConflictError(paused_in_temporal(self._id), code="PAUSED_IN_TEMPORAL")
         changes = [change.value for change in UPGRADES]
-        request = MigrationRequest(str(uuid.uuid4()), self._plan, changes, reason, by)
+        request = MigrationRequest(str(uuid.uuid4()), self._plan, changes, reason, by, public_url)
         if why := await asyncio.to_thread(self._obstacle, launch, request):
             raise self._refused(why)
 
@@ -104,9 +109,9 @@ class Mover:
     async def _outcome(
         self, request: MigrationRequest, found: Migration, *, is_old: bool
     ) -> Migration:
-        pause, give_up = 0.02, time.monotonic() + PATIENCE
+        pause, began, patience = 0.02, time.monotonic(), PATIENCE
         with suppress(NoWorkerError):
-            while found.status in ("stored", "pending") and time.monotonic() < give_up:
+            while found.status in ("stored", "pending") and time.monotonic() < began + patience:
                 await asyncio.sleep(pause := min(2 * pause, 0.5))
                 execution = await self._executions.find(self._id)
                 seen = await self._executions.migration(execution, request.id)
@@ -115,6 +120,8 @@ class Mover:
                 if is_old and not (seen or execution.is_paused):
                     raise self._too_old()  # a query is answered after all earlier signals
                 found = seen or found
+                is_busy = execution.description.raw_description.pending_activities
+                patience = PATIENCE if is_busy else max(PATIENCE, PATIENCE_WITH_A_WORKER)
         return self._unless_refused(found)
 
     def _unless_refused(self, found: Migration) -> Migration:

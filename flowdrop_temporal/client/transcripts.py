@@ -117,7 +117,7 @@ class Transcripts:
         launch = await run.launch()
         lines = [opening(turn, message_of(launch))]
         if not is_bare:
-            lines += await self._work(turn, run, launch.plan)
+            lines += await self._work(turn, run, launch)
         for earlier, line in pairwise(lines):
             line["number"] = earlier["number"] + 1
             # Events share a time, and the launcher's clock may be ahead of Temporal's.
@@ -125,11 +125,11 @@ class Transcripts:
             line["time"] = _written(max(soonest, datetime.fromisoformat(line["time"])))
         return lines
 
-    async def _work(self, turn: Turn, run: Run, plan: Plan) -> list[Line]:
-        is_closed = (await run.summary()).is_over
+    async def _work(self, turn: Turn, run: Run, launch: Launch) -> list[Line]:
+        plan, is_closed = launch.plan, (await run.summary()).is_over
         events = [event async for event in run.events(follow=False)]
         result = await run.result_so_far()
-        nodes, replies = {node.id: node for node in plan.nodes}, iter(result.replies)
+        nodes, replies = {node.id: node for node in launch.all_nodes}, iter(result.replies)
         lines, logs, looks_below = [], 0, asks_below(plan)
         for event in events:
             node = nodes.get(event.data.get("node_id", ""))

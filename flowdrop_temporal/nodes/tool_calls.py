@@ -78,7 +78,7 @@ class Batch:
         """An answer for each tool call, in the order of the calls."""
         by_id = {result.id: result for result in results}
         return [
-            _answer(each, by_id[each.call.id] if each.call else None) for each in self._requests
+            _answer(each, by_id.get(each.call.id) if each.call else None) for each in self._requests
         ]
 
     def _request(self, name: str, tool_call_id: str, given: Json) -> _Request:
@@ -195,8 +195,8 @@ def _answer(request: _Request, result: CallResult | None) -> ToolAnswer:
     elif result:
         why = result.error.message if result.error else "it was skipped, as it lacks a value"
         content = f"Error: {why}"
-    else:
-        content = f"Error: {request.fault}"
+    else:  # with no fault, a migration has added the tool since the calls were made
+        content = f"Error: {request.fault or f'{request.name} was not available yet.'}"
     is_repeat = request.is_repeat or bool(result and result.first_id == request.tool_call_id)
     is_first = not (request.is_repeat or (result and result.first_id))
     artifacts = artifacts_in(outputs, request.tool_call_id) if is_first else []

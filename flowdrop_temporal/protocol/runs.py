@@ -121,6 +121,11 @@ class Launch(ReadByOlderClients):
         """See `RunInfo.owner`."""
         return self.launchers[-1] if self.launchers else None
 
+    @property
+    def all_nodes(self) -> list[PlanNode]:
+        """Those that migrations have removed, and then the plan's."""
+        return [*(each.node for each in self.former_nodes), *self.plan.nodes]
+
     def node_finder(self) -> Callable[[Job], PlanNode]:
         """A function that gives the node of any of the run's jobs, under any of its plans."""
         nodes = {node.id: node for node in self.plan.nodes}

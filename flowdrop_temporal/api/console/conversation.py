@@ -34,9 +34,10 @@ class Outline:
     """Which jobs belong to which conversation. It is made from jobs without their data."""
 
     def __init__(
-        self, plan: Plan, jobs: Iterable[JobRecord], former: Iterable[PlanNode] = ()
+        self, plan: Plan, jobs: Iterable[JobRecord], nodes: Iterable[PlanNode] = ()
     ) -> None:
-        self._plan, self.nodes = plan, {str(node.id): node for node in (*former, *plan.nodes)}
+        """`nodes` has those too that a migration has taken out of the plan."""
+        self._plan, self.nodes = plan, {str(node.id): node for node in nodes or plan.nodes}
         self.jobs = {job.id: job for job in sorted(jobs, key=lambda job: int(job.id))}
         self.tool_jobs: dict[str, list[str]] = defaultdict(list)  # by the model call that asked
         self._of_job: dict[str, list[str]] = {}  # the model calls of an agent's job
@@ -80,11 +81,10 @@ class Outline:
 async def conversation_in(run: Run, job_id: str, offset: int | None) -> Conversation | None:
     """The conversation that a job is part of, or else the run's latest, if it has any."""
     launch = await run.launch()
-    plan, former = launch.plan, [each.node for each in launch.former_nodes]
-    wanted = {n.id for n in (*former, *plan.nodes) if n.streams or n.takes_tools}
+    wanted = {n.id for n in launch.all_nodes if n.streams or n.takes_tools}
     listed = run.jobs(with_data=False)
     of_note = [job async for job in listed if job.node_id in wanted or _parent(job)]
-    outline = Outline(plan, of_note, former)
+    outline = Outline(launch.plan, of_note, launch.all_nodes)
     calls, place = outline.around(job_id)
     if not calls:
         return None

@@ -27,6 +27,7 @@ class MigrationRequest:
     changes: list[str] = field(default_factory=list)  # those that the plan was compiled with
     reason: str | None = None
     by: str | None = None
+    callback_base: str | None = None  # for a run that was launched with none
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def moved(launch: Launch, departure: Departure) -> Launch:
         launch.with_plan(plan),
         version=FORMAT_VERSION,
         changes=changes + departure.request.changes,
+        callback_base=launch.callback_base or departure.request.callback_base,
         state=departure.state,
         arrival=departure.arrival,
         former_nodes=launch.former_nodes + former,
@@ -41,12 +42,14 @@ def moved(launch: Launch, departure: Departure) -> Launch:
 
 
 def _for_records(node: PlanNode) -> PlanNode:
-    """The node with no more than the records of its jobs show."""
+    """The node with no more than the records of its jobs and a transcript need."""
     return PlanNode(
         node.id,
         node.label,
         node.type,
         node.executor,
+        hidden=node.hidden if node.reply else [],
+        reply=node.reply,
         max_retries=node.max_retries,
         streams=node.streams,
         part_of=node.part_of,

@@ -1,0 +1,58 @@
+"""Runs that are moved in the middle of an agent's calls, a loop and a hold."""
+
+from flowdrop_temporal.testing import ScriptedModel, ToolCall
+from tests.support.flows import flow
+from tests.support.runs import ends, reaches
+
+
+async def test_an_agent_that_waits_for_a_gate_gains_a_tool_and_keeps_its_calls(working, steps):
+    def agent(*tools):
+        return flow(
+            f"""
+            outputs: {{text: helper.text}}
+            nodes: {{helper: {{type: agent, message: Go}}, look: step, mail: step,
+                     pay: {{type: step, requiresConfirmation: require}}}}
+            edges: [{", ".join(f"{id}.tool -> helper.tool" for id in tools)}]
+        """.replace(" mail: step,", " mail: step," * ("mail" in tools))
+        )
+
+    with ScriptedModel() as model:
+        model.say([ToolCall("look"), ToolCall("pay"), ToolCall("mail")], ToolCall("mail"), "Done.")
+        async with working(models=model.routes()) as test:
+            run = await test.start(agent("look", "pay"))
+            gate = await test.waiting(run, "pay")
+            await reaches(run, "job.completed", node_id="look")
+            await test.flowdrop.migrate(run.id, agent("look", "pay", "mail"))
+            await reaches(run, "run.migrated")
+            await test.flowdrop.answer(gate["id"], True)
+            assert (await ends(run)).outputs == {"text": "Done."}
+    assert steps.ran == ["look", "pay", "mail"]
+    assert "mail was not available yet" in model.requests[1].said("tool")[-1]
+
+
+async def test_a_long_loop_is_fixed_at_a_held_job_and_goes_on_over_its_items(
+    working, restless_server, steps
+):
+    def rounds(nodes, last, more=""):
+        return flow(f"""
+            outputs: {{all: each.collected_results}}
+            nodes: {{each: {{type: foreach, items: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]}},
+                     half: {{type: if_else, matchText: "5"}}, {nodes}}}
+            edges: [each.current_item -> half.data, half.False -> body, half.True -> odd,
+                    each.current_item -> body.value, body.result -> each.loop_back,
+                    {last}.result -> each.loop_back, {more}]
+        """)
+
+    steps.failures["odd"] = 1
+    old = "body: step, odd: {type: step, onFailure: hold}"
+    new = "body: step, odd: step, name: {type: step, value: five}"
+    async with working(restless_server) as test:
+        run = await test.start(rounds(old, "odd"))
+        await test.waiting(run, "odd")
+        assert (await run.launch()).state  # it has continued as new
+        await test.flowdrop.migrate(run.id, rounds(new, "name", "odd -> name"))
+        await reaches(run, "run.migrated")
+        await run.retry()
+        result = await ends(run)
+    assert result.outputs == {"all": [0, 1, 2, 3, 4, "five", 6, 7, 8, 9, 10, 11]}
+    assert steps.ran.count("body") == 11
