@@ -179,9 +179,8 @@ class Jobs:
         for found in ready:
             job = self._new_job(found.node)
             job.reentry, job.error = found.reentry, found.error
-            if self._state.earlier_attempts:
-                job.forgiven = self._state.earlier_attempts.pop(job.node, 0)
-                job.attempt += job.forgiven
+            if earlier := self._state.starting_over.pop(job.node, None):
+                job.attempt, job.forgiven, job.key = earlier.count + 1, earlier.count, earlier.key
             waits = self.tools.lacks_values(job)
             (self._state.unfed if waits else self._state.queue).append(job.id)
         if self._state.unfed and not self._state.ending:

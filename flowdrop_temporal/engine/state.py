@@ -159,6 +159,14 @@ class NodeResult:
         return f"{self.node}:{self.repeat}" if self.repeat else self.node
 
 
+@dataclass(frozen=True)
+class EarlierAttempts:
+    """What a node's next job takes over from one that a migration has cancelled."""
+
+    count: int  # a child's id and a callback's key must differ from those of these attempts
+    key: str | None = None  # see `Job.key`
+
+
 @dataclass
 class Round:
     """The current round of one loop."""
@@ -304,8 +312,7 @@ class State:
     migrations: dict[str, Migration] = field(default_factory=dict, metadata=ADDED)  # by request
     # The new edges whose sources had yet to run. Their targets wait for a value that is on its way.
     late_edges: list[PlanEdge] = field(default_factory=list, metadata=ADDED)
-    # Of the nodes that start over. A child's id and a call's key must differ from those attempts'.
-    earlier_attempts: dict[NodeId, int] = field(default_factory=dict, metadata=ADDED)
+    starting_over: dict[NodeId, EarlierAttempts] = field(default_factory=dict, metadata=ADDED)
 
     # Its result.
     # The results that later ones have replaced, or None once they grew too large to keep.

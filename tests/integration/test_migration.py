@@ -5,6 +5,21 @@ from tests.support.flows import flow
 from tests.support.runs import ends, reaches
 
 
+async def test_a_migrated_run_that_fails_is_carried_on_by_its_new_plan(test, steps):
+    def order(last):
+        nodes = f"charge: step, ask: confirmation, {last}: step"
+        return flow(f"{{nodes: {{{nodes}}}, edges: [charge -> ask, ask.True -> {last}]}}")
+
+    steps.failures["ship"] = 1
+    run = await test.start(order("typo"))
+    await test.waiting(run, "ask")
+    await test.flowdrop.migrate(run.id, order("ship"))
+    await test.answer(run, "ask", True)
+    await ends(run, "failed")
+    await ends(await test.flowdrop.rerun(run.id, from_failure=True))
+    assert steps.ran == ["charge", "ship", "ship"]
+
+
 async def test_an_agent_that_waits_for_a_gate_gains_a_tool_and_keeps_its_calls(working, steps):
     def agent(*tools):
         return flow(
@@ -56,3 +71,21 @@ async def test_a_long_loop_is_fixed_at_a_held_job_and_goes_on_over_its_items(
         result = await ends(run)
     assert result.outputs == {"all": [0, 1, 2, 3, 4, "five", 6, 7, 8, 9, 10, 11]}
     assert steps.ran.count("body") == 11
+
+
+async def test_runs_keep_their_place_and_their_turn_in_the_line(test, steps):
+    def one_at_a_time(last):
+        nodes = f"nodes: {{ask: confirmation, {last}: step}}, edges: [ask.True -> {last}]"
+        return flow(f"{{concurrency: {{limit: 1}}, {nodes}}}")
+
+    holder = await test.start(one_at_a_time("old"))
+    await test.waiting(holder, "ask")
+    runs = [holder, *[await test.start(one_at_a_time("old")) for _ in range(2)]]
+    for run in runs[:2]:
+        await test.flowdrop.migrate(run.id, one_at_a_time("new"))
+        await reaches(run, "run.migrated")
+    assert [(await run.summary()).status for run in runs[1:]] == ["pending", "pending"]
+    for run in runs:
+        await test.answer(run, "ask", True)
+        await ends(run)
+    assert steps.ran == ["new", "new", "old"]

@@ -27,7 +27,9 @@ class Consequences:
     asked_afresh: list[NodeId] = field(default_factory=list)
 
 
-def assess(old: Topology, new: Topology, before: State) -> tuple[State, Consequences]:
+def assess(
+    old: Topology, new: Topology, before: State, request_id: str = ""
+) -> tuple[State, Consequences]:
     """Raises `CannotMigrate`. The state is fit to carry over only if no job is in flight."""
     plans, state = Comparison(old, new), _copy(before)
     due = _drop_unstarted(plans, state)
@@ -37,7 +39,7 @@ def assess(old: Topology, new: Topology, before: State) -> tuple[State, Conseque
     _fit_to_the_graph(plans, state)
     obstacles.check_loopbacks(plans, before, state)
 
-    jobs = OpenJobs(plans, state)
+    jobs = OpenJobs(plans, state, request_id)
     for job in state.jobs.values():
         if job.started is not None:
             jobs.adapt(job)
@@ -73,7 +75,7 @@ def _copy(state: State) -> State:
         queue=list(state.queue),
         unfed=list(state.unfed),
         visited=dict(state.visited),
-        earlier_attempts=dict(state.earlier_attempts),
+        starting_over=dict(state.starting_over),
     )
 
 

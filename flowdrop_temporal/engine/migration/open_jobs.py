@@ -8,20 +8,22 @@ No answer passes to another question: a job whose settings or inputs differ asks
 from dataclasses import replace
 
 from flowdrop_temporal.core.ids import NodeId
-from flowdrop_temporal.core.values import equal
+from flowdrop_temporal.core.values import PortValues, equal
+from flowdrop_temporal.engine.carrying.records import request_digest
 from flowdrop_temporal.engine.flow import Flow
 from flowdrop_temporal.engine.migration.comparison import Comparison, carries_data
 from flowdrop_temporal.engine.migration.prospects import Prospects
 from flowdrop_temporal.engine.migration.report import CannotMigrate
-from flowdrop_temporal.engine.state import Interrupt, Job, State
+from flowdrop_temporal.engine.state import EarlierAttempts, Interrupt, Job, State
 from flowdrop_temporal.graph.asking import TIMED_OUT
+from flowdrop_temporal.jobs.keys import launch_key
 
 
 class OpenJobs:
     """Changes a copy of the run's state, whose jobs and interrupts are copies too."""
 
-    def __init__(self, plans: Comparison, state: State) -> None:
-        self._plans, self._state = plans, state
+    def __init__(self, plans: Comparison, state: State, request_id: str) -> None:
+        self._plans, self._state, self._request_id = plans, state, request_id
         self._prospects = Prospects(plans.new, state)
         self._flow = Flow(plans.new, replace(state, warnings=[]))  # it only tries inputs out
         self.withdrawn: list[Interrupt] = []
@@ -38,6 +40,7 @@ class OpenJobs:
             inputs = self._flow.inputs(job) | (job.inputs if is_committed else {})
         if not (plans.keeps_settings(job.node) and equal(inputs, job.inputs)):
             self._ask_afresh(job)
+        job.key = job.key if is_committed else self._key_for(job, inputs)
         job.inputs = inputs
         self._follow_the_exit(job, interrupt)
 
@@ -61,6 +64,14 @@ class OpenJobs:
         awaited = filter(carries_data, edges) if self._asks(job) else edges
         return job.reentry is None and any(self._prospects.may_run(k.source) for k in awaited)
 
+    def _key_for(self, job: Job, inputs: PortValues) -> str | None:
+        """A remote would refuse another request under the same key, or repeat its old reply."""
+        old, new = self._plans.old.nodes[job.node], self._plans.new.nodes[job.node]
+        is_same = request_digest(old, job.inputs) == request_digest(new, inputs)
+        if is_same or not (job.attempt > 1 or job.key):  # it has sent nothing yet
+            return job.key
+        return launch_key(self._request_id, self._state.started, job.id)
+
     def _start_over(self, job: Job) -> None:
         """The node gets another job once it is ready, which counts on from this one's attempts."""
         state, interrupt = self._state, self._interrupt_of(job)
@@ -70,8 +81,9 @@ class OpenJobs:
             self.asked_afresh.append(job.node)
         if interrupt:
             self.withdrawn.append(state.interrupts.pop(interrupt.id))
-        if job.attempt > 1:
-            state.earlier_attempts[job.node] = job.attempt - 1
+        unknown = {edge.target_port: [edge.source] for edge in self._plans.new_edges(job.node)}
+        if (key := self._key_for(job, job.inputs | unknown)) or job.attempt > 1:
+            state.starting_over[job.node] = EarlierAttempts(job.attempt - 1, key)
         self.starting_over.append(job)
 
     def _ask_afresh(self, job: Job) -> None:

@@ -98,7 +98,7 @@ class Migrations:
             self.refuse("it began to end before its jobs in flight had finished")
             return None
         try:
-            state, found = assess(self._topology, Topology(request.plan), self._state)
+            state, found = assess(self._topology, Topology(request.plan), self._state, request.id)
         except CannotMigrate as refusal:
             self.refuse(str(refusal))
             return None

@@ -159,8 +159,11 @@ def test_an_expiry_goes_by_the_new_edges(before, after):
     assert run.result.status == ("running" if after else "cancelled")
 
 
+BOOK = {"book": {"ports": ["to"]}}
+
+
 def held():
-    run = Moving(plan_of("load.v -> book.to", nodes={"book": {"hold": True}}))
+    run = Moving(plan_of("load.v -> book.to", nodes={"book": {"hold": True} | BOOK["book"]}))
     run.finish("load", v="typo", right="Elm St")
     run.finish("book", DOWN)
     return run
@@ -168,7 +171,7 @@ def held():
 
 def test_a_held_job_stays_held_and_is_retried_with_its_new_inputs():
     run = held()
-    run.move(plan_of("load.right -> book.to"))
+    run.move(plan_of("load.right -> book.to", nodes=BOOK))
     assert run.status("book") == "interrupted"
     run.signal("retry")
     assert run.tasks["book"].inputs == {"to": "Elm St"}
@@ -176,9 +179,27 @@ def test_a_held_job_stays_held_and_is_retried_with_its_new_inputs():
 
 def test_a_held_job_starts_over_after_a_new_node_and_counts_its_attempts_on():
     run = held()
-    run.move(plan_of("load.v -> tidy.v", "tidy.v -> book.to"))
+    run.move(plan_of("load.v -> tidy.v", "tidy.v -> book.to", nodes=BOOK))
     run.finish("tidy", v="Elm St")
     assert (run.tasks["book"].inputs, run.tasks["book"].attempt) == ({"to": "Elm St"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("edges", "is_another_request"),
+    [
+        (["load.v -> book.to", "book -> more"], False),
+        (["load.v -> book.to", "check -> book"], False),
+        (["load.right -> book.to"], True),
+        (["load -> tidy", "tidy.v -> book.to"], True),
+    ],
+)
+def test_a_retried_job_keeps_its_key_unless_it_sends_another_request(edges, is_another_request):
+    run = held()
+    assert run.move(plan_of(*edges, nodes=BOOK)).status == "migrated"
+    run.signal("retry")
+    for id in list(run.tasks.keys() - {"book"}):
+        run.finish(id, v="Elm St")
+    assert bool(run.tasks["book"].key) == is_another_request
 
 
 def in_a_round():
