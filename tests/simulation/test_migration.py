@@ -46,7 +46,7 @@ BUGS = {
 @pytest.mark.rule("INT-5")
 def test_every_promise_is_kept_across_moves(size):
     seeds = SEEDS[: size(len(SEEDS), small=100)]
-    tally = simulate(seeds, MigratingWorld)
+    tally = simulate([*seeds, 2039], MigratingWorld)  # there, a node leaves a loop that has ended
 
     assert tally["moves in completed runs"] > len(seeds) / 2
     reached = ("run.migration_refused", "asked afresh", "passed over", "started over")

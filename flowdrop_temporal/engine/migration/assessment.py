@@ -8,12 +8,14 @@ new node that leads only to jobs which the run has had is passed over.
 from dataclasses import dataclass, field, replace
 
 from flowdrop_temporal.core.ids import NodeId
+from flowdrop_temporal.engine.edge_values import EdgeValues
 from flowdrop_temporal.engine.migration import obstacles
 from flowdrop_temporal.engine.migration.comparison import Comparison, carries_data
 from flowdrop_temporal.engine.migration.open_jobs import OpenJobs
 from flowdrop_temporal.engine.migration.prospects import Prospects
 from flowdrop_temporal.engine.state import Interrupt, Job, Round, State
 from flowdrop_temporal.engine.topology import Topology
+from flowdrop_temporal.graph.plan import PlanEdge
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,17 @@ def assess(
             jobs.adapt(job)
     due |= {_drop(state, job) for job in jobs.starting_over}
 
-    changed = [id for id in new.nodes if id in due or plans.is_rewired(id)]
-    prospects = Prospects(new, state)
+    prospects, was_fresh = Prospects(new, state), EdgeValues(old, before).is_fresh
+
+    def has_opened(edge: PlanEdge) -> bool:
+        """An edge that stays can open, as when it now leaves a loop that has ended."""
+        return prospects.values.is_fresh(edge) and not was_fresh(edge)
+
+    changed = [
+        id
+        for id, edges in new.incoming.items()
+        if id in due or plans.is_rewired(id) or any(map(has_opened, edges))
+    ]
     behind = prospects.behind(ahead=due | set(state.held))
     live = sum(new.bit[id] for id in prospects.open)
     reached = [id for id in changed if prospects.is_reached(id)]
