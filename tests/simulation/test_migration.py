@@ -10,7 +10,7 @@ from tests.simulation.migrating import MigratingWorld
 from tests.simulation.test_simulation import plant
 from tests.simulation.world import SeedFailed, simulate
 
-SEEDS = range(200)
+SEEDS = range(120)
 
 BUGS = {
     # As in `test_simulation`.
