@@ -1,14 +1,12 @@
 """`python -m benchmarks.carrying [ROUNDS]`: a long loop fails at its end, and is carried on."""
 
 import asyncio
+import resource
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
-
-from benchmarks.long_runs import executions_of, nearest
 from flowdrop_temporal import NodeError, node, parse_workflow
 from flowdrop_temporal.testing import DevServer, harness
 
@@ -49,11 +47,14 @@ async def measure(address: str, rounds: int) -> None:
         accepted = time.perf_counter()
         assert (await second.result()).outputs == {"total": 3 * rounds * (rounds + 1) // 2}
         ended = time.perf_counter()
-        executions = await executions_of(flowdrop, f"WorkflowId = '{second.id}'")
+        await asyncio.sleep(2)  # visibility lags
+        parts = [k async for k in flowdrop.client.list_workflows(f"WorkflowId = '{second.id}'")]
     print(
         f"{rounds:,} rounds failed after {failed - began:.0f} s. The request to carry on took"
-        f" {accepted - failed:.1f} s, and the new run {ended - accepted:.0f} s,"
-        f" {nearest(executions)} The process had {psutil.Process().memory_info().rss / 1e6:.0f} MB."
+        f" {accepted - failed:.1f} s, and the new run {ended - accepted:.0f} s, in {len(parts)}"
+        f" executions of at most {max(k.history_length for k in parts):,} events and"
+        f" {max(k.raw_info.history_size_bytes for k in parts) / 1e6:.1f} MB. The process had at"
+        f" most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB."
     )
 
 

@@ -1,7 +1,7 @@
 """The activities that read a source for the run or the map that carries it on, a page at a time."""
 
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Sized
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -23,15 +23,15 @@ from flowdrop_temporal.protocol.names import RECALL_ITEMS_ACTIVITY, RECALL_JOBS_
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.worker.job_activities import with_heartbeats
 
-T = TypeVar("T", bound=Sized)
+T = TypeVar("T")
 
 PAGE_BYTES = 200_000  # too small to become a blob
 PAGE_JOBS = 400  # a run keeps these within one workflow task
 PAGE_ITEMS = 2000
 BYTES_AROUND_AN_OUTCOME = 10_000
 
-MOST_CACHED, MOST_CACHED_JOBS = 100, 200_000
-"""How many sources a worker holds between pages, and how many jobs in all but the latest."""
+MOST_CACHED, IDLE_SECONDS = 500, 300
+"""A worker holds this many sources between pages. It drops an idle one when it next reads any."""
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,19 @@ class _Kept:
     has_other_inputs: bool
     max_bytes: int
 
-    def __len__(self) -> int:
-        return len(self.ledger)
-
 
 class _Cache(Generic[T]):
+    """No size limits this, or two long runs would each have their source read for every page."""
+
     def __init__(self) -> None:
-        self._values: OrderedDict[object, T] = OrderedDict()
+        self._values: dict[object, tuple[float, T]] = {}  # the one used longest ago comes first
 
     async def get(self, key: object, read: Callable[[], Awaitable[T]]) -> T:
-        values = self._values
-        values[key] = value = values.pop(key) if key in values else await read()
-        while len(values) > MOST_CACHED or (
-            sum(map(len, values.values())) - len(value) > MOST_CACHED_JOBS
-        ):
-            values.popitem(last=False)
+        value = self._values.pop(key)[1] if key in self._values else await read()
+        self._values[key] = (now := time.monotonic()), value
+        for old, (used, _) in list(self._values.items()):
+            if len(self._values) > MOST_CACHED or now - used > IDLE_SECONDS:
+                del self._values[old]
         return value
 
 
@@ -89,6 +87,8 @@ class RecallActivities:
         room = PAGE_BYTES
         for entry in ledger.entries_from(request.place, PAGE_JOBS):
             record = ledger.record(entry, await sources.job_of(entry))
+            if record.given and size(pack(record)) > kept.max_bytes:
+                record.given = None  # the graph gives them again, unless a race decided them
             if (count := size(pack(record))) > kept.max_bytes + BYTES_AROUND_AN_OUTCOME:
                 fault = too_large(f"what {record.node} keeps", count, kept.max_bytes)
                 record = Record(record.place, record.node, record.kind, refusal=fault)

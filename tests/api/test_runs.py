@@ -219,6 +219,19 @@ async def test_a_rerun_has_the_workflow_and_the_inputs_of_its_run(api):
         assert await api.refusal(request, {"inputs": {"n": 8}}) == (400, "INVALID_INPUT")
 
 
+async def test_a_run_is_carried_on_with_todays_file_and_only_once(api):
+    text = "{nodes: {a: step, b: {type: json_to_data, json: '%s'}}, edges: [a -> b]}"
+    await ends(run := await api.launch(text % "{"), "failed")
+    (api.folder / "flow.yml").write_text(text % "[]")
+    request, body = f"POST /pipelines/{run.id}/rerun", {"from_failure": True, "latest": True}
+    assert await api.refusal(request, {"from_node": "c"}) == (400, "INVALID_INPUT")
+    again = (await api(request, body, 202))["execution_id"]
+    await ends(api.test.flowdrop.run(again))
+    jobs = await api(f"GET /pipeline/{again}/jobs")
+    assert [job["metadata"].get("kept") for job in jobs] == [True, None]
+    assert await api.refusal(request, body) == (409, "CARRIED_ON")
+
+
 async def test_with_no_worker_what_is_stored_is_served_and_the_rest_says_why_not(
     api, temporal_server, monkeypatch
 ):

@@ -293,3 +293,18 @@ async def test_a_terminated_run_is_carried_on_unless_a_job_must_not_run_twice(wo
         second = await flowdrop.rerun(first.id, from_node="wire")
         await ends(second)
     assert steps.ran == ["a", "wire"]
+
+
+async def test_a_finished_round_is_neither_kept_nor_run_again_for_another_item(test, steps):
+    def loop(items):
+        return flow(f"""
+            nodes: {{each: {{type: foreach, items: {items}}}, pay: step, end: step}}
+            edges: [each.current_item -> pay.value, pay.result -> each.loop_back, each -> end]
+        """)
+
+    steps.failures["end"] = 1
+    await ends(first := await test.start(loop([1, 2])), "failed")
+    second = await test.flowdrop.rerun(first.id, from_failure=True, latest=loop([2, 1]))
+    assert (await ends(second, "failed")).metadata["error"]["code"] == "cannot_carry_on"
+    await ends(await test.flowdrop.rerun(second.id, from_failure=True, latest=loop([1, 2, 3])))
+    assert steps.ran == ["pay", "pay", "end", "pay", "end"]

@@ -31,9 +31,6 @@ class Ledger:
         self.memory: Memory | None = None  # the run's own
         self.memory_fault: str | None = None  # why that cannot be kept
 
-    def __len__(self) -> int:
-        return len(self._entries)
-
     def add(self, run: Entries, state: State) -> None:
         """Lay a run's jobs over those that it could keep. `state` is its last."""
         if state.memory or state.keeping:
@@ -87,6 +84,7 @@ class Ledger:
         if entry.caller:
             record.is_relied_on = self._went_on(entry)
         record.is_same_plan = bool(entry.version) and entry.version == self._topology.plan.version
+        record.given = record.given if record.is_same_plan else None
         if job and job.outputs is not None and record.kind != "unfinished":
             record.outcome = job.error or Completed(job.outputs, stop=entry.stops)
         if record.is_node_changed and record.kind != "effect":
