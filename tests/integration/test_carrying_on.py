@@ -282,16 +282,21 @@ async def test_a_terminated_run_is_carried_on_unless_a_job_must_not_run_twice(wo
             begun.set()
             await over.wait()
 
+    text = """
+        nodes: {a: step, slow: {type: rate_limit, limit: 9, window: 1}, wire: wire}
+        edges: [a -> slow, slow -> wire]
+    """
     begun, over = asyncio.Event(), asyncio.Event()
     async with working(nodes=[wire]) as test:
         flowdrop = test.flowdrop
-        first = await test.start(flow("{nodes: {a: step, wire: wire}, edges: [a -> wire]}"))
+        first = await test.start(flow(text))
         await begun.wait()
         await flowdrop.client.get_workflow_handle(first.id).terminate()
         over.set()
         assert "at most once" in str(await refusal(flowdrop.rerun(first.id, from_failure=True)))
         second = await flowdrop.rerun(first.id, from_node="wire")
         await ends(second)
+        assert await kept(second) == ["a"]  # the call has to pass the rate limit again
     assert steps.ran == ["a", "wire"]
 
 

@@ -196,7 +196,8 @@ def _note_waits(entry: Entry, waits: list[Interrupt]) -> None:
             record.consent = answered if answered and answered.verdict.value is True else None
             continue
         entry.is_asked |= waiting.answered_by == "person"
-        record.answered = answered if waiting.gives_job == "answer" else None
+        is_still_good = waiting.gives_job == "answer" and waiting.type != "rate_limit"
+        record.answered = answered if is_still_good else None
         if isinstance(waiting, SubWorkflowWait):
             report = (verdict and verdict.value) or {}
             is_forgotten = waiting.child.mode == "forget" and report.get("status") == "running"

@@ -99,6 +99,8 @@ class Ledger:
         kind = entry.record.kind
         if kind == "unfinished":
             return kind
+        if "rate_limit" in entry.waits and not (entry.caller or entry.record.is_relied_on):
+            return "unfinished"  # or all the runs of an outage would call their remote at once
         if not entry.has_failed:
             return "unfinished" if kind != "effect" and self._lacking_port(entry) else kind
         if entry.caller:  # a tool's failure is its result, but a part's fails its caller
