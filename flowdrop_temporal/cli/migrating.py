@@ -14,15 +14,11 @@ from flowdrop_temporal.cli.output import REFUSED, one_line, say, show, show_json
 from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.cli.signalling import Selection
 from flowdrop_temporal.cli.team_code import nodes_of
-from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.cli.todays_file import folder_or_usual, todays_plan
 from flowdrop_temporal.client.records import RunSummary
 from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
 from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
-from flowdrop_temporal.graph.files import load_folder
-from flowdrop_temporal.graph.plan import Plan
-
-USUAL_FOLDER = Path("workflows")
 
 AT_ONCE = 8
 """Each run costs a worker queries and perhaps a replay, which time out if too many wait."""
@@ -47,10 +43,10 @@ async def migrate(which: Selection, files: Files, reason: str | None, as_json: b
         which.id and (which.status or which.filters)
     ):
         raise InputError("give either a run's ID, or --workflow and any other filters")
-    folder = files.workflows or (USUAL_FOLDER if USUAL_FOLDER.is_dir() else Path())
+    folder = folder_or_usual(files.workflows)
     async with connected(nodes_of(files.nodes), files.node_types or folder) as flowdrop:
         workflow_id = which.workflow or (await flowdrop.run(which.id or "").summary()).workflow_id
-        plan = _plan(flowdrop, folder, workflow_id)
+        plan = todays_plan(flowdrop, folder, workflow_id)
         move = partial(
             flowdrop.migrate, workflow=plan, dry_run=which.dry_run, reason=reason, by=user()
         )
@@ -66,18 +62,6 @@ async def migrate(which: Selection, files: Files, reason: str | None, as_json: b
         outcomes = await _move_all({run.id: run async for run in listed}, move)
     _report(outcomes, which.dry_run, as_json)
     return REFUSED if {"refused", "unknown"} & set(map(_status, outcomes.values())) else 0
-
-
-def _plan(flowdrop: FlowDrop, path: Path, workflow_id: str) -> Plan:
-    folder = load_folder(path)
-    for unreadable in (each for each in folder.unreadable if each.id == workflow_id):
-        raise unreadable.error
-    flowdrop.workflows |= folder.workflows
-    if not (workflow := flowdrop.workflows.get(workflow_id)):
-        raise InputError(f"{path.resolve()} has no workflow {workflow_id!r}: see --workflows")
-    plan = flowdrop.compile(workflow)
-    say(f"{workflow.source} is the version {plan.version}.", "dim")
-    return plan
 
 
 async def _move_all(

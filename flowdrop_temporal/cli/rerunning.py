@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,16 @@ from flowdrop_temporal.cli.output import REFUSED, one_line, say, show, show_json
 from flowdrop_temporal.cli.running import launcher_in, show_queued
 from flowdrop_temporal.cli.signalling import Selection
 from flowdrop_temporal.cli.team_code import nodes_of
+from flowdrop_temporal.cli.todays_file import folder_or_usual, todays_plan
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.records import RunSummary
 from flowdrop_temporal.client.relatives import origin_of
 from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.client.sources import CARRIED_ON
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
-from flowdrop_temporal.graph.files import load_folder
-from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.protocol.names import OWN_QUEUE
 
 AT_ONCE = 8
-USUAL_FOLDER = Path("workflows")
 
 _FINE = ("started", "possible", "skipped")
 
@@ -62,7 +60,7 @@ async def rerun(which: Selection, given: RerunArguments, how: ForegroundOptions)
         raise InputError("only runs that have ended are selected: failed, cancelled or completed")
     if given.workflows and not given.latest:
         raise InputError("--workflows is read only with --latest")
-    folder = given.workflows or (USUAL_FOLDER if USUAL_FOLDER.is_dir() else Path())
+    folder = folder_or_usual(given.workflows)
     node_types = given.node_types or (folder if given.latest else None)
     async with connected(nodes_of(given.nodes), node_types) as flowdrop:
         command = _Command(flowdrop, given, folder, which.dry_run)
@@ -84,8 +82,8 @@ class _Command:
     def __init__(
         self, flowdrop: FlowDrop, given: RerunArguments, folder: Path, dry_run: bool
     ) -> None:
-        self._flowdrop, self._given, self._folder, self._dry_run = flowdrop, given, folder, dry_run
-        self._plan_of = cache(self._todays_plan)
+        self._flowdrop, self._given, self._dry_run = flowdrop, given, dry_run
+        self._plan_of = cache(partial(todays_plan, flowdrop, folder))
         self._is_down = False
 
     async def one(self, source_id: str, how: ForegroundOptions) -> int:
@@ -157,13 +155,3 @@ class _Command:
         given = self._given
         latest = given.latest and self._plan_of(run.workflow_id)
         return {"from_failure": given.from_failure, "from_node": given.from_node, "latest": latest}
-
-    def _todays_plan(self, workflow_id: str) -> Plan:
-        flowdrop, folder = self._flowdrop, load_folder(self._folder)
-        for unreadable in (each for each in folder.unreadable if each.id == workflow_id):
-            raise unreadable.error
-        flowdrop.workflows |= folder.workflows
-        if not (workflow := flowdrop.workflows.get(workflow_id)):
-            place = self._folder.resolve()
-            raise InputError(f"{place} has no workflow {workflow_id!r}: see --workflows")
-        return flowdrop.compile(workflow)

@@ -3,12 +3,15 @@
 import asyncio
 import uuid
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from flowdrop_temporal import ConflictError, InputError, node
+from flowdrop_temporal.client import carrying
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.sources import Sources
+from flowdrop_temporal.client.successors import claim
 from flowdrop_temporal.testing import HttpError, ScriptedModel, ToolCall
 from tests.support.flows import flow
 from tests.support.runs import ends
@@ -272,6 +275,18 @@ async def test_an_agent_repeats_no_model_call_and_no_tool_call(working, steps):
             assert {"pay", "helper.model", "helper"} <= set(await kept(run))
         assert [len(request.said("user")) for request in model.requests] == [1, 1, 1]
     assert result.outputs == {"text": "Paid."} and steps.ran == ["pay", "after", "after"]
+
+
+async def test_a_request_that_broke_off_after_its_claim_is_finished_by_the_next(
+    test, steps, monkeypatch
+):
+    steps.failures["a"], flowdrop = 1, test.flowdrop
+    await ends(first := await test.start(flow("nodes: {a: step}")), "failed")
+    source = await Executions(flowdrop.client).find(first.id)
+    await claim(flowdrop.client, source, named := f"{first.id}-next", flowdrop.task_queue)
+    assert named in str(await refusal(flowdrop.rerun(first.id, from_failure=True)))
+    monkeypatch.setattr(carrying, "ABANDONED_AFTER", timedelta())
+    assert (await ends(await flowdrop.rerun(first.id, from_failure=True))).execution_id == named
 
 
 async def test_a_terminated_run_is_carried_on_unless_a_job_must_not_run_twice(working, steps):
