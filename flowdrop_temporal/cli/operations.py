@@ -141,6 +141,8 @@ def _standing(job: JobRecord) -> tuple[str, str | None]:
         return f"retries at {_time(next_try)} UTC", job.metadata.get("last_error", {}).get(
             "message"
         )
+    if job.metadata.get("kept"):
+        return f"{job.status}, kept", job.error_message
     return job.status + " after a lost worker" * ("restarts" in job.metadata), job.error_message
 
 

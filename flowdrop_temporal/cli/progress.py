@@ -76,6 +76,7 @@ class Progress:
             self._runs[node] += event.type == "job.started"
         if not self._live or event.type in ("run.paused", "run.cancelled"):
             detail = event.data.get("message") or (not node and event.data.get("reason"))
+            detail = detail or (event.data.get("kept") and "kept")
             about = self._labels.get(node) or event.data.get("status", "")
             line = f"  {event.type:<20}{about}{': ' * bool(about and detail)}{detail or ''}"
             self._text.end_line()

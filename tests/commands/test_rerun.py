@@ -31,4 +31,5 @@ async def test_many_runs_are_carried_on_with_todays_file_and_only_once(
     rows = await rerun()
     assert rows[runs[0].id]["error_code"] == "CARRIED_ON"
     result = await ends(test.flowdrop.run(rows[runs[1].id]["rerun"]))
+    assert "completed, kept" in (await cli("status", result.execution_id)).out
     assert result.results["ship"]["result"] == "right" and steps.ran.count("charge") == 2
