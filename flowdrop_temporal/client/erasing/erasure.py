@@ -117,18 +117,26 @@ async def _only_theirs(
 ) -> list[Blob]:
     """Nothing says who else has a shared blob, so this reads every history, as `gc` does."""
     readings = [reading for each in members for reading in each.readings]
-    mentions = Mentions(
-        client,
-        store,
-        await asyncio.to_thread(store.blobs, client.namespace),
-        ignored={each.execution for each in readings},
-    )
+    every = await asyncio.to_thread(store.blobs, client.namespace)
+    mentions = Mentions(client, store, every, ignored={each.execution for each in readings})
     await mentions.search(client.namespace)
     if not await mentions.search_the_other_namespaces():
         return []
     # One that has just been stored again, after the family's end, is about to be another's.
     end = max(time.time() - IN_FLIGHT, *(each.last_event + CLOCK_SKEW for each in readings))
-    return [each for each in shared if each.digest not in mentions.named and each.written <= end]
+    start = min(each.started for each in readings) - CLOCK_SKEW
+    unused = [k for k in every if k.kind == "shared" and k.digest not in mentions.named]
+    # No history names the input of a local activity, but that input names its run.
+    named, keys = {each.digest for each in shared}, {each.first.encode() for each in readings}
+    return [
+        each
+        for each in unused
+        if each.written <= end
+        and (
+            each.digest in named
+            or (each.written >= start and await mentions.holds(each, keys, members[-1].id))
+        )
+    ]
 
 
 async def _delete(client: Client, member: Member) -> None:

@@ -13,7 +13,7 @@ from flowdrop_temporal.client.erasing import histories
 from flowdrop_temporal.client.erasing.histories import Contact, Reading
 from flowdrop_temporal.client.erasing.mentions import digests_in
 from flowdrop_temporal.client.erasing.store import is_missing
-from flowdrop_temporal.client.executions import Executions
+from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.jobs.waits.team_workflow import BRIDGE_WORKFLOW
@@ -57,6 +57,17 @@ class Member:
     def named(self) -> set[str]:
         """The digests of the blobs that its histories name."""
         return digests_in(*(each.data for each in self.references))
+
+
+class _RunUpTo(Run):
+    """A run as it stood at the end of one of its executions."""
+
+    def __init__(self, client: Client, id: str, execution: str) -> None:
+        super().__init__(Executions(client), id)
+        self._execution = execution
+
+    async def _current(self) -> Execution:
+        return await self._executions.find(self.id, self._execution)
 
 
 class Family:
@@ -147,15 +158,17 @@ class Family:
         is_plain = all(k.closing == "completed" and not k.has_activities for k in run.readings)
         if is_plain or run.is_open or not await self.has_its_blobs(run):
             return {}
-        with suppress(NotFoundError):  # an earlier erase has just taken effect
-            found = await Run(Executions(self._client), run.id).interrupts()
-            ids = [names.INTERRUPT_PREFIX + each["id"] for each in found]
-            there = await histories.for_each(ids, lambda id: histories.described(self._client, id))
-            types = (*names.INTERRUPT_WORKFLOWS, histories.COVER)
-            # A record may be one that the run has kept from a run that it carries on.
-            ours = (each for each in there if each and each.parent_id in (None, run.id))
-            return {each.id: each.workflow_type for each in ours if each.workflow_type in types}
-        return {}
+        ids = set()
+        # A reset leaves more than one last execution, each with records of its own.
+        for last in (each for each in run.readings if each.closing != "continued"):
+            with suppress(NotFoundError):  # an earlier erase has just taken effect
+                found = await _RunUpTo(self._client, run.id, last.execution).interrupts()
+                ids |= {names.INTERRUPT_PREFIX + each["id"] for each in found}
+        there = await histories.for_each(ids, lambda id: histories.described(self._client, id))
+        types = (*names.INTERRUPT_WORKFLOWS, histories.COVER)
+        # A record may be one that the run has kept from a run that it carries on.
+        ours = (each for each in there if each and each.parent_id in (None, run.id))
+        return {each.id: each.workflow_type for each in ours if each.workflow_type in types}
 
     async def _add_event(self, waiter: Member, contact: Contact) -> None:
         """Add the mailbox's execution that served a waiter, and the parcel of the waiter's event.

@@ -71,6 +71,14 @@ class Mentions:
             return True
         return False
 
+    async def holds(self, blob: Blob, texts: Collection[bytes], workflow_id: str) -> bool:
+        """Whether the blob has any of these texts in it."""
+        with suppress(FileNotFoundError):
+            payload = await asyncio.to_thread(self._store.read, blob)
+            forms = await self._forms(payload, self._client.namespace, workflow_id)
+            return any(text in form for form in forms for text in texts)
+        return False
+
     async def _schedule(self, namespace: str, id: str) -> None:
         request = api.DescribeScheduleRequest(namespace=namespace, schedule_id=id)
         with suppress(NotFoundError):
@@ -116,7 +124,8 @@ class Mentions:
             unread, self._unread = self._unread, []
             await for_each(unread, read)
 
-    async def _note(self, message: Message, namespace: str, workflow_id: str) -> None:
+    async def _forms(self, message: Message, namespace: str, workflow_id: str) -> list[bytes]:
+        """The message as it is stored, and each of its payloads as the codec decodes it."""
         texts = [message.SerializeToString()]
         context = WorkflowSerializationContext(namespace=namespace, workflow_id=workflow_id)
         if codec := self._client.data_converter.with_context(context).payload_codec:
@@ -124,6 +133,10 @@ class Mentions:
                 # The SDK puts no name under a codec, so another team's payload hides none of ours.
                 with suppress(Exception):
                     texts += [each.SerializeToString() for each in await codec.decode([payload])]
+        return texts
+
+    async def _note(self, message: Message, namespace: str, workflow_id: str) -> None:
+        texts = await self._forms(message, namespace, workflow_id)
         found = await asyncio.to_thread(digests_in, *texts)
         for digest in (each for each in found - self.named if each in self._blobs):
             self.named.add(digest)
