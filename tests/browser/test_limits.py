@@ -19,7 +19,7 @@ async def test_a_queued_run_says_who_holds_its_place(page, site):
 
     await site.open(page, "limits")
     row = page.locator("tbody tr").filter(has_text=workflow)
-    cells = [workflow, "customer = <b>Ada", "1 of 1", "place-held", "1", "place-wanted"]
+    cells = [workflow, "customer = <b>Ada", "1 of 1", "place-held", "1 waiting", "place-wanted"]
     await expect(row.get_by_role("cell")).to_have_text(cells)
     await row.get_by_role("link", name="place-wanted").click()
     card = page.get_by_role("region", name="Waits for a place")

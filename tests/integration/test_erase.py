@@ -219,7 +219,8 @@ async def test_a_run_that_was_carried_on_goes_after_its_successor_and_leaves_its
         assert "FlowDropLine" not in [each.type for each in erased.workflows]
 
         async def is_gone():
-            return all(type == "FlowDropLine" for type, _ in await left_in(flowdrop.client))
+            left = {type for type, _ in await left_in(flowdrop.client)}
+            return left <= {"FlowDropLine", "FlowDropPlaceGuard"}
 
         await eventually(is_gone)
         assert not any(MARKER.encode() in each for _, each in await left_in(flowdrop.client))

@@ -170,7 +170,7 @@ async def test_a_turn_that_waits_for_its_session_lets_others_go_first(test):
     turn, other = await test.start(account(), session=session), await test.start(account())
     for run in other, earlier, turn:
         await test.answer(run, "ask", True)
-    await ends(turn)
+    await turn.result()
     await test.flowdrop.sessions.delete(session)
 
 
@@ -196,7 +196,7 @@ async def test_a_rate_limit_holds_for_each_identifier(test):
         )
     )
     runs = [await test.flowdrop.start(plan, {"who": who}) for who in (7, "7", 7, "7", 7, "other")]
-    results = [(await ends(run)).results["slow"] for run in runs]
+    results = [(await run.result()).results["slow"] for run in runs]
     events = [await reaches(run, "interrupt.resolved") for run in runs[:5]]
     times = sorted(datetime.fromisoformat(each.time).timestamp() for each in events)
     assert all(b - a >= 1.5 for a, b in zip(times, times[2:], strict=False))
@@ -207,12 +207,12 @@ async def test_a_rate_limit_holds_for_each_identifier(test):
 async def test_a_throttled_run_sees_a_cancel_and_a_paused_one_does_not_pass(test):
     plan = test.compile(flow("nodes: {slow: {type: rate_limit, limit: 1, window: 4}}"))
     first = await test.flowdrop.start(plan)
-    assert not (await ends(first)).results["slow"]["throttled"]
+    assert not (await first.result()).results["slow"]["throttled"]
     cancelled, paused = [await test.flowdrop.start(plan) for _ in range(2)]
     await asyncio.gather(reaches(cancelled, "job.started"), reaches(paused, "job.started"))
     await asyncio.gather(cancelled.cancel(), paused.pause())
     await ends(cancelled, "cancelled")
     last = await test.flowdrop.start(plan)
-    assert (await ends(last)).results["slow"]["throttled"]
+    assert (await last.result()).results["slow"]["throttled"]
     assert await types(paused, "interrupt.resolved") == []
     await paused.cancel()

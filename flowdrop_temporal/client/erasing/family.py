@@ -22,8 +22,13 @@ from flowdrop_temporal.protocol.events import Delivery, parcel_name
 
 RUNS = (names.RUN_WORKFLOW, names.MAP_WORKFLOW)
 
-_SHARED = (names.MAILBOX_WORKFLOW, names.INLINE_MAILBOX_WORKFLOW, names.LINE_WORKFLOW)
-"""A run may start one of these, but it serves other runs too."""
+_SHARED = (
+    names.MAILBOX_WORKFLOW,
+    names.INLINE_MAILBOX_WORKFLOW,
+    names.LINE_WORKFLOW,
+    names.GUARD_WORKFLOW,
+)
+"""A run may start one of these, but it serves other runs too. A guard frees a place for them."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import { keyInWords, someRuns } from "../run/place.js";
 
 const SECONDS = 5;
 const MOST_KEYS = 100;
-const COLUMNS = ["Workflow", "Key", "Places taken", "Held by", "Waiting", "Next"];
+const COLUMNS = ["Workflow", "Key", "Places taken", "Held by", "Runs", "Next"];
 
 export async function limitsPage({ signal }) {
   const [alert, rows, count] = [alertBox(), h("tbody"), h("span", { role: "status" }, "Reading…")];
@@ -44,7 +44,7 @@ function row(limit) {
     keyInWords(limit),
     `${limit.holders.length} of ${limit.limit}`,
     someRuns(limit.holders),
-    limit.waiting.toLocaleString(),
+    `${limit.waiting.toLocaleString()} waiting`,
     someRuns(limit.next.slice(0, 1)),
   ];
   return h("tr", {}, cells.map((cell) => h("td", {}, cell)));

@@ -19,21 +19,21 @@ export const someRuns = (ids) =>
   );
 
 export function placePart({ id, signal }) {
-  const element = h("div", { hidden: true });
+  const element = h("div", { class: "stack" });
   const show = keyed(element, waitCard, stringify);
   let isWaiting = false;
 
   const read = poll(async () => {
     if (!isWaiting) return;
     const reply = await get(path`pipeline/${id}/limit`, { signal }).catch(() => {});
-    if (reply?.data) show([{ id, ...reply.data }]);
+    if (isWaiting && reply?.data) show([{ id, ...reply.data }]);
     return SECONDS;
   }, signal);
 
   function update(run) {
     const was = isWaiting;
     isWaiting = Boolean(run.result?.metadata.awaits_place);
-    element.hidden = !isWaiting;
+    if (!isWaiting) show([]);
     if (isWaiting && !was) read();
   }
 
