@@ -32,7 +32,10 @@ async def earlier_items(executions: Executions, source: Source) -> list[EarlierI
         if result is not None or not (is_pure or id in last.active) or await reader.exists(id):
             items[index] = EarlierItem(digest(launches[index]), result, Source(id))
     if source.asks_again:
-        return [EarlierItem(k.digest, run=k.run and replace(k.run, asks_again=True)) for k in items]
+        for index, item in enumerate(items):
+            was_batched = is_pure and item.run and not await reader.exists(item.run.id)
+            run = None if was_batched else item.run
+            items[index] = EarlierItem(item.digest, run=run and replace(run, asks_again=True))
     return items
 
 

@@ -509,7 +509,7 @@ class FlowDrop:
     async def pending_interrupt(self, run_id: str) -> dict[str, Json] | None:
         """The interrupt that the run is paused for, if there is one. Needs no worker."""
         execution = await self._executions.find(run_id)
-        if execution.summary.is_over or not (interrupt := execution.memo.interrupt):
+        if execution.summary.is_over or not (interrupt := execution.memo.waits_on):
             return None
         if interrupt.waiting.answered_by != "person":
             return dict(published(interrupt, RunId(run_id), execution.memo.workflow_id))

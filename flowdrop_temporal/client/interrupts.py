@@ -22,7 +22,13 @@ from flowdrop_temporal.engine.report import iso
 from flowdrop_temporal.jobs.votes import Vote, Voter
 from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.protocol.events import Delivery, mailbox_id
-from flowdrop_temporal.protocol.interrupts import Answer, Extension, InterruptInput
+from flowdrop_temporal.protocol.interrupts import (
+    RUN_HAS_VERDICT,
+    RUN_IS_GONE,
+    Answer,
+    Extension,
+    InterruptInput,
+)
 from flowdrop_temporal.protocol.names import INTERRUPT_WORKFLOWS
 from flowdrop_temporal.protocol.payloads import pack, size
 from flowdrop_temporal.telemetry import traces
@@ -90,10 +96,12 @@ class Interrupts:
     ) -> bool:
         # The first answer in time wins, so the server need store no other.
         await self._stored.signal(id, "answer", pack(answer := _traced(answer)), once=True)
-        has_run_it = asleep and await self._sleeping.hand_over(asleep, answer)
+        known = await self._sleeping.hand_over(asleep, answer) if asleep else ""
         if not (result := await self._stored.result(id)):
+            if known == RUN_IS_GONE:
+                raise votes.not_pending("cancelled")
             return False
-        if result.winner != answer.id and not has_run_it:
+        if result.winner != answer.id and known != RUN_HAS_VERDICT:
             raise votes.already(result.verdict)
         return True
 

@@ -72,14 +72,14 @@ class SleepingInterrupts:
                 await anext(events, None)
                 await anext(events, None)
 
-    async def hand_over(self, argument: InterruptInput, answer: Answer) -> bool:
-        """Tell the run of an answer that is stored, if it came first. Return whether that worked.
+    async def hand_over(self, argument: InterruptInput, answer: Answer) -> str:
+        """Tell the run of an answer that is stored, if it came first, and wake the interrupt.
 
-        Any other answer leaves the waking to the first one's sender.
+        Return `RUN_HAS_VERDICT` or `RUN_IS_GONE`, or no text if neither is known.
         """
         id = argument.interrupt.id
         if not await self._is_first(id, answer):
-            return False
+            return ""  # the first one's sender does the waking
         verdict, reason = pack(answer.verdict_on(id)), ""
         if size(verdict) <= SMALL_BYTES:  # for a larger one, the interrupt asks the run for room
             try:
@@ -89,7 +89,7 @@ class SleepingInterrupts:
             except RPCError as error:
                 reason = RUN_IS_GONE if error.status == RPCStatusCode.NOT_FOUND else ""
         await self.wake(id, reason)
-        return reason == RUN_HAS_VERDICT
+        return reason
 
     async def wake(self, id: str, reason: str = "") -> None:
         """Wake an interrupt that has the signal which closes it. Only a cancel request does so."""

@@ -14,7 +14,7 @@ async def find_timer(executions: Executions, run_id: RunId, id: str) -> dict[str
     """This needs a worker while the run is open, unless the timer is the wait in its memo."""
     with suppress(NotFoundError):
         execution = await executions.find(run_id)
-        shown, is_over = execution.memo.interrupt, execution.summary.is_over
+        shown, is_over = execution.memo.waits_on, execution.summary.is_over
         if shown and shown.id == id and not is_over:
             return dict(published(shown, run_id, execution.memo.workflow_id))
         for pending in (True, False):  # the others have to be looked for in the whole journal

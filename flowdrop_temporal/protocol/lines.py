@@ -70,6 +70,14 @@ class Guard:
     execution: str
 
 
+@dataclass(frozen=True)
+class LineGuard:
+    """The workflow that brings a line back if this execution of it is terminated."""
+
+    line: str
+    execution: str
+
+
 @dataclass
 class Holder:
     ticket: Ticket

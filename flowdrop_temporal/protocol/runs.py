@@ -26,6 +26,7 @@ from flowdrop_temporal.engine.state import (
 from flowdrop_temporal.graph.plan import Plan, PlanNode
 from flowdrop_temporal.jobs.carrying import Source
 from flowdrop_temporal.jobs.shared_lists import Lists
+from flowdrop_temporal.jobs.waits.rate_limit import RateLimitWait
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,13 @@ class Memo(ReadByOlderClients):
     version: str | None = field(default=None, metadata=ADDED)  # see `graph.versions`
     labels: dict[str, str] = field(default_factory=dict, metadata=ADDED)
     place: Place | None = field(default=None, metadata=ADDED)
+    # What `interrupt` really waits for, where the first release's clients read a timer.
+    rate_limit: RateLimitWait | None = field(default=None, metadata=ADDED)
+
+    @property
+    def waits_on(self) -> Interrupt | None:
+        interrupt, waiting = self.interrupt, self.rate_limit
+        return replace(interrupt, waiting=waiting) if interrupt and waiting else interrupt
 
 
 @dataclass(frozen=True)

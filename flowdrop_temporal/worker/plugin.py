@@ -42,6 +42,7 @@ from flowdrop_temporal.worker.blobs import blob_storage, register_with_store
 from flowdrop_temporal.worker.interrupt_activity import create_interrupt
 from flowdrop_temporal.worker.job_activities import JobActivities
 from flowdrop_temporal.worker.launch_activity import LaunchActivity, cancelled_result
+from flowdrop_temporal.worker.line_activity import restore_line
 from flowdrop_temporal.worker.notice_activity import NoticeActivity
 from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
@@ -57,7 +58,8 @@ from flowdrop_temporal.workflows.event_wait import EventWaitWorkflow
 from flowdrop_temporal.workflows.inline_mailbox import InlineMailboxWorkflow
 from flowdrop_temporal.workflows.interrupt import CallbackWorkflow, PromptWorkflow
 from flowdrop_temporal.workflows.ledgers import MemoryWorkflow, SessionWorkflow
-from flowdrop_temporal.workflows.line.workflow import GuardWorkflow, LinePageWorkflow, LineWorkflow
+from flowdrop_temporal.workflows.line.guards import GuardWorkflow, LineGuardWorkflow
+from flowdrop_temporal.workflows.line.workflow import LinePageWorkflow, LineWorkflow
 from flowdrop_temporal.workflows.mailbox import MailboxWorkflow
 from flowdrop_temporal.workflows.map import MapWorkflow
 from flowdrop_temporal.workflows.parcel import ParcelWorkflow
@@ -84,6 +86,7 @@ WORKFLOWS: dict[str, type] = {
     names.RERUN_LINK_WORKFLOW: RerunLinkWorkflow,
     names.LINE_WORKFLOW: LineWorkflow,
     names.LINE_PAGE_WORKFLOW: LinePageWorkflow,
+    names.LINE_GUARD_WORKFLOW: LineGuardWorkflow,
     names.GUARD_WORKFLOW: GuardWorkflow,
 }
 
@@ -137,6 +140,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 begin_turn,
                 end_turn,
                 own_task_queue,
+                restore_line,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,
             workflow_runner=_with_passthrough,

@@ -27,6 +27,16 @@ class EarlierItems:
             return False
         return index not in self._items or self._items[index].result is not None
 
+    def count_new(self, most: int) -> int:
+        """How many of the next items, up to `most`, have no earlier result and no earlier run."""
+        first = len(self._map.results)
+        for index in range(first, first + most):
+            if self._total is not None and index >= self._total:
+                break
+            if not (item := self._items.get(index)) or item.run or item.result is not None:
+                return index - first
+        return most
+
     async def keep_some(self, is_ending: Callable[[], object]) -> None:
         state = self._map
         if (start := len(state.results)) not in self._items:

@@ -44,7 +44,8 @@ class MapWorkflow(ReportingWorkflow):
         self._id, self._commands = RunId(workflow.info().workflow_id), Commands(self._map.run)
         self._next_ping = workflow.time() + CHECK_EVERY
         self._earlier = EarlierItems(self._map)
-        self._watchdog, self._batches = Watchdog(), Batches(self._map, self._commands)
+        self._batches = Batches(self._map, self._commands, self._earlier)
+        self._watchdog = Watchdog()
         self._order = ItemOrder(self._map.active)
         self._room = HistoryRoom(
             self._commands.history,

@@ -19,6 +19,7 @@ from flowdrop_temporal.protocol.children import BatchReply, BatchRequest, MapSta
 from flowdrop_temporal.protocol.names import BATCH_ACTIVITY, summary
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
+from flowdrop_temporal.workflows.earlier_items import EarlierItems
 from flowdrop_temporal.workflows.run import start
 from flowdrop_temporal.workflows.run.bursts import MAX_REQUEST_BYTES, ORDINARY_SECONDS
 from flowdrop_temporal.workflows.run.shared_plans import without_children
@@ -29,8 +30,8 @@ MOST_ITEMS, MOST_ITEM_BYTES = 1000, 200_000
 class Batches:
     """Decides which items of one map go into a batch, and runs it."""
 
-    def __init__(self, state: MapState, commands: Commands) -> None:
-        self._map, self._commands = state, commands
+    def __init__(self, state: MapState, commands: Commands, earlier: EarlierItems) -> None:
+        self._map, self._commands, self._earlier = state, commands, earlier
         launch, plan = state.launch, state.launch.plan
         self._is_pure = (
             Change.MAP_BATCHES in launch.changes
@@ -46,7 +47,8 @@ class Batches:
     @property
     def is_next(self) -> bool:
         """Whether the next item goes into a batch, and not into a run of its own."""
-        return self._is_pure and len(self._map.results) >= self._runs_until
+        is_tried = self._is_pure and len(self._map.results) >= self._runs_until
+        return is_tried and self._earlier.count_new(1) > 0
 
     async def run(self) -> list[ChildReport]:
         """The reports of as many of the next items as one activity completes."""
@@ -83,7 +85,8 @@ class Batches:
 
     def _next_items(self) -> list[tuple[LaunchInputs, str | None]]:
         items, room = [], MOST_ITEM_BYTES
-        for item in reversed(self._map.fan.launches[-self._items_at_once :]):
+        count = self._earlier.count_new(self._items_at_once)
+        for item in reversed(self._map.fan.launches[-count:]):
             if (room := room - len(dumps(item))) < 0:
                 break
             items.append(item)

@@ -220,7 +220,7 @@ async def test_a_run_that_was_carried_on_goes_after_its_successor_and_leaves_its
 
         async def is_gone():
             left = {type for type, _ in await left_in(flowdrop.client)}
-            return left <= {"FlowDropLine", "FlowDropPlaceGuard"}
+            return left <= {"FlowDropLine", "FlowDropLineGuard", "FlowDropPlaceGuard"}
 
         await eventually(is_gone)
         assert not any(MARKER.encode() in each for _, each in await left_in(flowdrop.client))

@@ -124,6 +124,30 @@ async def test_a_place_outlasts_continue_as_new_and_is_freed_by_a_terminate(
         await waiter.cancel()
 
 
+async def test_a_terminated_line_comes_back_with_its_holder_and_its_waiting_runs(test):
+    client = test.flowdrop.client
+    holder, second, third = [await test.start(account()) for _ in range(3)]
+    await test.waiting(holder, "ask")
+    id = line_of(place_of(await holder.launch()), test.flowdrop.task_queue)
+    line = client.get_workflow_handle(id)
+
+    async def is_watched():
+        return (await line.describe()).raw_description.pending_children
+
+    async def is_back():
+        return not (await line.describe()).close_time
+
+    await eventually(is_watched)
+    await line.terminate()
+    await eventually(is_back)
+    runs = [holder, second, third, await test.start(account())]
+    for index, run in enumerate(runs):
+        await test.waiting(run, "ask")
+        assert {(await k.summary()).status for k in runs[index + 1 :]} <= {"pending"}
+        await test.answer(run, "ask", True)
+    await leaves_nothing_open(test.flowdrop)
+
+
 async def test_a_run_behind_pages_of_ended_runs_gets_its_place(test, monkeypatch):
     monkeypatch.setattr(order, "PAGE", 2)
     holder = await test.start(account())
@@ -216,3 +240,13 @@ async def test_a_throttled_run_sees_a_cancel_and_a_paused_one_does_not_pass(test
     assert (await last.result()).results["slow"]["throttled"]
     assert await types(paused, "interrupt.resolved") == []
     await paused.cancel()
+
+
+async def test_a_throttled_run_shows_its_wait_as_a_rate_limit(test):
+    flowdrop, slow = test.flowdrop, flow("nodes: {it: {type: rate_limit, limit: 1, window: 300}}")
+    await ends(await test.start(slow))
+    run = await test.start(slow)
+    shown = await eventually(lambda: flowdrop.pending_interrupt(run.id))
+    assert (shown["type"], shown["context"]["window"]) == ("rate_limit", 300)
+    assert (await flowdrop.interrupt(shown["id"]))["type"] == "rate_limit"
+    await run.cancel()

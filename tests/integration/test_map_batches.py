@@ -25,6 +25,18 @@ async def echo(value: int) -> int:
     return value
 
 
+@node(pure=True)
+async def draw(number: int, refused: int = -1, lot: str = "") -> str:
+    if number == refused:
+        raise NodeError("it is refused")
+    return lot
+
+
+def drawing(settings):
+    nodes = f"nodes: {{it: {{type: draw, {settings}}}}}"
+    return flow(f"{{inputs: {{n: it.number}}, outputs: {{lot: it.result}}, {nodes}}}", "drawing")
+
+
 CHILDREN = [
     flow("{inputs: {n: it.number}, outputs: {half: it.result}, nodes: {it: halve}}", "halving"),
     flow(
@@ -106,3 +118,31 @@ async def test_items_that_wait_still_wait_side_by_side_and_can_be_cancelled(test
     await eventually(five_are_open)
     await run.cancel()
     await ends(run, "cancelled")
+
+
+async def test_a_map_that_is_carried_on_keeps_the_items_behind_a_failed_one(working):
+    workflow = mapping("drawing", [1, 2, 3, 4, 2], "tolerated_failures: 1")
+    async with working(nodes=[draw], workflows=[drawing("refused: 2, lot: old")]) as test:
+        await ends(first := await test.start(workflow), "failed")
+        test.flowdrop.workflows["drawing"] = drawing("lot: new")
+        second = await test.flowdrop.rerun(first.id, from_failure=True, latest=workflow)
+        results = (await ends(second)).outputs["results"]
+    assert [each["lot"] for each in results] == ["old", "new", "old", "old", "new"]
+
+
+async def test_items_that_had_no_run_are_done_again_when_a_map_asks_again(working):
+    asking = """
+        inputs: {risky: check.value}
+        nodes: {check: boolean_gateway, ask: confirmation}
+        edges: [check.True -> ask]
+    """
+    workflow = flow("""
+        nodes: {fan: {type: map, workflow_id: asking, items: [false, false]}, last: text_input}
+        edges: [fan -> last]
+    """)
+    async with working(workflows=[flow(asking, "asking")]) as test:
+        await ends(first := await test.start(workflow))
+        labelled = flow(asking + "    labels: {risky: risky}", "asking")  # each item gets a run
+        test.flowdrop.workflows["asking"] = labelled
+        second = await test.flowdrop.rerun(first.id, from_node="last", latest=workflow)
+        assert (await ends(second)).results["fan"]["results"] == [{"replies": []}] * 2

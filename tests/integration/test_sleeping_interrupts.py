@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from flowdrop_temporal import ConflictError
-from flowdrop_temporal.client import sleeping_interrupts
+from flowdrop_temporal.client import rpc, sleeping_interrupts
 from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack
@@ -109,6 +109,22 @@ async def test_a_cancel_wakes_it(test, remote):
     await run.cancel()
     await ends(run, "cancelled")
     await leaves_nothing_open(test.flowdrop)
+
+
+async def test_a_cancel_wakes_it_after_its_run_has_been_migrated(test, remote):
+    run, _ = await waiting(test.flowdrop, remote)
+    await test.flowdrop.migrate(run.id, asking(remote.url, "maxRetries: 1"))
+    await run.cancel()
+    await ends(run, "cancelled")
+
+
+async def test_a_terminated_run_takes_no_answer_while_no_worker_is_up(working, remote, monkeypatch):
+    async with working() as test:
+        run, id = await waiting(test.flowdrop, remote)
+    await test.flowdrop.client.get_workflow_handle(run.id).terminate()
+    monkeypatch.setattr(rpc, "WORKER_PATIENCE", timedelta(seconds=0.1))
+    with pytest.raises(ConflictError):
+        await test.flowdrop.callback(id, "too late")
 
 
 async def test_an_extension_wakes_it_and_leaves_it_open(test, remote):

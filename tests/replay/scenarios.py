@@ -9,7 +9,7 @@ from flowdrop_temporal import node
 from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.memory.places import Ledgers
-from flowdrop_temporal.protocol.lines import LineState, Ticket
+from flowdrop_temporal.protocol.lines import LineState, Ticket, line_of, place_of
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, LINE_WORKFLOW, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import ToolCall
@@ -584,13 +584,15 @@ async def sessions(test, steps, remote):
 
 @scenario()
 async def limits(test, steps, remote):
-    """Runs in a line are cancelled, paused and terminated; a long line; and a rate limit."""
+    """Runs are cancelled, paused and terminated, as is their line; a long line; a rate limit."""
     plan = test.compile(flow("{concurrency: {limit: 1}, nodes: {ask: confirmation}}"))
     holder, cancelled, paused, last = [await test.flowdrop.start(plan) for _ in range(4)]
     await test.waiting(holder, "ask")
     await cancelled.cancel()
     await paused.pause()
     await eventually(lambda: is_guarded(test.flowdrop.client, holder))
+    line = line_of(place_of(await holder.launch()), test.flowdrop.task_queue)
+    await test.flowdrop.client.get_workflow_handle(line).terminate()
     await test.flowdrop.client.get_workflow_handle(holder.id).terminate()
     await test.waiting(last, "ask")
     await paused.resume()

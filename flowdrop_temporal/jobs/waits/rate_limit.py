@@ -39,6 +39,9 @@ class RateLimitWait(Wait):
         """A timer with no time, since a client of the first release reads memos too."""
         return TimerWait(id=self.id)
 
+    def without_data(self) -> Self:
+        return type(self)(id=self.id, limit=self.limit, window=self.window)
+
     def masked(self, secrets: Masker, node: PlanNode) -> Self:
         return replace(self, identifier=secrets.scrub(self.identifier))
 

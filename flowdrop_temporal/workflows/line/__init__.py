@@ -10,5 +10,7 @@ a moment, and the run then starts a *guard*: a child that Temporal cancels when 
 closes. The guard tells the line, which asks again, and learns that the run is gone or has continued
 as new. A line asks ever more rarely while it gets no guard, and once a day while it has one.
 
+A line that is in lasting use has a guard too, which gives a terminated line's state to a new one.
+
 `order` has the decisions, `workflow` carries them out, and `run.places` is the side of the run.
 """

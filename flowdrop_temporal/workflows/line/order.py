@@ -53,6 +53,12 @@ class Order:
         state = self.state
         return not (state.tickets or state.pages or state.holders or state.spent)
 
+    @property
+    def is_worth_guarding(self) -> bool:
+        """Whether a run waits, or has held its place for more than a moment."""
+        state = self.state
+        return bool(state.tickets or state.pages or any(k.guards for k in state.holders.values()))
+
     # What the line is told.
 
     def join(self, ticket: Ticket, now: float) -> None:
@@ -71,6 +77,22 @@ class Order:
         if self.state.pages.pop(page.id, None) is not None:
             for ticket in page.tickets:
                 self._sort_in(ticket)
+
+    def restore(self, lost: LineState, now: float) -> None:
+        """Take on all that a terminated execution knew. Its holders may have ended since."""
+        state = self.state
+        if lost.limit_since > state.limit_since:
+            state.limit, state.limit_since = lost.limit, lost.limit_since
+        holders = {n: k for n, k in lost.holders.items() if k.ticket.name not in self._holding}
+        self.drop({each.ticket.name for each in holders.values()})
+        for number, holder in holders.items():
+            holder.next_check = holder.unguarded_since = now
+            state.holders[number] = self._holding[holder.ticket.name] = holder
+        for ticket in lost.tickets:
+            self._sort_in(ticket)
+        state.pages |= lost.pages
+        state.spent = sorted(state.spent + lost.spent)
+        self._spent += sum(count for _, count in lost.spent)
 
     def free(self, number: str, outcome: Outcome, now: float) -> None:
         """Free a place. Unless it was declined, it counts against a rate limit."""

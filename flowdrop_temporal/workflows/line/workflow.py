@@ -1,13 +1,21 @@
-"""The workflows of a line: the line itself, the pages of a long one, and its holders' guards."""
+"""The workflows of a line: the line itself, and the pages of a long one."""
 
 import asyncio
 
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.protocol.lines import Guard, Holder, LineState, Page, Return, Ticket
+from flowdrop_temporal.protocol.lines import (
+    Guard,
+    Holder,
+    LineGuard,
+    LineState,
+    Page,
+    Return,
+    Ticket,
+)
 from flowdrop_temporal.protocol.names import (
-    GUARD_WORKFLOW,
+    LINE_GUARD_WORKFLOW,
     LINE_PAGE_WORKFLOW,
     LINE_PREFIX,
     LINE_WORKFLOW,
@@ -39,6 +47,7 @@ class LineWorkflow(SignalReceiver):
     def __init__(self, raw: RawValue) -> None:
         self._state = state = unpack(raw, LineState)
         self._order = Order(workflow.info().workflow_id, state, lambda: workflow.uuid4().hex[:12])
+        self._is_guarded = False
         while state.arrivals:
             self.join(state.arrivals.pop())
 
@@ -66,6 +75,14 @@ class LineWorkflow(SignalReceiver):
     def page(self, page: Page) -> None:
         self._order.take_back(page)
 
+    @signal(LineState)
+    def restore(self, lost: LineState) -> None:
+        self._order.restore(lost, workflow.time())
+
+    @workflow.query
+    def state(self) -> RawValue:
+        return pack(self._state)
+
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
         while True:
@@ -92,8 +109,23 @@ class LineWorkflow(SignalReceiver):
                 await despite_cancel(self._offer(admitted))
             elif due := order.to_check(now):
                 await despite_cancel(asyncio.gather(*map(self._check, due)))
+            elif self._needs_guard():
+                await despite_cancel(self._start_guard())
             else:
                 await self._wait_for_work()
+
+    def _needs_guard(self) -> bool:
+        return not self._is_guarded and self._order.is_worth_guarding
+
+    async def _start_guard(self) -> None:
+        self._is_guarded, info = True, workflow.info()
+        await workflow.start_child_workflow(
+            LINE_GUARD_WORKFLOW,
+            pack(LineGuard(info.workflow_id, info.run_id)),
+            id=f"{LINE_PREFIX}guard-{workflow.uuid4()}",
+            static_summary="Brings the line back if this is terminated",
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+        )
 
     async def _offer(self, admitted: list[Holder]) -> None:
         sent = (tell(each.ticket.run_id, "offer", pack(each.offer)) for each in admitted)
@@ -148,7 +180,8 @@ class LineWorkflow(SignalReceiver):
 
         def has_work() -> object:
             is_due = order.is_idle or order.is_long or order.next_moment() < moment
-            return is_due or order.page_that_is_next() or _should_continue_as_new()
+            is_due = is_due or self._needs_guard() or _should_continue_as_new()
+            return is_due or order.page_that_is_next()
 
         # A timer is in whole milliseconds, and must not fire before the moment.
         await until(has_work, deadline=moment + 0.001)
@@ -183,18 +216,3 @@ class LinePageWorkflow(SignalReceiver):
                 return
             if not await tell(line, "ping"):
                 return
-
-
-@workflow.defn(name=GUARD_WORKFLOW, sandboxed=False)
-class GuardWorkflow(SignalReceiver):
-    """Tells a line when its parent, an execution of a run that holds a place, has closed."""
-
-    @workflow.run
-    async def run(self, raw: RawValue) -> RawValue:
-        await despite_cancel(self._watch(raw, unpack(raw, Guard).line))
-        return pack(None)
-
-    async def _watch(self, guard: RawValue, line: str) -> None:
-        if await tell(line, "guarded", guard):
-            await until(is_cancelled)
-            await tell(line, "unguarded", guard)

@@ -68,7 +68,7 @@ class PartnerWorkflows:
         if waiting.has_child:
             self._start_watchdog()
         id, label = INTERRUPT_PREFIX + interrupt.id, self._label(interrupt)
-        if self._may_start_asleep(interrupt):
+        if self._may_sleep(interrupt) and self._local.claim("start of an interrupt"):
             self._started_asleep.add(interrupt.id)
             with suppress(FailureError):  # then it becomes a child, unless it exists after all
                 await self._local.run(INTERRUPT_ACTIVITY, argument, label)
@@ -76,11 +76,10 @@ class PartnerWorkflows:
         if handle := await commands.start(waiting.taken_by, id, argument, label):
             self._observe(interrupt, handle, when_gone)
 
-    def _may_start_asleep(self, interrupt: Interrupt) -> bool:
+    def _may_sleep(self, interrupt: Interrupt) -> bool:
         launch = self._launch
         is_allowed = launch.fast_path and Change.SLEEPING_INTERRUPTS in launch.changes
-        is_wanted = is_allowed and interrupt.waiting.starts_asleep
-        return is_wanted and self._local.claim("start of an interrupt")
+        return is_allowed and interrupt.waiting.starts_asleep
 
     async def ask_to_expire(self, interrupt: Interrupt, deadline: float) -> bool:
         return await tell(INTERRUPT_PREFIX + interrupt.id, "expire", pack(deadline))
@@ -89,7 +88,8 @@ class PartnerWorkflows:
         self.closing.add(id := INTERRUPT_PREFIX + interrupt.id)
         is_open = await tell(id, "cancel")
         is_young = workflow.time() < interrupt.created + SLEEP_SECONDS
-        if is_open and is_young and interrupt.id in self._started_asleep:
+        is_child = interrupt.id in self._observed  # an earlier execution's may sleep as well
+        if is_open and is_young and self._may_sleep(interrupt) and not is_child:
             with suppress(FailureError):  # a cancel request wakes it, unless it has closed
                 await workflow.get_external_workflow_handle(id).cancel()
         return is_open

@@ -15,6 +15,7 @@ from flowdrop_temporal.engine.state import Interrupt, Job, JournalEntry, State
 from flowdrop_temporal.jobs.memory import Memory
 from flowdrop_temporal.jobs.outcomes import CallResult
 from flowdrop_temporal.jobs.shared_lists import Cutter
+from flowdrop_temporal.jobs.waits.rate_limit import RateLimitWait
 from flowdrop_temporal.protocol.memory import Recall, Recalled
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.protocol.runs import JobData, JournalPage, JournalRequest, Memo, OpenWork
@@ -126,6 +127,7 @@ def memo(state: State, current: Memo) -> Memo:
         return dataclasses.replace(current, status="cancelled") if is_cancelled else current
     waits = state.interrupts.values() if state.standing != "running" else ()
     waits_on = min(waits, key=lambda each: each.waiting.answered_by != "retry", default=None)
+    waiting = waits_on and waits_on.waiting
     has_hold = any(each.waiting.answered_by == "retry" for each in state.interrupts.values())
     return dataclasses.replace(
         current,
@@ -134,6 +136,7 @@ def memo(state: State, current: Memo) -> Memo:
         signal=state.signal.action if state.signal else None,
         interrupt=waits_on and _bare(waits_on),
         place=state.place,
+        rate_limit=waiting.without_data() if isinstance(waiting, RateLimitWait) else None,
     )
 
 

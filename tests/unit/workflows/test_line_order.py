@@ -181,3 +181,18 @@ def test_a_high_rate_needs_little_state():
 )
 def test_which_values_are_one_key(one, other, is_same):
     assert (key_text(one) == key_text(other)) == is_same
+
+
+def test_a_restored_line_counts_the_holders_and_the_passes_of_the_lost_one():
+    lost, line = Line(window=10), Line(window=10)
+    line.numbers = map(str, count(100))
+    line.continue_as_new()
+    for since, name in enumerate("abc"):
+        lost.join(name, since, limit=2)
+    assert lost.admit(3) == ["a", "b"]
+    lost.free("a", 3)
+    line.join("d", 4, limit=2)
+    line.order.restore(lost.order.state, 4)
+    assert line.admit(5) == []
+    assert [each.ticket.name for each in line.order.to_check(5)] == ["b"]
+    assert line.admit(14) == ["c"]

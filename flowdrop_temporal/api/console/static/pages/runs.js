@@ -68,6 +68,7 @@ export async function runsPage({ query, may, signal }) {
   return [
     pageHead(map ? "Items of a map" : "Runs", may("operator") && start),
     parent && startedBy(map ? map.parent : parent, map),
+    map && h("p", { class: "muted" }, "Pure items that were done in a batch have no run. The map's output has their results."),
     filters(query, (changes) => go({ ...changes, offset: 0 }), signal),
     alert,
     h("div", { class: "card flush" },
