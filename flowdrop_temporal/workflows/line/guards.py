@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RawValue
 
-from flowdrop_temporal.protocol.lines import Guard
+from flowdrop_temporal.protocol.lines import Guard, LineGuard
 from flowdrop_temporal.protocol.names import (
     GUARD_WORKFLOW,
     LINE_GUARD_WORKFLOW,
@@ -43,14 +43,14 @@ class LineGuardWorkflow(SignalReceiver):
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
-        await despite_cancel(self._watch(raw))
+        await despite_cancel(self._watch(unpack(raw, LineGuard)))
         return pack(None)
 
-    async def _watch(self, guard: RawValue) -> None:
+    async def _watch(self, guard: LineGuard) -> None:
         await until(is_cancelled)
         await workflow.execute_activity(
             RESTORE_LINE_ACTIVITY,
-            guard,
+            pack(guard),
             start_to_close_timeout=timedelta(minutes=1),
             retry_policy=LOST_WORKER_RETRIES,
         )
