@@ -26,7 +26,7 @@ def with_plan(launch: Launch, plan: Plan) -> Launch:
     if plan.workflow_id != launch.plan.workflow_id:
         theirs, ours = plan.workflow_id, launch.plan.workflow_id
         raise InputError(f"The run is one of the workflow {ours!r}, and not of {theirs!r}.")
-    if plan.contract.inputs or launch.plan.contract.inputs:
+    if plan.contract.inputs != launch.plan.contract.inputs:
         check_inputs(plan.contract, launch.inputs)
     return replace(launch.with_plan(plan), changes=[change.value for change in Change])
 
@@ -40,7 +40,10 @@ def with_source(launch: Launch, last: Execution, from_node: str | None) -> Launc
         raise InputError(f"The workflow has no node {start[:200]!r} to carry on from.")
     if topology.nodes[start].is_only_called:
         raise InputError(f"The node {start!r} is only called. Carry on from the one that calls it.")
-    afresh, leading = (start, *below(topology, start)), tuple(above(topology, start))
+    following = below(topology, start)
+    # A yes is good for one effect, also if it comes by another branch to a node that acts again.
+    acting = [id for id in following if topology.nodes[id].child or not topology.nodes[id].pure]
+    afresh, leading = (start, *following), tuple(above(topology, [start, *acting]))
     return launch.carrying_on(replace(source, from_node=start, afresh=afresh, leading=leading))
 
 
@@ -50,12 +53,14 @@ async def successor_id(executions: Executions, source: Execution, id: str, is_na
     if not (claim := await successors.claim_on(client, source)):
         return id
     holder = claim.successor
-    if await Sources(executions).exists(holder) or await successors.has_begun(client, source):
-        if holder != id or not await Sources(executions).exists(holder):
-            raise sources.carried_on(source_id, holder)
-    elif holder != id and datetime.now(UTC) - claim.at < ABANDONED_AFTER:
+    exists = await Sources(executions).exists(holder)
+    if holder == id and exists:  # a repeat of this very request has just started it
+        return id
+    if exists or await successors.has_begun(client, source):
         raise sources.carried_on(source_id, holder)
-    elif holder != id and is_named:
+    if holder != id and datetime.now(UTC) - claim.at < ABANDONED_AFTER:
+        raise sources.carried_on(source_id, holder)
+    if holder != id and is_named:
         message = f"A request to carry on {source_id!r} as {holder!r} broke off."
         raise ConflictError(f"{message} Repeat it with that id, or with none.", code=CARRIED_ON)
     return holder

@@ -13,7 +13,7 @@ class Source:
     from_node: NodeId | None = None
     # These are fixed at the launch, so that a later migration of the run does not change them.
     afresh: tuple[NodeId, ...] = ()  # `from_node` and the nodes below it
-    leading: tuple[NodeId, ...] = ()  # the nodes that lead to it, whose yeses are asked again
+    leading: tuple[NodeId, ...] = ()  # those above it or above their effects, which ask again
     # The source is a sub-workflow that leads to a `from_node`, so each yes in it is asked again.
     asks_again: bool = False
     # Temporal's id of its first execution, since an id that a caller chose may be used again.

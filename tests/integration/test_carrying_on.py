@@ -129,6 +129,21 @@ async def test_from_a_node_asks_each_yes_above_it_again_also_in_a_sub_workflow(
     assert len(keys(remote, "/charge")) == 1 and len(set(keys(remote, "/ship"))) == 2
 
 
+async def test_from_a_node_asks_again_a_yes_that_leads_to_an_effect_below_it(test, steps):
+    workflow = flow("""
+        nodes: {price: step, ok: confirmation, pay: step, aside: confirmation, say: chat_output}
+        edges: [price.result -> pay.value, ok.True -> pay, aside.True -> say, pay -> say]
+    """)
+    first = await test.start(workflow)
+    for each in ("ok", "aside"):
+        await test.answer(first, each, True)
+    await ends(first)
+    second = await test.flowdrop.rerun(first.id, from_node="price")
+    await test.answer(second, "ok", False)
+    await ends(second)
+    assert steps.ran == ["price", "pay", "price"] and await kept(second) == ["aside"]
+
+
 async def test_a_changed_question_is_asked_again_and_its_new_answer_counts(test, steps):
     def asking(amount):
         return flow(f"""
@@ -287,6 +302,22 @@ async def test_a_request_that_broke_off_after_its_claim_is_finished_by_the_next(
     assert named in str(await refusal(flowdrop.rerun(first.id, from_failure=True)))
     monkeypatch.setattr(carrying, "ABANDONED_AFTER", timedelta())
     assert (await ends(await flowdrop.rerun(first.id, from_failure=True))).execution_id == named
+
+
+async def test_a_run_whose_successors_id_went_to_another_can_still_be_carried_on_once(test, steps):
+    steps.failures["a"], flowdrop = 2, test.flowdrop
+    winner, loser = [await test.start(flow("nodes: {a: step}")) for _ in range(2)]
+    await asyncio.gather(ends(winner, "failed"), ends(loser, "failed"))
+    # Two requests with one id have both made their claims, and only one has started its run.
+    source = await Executions(flowdrop.client).find(loser.id)
+    await claim(flowdrop.client, source, id := f"{winner.id}-next", flowdrop.task_queue)
+    await ends(await flowdrop.rerun(winner.id, from_failure=True, id=id))
+
+    requests = [flowdrop.rerun(loser.id, from_failure=True) for _ in range(3)]
+    replies = await asyncio.gather(*requests, return_exceptions=True)
+    [successor] = [each for each in replies if not isinstance(each, ConflictError)]
+    await ends(successor)
+    assert successor.id in str(await refusal(flowdrop.rerun(loser.id, from_failure=True)))
 
 
 async def test_a_terminated_run_is_carried_on_unless_a_job_must_not_run_twice(working, steps):

@@ -14,21 +14,21 @@ def below(topology: Topology, start: NodeId) -> list[NodeId]:
     A `foreach` hands out its items whatever its rounds give back. So a loopback into one leads to
     the nodes after the loop, and not to the rest of its body.
     """
-    return _reached(start, lambda node_id: _next(topology, node_id))
+    return _reached([start], lambda node_id: _next(topology, node_id))
 
 
-def above(topology: Topology, end: NodeId) -> list[NodeId]:
-    """The nodes that have `end` below them."""
+def above(topology: Topology, ends: list[NodeId]) -> list[NodeId]:
+    """The nodes that have one of `ends` below them."""
     before: dict[NodeId, list[NodeId]] = {id: [] for id in topology.nodes}
     for node_id in topology.nodes:
         for following in _next(topology, node_id):
             before[following].append(node_id)
-    return _reached(end, before.__getitem__)
+    return _reached(ends, before.__getitem__)
 
 
-def _reached(start: NodeId, neighbours: Callable[[NodeId], list[NodeId]]) -> list[NodeId]:
+def _reached(starts: list[NodeId], neighbours: Callable[[NodeId], list[NodeId]]) -> list[NodeId]:
     found: dict[NodeId, None] = {}
-    unread = [start]
+    unread = list(starts)
     while unread:
         for node_id in neighbours(unread.pop()):
             if node_id not in found:
