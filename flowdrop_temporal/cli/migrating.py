@@ -1,9 +1,10 @@
 """`migrate`: moves one open run, or all those of a workflow, to today's file."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.cli.signalling import Selection
 from flowdrop_temporal.cli.team_code import nodes_of
 from flowdrop_temporal.cli.todays_file import folder_or_usual, todays_plan
+from flowdrop_temporal.client.flowdrop import FlowDrop
+from flowdrop_temporal.client.migrations import PATIENCE
 from flowdrop_temporal.client.records import RunSummary
 from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.core.errors import FlowDropError, InputError, UnavailableError
@@ -23,7 +26,8 @@ from flowdrop_temporal.engine.migration.report import IN_WORDS, Migration
 AT_ONCE = 8
 """Each run costs a worker queries and perhaps a replay, which time out if too many wait."""
 
-_COUNTED_AS = {"possible": "can move", "pending": "about to move", "refused": "cannot move"}
+_UNHEARD = ("stored", "unknown")  # no worker has answered
+_COUNTED_AS = {"possible": "can move", "pending": "undecided", "refused": "cannot move"}
 
 Outcome = Migration | FlowDropError
 
@@ -59,23 +63,22 @@ async def migrate(which: Selection, files: Files, reason: str | None, as_json: b
             return 0
         wanted = which.filters.parsed(workflow_id=workflow_id, status=which.status, only_open=True)
         listed = RunList(flowdrop.index, wanted)
-        outcomes = await _move_all({run.id: run async for run in listed}, move)
+        outcomes = await move_all(flowdrop, {run.id: run async for run in listed}, move)
     _report(outcomes, which.dry_run, as_json)
     return REFUSED if {"refused", "unknown"} & set(map(_status, outcomes.values())) else 0
 
 
-async def _move_all(
-    runs: dict[str, RunSummary], move: Callable[[str], Awaitable[Migration]]
+async def move_all(
+    flowdrop: FlowDrop, runs: dict[str, RunSummary], move: Callable[..., Awaitable[Migration]]
 ) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = {}
-    remaining = iter(runs.values())
+    """Ask each run, and only then wait for jobs in flight, so that one run holds up no other."""
     timeouts: dict[str, list[UnavailableError]] = defaultdict(list)  # in a row, by task queue
 
-    async def outcome_of(run: RunSummary) -> Outcome:
-        if len(in_a_row := timeouts[run.task_queue]) >= AT_ONCE:
+    async def ask(id: str, wait: float = 0) -> Outcome:
+        if len(in_a_row := timeouts[runs[id].task_queue]) >= AT_ONCE:
             return in_a_row[-1]  # each further run would cost another
         try:
-            found = await move(run.id)
+            found = await move(id, wait=wait)
         except UnavailableError as error:
             in_a_row.append(error)
             return error
@@ -86,19 +89,36 @@ async def _move_all(
         in_a_row.clear()
         return found
 
-    async def move_some() -> None:
-        for run in remaining:
-            outcomes[run.id] = await outcome_of(run)
+    async def ask_again(id: str) -> Outcome:
+        before, now = outcomes[id], await ask(id, max(0, deadline - time.monotonic()))
+        if isinstance(before, Migration) and _status(now) in ("unchanged", "ended"):
+            has_moved = (await flowdrop.run(id).summary()).version == before.version
+            return replace(before, status="migrated") if has_moved else now
+        return before if _status(now) == "unknown" else now
+
+    outcomes = await _for_each(list(runs), ask)
+    deadline = time.monotonic() + PATIENCE
+    # A worker that has answered for other runs was only busy.
+    served = {runs[id].task_queue for id, k in outcomes.items() if _status(k) not in _UNHEARD}
+    for queue in served:
+        timeouts[queue].clear()
+    left = [id for id, k in outcomes.items() if _status(k) in ("pending", *_UNHEARD)]
+    return outcomes | await _for_each([k for k in left if runs[k].task_queue in served], ask_again)
+
+
+async def _for_each(ids: list[str], ask: Callable[[str], Awaitable[Outcome]]) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    remaining = iter(ids)
+
+    async def ask_some() -> None:
+        for id in remaining:
+            outcomes[id] = await ask(id)
             bar.advance(task)
 
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task = bar.add_task("migrate", total=len(runs))
-        await asyncio.gather(*(move_some() for _ in range(AT_ONCE)))
-        # A worker that has answered for other runs was only busy.
-        late = [k for k in runs.values() if isinstance(outcomes[k.id], UnavailableError)]
-        for run in late if len(late) < len(runs) else ():
-            outcomes[run.id] = await outcome_of(run)
-    return {id: outcomes[id] for id in runs}
+        task = bar.add_task("migrate", total=len(ids))
+        await asyncio.gather(*(ask_some() for _ in range(AT_ONCE)))
+    return {id: outcomes[id] for id in ids}
 
 
 def _status(outcome: Outcome) -> str:

@@ -277,18 +277,20 @@ class FlowDrop:
         workflow: Workflow | Plan,
         *,
         dry_run: bool = False,
+        wait: float | None = None,
         reason: str | None = None,
         by: str | None = None,
     ) -> Migration:
         """Move an open run to this version of its workflow, between jobs.
 
         If it cannot move, this raises `ConflictError` with the code `CANNOT_MIGRATE`, and changes
-        nothing. To move many runs, `compile` once.
+        nothing. Jobs in flight are waited for `wait` seconds, by default 10, and then the status is
+        `pending`. To move many runs, `compile` once.
         """
         plan = workflow if isinstance(workflow, Plan) else self.compile(workflow)
         mover = Mover(self._executions, run_id, plan)
         return await mover.migrate(
-            dry_run=dry_run, reason=reason, by=by, public_url=self.public_url
+            dry_run=dry_run, wait=wait, reason=reason, by=by, public_url=self.public_url
         )
 
     async def _start(self, launch: Launch, id: str | None) -> Run:

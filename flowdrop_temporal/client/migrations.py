@@ -25,11 +25,14 @@ from flowdrop_temporal.protocol.runs import Launch
 
 CANNOT_MIGRATE = "CANNOT_MIGRATE"
 
-PATIENCE = 3
+PATIENCE = 10
 """Seconds for which a request waits for the run's jobs in flight. Then it is told `pending`."""
 
-PATIENCE_WITH_A_WORKER = 20
+PATIENCE_WITH_A_WORKER = 15
 """Seconds for which it waits if no job is in flight, and so the worker is only slow."""
+
+PATIENCE_WITH_A_TASK = 2
+"""Seconds for which it asks nothing of a run that has a workflow task to do."""
 
 
 class Mover:
@@ -39,7 +42,13 @@ class Mover:
         self._executions, self._id, self._plan = executions, run_id, plan
 
     async def migrate(
-        self, *, dry_run: bool, reason: str | None, by: str | None, public_url: str | None
+        self,
+        *,
+        dry_run: bool,
+        wait: float | None,
+        reason: str | None,
+        by: str | None,
+        public_url: str | None,
     ) -> Migration:
         if reason and len(reason) > MAX_REASON:
             raise InputError(f"A reason may have {MAX_REASON:,} characters at most.")
@@ -72,7 +81,8 @@ class Mover:
         if dry_run or found.status == "unchanged":
             return found
         await self._send(request)
-        return await self._outcome(request, Migration("stored", *versions), is_old=is_old)
+        stored, wait = Migration("stored", *versions), PATIENCE if wait is None else wait
+        return await self._outcome(request, stored, execution, wait, is_old=is_old)
 
     def _obstacle(self, launch: Launch, request: MigrationRequest) -> str | None:
         """A reason to refuse that does not depend on how far the run has come."""
@@ -107,22 +117,43 @@ class Mover:
             raise self._ended() from None
 
     async def _outcome(
-        self, request: MigrationRequest, found: Migration, *, is_old: bool
+        self,
+        request: MigrationRequest,
+        found: Migration,
+        first: Execution,
+        wait: float,
+        *,
+        is_old: bool,
     ) -> Migration:
-        pause, began, patience = 0.02, time.monotonic(), PATIENCE
-        with suppress(NoWorkerError):
-            while found.status in ("stored", "pending") and time.monotonic() < began + patience:
-                await asyncio.sleep(pause := min(2 * pause, 0.5))
-                execution = await self._executions.find(self._id)
-                seen = await self._executions.migration(execution, request.id)
-                if not seen and execution.summary.is_over:
-                    raise self._ended()
-                if is_old and not (seen or execution.is_paused):
-                    raise self._too_old()  # a query is answered after all earlier signals
-                found = seen or found
-                is_busy = execution.description.raw_description.pending_activities
-                patience = PATIENCE if is_busy else max(PATIENCE, PATIENCE_WITH_A_WORKER)
+        """Watch the run until it has moved or refused, or until patience is at an end."""
+        pause, began, patience = 0.02, time.monotonic(), float(PATIENCE_WITH_A_WORKER)
+        asked_at = None
+        while found.is_undecided and (waited := time.monotonic() - began) < patience:
+            await asyncio.sleep(pause := min(2 * pause, 0.5))
+            execution = await self._executions.find(self._id)
+            described = execution.description.raw_description
+            # That task may be the move. A query would then cost a replay of the closed execution.
+            may_be_moving = execution.id == first.id and described.HasField("pending_workflow_task")
+            if may_be_moving and waited < PATIENCE_WITH_A_TASK:
+                continue
+            if execution.progress != asked_at:
+                with suppress(NoWorkerError):
+                    found = await self._standing(request, execution, is_old=is_old) or found
+                    asked_at = execution.progress
+            is_at_work = found.status == "pending" and described.pending_activities
+            patience = wait if is_at_work else max(wait, PATIENCE_WITH_A_WORKER)
         return self._unless_refused(found)
+
+    async def _standing(
+        self, request: MigrationRequest, execution: Execution, *, is_old: bool
+    ) -> Migration | None:
+        """What the run says of the request. None if it has yet to see it."""
+        seen = await self._executions.migration(execution, request.id)
+        if not seen and execution.summary.is_over:
+            raise self._ended()
+        if is_old and not (seen or execution.is_paused):
+            raise self._too_old()  # a query is answered after all earlier signals
+        return seen
 
     def _unless_refused(self, found: Migration) -> Migration:
         if found.refusal:

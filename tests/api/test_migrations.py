@@ -81,7 +81,8 @@ async def test_a_job_in_flight_finishes_and_the_new_file_compensates(api, steps,
     save(api, "nodes: {undone: step}", "undo")
     save(api, "{on_failure: undo, nodes: {slow: step, broken: step}, edges: [slow -> broken]}")
     for _ in range(2):
-        assert (await api(MIGRATE(run.id)))["status"] == "pending"
+        reply = await api.send(MIGRATE(run.id))
+        assert (reply.status_code, reply.json()["data"]["status"]) == (202, "pending")
     steps.release("slow")
 
     result = await ends(run, "failed")

@@ -1,23 +1,44 @@
 """Runs that are moved in the middle of an agent's calls, a loop and a hold."""
 
+from temporalio.api.enums.v1 import EventType
+
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.testing import ScriptedModel, ToolCall
 from tests.support.flows import flow
 from tests.support.runs import ends, reaches
 
 
 async def test_a_migrated_run_that_fails_is_carried_on_by_its_new_plan(test, steps):
-    def order(last):
+    def order(last, inputs="n: charge.value"):
         nodes = f"charge: step, ask: confirmation, {last}: step"
-        return flow(f"{{nodes: {{{nodes}}}, edges: [charge -> ask, ask.True -> {last}]}}")
+        edges = f"edges: [charge -> ask, ask.True -> {last}]"
+        return flow(f"{{inputs: {{{inputs}}}, nodes: {{{nodes}}}, {edges}}}")
 
     steps.failures["ship"] = 1
-    run = await test.start(order("typo"))
+    run = await test.start(order("typo", "n: charge.value, note: typo.value"), {"n": 1, "note": 2})
     await test.waiting(run, "ask")
     await test.flowdrop.migrate(run.id, order("ship"))
     await test.answer(run, "ask", True)
     await ends(run, "failed")
-    await ends(await test.flowdrop.rerun(run.id, from_failure=True))
+    await ends(await test.flowdrop.rerun(run.id, from_failure=True, latest=order("ship")))
     assert steps.ran == ["charge", "ship", "ship"]
+
+
+async def test_a_cancel_wakes_a_callback_that_has_slept_through_a_move(test, remote):
+    def calling(more):
+        return flow(f"nodes: {{call: {{type: call_and_wait, url: '{remote.url}'}}, {more}}}")
+
+    run = await test.start(calling(""))
+    call = await test.waiting(run, "call")
+    await test.flowdrop.migrate(run.id, calling("say: chat_output"))
+    await run.cancel()
+    await ends(run, "cancelled")
+    history = await test.flowdrop.client.get_workflow_handle(
+        INTERRUPT_PREFIX + call["id"]
+    ).fetch_history()
+    has_overslept = history.events[1].event_time.seconds - history.events[0].event_time.seconds >= 9
+    woken = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_CANCEL_REQUESTED
+    assert has_overslept or woken in [each.event_type for each in history.events]
 
 
 async def test_an_agent_that_waits_for_a_gate_gains_a_tool_and_keeps_its_calls(working, steps):

@@ -34,18 +34,16 @@ async def migrate(
 ) -> Response:
     """Moves an open run to today's file, between jobs. 409 `CANNOT_MIGRATE` changes nothing.
 
-    202 says that the request is stored until a worker sees it.
+    202 says that it is undecided: no worker has seen the request, or a long job is in flight.
     """
-    body, workflow_id = (
-        await body_of(request, Migrate),
-        (await flowdrop.run(id).summary()).workflow_id,
-    )
+    body = await body_of(request, Migrate)
+    workflow_id = (await flowdrop.run(id).summary()).workflow_id
     plan = await asyncio.to_thread(lambda: folder.library().plan(workflow_id))
     found = await flowdrop.migrate(
         id, plan, dry_run=dry_run or body.dry_run, reason=body.reason, by=caller
     )
     message = f"The run {IN_WORDS[found.status].format(found.version)}."
-    return success(found, 202 if found.status == "stored" else 200, message=message)
+    return success(found, 202 if found.is_undecided else 200, message=message)
 
 
 def latest_version(folder: Folder, workflow_id: str) -> str | None:

@@ -10,7 +10,7 @@ from flowdrop_temporal.engine.migration.comparison import Comparison, carries_da
 from flowdrop_temporal.engine.migration.prospects import Prospects
 from flowdrop_temporal.engine.migration.report import CannotMigrate
 from flowdrop_temporal.engine.state import Job, NodeResult, State
-from flowdrop_temporal.engine.topology import LOOP_BACK, Topology
+from flowdrop_temporal.engine.topology import LOOP_BACK, TRIGGER, Topology
 from flowdrop_temporal.graph.manifest import initial_data
 from flowdrop_temporal.graph.older_clients import NEWER_RELEASE
 from flowdrop_temporal.graph.plan import PlanEdge, branch_key
@@ -137,14 +137,17 @@ class InputChecks:
         plans, prospects = self._plans, self._prospects
         may_run, edges = prospects.may_run(node_id), plans.new.incoming[node_id]
         fed = {edge.target_port for edge in edges if self._may_fill(edge)}
-        is_expected = was_due or node_id not in plans.old.nodes
+        is_new = node_id not in plans.old.nodes
+        # Without the value it would either not run, or run on its trigger with no data at all.
+        is_starved = (was_due or is_new) and all(map(carries_data, edges))
+        is_starved |= is_new and may_run and not fed - {"", TRIGGER}
         for edge in filter(carries_data, plans.new_edges(node_id)):
             if edge.target_port in fed:
                 continue
             lack = f"{node_id} could never get {edge.target_port}, as {edge.source}"
             if may_run and prospects.values.source(edge):
                 raise CannotMigrate(f"{lack} has run and kept no {edge.source_port}")
-            if is_expected and all(map(carries_data, edges)) and self._is_left_out(edge):
+            if is_starved and self._is_left_out(edge):
                 raise CannotMigrate(f"{lack} has given no value and will not run")
         if may_run:
             self._check_ports(node_id, fed | self._given.get(node_id, {}).keys())
@@ -161,7 +164,8 @@ class InputChecks:
         wired = {edge.target_port for edge in plans.new_edges(node_id)} | declared.keys()
         for port, when_missing in node.required.items() if "input" not in filled else ():
             is_supplied = port in filled or port in node.settings or port == NEWER_RELEASE
-            if when_missing == "fail" and port in wired and not is_supplied:
+            is_changed = port in wired or node_id not in plans.old.nodes
+            if when_missing == "fail" and is_changed and not is_supplied:
                 raise CannotMigrate(f"{node_id} could never get {port}, which it requires")
 
     def _may_fill(self, edge: PlanEdge) -> bool:

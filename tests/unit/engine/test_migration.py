@@ -254,6 +254,12 @@ OBSTACLES = {
     "ask waits, and has another type": retyped(plan_of(*FORK, nodes=GATED), "ask"),
     "as charge has run and kept no fee": plan_of(*FORK, "charge.fee -> log.v", nodes=GATED),
     "as decline has given no value": plan_of(*FORK, "decline.v -> log.v", nodes=GATED),
+    "log could never get v, as decline": plan_of(
+        *FORK, "decline.v -> log.v", "ask -> log", nodes=GATED
+    ),
+    "log could never get to, which it requires": plan_of(
+        *FORK, "ask -> log", nodes=GATED | {"log": {"required": {"to": "fail"}}}
+    ),
     "kept no fee for cost": plan_of(
         *FORK, nodes=GATED, outputs=[OutputBinding("cost", "charge", "fee")]
     ),
