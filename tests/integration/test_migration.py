@@ -1,7 +1,9 @@
 """Runs that are moved in the middle of an agent's calls, a loop and a hold."""
 
+import pytest
 from temporalio.api.enums.v1 import EventType
 
+from flowdrop_temporal import ConflictError
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.testing import ScriptedModel, ToolCall
 from tests.support.flows import flow
@@ -22,6 +24,31 @@ async def test_a_migrated_run_that_fails_is_carried_on_by_its_new_plan(test, ste
     await ends(run, "failed")
     await ends(await test.flowdrop.rerun(run.id, from_failure=True, latest=order("ship")))
     assert steps.ran == ["charge", "ship", "ship"]
+
+
+async def test_an_effect_that_a_move_has_renamed_is_not_repeated_by_carrying_on(test, steps):
+    def order(charge, more=""):
+        loop = f"each.current_item -> {charge}.value, ship.result -> each.loop_back"
+        return flow(f"""
+            nodes: {{{charge}: {{type: step, value: 5}}, ask: confirmation, ship: step, {more}}}
+            edges: [{charge} -> ask, ask.True -> ship, {loop * bool(more)}]
+        """)
+
+    async def moved_and_failed(more=""):
+        steps.failures["ship"] = 1
+        run = await test.start(order("charge", more))
+        await test.waiting(run, "ask")
+        assert (await test.flowdrop.migrate(run.id, order("debit", more))).passed_over == ["debit"]
+        await test.answer(run, "ask", True)
+        await ends(run, "failed")
+        return run.id
+
+    result = await ends(await test.flowdrop.rerun(await moved_and_failed(), from_failure=True))
+    assert (steps.ran, result.results["debit"]) == (["charge", "ship", "ship"], {"result": 5})
+
+    in_a_loop = await moved_and_failed("each: {type: foreach, items: [1, 2]}")
+    with pytest.raises(ConflictError, match="debit may repeat what charge has done"):
+        await test.flowdrop.rerun(in_a_loop, from_failure=True)
 
 
 async def test_a_cancel_wakes_a_callback_that_has_slept_through_a_move(test, remote):

@@ -12,6 +12,7 @@ from flowdrop_temporal.engine.carrying.reach import below
 from flowdrop_temporal.engine.carrying.records import (
     CANNOT_KEEP,
     Record,
+    first_place_of,
     inputs_digest,
     place_of,
     request_digest,
@@ -22,6 +23,7 @@ from flowdrop_temporal.engine.state import Interrupt, Job, State
 from flowdrop_temporal.engine.tools import LIST
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.graph.plan import FOREACH, PlanNode, part_id
+from flowdrop_temporal.graph.sameness import has_same_settings
 from flowdrop_temporal.jobs.carrying import Source
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.tasks import Answered
@@ -65,6 +67,7 @@ class Entries:
         self._listings: dict[str, int] = {}  # by the caller's place
         self._tracking: dict[RunId, Entry] = {}  # by the id of the child
         self._collected: set[RunId] = set()  # the children whose end a finished job has seen
+        self._passed_over: list[NodeId] = []  # by a migration
         self._turns = self._order = 0
         self._version: str | None = None
 
@@ -82,6 +85,8 @@ class Entries:
             if event.type == "job.started":
                 above = self._roots.get(event.data.get("parent_job_id", ""))
                 self._roots[event.data["job_id"]] = above or event.data["node_id"]
+            elif event.type == "run.migrated":
+                self._passed_over += event.data["passed_over"]
             elif event.interrupt:
                 self._waits.setdefault(event.interrupt.job_id, []).append(event.interrupt)
             elif (job := event.job) and (entry := self._take(job, engine.topology)):
@@ -103,7 +108,25 @@ class Entries:
                 entry.record.tracked = report
             else:  # the job only started its child, which has work left
                 entry.record.kind = "unfinished"
+        for node_id in self._passed_over:
+            if node_id in topology.nodes:
+                self._follow_a_rename(topology.nodes[node_id], topology)
         self._mark_those_relied_on(topology)
+
+    def _follow_a_rename(self, node: PlanNode, topology: Topology) -> None:
+        """Give a node that was passed over the effect that it has had under another id."""
+        gone = (k for k in self.by_place.values() if k.root not in topology.nodes and not k.caller)
+        alike = [k for k in gone if k.record.kind == "effect" and has_same_settings(k.node, node)]
+        if not alike:
+            return
+        old, place = alike[0], first_place_of(node.id)
+        record = replace(old.record, place=place, node=node.id)
+        if len(alike) > 1 or record.batches or topology.drivers[node.id]:
+            cause = f"{node.id} may repeat what {old.root} has done before the run was migrated"
+            record.refusal = f"{cause}. To run it afresh, carry on from that node"
+        self.by_place[place] = replace(
+            old, record=record, node=replace(old.node, id=node.id), root=node.id, repeat=0
+        )
 
     def _forget_answers(self) -> None:
         """The run was migrated, so what its open jobs were told may be for other questions."""

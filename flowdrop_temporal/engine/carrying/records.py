@@ -71,6 +71,10 @@ def place_of(job: Job) -> str:
     return job.call_path or f"{job.repeat}:{job.node!a}"
 
 
+def first_place_of(node_id: NodeId) -> str:
+    return f"0:{node_id!a}"
+
+
 def digest(value: Json) -> str:
     text = json.dumps(value, sort_keys=True, default=vars)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
