@@ -20,6 +20,9 @@ from flowdrop_temporal.protocol.runs import Launch
 ABANDONED_AFTER = timedelta(seconds=30)
 """A claim whose run has not started by then was made by a caller that stopped halfway."""
 
+LONG_RUN = 2000
+"""A run is long if it had more events than this when it last continued as new or was migrated."""
+
 
 def with_plan(launch: Launch, plan: Plan) -> Launch:
     """The launch with today's plan of its workflow, which has to take its inputs."""
@@ -78,9 +81,10 @@ async def checked(executions: Executions, source: Execution, launch: Launch, id:
         with suppress(NotFoundError):
             if compensation := await reader.compensation_of(await executions.find(ancestor)):
                 raise sources.compensated(ancestor, compensation)
-    parts = [await reader.executions_of(each.last) for each in chain]
+    for each in chain:
+        await reader.executions_of(each.last)  # this refuses a run that has lost one of them
     # A long run takes too long to read here. Its successor's job fails at any such obstacle.
-    if all(len(each) == 1 for each in parts):
+    if all(each.last.memo.first_seq <= LONG_RUN for each in chain):
         await reader.check_children(ledger := await reader.ledger(chain))
         if obstacle := ledger.obstacle():
             raise ConflictError(obstacle, code=CANNOT_CARRY_ON)
