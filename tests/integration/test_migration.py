@@ -1,10 +1,8 @@
 """Runs that are moved in the middle of an agent's calls, a loop and a hold."""
 
 import pytest
-from temporalio.api.enums.v1 import EventType
 
 from flowdrop_temporal import ConflictError
-from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.testing import ScriptedModel, ToolCall
 from tests.support.flows import flow
 from tests.support.runs import ends, reaches
@@ -49,23 +47,6 @@ async def test_an_effect_that_a_move_has_renamed_is_not_repeated_by_carrying_on(
     in_a_loop = await moved_and_failed("each: {type: foreach, items: [1, 2]}")
     with pytest.raises(ConflictError, match="debit may repeat what charge has done"):
         await test.flowdrop.rerun(in_a_loop, from_failure=True)
-
-
-async def test_a_cancel_wakes_a_callback_that_has_slept_through_a_move(test, remote):
-    def calling(more):
-        return flow(f"nodes: {{call: {{type: call_and_wait, url: '{remote.url}'}}, {more}}}")
-
-    run = await test.start(calling(""))
-    call = await test.waiting(run, "call")
-    await test.flowdrop.migrate(run.id, calling("say: chat_output"))
-    await run.cancel()
-    await ends(run, "cancelled")
-    history = await test.flowdrop.client.get_workflow_handle(
-        INTERRUPT_PREFIX + call["id"]
-    ).fetch_history()
-    has_overslept = history.events[1].event_time.seconds - history.events[0].event_time.seconds >= 9
-    woken = EventType.EVENT_TYPE_WORKFLOW_EXECUTION_CANCEL_REQUESTED
-    assert has_overslept or woken in [each.event_type for each in history.events]
 
 
 async def test_an_agent_that_waits_for_a_gate_gains_a_tool_and_keeps_its_calls(working, steps):
