@@ -1,8 +1,6 @@
 """`migrate` tells of each run whether it moves, and why not."""
 
-import asyncio
 from datetime import timedelta
-from functools import partial
 
 import pytest
 
@@ -43,23 +41,24 @@ async def test_each_run_that_cannot_move_has_a_line_and_the_others_move(cli, wri
 async def test_all_runs_are_asked_before_any_job_in_flight_is_waited_for(test, steps, monkeypatch):
     monkeypatch.setattr(migrating, "AT_ONCE", 1)
     steps.hold("slow")
-    runs = [await test.start(flow("nodes: {slow: step}")) for _ in range(2)]
+    waits, runs = [], [await test.start(flow("nodes: {slow: step}")) for _ in range(2)]
 
     async def are_at_work():
         return steps.ran == ["slow", "slow"]
 
-    async def are_asked():
-        handles = [test.flowdrop.client.get_workflow_handle(run.id) for run in runs]
-        return all(['"migrate"' in (await k.fetch_history()).to_json() for k in handles])
+    async def move(id, wait):
+        waits.append(wait)
+        if len(waits) > len(runs):
+            steps.release_all()
+        return await test.flowdrop.migrate(id, plan, wait=wait)
 
     await eventually(are_at_work)
     plan = test.flowdrop.compile(flow("nodes: {slow: step, say: chat_output}"))
-    move = partial(test.flowdrop.migrate, workflow=plan)
-    summaries = {run.id: await run.summary() for run in runs}
-    moving = asyncio.create_task(migrating.move_all(test.flowdrop, summaries, move))
-    await eventually(are_asked)
-    steps.release("slow")
-    assert [each.status for each in (await moving).values()] == ["migrated", "migrated"]
+    outcomes = await migrating.move_all(
+        test.flowdrop, {k.id: await k.summary() for k in runs}, move
+    )
+    assert waits[:2] == [0, 0]
+    assert [each.status for each in outcomes.values()] == ["migrated", "migrated"]
 
 
 async def test_with_no_worker_a_request_is_stored_and_no_job_runs_by_the_old_file(
