@@ -17,7 +17,7 @@ from urllib.parse import quote
 from flowdrop_temporal import expressions
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.run import Run
-from flowdrop_temporal.client.webhook_vendors import MAX_AGE, SCHEMES, Handshake, WebhookRequest
+from flowdrop_temporal.client.webhook_vendors import SCHEMES, Handshake, WebhookRequest
 from flowdrop_temporal.content.compression import (
     DamagedError,
     UnknownCompressionError,
@@ -84,8 +84,8 @@ async def receive(
     if isinstance(opened, Handshake):
         return _answer(opened)
     trigger, payload = opened
-    ids = _run_ids(workflow, trigger, request, payload)
-    if run := await _started(flowdrop, workflow, ids):
+    run = flowdrop.run(_run_id(workflow, trigger, request, payload))
+    if await _has_started(run, workflow):
         return _queued(run, request, is_redelivery=True)
     context = {PAYLOAD: payload, "event": request.header("x-github-event") or None}
     mapped = {name: _value(each, context) for name, each in trigger.inputs.items()}
@@ -96,10 +96,10 @@ async def receive(
     plan = await asyncio.to_thread(plan_of)
     try:
         run = await flowdrop.start(
-            plan, inputs, id=ids[0], message=text, labels=_cut_labels(plan, inputs)
+            plan, inputs, id=run.id, message=text, labels=_cut_labels(plan, inputs)
         )
     except ConflictError:  # two attempts came at once, and their bodies differ
-        if run := await _started(flowdrop, workflow, ids):
+        if await _has_started(run, workflow):
             return _queued(run, request, is_redelivery=True)
         raise
     return _queued(run, request)
@@ -162,25 +162,20 @@ def _refuse_if_large(body: bytes) -> None:
         raise TooLargeError(f"The request body is over the limit of {MAX_WEBHOOK_BYTES:,} bytes.")
 
 
-def _run_ids(
-    workflow: Workflow, trigger: Trigger, request: WebhookRequest, payload: Json
-) -> list[str]:
-    """The id for this delivery's run, and then any other that an earlier attempt may have got."""
-    signed = hashlib.sha256(SCHEMES[trigger.webhook].id_of(request, payload)).hexdigest()
-    periods: list[int | None] = [None]
-    if trigger.webhook == "token" and not request.header("idempotency-key"):
-        # Such a sender may send the same body each night, and mean a run each time.
-        periods = [now := int(request.at // MAX_AGE), now - 1]
-    digests = (hashlib.sha256(dumps([workflow.id, trigger.webhook, signed, k])) for k in periods)
-    return [rpc.new_id(workflow.id, each.hexdigest()[:24]) for each in digests]
+def _run_id(workflow: Workflow, trigger: Trigger, request: WebhookRequest, payload: Json) -> str:
+    """The same for each attempt at one delivery, or a new one if nothing tells deliveries apart."""
+    named = _value(trigger.id, {PAYLOAD: payload})
+    own = SCHEMES[trigger.webhook].id_of(request, payload)
+    if (delivery := own if named in (None, "") else dumps(named)) is None:
+        return rpc.new_id(workflow.id)
+    digest = hashlib.sha256(dumps([workflow.id, trigger.webhook]) + delivery)
+    return rpc.new_id(workflow.id, digest.hexdigest()[:24])
 
 
-async def _started(flowdrop: "FlowDrop", workflow: Workflow, ids: list[str]) -> Run | None:
-    for run in map(flowdrop.run, ids):
-        with suppress(NotFoundError):
-            if (await run.summary()).workflow_id == workflow.id:
-                return run
-    return None
+async def _has_started(run: Run, workflow: Workflow) -> bool:
+    with suppress(NotFoundError):
+        return (await run.summary()).workflow_id == workflow.id
+    return False
 
 
 def _value(mapped: Json, context: Json) -> Json:

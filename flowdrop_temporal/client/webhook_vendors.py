@@ -72,7 +72,7 @@ class Scheme:
     def handshake(self, request: WebhookRequest, payload: Json) -> Handshake | None:
         return None
 
-    def id_of(self, request: WebhookRequest, payload: Json) -> bytes:
+    def id_of(self, request: WebhookRequest, payload: Json) -> bytes | None:
         """What is signed, and stays the same when the vendor sends the delivery again."""
         return request.body
 
@@ -182,8 +182,9 @@ class Token(Scheme):
         given = [re.sub("(?i)^bearer +", "", request.header(name)) for name in self.proof]
         return _is_among(secret, [request.token, *given])
 
-    def id_of(self, request: WebhookRequest, payload: Json) -> bytes:
-        return _bytes(request.header("idempotency-key")) or request.body
+    def id_of(self, request: WebhookRequest, payload: Json) -> bytes | None:
+        # Not the body: a button or a cron job sends the same one, and means a run each time.
+        return _bytes(request.header("idempotency-key")) or None
 
 
 SCHEMES: dict[Vendor, Scheme] = {

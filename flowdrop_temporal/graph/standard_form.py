@@ -13,6 +13,9 @@ T = TypeVar("T", list[Json], dict[str, Json])
 MAX_MEMBERS = 2000
 """The most members in a list or map of the file's structure. Validation allows fewer."""
 
+OWN_SETTINGS = ("triggers", "labels", "concurrency")
+"""The settings that FlowDrop lacks. People write them at a file's top, whatever its shape."""
+
 
 def collection(value: Json, kind: type[T], place: str) -> T:
     """Check that a value is a list or a map. An empty one may be either, as PHP has only one."""
@@ -49,6 +52,9 @@ def read(document: JsonObject, source: str, origin: Origin) -> Workflow:
     if any("->" in text(edge) for edge in collection(document.get("edges"), list, "edges")):
         raise MalformedError("its edges are in the short form, in which nodes is a map by id")
     metadata = collection(document.get("metadata"), dict, "metadata")
+    settings = collection(
+        metadata.get("orchestrator_settings"), dict, "metadata.orchestrator_settings"
+    )
     id = text(document.get("id"))
     workflow = Workflow(
         id,
@@ -57,7 +63,7 @@ def read(document: JsonObject, source: str, origin: Origin) -> Workflow:
         *as_written(document),
         _listed(document, "input_ports"),
         _listed(document, "output_ports"),
-        collection(metadata.get("orchestrator_settings"), dict, "metadata.orchestrator_settings"),
+        settings | {key: document[key] for key in OWN_SETTINGS if key in document},
         origin,
         source=source,
         document=document,

@@ -26,7 +26,7 @@ PAYLOAD = "payload"
 MAX_TRIGGERS, MAX_SECRETS = 10, 5
 """Each secret of each trigger costs a pass over a body that nobody has vouched for yet."""
 
-_KEYS = ("webhook", "secret", "inputs", "message")
+_KEYS = ("webhook", "secret", "inputs", "message", "id")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,99}")
 _LIKE_A_VALUE = re.compile(r"whsec_.*|[0-9a-f]{32,}")
 _PATH = re.compile(r"payload(\.[^.\[\]]+|\.?\[[^\[\]]+\])*+|event")
@@ -40,6 +40,7 @@ class Trigger:
     secrets: list[str]  # their names, the newest first
     inputs: JsonObject
     message: Json = None
+    id: Json = None  # the path of what tells a `token` sender's deliveries apart
 
     @property
     def variables(self) -> list[str]:
@@ -51,7 +52,7 @@ def triggers_of(workflow: Workflow) -> list[Trigger]:
     """The triggers that can check a delivery. `check_triggers` says what is wrong with others."""
     written = _written(workflow)
     return [
-        Trigger(each["webhook"], _names(each), _mapping(each), each.get("message"))
+        Trigger(each["webhook"], _names(each), _mapping(each), each.get("message"), each.get("id"))
         for each in (written[:MAX_TRIGGERS] if isinstance(written, list) else ())
         if isinstance(each, dict) and not any(_signature_faults(each))
     ]
@@ -82,8 +83,7 @@ def check_triggers(workflow: Workflow) -> Iterator[Problem]:
 
 
 def _written(workflow: Workflow) -> Json:
-    """The short form keeps them among the settings, which the editor hands back unchanged."""
-    return workflow.document.get("triggers", workflow.settings.get("triggers")) or []
+    return workflow.settings.get("triggers") or []
 
 
 def _names(entry: JsonObject) -> list[Json]:
@@ -114,6 +114,12 @@ def _signature_faults(entry: JsonObject) -> Iterator[tuple[str, str]]:
         yield "secret", f"it must have 1 to {MAX_SECRETS} names"
     elif any(name.upper().startswith("FLOWDROP_SECRET_") for name in names):
         yield "secret", "leave out FLOWDROP_SECRET_, which is put before the name"
+    if (id := entry.get("id")) is None:
+        return
+    if vendor != "token":
+        yield "id", "only a token trigger takes it, as the others sign an id of their own"
+    elif not (isinstance(id, str) and id.startswith(PAYLOAD) and _PATH.fullmatch(id)):
+        yield "id", "it must be a path such as payload.event_id"
 
 
 def _mapping_faults(entry: JsonObject, workflow: Workflow) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,6 @@ from urllib.parse import urlencode
 import pytest
 
 from flowdrop_temporal import UnauthenticatedError, parse_workflow
-from flowdrop_temporal.client import webhook_triggers
 from flowdrop_temporal.client.webhook_vendors import SCHEMES, WebhookRequest
 
 rule = pytest.mark.rule
@@ -158,19 +157,20 @@ async def test_forms_as_github_and_slack_send_them(api):
     assert (await slack.data(command, headers))["payload"]["text"] == "order 42"
 
 
-async def test_a_sender_with_only_a_token(api):
+async def test_a_sender_with_only_a_token_may_mean_the_same_body_twice(api):
     hook, packed = Hook(api, "token"), gzip.compress(b'{"a": 1}')
     first = await hook.run(b"{}", {"X-Gitlab-Token": SECRET})
-    assert await hook.run(b"{}", {}, "?" + urlencode({"token": SECRET})) == first
+    assert await hook.run(b"{}", {}, "?" + urlencode({"token": SECRET})) != first
     headers = {"X-Webhook-Token": SECRET, "Content-Encoding": "gzip"}
     assert await hook.data(packed, headers) == {"payload": {"a": 1}}
 
-    flowdrop, workflow = api.test.flowdrop, parse_workflow(hook.document)
-    plan, now = flowdrop.compile(workflow), time.time()
-    for later, is_the_same in ((290, True), (610, False)):
-        request = WebhookRequest(b"{}", {}, now + later, SECRET)
-        reply = await webhook_triggers.receive(flowdrop, workflow, lambda: plan, request)
-        assert (reply.run.id == first, reply.is_redelivery) == (is_the_same, is_the_same)
+
+async def test_a_token_trigger_can_name_where_the_body_has_its_id(api):
+    hook, headers = Hook(api, "token", {"id": "payload.event.id"}), {"X-Webhook-Token": SECRET}
+    events = ({"id": 7}, {"id": 7, "attempt": 2}, {"id": 8}, {"id": ""}, {"id": ""})
+    first, repeat, *others = [await hook.run({"event": each}, headers) for each in events]
+    assert first == repeat
+    assert len({first, *others}) == 4
 
 
 async def test_either_secret_counts_while_one_is_replaced(api, monkeypatch):

@@ -26,6 +26,8 @@ PASTED = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
         ([GOOD | {"secret": []}], "triggers.0.secret", "1 to 5"),
         ([GOOD | {"secret": "FLOWDROP_SECRET_A"}], "triggers.0.secret", "leave out"),
         ([GOOD | {"mesage": "payload"}], "triggers.0.mesage", "message?"),
+        ([GOOD | {"id": "payload.id"}], "triggers.0.id", "only a token"),
+        ([GOOD | {"webhook": "token", "id": "literal:1"}], "triggers.0.id", "must be a path"),
         ([GOOD | {"inputs": {}}], "triggers.0.inputs", "order is required"),
         ([GOOD | {"inputs": {"order": "data.id"}}], "triggers.0.inputs.order", "no path"),
         ([GOOD | {"inputs": {"order": "event"}}], "triggers.0.inputs.order", "only GitHub"),
@@ -44,9 +46,12 @@ def test_a_mistake_is_named(triggers, place, words):
     assert PASTED not in error.message
 
 
-def test_a_file_of_the_editor_may_have_them_at_its_top():
-    [trigger] = triggers_of(parse_workflow({"nodes": [], "triggers": [GOOD]}))
+def test_a_file_of_the_editor_may_have_them_at_its_top_like_labels_and_concurrency():
+    others = {"labels": {"order": "order"}, "concurrency": {"limit": 2}}
+    workflow = parse_workflow({"nodes": [], "triggers": [GOOD], **others})
+    [trigger] = triggers_of(workflow)
     assert trigger.variables == ["FLOWDROP_SECRET_HOOK"]
+    assert workflow.settings == {"triggers": [GOOD], **others}
 
 
 def test_the_commands_find_addresses_unset_secrets_and_mistakes(tmp_path):
