@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from playwright.async_api import expect
 from temporalio.client import Client
 
-from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings
+from flowdrop_temporal import FlowDrop, FlowDropPlugin, Settings, load_workflow, parse_workflow
 from flowdrop_temporal.api import create_app
 from flowdrop_temporal.cli import hosting
 from tests.browser.editing import BUILD, Canvas, edited
@@ -167,6 +167,26 @@ async def test_a_table_is_sorted_and_a_prompts_notices_are_folded_away(page, can
             "columns": ["-amount"],
         },
     }
+
+
+async def test_a_save_and_a_download_keep_what_the_canvas_does_not_show(page, canvas, studio):
+    unseen = {
+        "labels": {"order": "order"},
+        "concurrency": {"key": "order", "limit": 1},
+        "triggers": [{"webhook": "stripe", "secret": "HOOK", "inputs": {"order": "payload.id"}}],
+    }
+    ports = "inputs: {order: sure.message}\noutputs: {total: sum.total}\n"
+    file = await opened(canvas, studio, ORDER + ports + yaml.safe_dump(unseen))
+    stored = load_workflow(file)
+    await canvas.move("say", 60)
+    async with page.expect_download() as download:
+        await button(page, "Download").click()
+    await button(page, "Save").click()
+    await expect(canvas.state).to_have_text("Saved")
+
+    downloaded = json.loads((await (await download.value).path()).read_text())
+    for each in (parse_workflow(downloaded), load_workflow(file)):
+        assert (each.settings, each.inputs, each.outputs) == (unseen, stored.inputs, stored.outputs)
 
 
 async def test_a_save_over_a_colleagues_is_refused_and_loses_neither(page, canvas, studio):

@@ -70,6 +70,18 @@ export async function mountCanvas(element, id, { onChange }) {
     return reply.message;
   }
 
+  /** The stored file with the canvas's changes. The editor's own export drops inputs and outputs. */
+  async function download() {
+    applyField();
+    const { name, description, nodes, edges } = app.getWorkflow();
+    // What is on the canvas must not be lost with a file that is gone, or a server that is down.
+    const file = await request(`${address}/export`).then((reply) => reply.json(), () => stored);
+    const text = JSON.stringify({ ...file, name, description, nodes, edges }, null, 2);
+    const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href, download: `${id}.json` }).click();
+    URL.revokeObjectURL(href);
+  }
+
   /** A node gets a gate's settings and port as soon as the gate is chosen. */
   function fitGates() {
     for (const { data: { config, metadata } } of app.getWorkflow().nodes) {
@@ -125,7 +137,7 @@ export async function mountCanvas(element, id, { onChange }) {
     makeRoom,
     keepDraft,
     showRun,
-    download: app.export,
+    download,
     workflow: app.getWorkflow,
     isSaved: () => essence() === saved,
     toggleSettings: () => dispatchEvent(new Event("workflow-settings-toggle")),
