@@ -466,9 +466,17 @@ class FlowDrop:
         )
 
     async def erase_session(
-        self, name: str, *, dry_run: bool = False, drop_webhooks: bool = False
+        self,
+        name: str,
+        *,
+        dry_run: bool = False,
+        drop_webhooks: bool = False,
+        only: Callable[[str], bool] = lambda _: True,
     ) -> Erasure:
-        """Erase anybody's session, with its memory, its transcript and the runs of its turns."""
+        """Erase anybody's session, with its memory, its transcript and the runs of its turns.
+
+        It is refused unless `only` holds for the workflow id of every turn.
+        """
         return await erase_session(
             self.sessions,
             self._executions,
@@ -476,6 +484,7 @@ class FlowDrop:
             name,
             drop_webhooks=drop_webhooks,
             dry_run=dry_run,
+            only=only,
         )
 
     async def gc(self, *, min_age: float = MIN_AGE, dry_run: bool = False) -> Collection:

@@ -97,6 +97,24 @@ async def test_what_is_of_another_workflow_is_like_what_is_not_there(api):
     await theirs.cancel()
 
 
+async def test_a_session_is_not_erased_with_the_turns_of_another_workflow(api):
+    turns = []
+    for id in ("refund_chat", "payroll_chat"):
+        (api.folder / f"{id}.yml").write_text("nodes: {say: chat_output}")
+        turn = {"session": "mixed", "message": "hi"}
+        launched = await api(f"POST /workflows/{id}/execute", turn, 202, role="twin")
+        turns.append(run := api.test.flowdrop.run(launched["execution_id"]))
+        await ends(run)
+
+    erase = "DELETE /playground/sessions/mixed/data"
+    refused = await api.send(erase, role="limited")
+    assert (refused.status_code, refused.json()["error_code"]) == (409, "TURNS_OF_OTHERS")
+    assert "payroll" not in refused.text
+    assert [(await each.summary()).status for each in turns] == ["completed"] * 2
+    erased = await api(erase, role="admin")
+    assert {each.id for each in turns} < {each["id"] for each in erased["workflows"]}
+
+
 async def test_an_event_goes_only_to_a_run_of_its_senders_workflows(api):
     key = uuid.uuid4().hex
     text = f"{{outputs: {{it: w.value}}, nodes: {{w: {{type: wait_for_event, key: k{key}}}}}}}"

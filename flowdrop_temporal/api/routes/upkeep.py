@@ -10,6 +10,7 @@ from flowdrop_temporal.api.bodies import body_of
 from flowdrop_temporal.api.envelope import success
 from flowdrop_temporal.api.openapi import described
 from flowdrop_temporal.api.replies import Success
+from flowdrop_temporal.api.scope import InScope
 from flowdrop_temporal.api.store.folder import Folder
 from flowdrop_temporal.client.erasing.collection import Collection
 from flowdrop_temporal.client.erasing.erasure import Erasure
@@ -44,6 +45,7 @@ async def erase_run(
 @router.delete("/playground/sessions/{id}/data", **described(Success[Erasure]))
 async def erase_session(
     _: Admin,
+    scope: InScope,
     id: str,
     request: Request,
     flowdrop: Runs,
@@ -52,7 +54,10 @@ async def erase_session(
 ) -> Response:
     """Erases anybody's session, with its memory, its transcript and the runs of its turns."""
     await _take_only(request, "dry_run", "drop_webhooks")
-    return success(await flowdrop.erase_session(id, dry_run=dry_run, drop_webhooks=drop_webhooks))
+    erasure = await flowdrop.erase_session(
+        id, dry_run=dry_run, drop_webhooks=drop_webhooks, only=scope.__contains__
+    )
+    return success(erasure)
 
 
 @router.post("/system/gc", **described(Success[Collection], body=Collect))

@@ -1,5 +1,6 @@
 """Erases a session together with the runs of its turns."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,14 +22,19 @@ async def erase_session(
     *,
     drop_webhooks: bool,
     dry_run: bool,
+    only: Callable[[str], bool],
 ) -> Erasure:
     """The runs go first, since only the session knows them."""
     session = await sessions.get(name, of_anyone=True, or_deleted=True)
     run_ids: dict[str, None] = {turn.run_id: None for turn in session.turns}
     run_ids |= {line["run_id"]: None async for line in sessions.lines(session, only_ended=True)}
     turns = [id for id in run_ids if await _is_turn(executions, id, session.id)]
-    for id in turns:
-        if not (await executions.find(id)).is_closed:
+    runs = {id: await executions.find(id) for id in turns}
+    if not all(only(each.memo.workflow_id) for each in runs.values()):
+        message = "The session has turns of workflows that are not yours."
+        raise ConflictError(message, code="TURNS_OF_OTHERS")
+    for id, run in runs.items():
+        if not run.is_closed:
             message = f"The session's turn {id!r} is open. Cancel it first."
             raise ConflictError(message, code="PIPELINE_OPEN")
     parts = []
