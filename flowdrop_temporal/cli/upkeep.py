@@ -46,15 +46,18 @@ def erase(
     if is_selection + (id is not None) + (session is not None) != 1:
         raise InputError("give a run's ID, or --session, or options such as --workflow, --label")
     wanted = filters.parsed(workflow_id=workflow, status=status)
-    options = {"dry_run": dry_run, "drop_webhooks": drop_webhooks}
 
     async def work() -> int:
         async with connected() as flowdrop:
             if is_selection:
                 ids = [each.id async for each in RunList(flowdrop.index, wanted)]
-                return await _show_all(_erase_all(flowdrop, ids, options), dry_run, as_json)
+                erasures = _erase_all(flowdrop, ids, dry_run=dry_run, drop_webhooks=drop_webhooks)
+                return await _show_all(erasures, dry_run, as_json)
             method = flowdrop.erase if session is None else flowdrop.erase_session
-            _show_one(await method(session or id or "", **options), as_json)
+            erasure = await method(
+                session or id or "", dry_run=dry_run, drop_webhooks=drop_webhooks
+            )
+            _show_one(erasure, as_json)
             return 0
 
     raise Exit(asyncio.run(work()))
@@ -115,7 +118,7 @@ def stats(
 
 
 async def _erase_all(
-    flowdrop: "FlowDrop", ids: list[str], options: dict[str, bool]
+    flowdrop: "FlowDrop", ids: list[str], **options: bool
 ) -> AsyncIterator[tuple[str, str, "Erasure | None"]]:
     """Each run's outcome. One at a time, since a run takes its children along."""
     gone: set[str] = set()
@@ -165,7 +168,7 @@ def _show_one(erasure: "Erasure", as_json: bool) -> None:
     for kept in erasure.kept:
         say(f"Kept {one_line(kept.id)}: {kept.why}", "yellow")
     what = f"{_count(len(rows), 'workflow')} and {_count(len(erasure.blobs), 'blob')}"
-    later = " Temporal deletes the newest histories within a minute." * bool(erasure.pending)
+    later = " Temporal deletes the newest histories in a minute or two." * bool(erasure.pending)
     say(f"Would erase {what}." if erasure.dry_run else f"Erased {what}.{later}")
 
 

@@ -49,7 +49,7 @@ class Erasure:
     workflows: list[ErasedWorkflow] = field(default_factory=list)
     blobs: list[str] = field(default_factory=list)  # their digests
     kept: list[Kept] = field(default_factory=list)
-    # The workflows that no id leads to any more, but that Temporal deletes only within a minute.
+    # The workflows that no id leads to any more, but that Temporal has yet to delete.
     pending: int = 0
     dry_run: bool = False
 
