@@ -135,7 +135,7 @@ def job_span(run: RunInfo, task: Task) -> Iterator[Span]:
     parent = _context_of((wait and wait.traceparent) or run.traceparent, run.tracestate)
     token, began = _job.set((run.run_id, task.node.id)), time.monotonic()
     try:
-        if type(trace.get_tracer_provider()) is trace.ProxyTracerProvider:
+        if not _has_provider():
             # Nothing would record a span, and opening one takes longer than most pure jobs do.
             # The parent is still made current, for outbound calls and logs.
             attached = attach(trace.set_span_in_context(trace.get_current_span(parent)))
@@ -159,6 +159,10 @@ def _labelled(labels: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         _labels.reset(token)
+
+
+def _has_provider() -> bool:
+    return type(trace.get_tracer_provider()) is not trace.ProxyTracerProvider
 
 
 @contextmanager

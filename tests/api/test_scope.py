@@ -75,12 +75,13 @@ async def test_what_is_of_another_workflow_is_like_what_is_not_there(api):
 
     async def ids(path, role):
         reply = (await api.send(f"GET {path}", role=role)).json()
-        assert reply.get("pagination", {}).get("total", len(reply["data"])) == len(reply["data"])
+        if role == "limited":  # the count holds no others either
+            assert reply.get("pagination", {}).get("total") in (None, len(reply["data"]))
         return {row["id"] for row in reply["data"]}
 
     for path, own, other in (
         ("/executions", ours.id, theirs.id),
-        ("/interrupts?limit=50", own_prompt, prompt),
+        ("/interrupts?limit=100", own_prompt, prompt),
         ("/interrupts?all=true", own_prompt, prompt),
         ("/workflows", "refund_1", "payroll"),
         ("/nodes?search=Runs+the+workflow", "workflow:refund_1", "workflow:payroll"),

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
@@ -179,11 +180,12 @@ async def test_a_schedule_still_starts_runs_after_one_of_its_runs_is_erased(alon
         async def scheduled():
             return [each.id async for each in flowdrop.runs() if each.id != "nightly"]
 
-        [id] = await eventually(scheduled)
+        [id], first = await eventually(scheduled), time.time()
         assert (await ends(flowdrop.run(id))).outputs == {"v": BIG}
         assert "nightly" in [each.id for each in (await flowdrop.erase(id)).kept]
         await flowdrop.gc(min_age=0)
 
+        await eventually(lambda: time.time() > first + 1)  # a scheduled run's id has its second
         await flowdrop.client.get_schedule_handle("nightly").trigger()
 
         async def following():

@@ -27,6 +27,7 @@ from flowdrop_temporal.graph.sameness import has_same_settings
 from flowdrop_temporal.jobs.carrying import Source
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.tasks import Answered
+from flowdrop_temporal.jobs.waits.rate_limit import RateLimitWait
 from flowdrop_temporal.jobs.waits.sub_workflow import SubWorkflowWait
 
 _WAITS_WITHOUT_EFFECT = ("timer", "rate_limit", "hold", "gate")
@@ -219,7 +220,7 @@ def _note_waits(entry: Entry, waits: list[Interrupt]) -> None:
             record.consent = answered if answered and answered.verdict.value is True else None
             continue
         entry.is_asked |= waiting.answered_by == "person"
-        is_still_good = waiting.gives_job == "answer" and waiting.type != "rate_limit"
+        is_still_good = waiting.gives_job == "answer" and not isinstance(waiting, RateLimitWait)
         record.answered = answered if is_still_good else None
         if isinstance(waiting, SubWorkflowWait):
             report = (verdict and verdict.value) or {}

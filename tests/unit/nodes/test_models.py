@@ -356,6 +356,7 @@ def spans(monkeypatch):
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     monkeypatch.setattr(traces, "_tracer", provider.get_tracer("test"))
+    monkeypatch.setattr(traces, "_has_provider", lambda: True)
     return exporter.get_finished_spans
 
 
