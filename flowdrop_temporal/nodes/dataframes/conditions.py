@@ -39,8 +39,21 @@ class _Cell(str):
     at: int
 
 
+class _YesOrNo(str):
+    """A cell of a column of such words. It stays text for `contains`, as `NO` is also Norway."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return bool(php.as_boolean(self))
+
+
+def _plain(value: Json) -> Json:
+    return bool(value) if isinstance(value, _YesOrNo) else value
+
+
 def _meaning(value: Json) -> Meaning:
-    if isinstance(value, _Cell):
+    if isinstance(value := _plain(value), _Cell):
         return value.column.meanings.get(value.at)
     if (number := php.numeric(value)) is not None:
         return Decimal(str(number))
@@ -48,6 +61,7 @@ def _meaning(value: Json) -> Meaning:
 
 
 def _equals(left: Json, right: Json) -> bool:
+    left, right = _plain(left), _plain(right)
     if is_blank(left) or is_blank(right):
         return is_blank(left) and is_blank(right)
     if isinstance(left, str) and isinstance(right, str):
@@ -188,7 +202,7 @@ def _value(column: Column, at: int) -> Json:
     if not isinstance(cell := column.cells.get(at), str):
         return cell
     if column.is_boolean:
-        return php.as_boolean(cell)
+        return _YesOrNo(cell.strip())
     made = _Cell(cell.strip())
     made.column, made.at = column, at
     return made

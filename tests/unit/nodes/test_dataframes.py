@@ -148,6 +148,8 @@ async def test_head_tail_and_select():
         ('city == "Oslo" and paid', [3]),
         ('city != "Oslo"', [2, 4, 5]),
         ("not paid", [1, 4, 5]),
+        ('paid == "yes"', [2, 3]),
+        ('paid starts with "n" or paid contains "Y"', [1, 3]),
         ('tags contains "gift" or city starts with "Z"', [2, 5]),
         ("not empty", [1, 2, 3, 4, 5]),
         ("empty", []),
