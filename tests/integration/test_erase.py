@@ -213,6 +213,12 @@ async def test_a_run_that_was_carried_on_goes_after_its_successor_and_leaves_its
         assert await refusal(flowdrop.erase(failed.id)) == "PIPELINE_OPEN"
         await test.answer(successor, "last", True)
         await ends(successor)
+        third = await flowdrop.rerun(successor.id, from_node="last")  # it reads both before it
+        await test.waiting(third, "ok")
+        assert await refusal(flowdrop.erase(failed.id, dry_run=True)) == "PIPELINE_OPEN"
+        await third.cancel()
+        await ends(third, "cancelled")
+        await flowdrop.erase(third.id)
 
         erased = await flowdrop.erase(successor.id)
         assert [each.type for each in erased.workflows].count("FlowDropPrompt") == 1

@@ -100,13 +100,22 @@ async def _look_around(executions: Executions, run: Execution, family: Family) -
             family.members[ledger.id].is_named_in_data = True
     if launch.rerun_of and await histories.described(client, launch.rerun_of):
         family.kept[Kept(launch.rerun_of, "The run is a rerun of this one.")] = None
-    if claim := await claim_on(client, run):
-        successor = await histories.described(client, claim.successor)
-        if successor and not successor.close_time:
-            message = f"The open run {claim.successor!r} carries this one on, and reads its jobs."
-            raise ConflictError(f"{message} Let it end, or cancel it.", code="PIPELINE_OPEN")
+    if successor := await _open_successor(executions, run):
+        message = f"The open run {successor!r} carries this one on, and reads its jobs."
+        raise ConflictError(f"{message} Let it end, or cancel it.", code="PIPELINE_OPEN")
     for rerun in await reruns_of(executions, run):
         family.kept[Kept(rerun, "This rerun has the same inputs.")] = None
+
+
+async def _open_successor(executions: Executions, run: Execution) -> str | None:
+    """A run reads the history of each run before it, so the whole chain counts."""
+    seen = set()  # an id that was erased and used again could lead back
+    with suppress(NotFoundError):
+        while (claim := await claim_on(executions.client, run)) and claim.successor not in seen:
+            seen.add(claim.successor)
+            if not (run := await executions.find(claim.successor)).is_closed:
+                return claim.successor
+    return None
 
 
 async def _needed_by_a_parent(client: Client, root: Member, family: Family) -> set[str]:
