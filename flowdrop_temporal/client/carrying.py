@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from flowdrop_temporal.client import sources, successors
 from flowdrop_temporal.client.executions import Execution, Executions
+from flowdrop_temporal.client.launches import secret_label
 from flowdrop_temporal.client.sources import CANNOT_CARRY_ON, CARRIED_ON, Sources
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError
 from flowdrop_temporal.core.ids import NodeId, RunId
@@ -31,6 +32,8 @@ def with_plan(launch: Launch, plan: Plan) -> Launch:
         raise InputError(f"The run is one of the workflow {ours!r}, and not of {theirs!r}.")
     if plan.contract.inputs != launch.plan.contract.inputs:
         check_inputs(plan.contract, launch.inputs)
+    if fault := secret_label(launch, plan):
+        raise InputError(f"The run cannot take today's workflow, as {fault}.")
     return replace(launch.with_plan(plan), changes=[change.value for change in Change])
 
 

@@ -62,6 +62,14 @@ def labelled(launch: Launch, given: Mapping[str, Json] | None) -> Launch:
     return dataclasses.replace(launch, labels=checked_labels(taken | own))
 
 
+def secret_label(launch: Launch, plan: Plan) -> str | None:
+    """Why the run cannot take on this later plan, if a label that is new in it holds a secret."""
+    labels = launch.with_plan(plan).labels.items()
+    found = (name for name, value in labels if name not in launch.labels and _has_a_secret(value))
+    name = next(found, None)
+    return name and f"the new label {name!r} would hold one of the secrets"
+
+
 def _has_a_secret(text: str) -> bool:
     """A short secret may be a part of any order's number, so it counts only as the whole text."""
     secrets = (os.environ[name] for name in os.environ if name.startswith("FLOWDROP_SECRET_"))

@@ -9,7 +9,7 @@ from temporalio.client import WorkflowQueryFailedError
 
 from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
-from flowdrop_temporal.client.launches import message_limit
+from flowdrop_temporal.client.launches import message_limit, secret_label
 from flowdrop_temporal.client.run import MAX_REASON, paused_in_temporal
 from flowdrop_temporal.core.errors import ConflictError, InputError, NotFoundError, NoWorkerError
 from flowdrop_temporal.core.limits import too_large
@@ -106,7 +106,7 @@ class Mover:
                 check_inputs(new.contract, {k: v for k, v in given.items() if k in declared})
         except RefusedInputs as refusal:
             return f"its inputs do not fit: {str(refusal).rstrip('.')}"
-        return None
+        return secret_label(launch, new)
 
     async def _send(self, request: MigrationRequest) -> None:
         handle = rpc.handle(self._executions.client, self._id)

@@ -11,7 +11,7 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from flowdrop_temporal import FlowDrop, InputError, run_child
+from flowdrop_temporal import ConflictError, FlowDrop, InputError, run_child
 from flowdrop_temporal.client import run_index, run_list
 from flowdrop_temporal.client.run_filter import RunFilter
 from flowdrop_temporal.client.run_index import IS_RUN
@@ -234,3 +234,14 @@ async def test_a_migration_and_a_rerun_take_on_the_labels_of_todays_file(test):
     runs = await found(test.flowdrop, 2, labels={"order": 42, **case}, version=fixed.version)
     assert {each.id for each in runs} == {run.id, again.id}
     await asyncio.gather(run.cancel(), again.cancel())
+
+
+async def test_a_later_file_cannot_make_a_secret_a_label(test, monkeypatch):
+    monkeypatch.setenv("FLOWDROP_SECRET_KEY", "a-long-secret")
+    text = "inputs: {key: ask.message}, nodes: {ask: confirmation}"
+    later = flow(f"{{labels: {{key: key}}, {text}}}")
+    run = await test.start(flow(f"{{{text}}}"), {"key": "a-long-secret"})
+    with pytest.raises(ConflictError, match="one of the secrets"):
+        await test.flowdrop.migrate(run.id, later)
+    with pytest.raises(InputError, match="one of the secrets"):
+        await test.flowdrop.rerun(run.id, latest=later)
