@@ -15,8 +15,9 @@ from flowdrop_temporal.cli.foreground import (
 from flowdrop_temporal.cli.output import say, show, show_json
 from flowdrop_temporal.cli.prompts import user
 from flowdrop_temporal.cli.team_code import nodes_of
-from flowdrop_temporal.client.flowdrop import FlowDrop, refuse_another_launch
+from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.rpc import new_id
+from flowdrop_temporal.client.run_ids import refuse_another_launch
 from flowdrop_temporal.core.errors import InputError, NotFoundError
 from flowdrop_temporal.core.values import LaunchInputs
 from flowdrop_temporal.graph.catalogue import Catalogue

@@ -22,7 +22,7 @@ from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.finished import PAGE_RUNS, FinishedPage, Poll
 from flowdrop_temporal.client.inbox import Inbox
 from flowdrop_temporal.client.interrupts import Interrupts
-from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed
+from flowdrop_temporal.client.launches import labelled, launched_by, new_launch, packed, relaunch
 from flowdrop_temporal.client.limits import LimitRecord, Limits
 from flowdrop_temporal.client.lines import book, limits_queue
 from flowdrop_temporal.client.migrations import Mover
@@ -30,6 +30,7 @@ from flowdrop_temporal.client.records import RunStatus, SignalReceipt
 from flowdrop_temporal.client.relatives import link_rerun
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.client.run_filter import RunFilter
+from flowdrop_temporal.client.run_ids import checked_id, identity_of, refuse_another_launch
 from flowdrop_temporal.client.run_index import RunIndex
 from flowdrop_temporal.client.run_list import RunList
 from flowdrop_temporal.client.schedules import Overlap, ScheduleRecord, Schedules
@@ -43,12 +44,11 @@ from flowdrop_temporal.client.timers import find_timer
 from flowdrop_temporal.client.votes import checked_comment, voter_of
 from flowdrop_temporal.client.webhook_triggers import WebhookReply
 from flowdrop_temporal.client.webhook_vendors import WebhookRequest
-from flowdrop_temporal.core.errors import ConflictError, FlowDropError, InputError, NotFoundError
+from flowdrop_temporal.core.errors import ConflictError, FlowDropError, NotFoundError
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.core.labels import as_text
-from flowdrop_temporal.core.stored import FORMAT_VERSION
 from flowdrop_temporal.core.timer_ids import run_of_timer
-from flowdrop_temporal.core.values import Json, equal
+from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.migration.report import Migration
 from flowdrop_temporal.engine.report import published
 from flowdrop_temporal.graph.compiler import compile_workflow
@@ -59,36 +59,15 @@ from flowdrop_temporal.protocol.events import Delivery
 from flowdrop_temporal.protocol.interrupts import Answer
 from flowdrop_temporal.protocol.listing import first_memo, search_attributes
 from flowdrop_temporal.protocol.names import (
-    INTERRUPT_PREFIX,
-    LINE_PREFIX,
-    MAILBOX_PREFIX,
     MEMO_KEY,
-    MEMORY_PREFIX,
     OWN_QUEUE,
-    PARCEL_PREFIX,
-    RERUN_LINK_PREFIX,
     RUN_WORKFLOW,
-    SESSION_PREFIX,
-    WATCHDOG_PREFIX,
-    WEBHOOKS_PREFIX,
     summary,
 )
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.settings import Principal
 from flowdrop_temporal.telemetry import metrics, traces
-
-_OUR_PREFIXES = (
-    INTERRUPT_PREFIX,
-    MAILBOX_PREFIX,
-    PARCEL_PREFIX,
-    WATCHDOG_PREFIX,
-    WEBHOOKS_PREFIX,
-    SESSION_PREFIX,
-    MEMORY_PREFIX,
-    RERUN_LINK_PREFIX,
-    LINE_PREFIX,
-)
 
 
 class FlowDrop:
@@ -244,7 +223,7 @@ class FlowDrop:
             launch = await asyncio.to_thread(carrying.with_plan, launch, plan)
         if from_failure or from_node is not None:
             launch = carrying.with_source(launch, source, from_node)
-        new = _checked_id(id, launch.plan)
+        new = checked_id(id, launch.plan)
         if id is not None and await self._is_started(new, launch):
             return new, launch
         if launch.source:
@@ -295,8 +274,8 @@ class FlowDrop:
 
     async def _start(self, launch: Launch, id: str | None) -> Run:
         plan = launch.plan
-        id = _checked_id(id, plan)
-        key = launch_key(self.client.namespace, id, *_identity(launch).values())
+        id = checked_id(id, plan)
+        key = launch_key(self.client.namespace, id, *identity_of(launch).values())
         is_turn, home = launch.session is not None, self._memory_queue()
         memory_queue = None if home == self.task_queue else home
         launch = dataclasses.replace(launch, key=key, is_turn=is_turn, memory_queue=memory_queue)
@@ -588,61 +567,3 @@ class FlowDrop:
             answer, now + self.settings.event_ttl, None if patterns is None else list(patterns)
         )
         await self._interrupts.deliver(key, delivery, self.task_queue, has_own_id=has_own_id)
-
-
-def _checked_id(id: str | None, plan: Plan) -> str:
-    """The id that the caller chose for a run, or else a new one."""
-    id = rpc.new_id(plan.workflow_id) if id is None else id
-    if not rpc.is_valid_id(id) or id.startswith(_OUR_PREFIXES):
-        raise InputError(
-            f"A run's id is up to {rpc.MAX_ID_LENGTH} printable characters with no '/', and"
-            f" does not begin with {' or '.join(_OUR_PREFIXES)}."
-        )
-    return id
-
-
-def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
-    """The argument of a rerun. It has no parent, even if its source had one."""
-    given = source.state or source
-    return dataclasses.replace(
-        source.detached(),
-        version=FORMAT_VERSION,
-        inputs=given.inputs,
-        message=given.message,
-        callback_base=public_url or source.callback_base,
-        rerun_of=RunId(run_id),
-        lists=None,
-    )
-
-
-def refuse_another_launch(id: str, existing: Launch, wanted: Launch) -> None:
-    """Raise `ConflictError` unless `wanted` repeats the launch that already has this id.
-
-    The workflow's content is not compared, so a caller's retry still succeeds after a deploy.
-    """
-    theirs, ours = _identity(existing), _identity(wanted)
-    parts = (what for what in ours | theirs if not equal(theirs.get(what), ours.get(what)))
-    if differs := next(parts, None):
-        # Another workflow is not named, since the caller may be limited to their own.
-        whose = "" if differs == "its workflow" else f" of the workflow {wanted.plan.workflow_id}"
-        taken = f"The id {id!r} belongs to a run{whose}"
-        advice = "Choose another id: see 'A used id' in the changelog."
-        raise ConflictError(
-            f"{taken}, whose launch differs in {differs}. {advice}", code="ID_TAKEN"
-        )
-
-
-def _identity(launch: Launch) -> dict[str, Json]:
-    """The parts in which two launches must agree to be the same, keyed by words for an error."""
-    given = launch.state or launch
-    source = launch.source and {"where it carries on from": [launch.source.from_node]}
-    return (
-        (source or {})
-        | {
-            "its workflow": launch.plan.workflow_id,
-            "its inputs": given.inputs,
-            "its message": given.message,
-            "the run that it repeats": launch.rerun_of,
-        }
-        | ({} if launch.session is None else {"its session": launch.session})
-    )

@@ -8,6 +8,7 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core.errors import InputError, TooLargeError
+from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.labels import as_text, checked_labels, from_inputs, value_fault
 from flowdrop_temporal.core.limits import MAX_INLINE_BYTES, MAX_STORED_BYTES, too_large
 from flowdrop_temporal.core.stored import FORMAT_VERSION
@@ -43,6 +44,20 @@ def new_launch(
         fast_path=settings.fast_path,
         webhooks=bool(settings.webhook_url),
         changes=[change.value for change in Change],
+    )
+
+
+def relaunch(run_id: str, source: Launch, public_url: str | None) -> Launch:
+    """The argument of a rerun. It has no parent, even if its source had one."""
+    given = source.state or source
+    return dataclasses.replace(
+        source.detached(),
+        version=FORMAT_VERSION,
+        inputs=given.inputs,
+        message=given.message,
+        callback_base=public_url or source.callback_base,
+        rerun_of=RunId(run_id),
+        lists=None,
     )
 
 
