@@ -17,6 +17,7 @@ from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.memory.ledgers import unless_gone
 from flowdrop_temporal.protocol.lines import (
     AHEAD_OF_RUNS,
+    Joining,
     LineState,
     first_ticket,
     line_of,
@@ -28,7 +29,7 @@ from flowdrop_temporal.protocol.runs import Launch
 
 RATE_LIMIT = "flowdrop_interrupt:rate_limit"
 
-MOST_BOOKED = 2000
+MOST_BOOKED = 500
 """A worker takes all signals that wait for a line in one workflow task, which has 2 s.
 
 Later runs join by themselves, and the line sorts them in before it lets any begin.
@@ -49,18 +50,23 @@ async def book(client: Client, run: rpc.Handle, launch: Launch, task_queue: str)
         if described.close_time or length > MOST_BOOKED:
             return
         since = described.start_time.timestamp()
-        await client.start_workflow(
-            LINE_WORKFLOW,
-            pack(LineState()),
-            id=line,
-            task_queue=place.task_queue or task_queue,
-            start_signal="join",
-            start_signal_args=[pack(first_ticket(launch, place, run.id, since))],
-            priority=AHEAD_OF_RUNS,
-            rpc_timeout=rpc.TIMEOUT,
-        )
+        ticket = first_ticket(launch, place, run.id, since)
+        await join(client, Joining(line, place.task_queue or task_queue, ticket))
     except RPCError as error:
         logger.debug("The run %r will join its line by itself: %s", run.id, error)
+
+
+async def join(client: Client, joining: Joining) -> None:
+    await client.start_workflow(
+        LINE_WORKFLOW,
+        pack(LineState(joining.window)),
+        id=joining.line,
+        task_queue=joining.task_queue,
+        start_signal="join",
+        start_signal_args=[pack(joining.ticket)],
+        priority=AHEAD_OF_RUNS,
+        rpc_timeout=rpc.TIMEOUT,
+    )
 
 
 async def _history_length(client: Client, line: str) -> int:

@@ -42,6 +42,16 @@ class Ticket:
 
 
 @dataclass(frozen=True)
+class Joining:
+    """A ticket on its way to a line, with all that it takes to start that line."""
+
+    line: str
+    task_queue: str
+    ticket: Ticket
+    window: float | None = None
+
+
+@dataclass(frozen=True)
 class Offer:
     """A place that the line keeps for a ticket, until the run gives it back or is gone."""
 

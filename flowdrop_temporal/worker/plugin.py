@@ -48,7 +48,7 @@ from flowdrop_temporal.worker.open_waits_gauge import count_open_waits
 from flowdrop_temporal.worker.options import make_safe
 from flowdrop_temporal.worker.orphans import find_orphans
 from flowdrop_temporal.worker.parcel_activities import fetch, match, store
-from flowdrop_temporal.worker.queue_activity import own_task_queue
+from flowdrop_temporal.worker.place_activities import join_line, own_task_queue
 from flowdrop_temporal.worker.recall_activities import RecallActivities
 from flowdrop_temporal.worker.turn_activities import begin_turn, end_turn
 from flowdrop_temporal.worker.webhook_activity import WebhookActivity
@@ -140,6 +140,7 @@ class FlowDropPlugin(SimplePlugin, ClientSetup):
                 begin_turn,
                 end_turn,
                 own_task_queue,
+                join_line,
                 restore_line,
             ],
             data_converter=self._with_blob_store if self.settings.blob_store else None,

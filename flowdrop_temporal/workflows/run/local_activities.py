@@ -16,7 +16,7 @@ from flowdrop_temporal.protocol.names import summary
 from flowdrop_temporal.protocol.payloads import size
 from flowdrop_temporal.workflows.common.commands import ONCE, Commands
 
-Purpose = Literal["burst", "check of an address", "start of an interrupt"]
+Purpose = Literal["burst", "check of an address", "start of an interrupt", "join of a line"]
 
 TIMEOUT = timedelta(seconds=3)
 HAS_NO_CACHE = "flowdrop_has_no_cache"

@@ -53,7 +53,7 @@ class PartnerWorkflows:
         self._observed: set[InterruptId] = set()  # Temporal will report their partners' ends
         self.closing: set[str] = set()  # the workflows that have been told to close
         self.watchdog = Watchdog()
-        self.places = Places(engine, launch)
+        self.places = Places(engine, launch, local)
 
     # Interrupts.
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RawValue
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from flowdrop_temporal.core.ids import InterruptId, RunId
 from flowdrop_temporal.engine.machine import Engine
@@ -20,6 +20,7 @@ from flowdrop_temporal.jobs.waits.rate_limit import RateLimitWait
 from flowdrop_temporal.protocol.lines import (
     AHEAD_OF_RUNS,
     Guard,
+    Joining,
     LineState,
     Offer,
     Outcome,
@@ -30,6 +31,7 @@ from flowdrop_temporal.protocol.lines import (
 )
 from flowdrop_temporal.protocol.names import (
     GUARD_WORKFLOW,
+    JOIN_ACTIVITY,
     LINE_PREFIX,
     LINE_WORKFLOW,
     TASK_QUEUE_ACTIVITY,
@@ -37,6 +39,7 @@ from flowdrop_temporal.protocol.names import (
 from flowdrop_temporal.protocol.payloads import pack, unpack
 from flowdrop_temporal.protocol.runs import Launch
 from flowdrop_temporal.workflows.common.signals import CHECK_EVERY, tell, until
+from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 
 
 class Places:
@@ -46,8 +49,9 @@ class Places:
     line asks about a place that has not come back.
     """
 
-    def __init__(self, engine: Engine, launch: Launch) -> None:
+    def __init__(self, engine: Engine, launch: Launch, local: LocalActivities) -> None:
         self._engine, self._state, self._launch = engine, engine.state, launch
+        self._local = local
         self._joined: set[InterruptId | None] = set()  # None stands for the run itself
         self._offer: Offer | None = None  # for the run itself, which has yet to take it
         self._is_guarded, self._queue_name = False, launch.limits_queue
@@ -183,14 +187,24 @@ class Places:
     async def _join(
         self, line: str, ticket: Ticket, window: float | None, unless: Callable[[], object]
     ) -> None:
-        """Signal the line or, if there is none, start it."""
+        """Signal the line or, if there is none, start it.
+
+        A local activity does so if it can, as a worker then sends only as many joins at once as it
+        has workflow tasks. The server sends a workflow's signals without any such bound, and after
+        an outage thousands of them would contend for the line until none got through.
+        """
+        joining = Joining(line, await self._home(), ticket, window)
+        if self._local.claim("join of a line"):
+            with suppress(FailureError):
+                await self._local.run(JOIN_ACTIVITY, pack(joining), "Get in line")
+                return
         while not (await tell(line, "join", pack(ticket), unless=unless) or unless()):
             with suppress(WorkflowAlreadyStartedError):
                 await workflow.start_child_workflow(
                     LINE_WORKFLOW,
                     pack(LineState(window, [ticket])),
                     id=line,
-                    task_queue=await self._home(),
+                    task_queue=joining.task_queue,
                     parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                     priority=AHEAD_OF_RUNS,
                 )
