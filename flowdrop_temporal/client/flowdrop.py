@@ -309,7 +309,8 @@ class FlowDrop:
             else:
                 if is_turn and (run_key := handle.first_execution_run_id):
                     await self.sessions.join(launch, RunId(id), run_key)
-                await book(self.client, handle, launch, self.task_queue)
+            # Also for a repeat, as the first caller may have died before this.
+            await book(self.client, id, launch, self.task_queue)
         return Run(self._executions, id, is_known=True)
 
     def _memory_queue(self) -> str:

@@ -38,22 +38,23 @@ Later runs join by themselves, and the line sorts them in before it lets any beg
 logger = logging.getLogger(__name__)
 
 
-async def book(client: Client, run: rpc.Handle, launch: Launch, task_queue: str) -> None:
+async def book(client: Client, run_id: str, launch: Launch, task_queue: str) -> None:
     """The run joins its line by itself too, so a failure here loses no launch."""
     if not (place := place_of(launch)):
         return
     line = line_of(place, task_queue)
     try:
         described, length = await asyncio.gather(
-            run.describe(rpc_timeout=rpc.TIMEOUT), _history_length(client, line)
+            rpc.handle(client, run_id).describe(rpc_timeout=rpc.TIMEOUT),
+            _history_length(client, line),
         )
         if described.close_time or length > MOST_BOOKED:
             return
         since = described.start_time.timestamp()
-        ticket = first_ticket(launch, place, run.id, since)
+        ticket = first_ticket(launch, place, run_id, since)
         await join(client, Joining(line, place.task_queue or task_queue, ticket))
     except RPCError as error:
-        logger.debug("The run %r will join its line by itself: %s", run.id, error)
+        logger.debug("The run %r will join its line by itself: %s", run_id, error)
 
 
 async def join(client: Client, joining: Joining) -> None:

@@ -1,7 +1,7 @@
 """The short way of a callback that comes within seconds of its call.
 
 The interrupt of a call-and-wait is started with a delay, so at first it *sleeps*: the server stores
-its signals, but gives it no workflow task. An answer that is its very first signal is certain to
+its signals, but gives it no workflow task. An answer that comes first in that time is certain to
 win. So the sender tells the run itself, and only then wakes the interrupt, which just closes.
 
 Nothing depends on this. If a sender stops halfway or is of an earlier release, the interrupt wakes
@@ -34,6 +34,8 @@ from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
 from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES
 
+_CALLED = "called"
+
 
 class SleepingInterrupts:
     """Starts, reads and wakes the interrupts of call-and-waits."""
@@ -54,7 +56,7 @@ class SleepingInterrupts:
         )
 
     async def find(self, id: InterruptId) -> InterruptInput | None:
-        """The interrupt's argument, if it sleeps and has had no signal."""
+        """The interrupt's argument, if it sleeps and has had no answer."""
         events = await self._first_events(id) if rpc.is_valid_id(id) else []
         if len(events) != 1:
             return None
@@ -64,13 +66,19 @@ class SleepingInterrupts:
         [raw] = await self._decoded(id, started.input)
         return rpc.decoded(raw, InterruptInput)
 
-    async def until_signalled(self, id: InterruptId, seconds: float) -> None:
-        """Wait, but for no longer than `seconds`, until the interrupt has more than its start."""
+    async def linger(self, id: InterruptId, seconds: float) -> None:
+        """After the call, wait a moment for its answer. If none comes, say that the call was made.
+
+        An interrupt that wakes with neither has to ask its run whether it is wanted.
+        """
         events = self._handle(id).fetch_history_events(wait_new_event=True)
-        with suppress(TimeoutError, RPCError):
-            async with asyncio.timeout(seconds):
-                await anext(events, None)
-                await anext(events, None)
+        with suppress(RPCError):
+            try:
+                async with asyncio.timeout(seconds):
+                    await anext(events, None)
+                    await anext(events, None)
+            except TimeoutError:
+                await self._handle(id).signal(_CALLED, rpc_timeout=rpc.TIMEOUT)
 
     async def hand_over(self, argument: InterruptInput, answer: Answer) -> str:
         """Tell the run of an answer that is stored, if it came first, and wake the interrupt.
@@ -119,11 +127,14 @@ class SleepingInterrupts:
         return False
 
     async def _first_events(self, id: InterruptId) -> list[HistoryEvent]:
-        """The first two events of the interrupt's history, if it has that many."""
-        events = self._handle(id).fetch_history_events(page_size=2, rpc_timeout=rpc.TIMEOUT)
+        """The interrupt's start, and its next event that can bear on the verdict, if it has one."""
+        events = self._handle(id).fetch_history_events(page_size=3, rpc_timeout=rpc.TIMEOUT)
         with rpc.translated(f"There is no interrupt {id!r}."):
             await events.fetch_next_page()
-        return list(events.current_page or ())[:2]
+        page = list(events.current_page or ())
+        if page[1:] and page[1].workflow_execution_signaled_event_attributes.signal_name == _CALLED:
+            del page[1]
+        return page[:2]
 
     async def _decoded(self, id: InterruptId, stored: Payloads) -> list[RawValue]:
         workflow_id = INTERRUPT_PREFIX + id

@@ -96,7 +96,7 @@ class JobActivities:
         with live_text.published(request.task, interval, _heartbeat_directly) as progress:
             outcome = await self._runner.run(request.run, request.task, progress)
         if (wait := request.task.calling) and not isinstance(outcome, Failed):
-            await SleepingInterrupts(activity.client()).until_signalled(wait.id, LINGER_SECONDS)
+            await SleepingInterrupts(activity.client()).linger(wait.id, LINGER_SECONDS)
         reply = await self._lists.reply(JobReply(outcome), request)
         # A wait is stored again, as the argument of its interrupt's workflow.
         needed = size(reply) * (2 if isinstance(outcome, Wait) else 1)

@@ -129,13 +129,22 @@ class CallbackWorkflow(InterruptWorkflow):
     @workflow.init
     def __init__(self, raw: RawValue) -> None:
         super().__init__(raw)
+        self._is_known_to_run = workflow.info().parent is not None
+
+    @signal()
+    def called(self) -> None:
+        self._is_known_to_run = True
 
     @workflow.run
     async def run(self, raw: RawValue) -> RawValue:
         return await despite_cancel(self._wake())
 
     async def _wake(self) -> RawValue:
-        early = self.result
+        early, run_id = self.result, self.run_info.run_id
+        # If the workflow task that started this was lost, its repeat has started another interrupt.
+        may_be_spare = not (early or self._is_known_to_run)
+        if may_be_spare and not await tell(run_id, "cancel_if_spare", pack(self.interrupt.id)):
+            self.close("cancelled")
         if not (early and early.winner and size(pack(early.verdict)) <= SMALL_BYTES):
             return await self.decide()
         if workflow.cancellation_reason() == RUN_HAS_VERDICT:

@@ -12,9 +12,6 @@ from random import Random
 import httpx
 from temporalio.service import RPCError
 
-from flowdrop_temporal.client import rpc
-from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
-from flowdrop_temporal.protocol.interrupts import InterruptInput
 from tests.chaos import agents, audit
 from tests.chaos.accounts import Accounts
 from tests.chaos.approvers import Approvers
@@ -66,8 +63,6 @@ async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None, limite
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
         faults += await approvers.faults(figures)
         faults += await accounts.faults(figures)
-        if not orderly:
-            figures["spare interrupts"] = await _close_spares(flowdrop)
         faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
         faults += await audit.faults_of_histories(flowdrop.client, figures)
 
@@ -104,19 +99,6 @@ async def _until_closed(handle):
             if (await handle.describe()).close_time:
                 return
         await asyncio.sleep(2)
-
-
-async def _close_spares(flowdrop):
-    """A kill can leave an interrupt that its run never had: see promise 4 in reliability.md."""
-    query, count = f"WorkflowType = '{CALLBACK_WORKFLOW}' AND ExecutionStatus = 'Running'", 0
-    async for each in flowdrop.client.list_workflows(query):
-        handle = flowdrop.client.get_workflow_handle(each.id)
-        argument = await rpc.argument(flowdrop.client, handle, InterruptInput)
-        had = await flowdrop.run(argument.run.run_id).interrupts()
-        if argument.interrupt.id not in [interrupt["id"] for interrupt in had]:
-            await handle.cancel()
-            count += 1
-    return count
 
 
 async def _left_open(client):

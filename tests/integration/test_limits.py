@@ -250,3 +250,16 @@ async def test_a_throttled_run_shows_its_wait_as_a_rate_limit(test):
     assert (shown["type"], shown["context"]["window"]) == ("rate_limit", 300)
     assert (await flowdrop.interrupt(shown["id"]))["type"] == "rate_limit"
     await run.cancel()
+
+
+async def test_a_repeated_launch_books_the_place_that_the_first_did_not(test, monkeypatch):
+    flowdrop = FlowDrop(test.flowdrop.client, task_queue=str(uuid.uuid4()))
+    workflow, id = flow("{concurrency: {limit: 1}, nodes: {a: step}}"), str(uuid.uuid4())
+    with monkeypatch.context() as dying:
+        dying.setattr("flowdrop_temporal.client.lines.MOST_BOOKED", -1)
+        await flowdrop.start(workflow, id=id)
+    launch = await (await flowdrop.start(workflow, id=id)).launch()
+    line = flowdrop.client.get_workflow_handle(line_of(place_of(launch), flowdrop.task_queue))
+    assert id.encode() in (await line.fetch_history()).events[1].SerializeToString()
+    await flowdrop.client.get_workflow_handle(id).terminate()
+    await line.terminate()

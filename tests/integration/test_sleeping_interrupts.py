@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.worker import job_activities
 from flowdrop_temporal.workflows.run import partners
 from tests.integration.test_call_and_wait import asking, waiting
-from tests.support.runs import ends, histories, leaves_nothing_open, types
+from tests.support.runs import ends, eventually, histories, leaves_nothing_open, types
 
 
 @pytest.fixture(autouse=True)
@@ -132,3 +133,29 @@ async def test_an_extension_wakes_it_and_leaves_it_open(test, remote):
     assert await test.flowdrop.extend(id, datetime.now(UTC) + timedelta(days=1))
     assert await test.flowdrop.callback(id, "later")
     assert (await ends(run)).outputs == {"answer": "later"}
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+async def test_a_spare_interrupt_of_a_lost_workflow_task_ends(test, remote, monkeypatch, is_open):
+    run, id = await waiting(test.flowdrop, remote)
+    sleeping = sleeping_interrupts.SleepingInterrupts(test.flowdrop.client)
+    real = await sleeping.find(id)
+    if not is_open:
+        await test.flowdrop.callback(id, 1)
+        await ends(run)
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
+    spare = replace(real.interrupt, waiting=replace(real.interrupt.waiting, id=f"{id}-spare"))
+    await sleeping.start(replace(real, interrupt=spare), test.flowdrop.task_queue)
+    await asyncio.wait_for(handle(test, spare.id).result(), 60)
+    assert (await test.flowdrop.interrupt(id))["status"] == ("pending" if is_open else "resolved")
+
+
+async def test_an_interrupt_that_wakes_during_a_slow_call_stays_open(test, remote, monkeypatch):
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
+    remote.hold("/ask")
+    run = await test.start(asking(remote.url))
+    call = await remote.call("/ask")
+    assert await eventually(lambda: signals_of(test, run)) == ["cancel_if_spare"]
+    call.reply(202)
+    await test.answer(run, "ask", "still wanted")
+    assert (await ends(run)).outputs == {"answer": "still wanted"}

@@ -94,6 +94,9 @@ class PartnerWorkflows:
                 await workflow.get_external_workflow_handle(id).cancel()
         return is_open
 
+    async def cancel_spare(self, id: InterruptId) -> None:
+        await tell(INTERRUPT_PREFIX + id, "cancel")
+
     async def wait_in_line(self, interrupt: Interrupt, deadline: float | None) -> None:
         await self.places.wait_in_line(interrupt, deadline)
 

@@ -6,7 +6,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from flowdrop_temporal.core import secret_markers
-from flowdrop_temporal.core.ids import JobId
+from flowdrop_temporal.core.ids import InterruptId, JobId
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.migration.requests import MigrationRequest
 from flowdrop_temporal.engine.report import RunResult, result, to_parent
@@ -153,6 +153,12 @@ class RunWorkflow(ReportingWorkflow):
     def verdict(self, verdict: Verdict) -> None:
         """Take the verdict of one of this run's interrupts."""
         self.engine.closed(verdict)
+
+    @signal(str)
+    def cancel_if_spare(self, id: InterruptId) -> None:
+        """Hear from an interrupt that does not know whether this run has it."""
+        if id not in self.engine.state.interrupts:
+            self._host.spawn(self._host.partners.cancel_spare(id))
 
     @signal(News)
     def news(self, news: News) -> None:
