@@ -26,3 +26,4 @@ async def test_the_editor_says_that_the_server_is_read_only(page, temporal_serve
         await expect(page.locator("#tools button")).to_have_text(
             ["Details", "Download", "Run", "Chat"]
         )
+        await page.goto("about:blank")  # or it would go on loading from a server that has stopped
