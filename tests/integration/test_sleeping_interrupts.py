@@ -6,15 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from temporalio.worker import Worker
 
-from flowdrop_temporal import ConflictError
+from flowdrop_temporal import ConflictError, FlowDrop
 from flowdrop_temporal.client import rpc, sleeping_interrupts
-from flowdrop_temporal.protocol.interrupts import Answer
+from flowdrop_temporal.engine.state import Interrupt
+from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.jobs.waits.call import CallWait
+from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.worker import job_activities
 from flowdrop_temporal.workflows.run import partners
 from tests.integration.test_call_and_wait import asking, waiting
+from tests.support.flows import flow
 from tests.support.runs import ends, eventually, histories, leaves_nothing_open, types
 
 
@@ -159,3 +164,18 @@ async def test_an_interrupt_that_wakes_during_a_slow_call_stays_open(test, remot
     call.reply(202)
     await test.answer(run, "ask", "still wanted")
     assert (await ends(run)).outputs == {"answer": "still wanted"}
+
+
+async def test_a_run_that_ends_as_a_spare_interrupt_asks_still_cancels_it(test, monkeypatch):
+    own = FlowDrop(test.flowdrop.client, task_queue=f"{test.flowdrop.task_queue}-own")
+    run = await own.start(flow("nodes: {a: text_input}"))
+    launch = await run.launch()
+    spare = Interrupt(CallWait(id=f"{run.id}-spare", expires_in=3000), "1", "a", time.time())
+    info = RunInfo(run.id, "test", "", launch.max_bytes, "")
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
+    sleeping = sleeping_interrupts.SleepingInterrupts(own.client)
+    await sleeping.start(InterruptInput(spare, info), test.flowdrop.task_queue)
+    await eventually(lambda: signals_of(test, run))
+    async with Worker(own.client, task_queue=own.task_queue):
+        await ends(run)
+    await asyncio.wait_for(handle(test, spare.id).result(), 60)

@@ -135,7 +135,7 @@ class TemporalHost:
         return is_due and self.can_hand_over()
 
     def can_hand_over(self) -> bool:
-        if self._has_to_start_webhooks():
+        if self.partners.spares or self._has_to_start_webhooks():
             return False
         return not self._webhooks.would_lose(self._engine.journal[self._published :])
 

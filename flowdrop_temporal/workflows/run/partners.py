@@ -52,6 +52,8 @@ class PartnerWorkflows:
         self._started_asleep: set[InterruptId] = set()  # by this execution, and not as children
         self._observed: set[InterruptId] = set()  # Temporal will report their partners' ends
         self.closing: set[str] = set()  # the workflows that have been told to close
+        # The spare interrupts that are being cancelled. An execution's end would drop the signal.
+        self.spares: set[InterruptId] = set()
         self.watchdog = Watchdog()
         self.places = Places(engine, launch, local)
 
@@ -96,6 +98,7 @@ class PartnerWorkflows:
 
     async def cancel_spare(self, id: InterruptId) -> None:
         await tell(INTERRUPT_PREFIX + id, "cancel")
+        self.spares.discard(id)
 
     async def wait_in_line(self, interrupt: Interrupt, deadline: float | None) -> None:
         await self.places.wait_in_line(interrupt, deadline)

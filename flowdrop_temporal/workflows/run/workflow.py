@@ -27,7 +27,7 @@ from flowdrop_temporal.protocol.runs import JournalRequest, SignalStatus
 from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.common.history_room import ReportingWorkflow
 from flowdrop_temporal.workflows.common.run_lists import RunLists
-from flowdrop_temporal.workflows.common.signals import despite_cancel, signal
+from flowdrop_temporal.workflows.common.signals import despite_cancel, signal, until
 from flowdrop_temporal.workflows.run import end, moving, shared_plans, start, views
 from flowdrop_temporal.workflows.run.host import TemporalHost
 from flowdrop_temporal.workflows.run.turn import SessionTurn
@@ -85,6 +85,7 @@ class RunWorkflow(ReportingWorkflow):
             await self.send_report(launch.parent, report, commands, is_paced=launch.is_paced)
         await self._host.partners.watchdog.dismiss()
         await self._host.partners.places.leave()
+        await until(lambda: not self._host.partners.spares)
         return await end.own_result(result, launch, commands)
 
     @property
@@ -158,6 +159,7 @@ class RunWorkflow(ReportingWorkflow):
     def cancel_if_spare(self, id: InterruptId) -> None:
         """Hear from an interrupt that does not know whether this run has it."""
         if id not in self.engine.state.interrupts:
+            self._host.partners.spares.add(id)
             self._host.spawn(self._host.partners.cancel_spare(id))
 
     @signal(News)
