@@ -91,7 +91,8 @@ async def move_all(
 
     async def ask_again(id: str) -> Outcome:
         before, now = outcomes[id], await ask(id, max(0, deadline - time.monotonic()))
-        if isinstance(before, Migration) and _status(now) in ("unchanged", "ended"):
+        # The first request may have moved the run, which has since ended or begun to end.
+        if isinstance(before, Migration) and _status(now) in ("unchanged", "ended", "refused"):
             has_moved = (await flowdrop.run(id).summary()).version == before.version
             return replace(before, status="migrated") if has_moved else now
         return before if _status(now) == "unknown" else now
