@@ -4,9 +4,6 @@ import asyncio
 import subprocess
 from contextlib import asynccontextmanager
 
-import boto3
-from botocore.exceptions import BotoCoreError, ClientError
-
 from flowdrop_temporal.devserver.embedded import free_ports
 from flowdrop_temporal.devserver.programs import find
 from flowdrop_temporal.devserver.supervisor import tethered
@@ -16,6 +13,9 @@ from tests.support.runs import eventually
 @asynccontextmanager
 async def s3_server(folder, monkeypatch):
     """Yields a client of it. It has the bucket `blobs`."""
+    import boto3  # here, as .ci/lowest runs some tests without the extra `s3`
+    from botocore.exceptions import BotoCoreError, ClientError
+
     weed = await find("weed", "seaweedfs", "4", print)
     services = ("master", "volume", "filer", "s3")
     names = [f"{service}.port{grpc}" for service in services for grpc in ("", ".grpc")]
