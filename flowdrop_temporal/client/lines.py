@@ -10,6 +10,7 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RawValue
 from temporalio.service import RPCError
 
 from flowdrop_temporal.client import rpc
@@ -58,13 +59,21 @@ async def book(client: Client, run_id: str, launch: Launch, task_queue: str) -> 
 
 
 async def join(client: Client, joining: Joining) -> None:
+    ticket = pack(joining.ticket)
+    await signal_line(client, joining.line, joining.task_queue, joining.window, "join", ticket)
+
+
+async def signal_line(
+    client: Client, line: str, task_queue: str, window: float | None, name: str, message: RawValue
+) -> None:
+    """Signal the line, and start it if it is not open."""
     await client.start_workflow(
         LINE_WORKFLOW,
-        pack(LineState(joining.window)),
-        id=joining.line,
-        task_queue=joining.task_queue,
-        start_signal="join",
-        start_signal_args=[pack(joining.ticket)],
+        pack(LineState(window)),
+        id=line,
+        task_queue=task_queue,
+        start_signal=name,
+        start_signal_args=[message],
         priority=AHEAD_OF_RUNS,
         rpc_timeout=rpc.TIMEOUT,
     )

@@ -66,8 +66,8 @@ class JobActivities:
 
     @activity.defn(name=CALL_ACTIVITY)
     async def call(self, raw: RawValue) -> RawValue:
-        """The outbound call of a call-and-wait."""
-        return await with_heartbeats(self._run(raw))
+        """The outbound call of a call-and-wait, named apart for whoever reads a history."""
+        return await self.job(raw)
 
     @activity.defn(name=BURST_ACTIVITY)
     async def burst(self, raw: RawValue) -> RawValue:

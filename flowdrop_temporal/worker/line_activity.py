@@ -5,10 +5,11 @@ from temporalio.client import WorkflowExecutionStatus
 from temporalio.common import RawValue
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.lines import signal_line
 from flowdrop_temporal.memory.ledgers import unless_gone
-from flowdrop_temporal.protocol.lines import AHEAD_OF_RUNS, LineGuard, LineState
-from flowdrop_temporal.protocol.names import LINE_WORKFLOW, RESTORE_LINE_ACTIVITY
-from flowdrop_temporal.protocol.payloads import pack, unpack
+from flowdrop_temporal.protocol.lines import LineGuard, LineState
+from flowdrop_temporal.protocol.names import RESTORE_LINE_ACTIVITY
+from flowdrop_temporal.protocol.payloads import unpack
 
 
 @activity.defn(name=RESTORE_LINE_ACTIVITY)
@@ -21,13 +22,5 @@ async def restore_line(raw: RawValue) -> None:
         if described.status != WorkflowExecutionStatus.TERMINATED:
             return
         lost = await closed.query("state", result_type=RawValue)
-        await client.start_workflow(
-            LINE_WORKFLOW,
-            pack(LineState(unpack(lost, LineState).window)),
-            id=guard.line,
-            task_queue=described.task_queue,
-            start_signal="restore",
-            start_signal_args=[lost],
-            priority=AHEAD_OF_RUNS,
-            rpc_timeout=rpc.TIMEOUT,
-        )
+        window = unpack(lost, LineState).window
+        await signal_line(client, guard.line, described.task_queue, window, "restore", lost)
