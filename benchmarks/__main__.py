@@ -61,8 +61,6 @@ async def measure(
         with far_away(address) as relayed:
             async with staged(relayed, metrics_url, model) as stage:
                 print(report.times(await timed(races_from_afar(stage))), flush=True)
-    if is_wanted("waiting"):
-        print(await many_waiting(address, metrics_url, options.waiting))
     if is_wanted("queued"):
         print(await queued.many_queued(address, metrics_url, options.queued))
 
@@ -89,6 +87,8 @@ def main() -> None:
     ):
         metrics_url = f"http://127.0.0.1:{port}/metrics"
         asyncio.run(measure(server.address, metrics_url, model, folder, options))
+    if "waiting" in options.names or not options.names:
+        print(many_waiting(options.waiting))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 from temporalio.client import Client
@@ -10,14 +12,36 @@ from temporalio.client import Client
 from benchmarks import ours
 from benchmarks.stage import actions
 from flowdrop_temporal import FlowDrop
+from flowdrop_temporal.devserver.embedded import free_ports
+from flowdrop_temporal.testing import DevServer
 from tests.support.processes import Cli
 from tests.support.remote import Remote
 
 AT_ONCE = 20
 SETTLING, AT_REST = 20, 60  # seconds
 
+LIGHT_SERVER = (
+    "history.visibilityProcessorSchedulerWorkerCount=0",
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+)
+"""The server takes most of the machine, and it is the worker that is measured. So this server
+keeps no lists of workflows, and does not wait for the disk.
+"""
 
-async def many_waiting(address: str, metrics_url: str, count: int) -> str:
+
+def many_waiting(count: int) -> str:
+    [port] = free_ports(0)
+    options = ("--metrics-port", str(port), "--sqlite-pragma", "cache_size=-2000000")
+    options += ("--sqlite-pragma", "locking_mode=exclusive")
+    with (
+        TemporaryDirectory() as folder,
+        DevServer(Path(folder), *LIGHT_SERVER, options=options) as server,
+    ):
+        return asyncio.run(_measure(server.address, f"http://127.0.0.1:{port}/metrics", count))
+
+
+async def _measure(address: str, metrics_url: str, count: int) -> str:
     """The worker is the `worker` command, in a process of its own."""
     client = await Client.connect(address)
     flowdrop = FlowDrop(client, task_queue="waiting", public_url="http://callbacks.test")
