@@ -71,8 +71,7 @@ class Sources:
         if not entry.at or entry.record.kind == "unfinished":
             return None
         execution, seq = entry.at
-        journal = (await self.replayed(execution)).engine.journal
-        return journal[seq - journal[0].seq].job
+        return next((await self.replayed(execution)).engine.events(after=seq - 1)).job
 
     async def replayed(self, execution: Execution) -> RunWorkflow:
         with retained(execution.description.id):

@@ -21,7 +21,8 @@ The other modules, by the question that they answer:
     How does a job wait?    `interrupts` keeps the record, `open_wait` serves the code in
                             `jobs.waits`, and `children` signals sub-workflows.
     What do callers see?    `report` gives the result and the published form of an interrupt.
-    What can a burst run?   `preview` runs ahead on a copy of the state.
+    What can a burst run?   `preview` runs ahead on a copy of the state, and the run follows by
+                            `catching_up`.
     What of a run's source? `carrying` keeps the finished work of a run that this one carries on.
     What of a new file?     `migration` moves an open run to another plan.
     What of older runs?     `changes` names each changed decision, and `older_plans` updates plans.

@@ -30,6 +30,7 @@ class Change(StrEnum):
     SETBACKS = "setbacks"  # a job keeps its last failure and its lost workers; a memo tells a hold
     SLEEPING_INTERRUPTS = "sleeping-interrupts"  # a local activity starts a callback's interrupt
     MAP_BATCHES = "map-batches"  # the items of a pure sub-workflow need no run each
+    TAKING_OVER = "taking-over"  # a long loop takes over the state that its burst has reached
 
 
 UPGRADES: dict[Change, Callable[[Plan], Plan]] = {

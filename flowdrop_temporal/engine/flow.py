@@ -43,11 +43,15 @@ class Flow:
         self._values = EdgeValues(topology, state)
         self._rounds = Rounds(topology, state)
         self._initial = initial_data(topology.plan.contract, state.inputs, state.message)
-        # The nodes that have a job now, as a bit mask. Calls do not count.
-        self._live = sum(topology.bit[job.node] for job in state.jobs.values() if not job.parent)
-        self._reachability: Reachability | None = None
+        self.note_jobs()
         for loop in topology.plan.loops:
             state.rounds.setdefault(loop.head, Round())
+
+    def note_jobs(self) -> None:
+        """Work out which nodes have a job now, as a bit mask. Calls do not count."""
+        jobs = self._state.jobs.values()
+        self._live = sum(self._graph.bit[job.node] for job in jobs if not job.parent)
+        self._reachability: Reachability | None = None
 
     def roots(self) -> list[Ready]:
         """The nodes that no edge leads to, with which a run begins."""

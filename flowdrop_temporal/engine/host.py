@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
 from flowdrop_temporal.core.ids import JobId, RunId
+from flowdrop_temporal.engine.catching_up import Ran
 from flowdrop_temporal.engine.migration.requests import Departure
 from flowdrop_temporal.engine.state import Interrupt, Signal, SignalKind
 from flowdrop_temporal.jobs.children import Child, ChildReport
@@ -87,9 +88,7 @@ class Host(TeamActivities, Protocol):
     def reserve_room(self, task: Task) -> None:
         """Keep room in the history for all that this task may add."""
 
-    async def run_task(self, task: Task) -> list[Outcome]:
-        """The task's outcome. A burst adds those of the pure tasks that it expects to follow."""
-
+    async def run_task(self, task: Task) -> Ran: ...
     async def call_out(self, task: Task) -> Outcome: ...
 
     def task_returned(self, job_id: JobId) -> None:

@@ -37,7 +37,15 @@ class Jobs:
         self._flow = Flow(topology, journal.state)
         self.tools = Tools(topology, journal.state, self._flow)
         self.stops: list[JobId] = []  # the jobs that have stopped the run (ERR-5)
-        self.running = {id: job for id, job in self._state.jobs.items() if job.status == "running"}
+        self.running = self._find_running()
+
+    def read_state_again(self) -> None:
+        self.running.clear()
+        self.running.update(self._find_running())
+        self._flow.note_jobs()
+
+    def _find_running(self) -> dict[JobId, Job]:
+        return {id: job for id, job in self._state.jobs.items() if job.status == "running"}
 
     def upcoming(self) -> Job | None:
         """The job that may start now. Jobs start in the order in which they became ready.

@@ -1,10 +1,23 @@
 """What the parts of the engine share: the state, the time, and the journal of events."""
 
 import dataclasses
-from collections.abc import Callable
+import heapq
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.state import Ending, Interrupt, Job, JournalEntry, State
+
+_SEQ = attrgetter("seq")
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+    """Consecutive events of pure jobs, which are worked out when read: see `catching_up`."""
+
+    last_seq: int
+    entries: Callable[[], list[JournalEntry]]
 
 
 class Journal:
@@ -14,6 +27,19 @@ class Journal:
         self.state, self.now = state, now
         self.revision = 0
         self.entries: list[JournalEntry] = []
+        self.stretches: list[Stretch] = []
+        self._read_last: tuple[Stretch | None, list[JournalEntry]] = None, []
+
+    def events(self, after: int = 0) -> Iterator[JournalEntry]:
+        """The events that are numbered above `after`, with those of the stretches."""
+        entries = self.entries[bisect_right(self.entries, after, key=_SEQ) :]
+        later = (self._read(each) for each in self.stretches if each.last_seq > after)
+        return heapq.merge(entries, (k for each in later for k in each if k.seq > after), key=_SEQ)
+
+    def _read(self, stretch: Stretch) -> list[JournalEntry]:
+        if self._read_last[0] is not stretch:  # readers come back for each page of it
+            self._read_last = stretch, stretch.entries()
+        return self._read_last[1]
 
     def revise(self) -> None:
         """Note a change to the state. Announcing an event does this too."""

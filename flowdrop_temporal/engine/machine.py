@@ -7,7 +7,7 @@ from flowdrop_temporal.core.values import PortValues
 from flowdrop_temporal.engine.interrupts import Interrupts
 from flowdrop_temporal.engine.iteration import stopped_early
 from flowdrop_temporal.engine.jobs import Jobs
-from flowdrop_temporal.engine.journal import Journal
+from flowdrop_temporal.engine.journal import Journal, Stretch
 from flowdrop_temporal.engine.migration.requests import Migrations
 from flowdrop_temporal.engine.state import ANNOUNCEMENTS, Ending, OpenStatus, Refusal, Signal, State
 from flowdrop_temporal.engine.topology import Topology
@@ -26,7 +26,9 @@ class Engine:
         self._interrupts = interrupts = Interrupts(journal, jobs)
         self.migrations = Migrations(topology, journal, jobs)
 
-        self.journal = journal.entries  # the events since this engine was made
+        self.events = journal.events  # all since this engine was made
+        self.journal = journal.entries  # the same, without those of the `stretches`
+        self.stretches = journal.stretches
         self.end = journal.end
         self.revise = journal.revise
         # The pause or cancel in force. Unlike the state, this keeps a cancel after the run's end.
@@ -64,6 +66,12 @@ class Engine:
         if self.state.standing != "running" and self.upcoming():
             self._set_status("running")
         return self._jobs.next_task()
+
+    def took_over(self, stretch: Stretch) -> None:
+        """Go on from the state of a burst's copy, which `catching_up` has put in."""
+        self._jobs.read_state_again()
+        self._journal.stretches.append(stretch)
+        self._journal.revise()
 
     def begin_turn(self, chat: PortValues) -> None:
         """Let jobs start, now that the earlier turns of the run's session have ended."""

@@ -1,8 +1,8 @@
 """A copy of a run that a burst carries forward over pure jobs, inside one activity.
 
-The real engine is then given the copy's outcomes, and makes the same decisions. So a copy needs
-only what decisions and the next few tasks depend on. Bulky values are left out, and the copy stops
-before any task that would need one.
+The real engine then follows it: see `catching_up`. So a copy needs only what decisions and the next
+few tasks depend on. Bulky values are left out, and the copy stops before any task that would need
+one.
 """
 
 import dataclasses
@@ -23,6 +23,9 @@ LEFT_BEHIND = {"flowdrop.left_behind": True}
 BULKY_BYTES = 20_000
 MEMBER_BYTES = 10  # a guess at the size of each member of a list or an object
 ITEMS_AHEAD, BYTES_AHEAD = 1000, 100_000  # how much of a `foreach`'s list goes along
+
+LONG_BURST = 100
+"""The jobs from which it is quicker to send a copy's state back than to decide them again."""
 
 
 def is_burstable(node: PlanNode) -> bool:
@@ -81,9 +84,22 @@ class Preview:
         self._engine = Engine(topology, state, now)
         lightened = (state.inputs, *(each.outputs for each in state.latest.values()))
         self._has_left_behind = any(LEFT_BEHIND in values.values() for values in lightened)
-        self._partial = [
-            each for each in state.iterations.values() if not each.done and _is_partial(each)
-        ]
+        self._partial = {head: each for head, each in state.iterations.items() if is_partial(each)}
+        self._shrinking = [each for each in self._partial.values() if len(each.remaining) > 1]
+
+    @property
+    def is_at_end_of_window(self) -> bool:
+        """Whether this is the last chance to stop with a state that `reached` can give."""
+        return any(len(each.remaining) == 1 for each in self._shrinking)
+
+    def reached(self) -> State | None:
+        """The state in which `after` gave its last task, if the run can fit it to its own lists.
+
+        A window with no item left does not show whether a `break` has dropped the later items.
+        """
+        state, partial = self._engine.state, self._partial.items()
+        fits = all(state.iterations.get(head) is each and each.remaining for head, each in partial)
+        return state if fits else None
 
     def after(self, task: Task, outcome: Outcome) -> Task | None:
         """The next task, if it is pure and the copy has all that it needs."""
@@ -93,7 +109,7 @@ class Preview:
             return None  # the job waits or is retried, which only the real run can do
         if not (following := engine.next_task()) or following.results:
             return None
-        if not is_burstable(following.node) or any(each.done for each in self._partial):
+        if not is_burstable(following.node) or any(k.done for k in self._partial.values()):
             return None
         needs_more = self._has_left_behind and self._needs_what_is_left_behind(following)
         engine.journal.clear()
@@ -153,6 +169,6 @@ def _window(each: Iteration) -> Iteration:
     return dataclasses.replace(each, remaining=ahead, collected=collected)
 
 
-def _is_partial(each: Iteration) -> bool:
+def is_partial(each: Iteration) -> bool:
     """Whether the copy lacks items or results. The current item is in neither list."""
-    return len(each.remaining) + 1 + len(each.collected) < each.total
+    return not each.done and len(each.remaining) + 1 + len(each.collected) < each.total

@@ -4,6 +4,8 @@ INT-5: a cancel or a pause is seen between jobs, never inside one. The engine ha
 while one is pending, and nothing here ever cancels a task that has started.
 """
 
+from flowdrop_temporal.core.ids import JobId
+from flowdrop_temporal.engine.catching_up import catch_up
 from flowdrop_temporal.engine.children import Children
 from flowdrop_temporal.engine.host import Host
 from flowdrop_temporal.engine.machine import Engine
@@ -46,11 +48,11 @@ class RunLoop:
     async def _work(self, first: Task) -> None:
         """Take a job as far as it goes without waiting. No signal cuts this off (INT-5)."""
         engine, host = self._engine, self._host
-        task, outcome = await self._run(first)
+        job_id, outcome = await self._run(first)
+        job = engine.state.jobs[job_id]
         if isinstance(outcome, Wait):
-            outcome = await outcome.within_job(host, task.node.label)
+            outcome = await outcome.within_job(host, engine.topology.nodes[job.node].label)
         host.task_returned(first.job_id)
-        job = engine.state.jobs[task.job_id]
         if interrupt := engine.finish(job.id, outcome):
             wait = OpenInterrupt(interrupt, engine, host, self._children)
             await interrupt.waiting.open(wait)
@@ -59,20 +61,15 @@ class RunLoop:
         if job.not_before is not None:
             await self._back_off(job)
 
-    async def _run(self, task: Task) -> tuple[Task, Outcome]:
+    async def _run(self, task: Task) -> tuple[JobId, Outcome]:
         """Run a task or a burst. Give the engine each outcome but the last, which is returned."""
         engine = self._engine
-        revision, outcomes = engine.revision, await self._host.run_task(task)
+        revision, ran = engine.revision, await self._host.run_task(task)
         # Any other news, such as a signal, may change what follows the first task. What a burst
         # ran after that task was pure, so its outcomes can be dropped.
         if engine.revision != revision or self._host.cancel_request():
-            return task, outcomes[0]
-        for outcome in outcomes[:-1]:
-            engine.finish(task.job_id, outcome)
-            following = engine.next_task()
-            assert following, "the preview went where the engine does not"
-            task = following
-        return task, outcomes[-1]
+            return task.job_id, ran.outcomes[0]
+        return catch_up(engine, task.job_id, ran), ran.outcomes[-1]
 
     async def _back_off(self, job: Job) -> None:
         state = self._engine.state

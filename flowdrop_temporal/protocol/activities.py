@@ -9,9 +9,7 @@ from flowdrop_temporal.core.errors import FlowDropError, InputError
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import LaunchInputs, NotJsonError, check
-from flowdrop_temporal.engine.state import (
-    State,
-)
+from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.graph.plan import Plan
 from flowdrop_temporal.jobs.shared_lists import Lists
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
@@ -60,6 +58,7 @@ class BurstRequest:
     plan: Plan | None = None
     state: State | None = None
     lists: Lists | None = field(default=None, metadata=ADDED)
+    takes_over: bool = field(default=False, metadata=ADDED)  # the run can use `BurstReply.reached`
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,7 @@ class BurstReply:
 
     outcomes: list[Outcome]
     lists: Lists | None = field(default=None, metadata=ADDED)
+    reached: State | None = field(default=None, metadata=ADDED)  # see `Ran.reached`
 
 
 def checked_inputs(inputs: object, message: object) -> LaunchInputs:

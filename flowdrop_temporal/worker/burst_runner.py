@@ -13,11 +13,12 @@ from functools import lru_cache
 from typing import Protocol
 
 from flowdrop_temporal.core.values import PortValues, dumps
-from flowdrop_temporal.engine.preview import Preview
+from flowdrop_temporal.engine.preview import LONG_BURST, Preview
+from flowdrop_temporal.engine.state import State
 from flowdrop_temporal.jobs.outcomes import Completed
 from flowdrop_temporal.jobs.tasks import Outcome, RunInfo, Task
 from flowdrop_temporal.nodes.runner import JobRunner
-from flowdrop_temporal.protocol.activities import BurstRequest, JobReply
+from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobReply
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
 from flowdrop_temporal.workflows.run.shared_plans import shared
 
@@ -47,7 +48,7 @@ class PureWork(Protocol):
 
     def first(self) -> Task | None: ...
 
-    def after(self, task: Task, outcome: Outcome, size: int) -> Task | None:
+    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
         """Take an outcome that has `size` bytes, and give the next task if the burst can go on."""
 
 
@@ -61,14 +62,15 @@ class BurstRunner:
         # serves only one loop and a plugin can outlive its loop.
         self._semaphore_of = lru_cache(1)(lambda _loop: asyncio.Semaphore(2))
 
-    async def run(self, request: BurstRequest, *, is_local: bool) -> list[Outcome]:
+    async def run(self, request: BurstRequest, *, is_local: bool) -> BurstReply:
         if not (request.plan and request.state):
-            return [await self._runner.run(request.run, request.task)]
+            return BurstReply([await self._runner.run(request.run, request.task)])
         jobs = _JobsOfOneRun(request, Preview(shared(request.plan), request.state, time.time))
         await self.work_on(jobs, request.seconds, is_local=is_local)
         if not jobs.outcomes:
             raise TimeoutError
-        return list(jobs.outcomes)
+        reached = jobs.reached  # read first, as a thread that hung may still add an outcome
+        return BurstReply(list(jobs.outcomes), reached=reached)
 
     async def work_on(self, work: PureWork, seconds: float, *, is_local: bool = False) -> None:
         """Run the work's tasks for about `seconds`.
@@ -100,11 +102,11 @@ class _Burst:
         runner, work, now = self._runner, self._work, time.thread_time()
         while (task := self._task) and runner.is_plain(task.node) == plain:
             outcome, count = _through_json(await runner.run(work.run, task))
-            self._task = _with_own_inputs(work.after(task, outcome, count))
             began, now = now, time.thread_time()
             self._seconds_left -= now - began
-            if self._seconds_left < 0 or time.monotonic() > self._deadline:
-                self._task = None
+            is_last = self._seconds_left < 0 or time.monotonic() > self._deadline
+            following = work.after(task, outcome, count, is_last=is_last)
+            self._task = None if is_last else _with_own_inputs(following)
 
 
 class _JobsOfOneRun:
@@ -113,17 +115,25 @@ class _JobsOfOneRun:
     def __init__(self, request: BurstRequest, preview: Preview) -> None:
         self.run, self._first, self._preview = request.run, request.task, preview
         self.outcomes: list[Outcome] = []
-        self._bytes = 0
+        self.reached: State | None = None
+        self._bytes, self._takes_over = 0, request.takes_over
 
     def first(self) -> Task:
         return self._first
 
-    def after(self, task: Task, outcome: Outcome, size: int) -> Task | None:
+    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
         self._bytes += size
         if self.outcomes and self._bytes > self.run.max_bytes:
             return None  # the job is pure, so it can run again as the first of the next burst
         self.outcomes.append(outcome)
-        return None if self._bytes > BURST_BYTES else self._preview.after(task, outcome)
+        is_long = self._takes_over and len(self.outcomes) >= LONG_BURST
+        is_last = is_last or self._bytes > BURST_BYTES
+        if not (is_last or (is_long and self._preview.is_at_end_of_window)):
+            return self._preview.after(task, outcome)
+        state = self._preview.reached() if is_long else None
+        if state and self._bytes + len(dumps(state)) <= min(3 * BURST_BYTES, self.run.max_bytes):
+            self.reached = state
+        return None
 
 
 def _with_own_inputs(task: Task | None) -> Task | None:

@@ -33,7 +33,7 @@ class ItemBatch:
     def first(self) -> Task | None:
         return self._next_task()
 
-    def after(self, task: Task, outcome: Outcome, size: int) -> Task | None:
+    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
         self._engine.finish(task.job_id, outcome)
         self._engine.journal.clear()
         self.is_stuck = task.job_id in self._engine.state.jobs  # it waits, calls or is retried

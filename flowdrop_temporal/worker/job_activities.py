@@ -17,7 +17,7 @@ from flowdrop_temporal.engine.state import Restart
 from flowdrop_temporal.jobs.outcomes import Failed
 from flowdrop_temporal.jobs.waits import Wait
 from flowdrop_temporal.nodes.runner import JobRunner
-from flowdrop_temporal.protocol.activities import BurstReply, BurstRequest, JobReply, JobRequest
+from flowdrop_temporal.protocol.activities import BurstRequest, JobReply, JobRequest
 from flowdrop_temporal.protocol.children import BatchReply, BatchRequest, RoomRequest
 from flowdrop_temporal.protocol.names import (
     BATCH_ACTIVITY,
@@ -82,8 +82,8 @@ class JobActivities:
 
     async def _run_burst(self, raw: RawValue) -> RawValue:
         request = await self._lists.request(raw, BurstRequest)
-        outcomes = await self._bursts.run(request, is_local=activity.info().is_local)
-        return await self._lists.reply(BurstReply(outcomes), request)
+        reply = await self._bursts.run(request, is_local=activity.info().is_local)
+        return await self._lists.reply(reply, request)
 
     async def _run(self, raw: RawValue) -> RawValue:
         request = await self._lists.request(raw, JobRequest)

@@ -5,10 +5,7 @@ other side.
 """
 
 from dataclasses import replace
-from datetime import timedelta
 
-from temporalio import workflow
-from temporalio.common import RawValue
 from temporalio.exceptions import FailureError
 
 from flowdrop_temporal.core.values import LaunchInputs, dumps
@@ -16,9 +13,9 @@ from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.preview import is_burstable
 from flowdrop_temporal.jobs.children import ChildReport
 from flowdrop_temporal.protocol.children import BatchReply, BatchRequest, MapState
-from flowdrop_temporal.protocol.names import BATCH_ACTIVITY, summary
+from flowdrop_temporal.protocol.names import BATCH_ACTIVITY
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
-from flowdrop_temporal.workflows.common.commands import HEARTBEAT_TIMEOUT, ONCE, Commands
+from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.earlier_items import EarlierItems
 from flowdrop_temporal.workflows.run import start
 from flowdrop_temporal.workflows.run.bursts import MAX_REQUEST_BYTES, ORDINARY_SECONDS
@@ -68,17 +65,9 @@ class Batches:
         )
         if not request.items or size(argument := pack(request)) > MAX_REQUEST_BYTES:
             return BatchReply()
-        await self._commands.make_room(size(argument))
+        label = f"From item {first}: {launch.plan.name}"
         try:
-            raw = await workflow.execute_activity(
-                BATCH_ACTIVITY,
-                argument,
-                result_type=RawValue,
-                summary=summary(f"From item {first}: {launch.plan.name}"),
-                heartbeat_timeout=HEARTBEAT_TIMEOUT,
-                start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
-                retry_policy=ONCE,
-            )
+            raw = await self._commands.run_pure(BATCH_ACTIVITY, argument, label)
         except FailureError:  # A run has its own retries for a lost worker, and its timeouts.
             return BatchReply()
         return unpack(raw, BatchReply)

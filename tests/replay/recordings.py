@@ -66,7 +66,7 @@ async def replayed(path, blob_folder, interceptors=()):
         await replayer.replay_workflow(history)
         shown.append({"id": history.workflow_id, "returned": watcher.returned})
         if isinstance(run := watcher.instance, RunWorkflow):
-            journal = run.engine.journal
+            journal = list(run.engine.events())
             shown[-1]["events"] = [(e.seq, e.type, e.time, e.data) for e in journal]
             jobs = (entry.job for entry in journal if entry.job)
             shown[-1]["jobs"] = [(j.node, j.status, j.attempt, j.inputs, j.outputs) for j in jobs]

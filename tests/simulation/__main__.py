@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 
+from tests.simulation.looping import LoopingWorld
 from tests.simulation.migrating import MigratingWorld
 from tests.simulation.world import SeedFailed, simulate
 
@@ -13,14 +14,16 @@ def main(arguments=None):
     parser = argparse.ArgumentParser("python -m tests.simulation", description=__doc__)
     parser.add_argument("--seeds", type=int, help="how many (default: 2000, or 1 with --seed)")
     parser.add_argument("--seed", type=int, help="the first one (default: 0)")
-    parser.add_argument("--migrating", action="store_true", help="move the runs to edited plans")
+    world = {"action": "store_const", "dest": "world"}
+    parser.add_argument("--migrating", const=MigratingWorld, **world, help="migrate the runs")
+    parser.add_argument("--looping", const=LoopingWorld, **world, help="give them pure loops")
     options = parser.parse_args(arguments)
     count = options.seeds if options.seeds is not None else 2000 if options.seed is None else 1
     if count < 1:
         parser.error("--seeds must be at least 1")
     first, began = options.seed or 0, time.monotonic()
     try:
-        tally = simulate(range(first, first + count), MigratingWorld if options.migrating else None)
+        tally = simulate(range(first, first + count), options.world)
     except SeedFailed as failure:
         traceback.print_exception(failure.__cause__)
         sys.exit(f"\n{failure.story}\n\n{str(failure).splitlines()[0]}")

@@ -16,6 +16,7 @@ from flowdrop_temporal.engine.carrying.entries import Entries
 from flowdrop_temporal.engine.carrying.keeper import Keeper
 from flowdrop_temporal.engine.carrying.ledger import Ledger
 from flowdrop_temporal.engine.carrying.records import Page, digest
+from flowdrop_temporal.engine.catching_up import Ran
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.run_loop import RunLoop
@@ -187,8 +188,8 @@ class Run:
 
     async def run_task(self, task):
         if self._keeper and not self._keeper.is_done:
-            return [await self._keeper.outcome(task)]
-        return [await self.run_alone(task)]
+            return Ran([await self._keeper.outcome(task)])
+        return Ran([await self.run_alone(task)])
 
     def has_room_for_a_job(self):
         if self._hurried and self.engine.running and self._dice.random() < 0.3:

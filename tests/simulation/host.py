@@ -3,7 +3,10 @@
 Whatever takes a round trip there is an errand here, which ends when the world picks it.
 """
 
-from flowdrop_temporal.engine import preview, report
+from copy import deepcopy
+
+from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.engine import catching_up, preview, report
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.run_loop import RunLoop
 from flowdrop_temporal.engine.state import State
@@ -32,7 +35,8 @@ class SimulatedHost:
         self.interrupts = {}  # the open ones' workflows: what each was asked for last, by id
         self.children = {}  # the open sub-workflows: the last signal to each, by run id
         self.temporals_cancel, self.suggests_continue_as_new, self.is_full = None, False, False
-        self.continuations = self.jobs_in_bursts = 0
+        self.continuations = self.jobs_in_bursts = self.take_overs = 0
+        self._twin = None
         self._in_flight = {}  # tasks, by job id
         self._made_for = {}  # each outcome with the task that it came from, by the outcome's id
         self._begin()
@@ -64,6 +68,8 @@ class SimulatedHost:
     # What the promises are told.
 
     def _before(self, name, *arguments):
+        if self._twin:
+            self._compare_with_the_twin()
         if name == "finish":
             job_id, outcome = arguments
             task = self._in_flight.pop(job_id)
@@ -134,20 +140,47 @@ class SimulatedHost:
     task_returned = release_room = reserve_room
 
     async def run_task(self, task):
-        tasks = [task]
+        tasks, reached = [task], None
         is_burst = preview.can_begin_a_burst(task) and self._dice.random() < 0.9
         if is_burst and preview.has_pure_work_after(self.engine, task):
-            state = unpack(pack(preview.light_copy(self.engine)), State)
-            copy = preview.Preview(self.topology, state, lambda: self.time + 0.5)
-            budget = self._dice.choice([2, 1000, 1000])
-            while len(tasks) <= budget and (task := copy.after(task, self._nodes.run(task))):
-                tasks.append(task)
+            tasks, reached = self._burst(task)
         revision = self.engine.revision
-        await self._errand(f"job {tasks[0].job_id}")
-        self.jobs_in_bursts += len(tasks) - 1 if self.engine.revision == revision else 0
+        await self._errand(f"job {task.job_id}")
         outcomes = [self._nodes.run(each) for each in tasks]
         self._made_for |= {id(o): (each, o) for each, o in zip(tasks, outcomes, strict=True)}
-        return outcomes
+        if self.engine.revision == revision and not self.temporals_cancel:
+            self.jobs_in_bursts += len(tasks) - 1
+            if reached and catching_up.can_take_over(self.engine, reached):
+                self._expect_a_take_over(task, outcomes)
+        return catching_up.Ran(outcomes, reached)
+
+    def _burst(self, task):
+        """The tasks that a copy of the run comes to, and its state if it stopped in time."""
+        state = unpack(pack(preview.light_copy(self.engine)), State)
+        copy, tasks = preview.Preview(self.topology, state, lambda: self.time + 0.5), [task]
+        budget = self._dice.choice([2 + state.seq % 9, 2, 1000])
+        while len(tasks) <= budget and not (state.seq % 2 and copy.is_at_end_of_window):
+            if not (task := copy.after(task, self._nodes.run(task))):
+                return tasks, None
+            tasks.append(task)
+        reached = copy.reached()
+        return tasks, reached and unpack(pack(reached), State)
+
+    def _expect_a_take_over(self, first, outcomes):
+        """Have a twin of the engine decide each job. It is the twin that tells the promises."""
+        ours = self.engine, self.state, self._read
+        self.state = deepcopy(self.state)
+        twin = Engine(self.topology, self.state, lambda: self.time)
+        self.engine, self._read = watched(twin, self.script, self._before, self._after), 0
+        catching_up.decide_again(twin, first.job_id, outcomes[:-1])
+        self.engine, self.state, self._read = ours
+        self._twin, self.take_overs = twin, self.take_overs + 1
+
+    def _compare_with_the_twin(self):
+        twin, self._twin, promise = self._twin, None, "taking over changes nothing"
+        require(dumps(self.state) == dumps(twin.state), promise, self.state, twin.state)
+        events = list(self.engine.events(after=twin.journal[0].seq - 1))
+        require(dumps(events) == dumps(twin.journal), promise, events, twin.journal)
 
     async def call_out(self, task):
         self.promises.calling(task, is_created=task.calling.id in self.promises.created)

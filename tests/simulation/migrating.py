@@ -144,10 +144,10 @@ class MigratingHost(SimulatedHost):
 
     async def run_task(self, task):
         """A question that is asked afresh has a new id, as a real one has."""
-        outcomes = await super().run_task(task)
-        if isinstance(last := outcomes[-1], Wait):
-            outcomes[-1] = replace(last, id=f"{last.id}@{self.moves}")
-        return outcomes
+        ran = await super().run_task(task)
+        if isinstance(last := ran.outcomes[-1], Wait):
+            ran.outcomes[-1] = replace(last, id=f"{last.id}@{self.moves}")
+        return ran
 
 
 class MigratingWorld(World):

@@ -79,7 +79,7 @@ BUGS = {
         "seq has no gaps",
     ),
     "a continue-as-new forgets which nodes have jobs": (
-        *(Flow, "__init__", "for job in state.jobs.values()", "for job in ()"),
+        *(Flow, "note_jobs", "for job in jobs", "for job in ()"),
         "as new and bursts change nothing|the graph gives a node one job|the preview went",
     ),
     "a foreach goes backwards": (
@@ -127,7 +127,7 @@ BUGS = {
         "the preview went where the engine does not",
     ),
     "a burst takes its window for the whole list": (
-        *(preview, "_is_partial", "< each.total", "< 0"),
+        *(preview, "is_partial", "< each.total", "< 0"),
         "the preview went where the engine does not",
     ),
 }
@@ -142,7 +142,7 @@ def test_every_promise_is_kept(size):
         *("runs completed", "runs failed", "runs cancelled", "run.paused", "job.retrying"),
         *("interrupt.resolved", "interrupt.expired", "interrupt.cancelled"),
         *("continued as new", "jobs in bursts", "jobs in later rounds", "jobs in nested loops"),
-        *("called jobs", "interrupt.voted"),
+        *("called jobs", "interrupt.voted", "take-overs"),
     ]
     assert [what for what in reached if tally[what] < len(seeds) / 40] == []
 

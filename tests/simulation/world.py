@@ -1,5 +1,6 @@
 """One seed's run: a random plan, in a world where things happen in a random order."""
 
+import copy
 import random
 from collections import Counter
 from contextlib import contextmanager
@@ -71,12 +72,13 @@ class World:
         self._launch = {
             "inputs": {"given": dice.choice([1, [0, *BULK]])},
             "max_parallel": dice.choice([1, 2, 100, 100]),
+            "earlier": None if seed % 2 else [],  # as in a run whose loops have grown long
         }
         self._signals, self._moves, self._ballots = [], [], Ballots()
         self.host = self.host_of(self._topology, self._new_state(), self._nodes, dice)
 
     def _new_state(self):
-        return State(FORMAT_VERSION, 0.0, changes=list(Change), **self._launch)
+        return State(FORMAT_VERSION, 0.0, changes=list(Change), **copy.deepcopy(self._launch))
 
     def run(self):
         run, plan = self.host, dumps(self.plan)
@@ -98,6 +100,7 @@ class World:
         tally = Counter(entry.type for entry in run.events)
         tally[f"runs {run.result.status}"] = 1
         tally["continued as new"], tally["jobs in bursts"] = run.continuations, run.jobs_in_bursts
+        tally["take-overs"] = run.take_overs
         for job in (entry.job for entry in run.events if entry.job):
             tally["jobs in later rounds"] += any(job.rounds.values())
             tally["jobs in nested loops"] += len(job.rounds) > 1 and job.status == "completed"

@@ -80,7 +80,7 @@ class Entries:
         if self._version not in (None, version := engine.topology.plan.version):
             self._forget_answers()
         self._version = version
-        for event in engine.journal:
+        for event in engine.events():
             if event.seq >= end:
                 break
             if event.type == "job.started":

@@ -123,6 +123,20 @@ class Commands:
         )
         return reply
 
+    async def run_pure(self, activity: str, argument: RawValue, label: str) -> RawValue:
+        """Run a burst or a batch, once. If that fails, the caller runs its first task alone."""
+        await self.make_room(size(argument))
+        reply: RawValue = await workflow.execute_activity(
+            activity,
+            argument,
+            result_type=RawValue,
+            summary=summary(label),
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            start_to_close_timeout=timedelta(minutes=10),  # it may have to wait for its turn
+            retry_policy=ONCE,
+        )
+        return reply
+
     async def start(
         self, type: str, id: str, argument: RawValue, label: str, launch: Launch | None = None
     ) -> asyncio.Future[RawValue] | None:

@@ -11,6 +11,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.core.ids import JobId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.core.values import dumps
+from flowdrop_temporal.engine.catching_up import Ran
 from flowdrop_temporal.engine.changes import Change
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.migration.requests import Departure
@@ -43,6 +44,9 @@ MOST_JOURNAL_ENTRIES = 10_000
 
 A burst makes many entries in few history events, so Temporal would not suggest it in time.
 """
+
+ENTRIES_OF_A_STRETCH = 200
+"""A stretch of the journal takes about the memory of this many entries, and the time to replay."""
 
 
 class TemporalHost:
@@ -130,7 +134,8 @@ class TemporalHost:
     def should_continue_as_new(self) -> bool:
         history = self._commands.history.now()
         is_suggested = self._commands.history.suggests_continue_as_new()
-        is_due = is_suggested or len(self._engine.journal) > MOST_JOURNAL_ENTRIES
+        entries = len(self._engine.journal) + ENTRIES_OF_A_STRETCH * len(self._engine.stretches)
+        is_due = is_suggested or entries > MOST_JOURNAL_ENTRIES
         is_due = history.is_full() or (is_due and history != self._too_large_at)
         return is_due and self.can_hand_over()
 
@@ -206,12 +211,12 @@ class TemporalHost:
         if self._keeps_room:
             self.job_room.promise(task, weight)
 
-    async def run_task(self, task: Task) -> list[Outcome]:
+    async def run_task(self, task: Task) -> Ran:
         if self._keeper and not self._keeper.is_done:
-            return [await self._keeper.outcome(task)]
+            return Ran([await self._keeper.outcome(task)])
         if self._launch.fast_path and can_begin_a_burst(task):
             return await self._bursts.run(task)
-        return [await self._commands.execute(task, self.job_room.ask_above(task.job_id))]
+        return Ran([await self._commands.execute(task, self.job_room.ask_above(task.job_id))])
 
     async def call_out(self, task: Task) -> Outcome:
         return await self._commands.execute(task)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zlib
+from itertools import islice
 
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
@@ -53,11 +54,10 @@ def fitted(result: RunResult, limit: int) -> RunResult:
 def journal_page(
     engine: Engine, request: JournalRequest, limit: int, mask_key: str | None, lists: RunLists
 ) -> JournalPage:
-    journal, cutter = engine.journal, _cutter(lists, limit)
-    first = max(0, request.after + 1 - journal[0].seq) if journal else 0
+    cutter = _cutter(lists, limit)
     entries: list[JournalEntry] = []
     room = PAGE_BYTES
-    for entry in journal[first : first + PAGE_ENTRIES]:
+    for entry in islice(engine.events(request.after), PAGE_ENTRIES):
         new, places = len(cutter.new), len(cutter.places)
         if request.only and entry.job:
             entry = dataclasses.replace(entry, job=trimmed(entry.job, request.only))
@@ -78,7 +78,8 @@ def journal_page(
             room = min(limit, PAGE_BYTES + 3 * size)
         entries.append(entry)
         room -= size
-    page = JournalPage(entries, first + len(entries) < len(journal), cutter.lists())
+    has_more = bool(entries) and entries[-1].seq < engine.state.seq
+    page = JournalPage(entries, has_more, cutter.lists())
     return secret_markers.shown(page, mask_key)
 
 

@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from flowdrop_temporal.engine import preview
+from flowdrop_temporal.engine.state import Iteration
 from flowdrop_temporal.graph.plan import Loop
 from flowdrop_temporal.jobs.outcomes import Completed, Failed, Iterating
 from tests.support.bench import Bench, plan_of
@@ -15,11 +16,14 @@ BULKY = "x" * (preview.BULKY_BYTES + 1)
 EACH = ("each.current_item -> body.v", "body.v -> each.loop_back")
 
 
+def copy_of(run):
+    state = copy.deepcopy(preview.light_copy(run.engine))
+    return preview.Preview(run.engine.topology, state, lambda: run.time)
+
+
 def ahead(run, node, outcome_of=lambda task: Completed(task.inputs)):
     """The tasks that a burst from `node` goes on to."""
-    state = copy.deepcopy(preview.light_copy(run.engine))
-    foresight = preview.Preview(run.engine.topology, state, lambda: run.time)
-    task, tasks = run.tasks[node], []
+    foresight, task, tasks = copy_of(run), run.tasks[node], []
     while task := foresight.after(task, outcome_of(task)):
         tasks.append(task)
     return tasks
@@ -71,3 +75,22 @@ def test_a_preview_stops_short_of_a_unified_output_that_holds_a_bulky_value():
     run = Bench(plan_of("big -> a", "a -> b", "big.output -> b.all", nodes=nodes))
     run.finish("big", v=BULKY)
     assert ahead(run, "a") == []
+
+
+def test_a_preview_gives_no_state_once_its_window_is_empty():
+    """A `break` would then leave no trace of the items that it has dropped."""
+    run = foreach()
+    run.finish("each", Iterating([BULKY] * 20))
+    foresight, task, states = copy_of(run), run.tasks["body"], []
+    while task := foresight.after(task, Completed({"v": 1})):
+        states.append((foresight.is_at_end_of_window, foresight.reached() is not None))
+    assert states == [(False, True), (False, True), (True, True), (False, False)][-len(states) :]
+    assert len(states) > 2
+
+
+def test_a_preview_gives_no_state_once_a_long_list_has_been_replaced():
+    run = foreach()
+    run.finish("each", Iterating([BULKY] * 20))
+    foresight = copy_of(run)
+    foresight.reached().iterations["each"] = Iteration(2, [2, 1])
+    assert foresight.reached() is None

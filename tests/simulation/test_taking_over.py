@@ -1,0 +1,29 @@
+"""A run that takes over a burst's state ends up as if it had decided each job itself."""
+
+import pytest
+
+from flowdrop_temporal.engine import catching_up
+from flowdrop_temporal.engine.jobs import Jobs
+from tests.simulation.looping import LoopingWorld
+from tests.simulation.test_simulation import plant
+from tests.simulation.world import SeedFailed, simulate
+
+BUGS = {
+    "shared state is lost": (catching_up, "can_take_over", "state.shared and", "False and"),
+    "a call's result is lost": (catching_up, "can_take_over", "job.calls or job.parent", "False"),
+    "a bulky value is lost": (catching_up, "_take_over", " if new.order > state.clock", ""),
+    "a record lacks its inputs": (catching_up, "_take_over", "sent.jobs[first] =", "_ ="),
+    "the jobs of before seem to be open": (Jobs, "read_state_again", "self._flow.note_jobs()", ""),
+}
+
+
+def test_taking_over_changes_nothing(size):
+    seeds = range(size(400, small=100))
+    assert simulate(seeds, LoopingWorld)["take-overs"] > len(seeds) / 5
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(bug, monkeypatch):
+    plant(monkeypatch, *BUGS[bug])
+    with pytest.raises(SeedFailed, match=r"changes? nothing"):
+        simulate(range(400), LoopingWorld)
