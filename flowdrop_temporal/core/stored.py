@@ -8,6 +8,7 @@ the size that it had. A workflow therefore fills a new field only behind a `Chan
 """
 
 import dataclasses
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -21,6 +22,9 @@ ADDED = {"added": True}
 A worker of that release drops the fields that it does not know. So a message in which such a field
 is set is written in a form that it cannot parse, and it leaves that message to a newer worker.
 """
+
+_TAGS = ("kind", "type")
+"""These fields say which class a message has, so they are written despite their defaults."""
 
 
 def stored_as(name: str) -> dict[str, str]:
@@ -40,6 +44,19 @@ class NewerReleaseError(Exception):
 
     def __init__(self, what: str) -> None:
         super().__init__(f"a newer flowdrop-temporal wrote {what}: upgrade this worker")
+
+
+def set_fields(message: Any) -> dict[str, Any]:
+    """The fields of a message that are stored, by their names in the code."""
+    defaults = _defaults(type(message))  # type: ignore[arg-type]
+    return {k: v for k, v in vars(message).items() if k not in defaults or v != defaults[k]}
+
+
+@cache
+def _defaults(kind: type[Any]) -> dict[str, Any]:
+    fields = [each for each in dataclasses.fields(kind) if each.name not in _TAGS]
+    made = {k.name: k.default_factory() for k in fields if callable(k.default_factory)}
+    return {k.name: k.default for k in fields if k.default is not dataclasses.MISSING} | made
 
 
 def without_additions(message: T) -> T:

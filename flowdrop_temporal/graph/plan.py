@@ -217,15 +217,18 @@ class Plan:
     version: str = field(default="", metadata=ADDED, compare=False)  # read it by `version_of`
     concurrency: Concurrency | None = field(default=None, metadata=ADDED)
 
+    def started_workflows(self) -> list[str]:
+        """The ids of the sub-workflows and compensations that a run of this plan starts itself."""
+        children = (node.child.workflow_id for node in self.nodes if node.child)
+        return list(filter(None, (*children, self.on_cancel, self.on_failure)))
+
     def descendant(self, workflow_id: str) -> "Plan":
         """A sub-workflow's plan, as the root of a run of its own."""
         plan, needed = self.children[workflow_id], {}
         unread = [plan]
         while unread:
-            each = unread.pop()
-            started = (node.child.workflow_id for node in each.nodes if node.child)
-            for id in (*started, each.on_cancel, each.on_failure):
-                if id and id not in needed:
+            for id in unread.pop().started_workflows():
+                if id not in needed:
                     needed[id] = self.children[id]
                     unread.append(needed[id])
         return replace(plan, children=needed)

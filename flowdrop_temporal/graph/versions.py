@@ -6,9 +6,9 @@ A plan holds only what a run needs, so moving a node on the canvas makes no new 
 import dataclasses
 import hashlib
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
+from flowdrop_temporal.core.stored import set_fields
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.plan import Plan, PlanNode
 
@@ -26,8 +26,7 @@ def version_of(plan: Plan) -> str:
 
 
 def _digest(plan: Plan, children: Mapping[str, Plan]) -> str:
-    started = (node.child.workflow_id for node in plan.nodes if node.child)
-    below = [children[id] for id in (*started, plan.on_cancel, plan.on_failure) if id]
+    below = [children[id] for id in plan.started_workflows()]
     content = [_alone(plan), [each.version or _alone(each) for each in below]]
     return hashlib.sha256(dumps(content, fields=_what_is_set)).hexdigest()[:VERSION_LENGTH]
 
@@ -38,15 +37,7 @@ def _alone(plan: Plan) -> Plan:
 
 def _what_is_set(part: Any) -> dict[str, Json]:
     """Defaults are left out, so that a release which adds a field changes no version."""
-    defaults = _defaults(type(part))  # type: ignore[arg-type]
-    members = {k: v for k, v in vars(part).items() if k not in defaults or v != defaults[k]}
+    members = set_fields(part)
     if isinstance(part, PlanNode):  # the editor may save a node's settings in any order
         members["settings"] = sorted(part.settings.items())
     return dict(sorted(members.items()))
-
-
-@cache
-def _defaults(kind: type[Any]) -> dict[str, Any]:
-    fields = dataclasses.fields(kind)
-    made = {k.name: k.default_factory() for k in fields if callable(k.default_factory)}
-    return {each.name: each.default for each in fields} | made

@@ -8,9 +8,10 @@ their converter cannot sort keys or drop a signal. A message with an `ADDED` fie
 import dataclasses
 import json
 import re
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +25,7 @@ from flowdrop_temporal.core.stored import (
     FORMAT_VERSION,
     NewerReleaseError,
     ReadByOlderClients,
+    set_fields,
 )
 from flowdrop_temporal.core.values import Json, dumps
 from flowdrop_temporal.graph.plan import Plan
@@ -34,10 +36,10 @@ T = TypeVar("T")
 PLANS_KEPT, LARGEST_KEPT_PLAN = 32, 200_000
 """How many parsed plans a process keeps between runs, and the most bytes of JSON in each."""
 
-_TAGS = ("kind", "type")
-"""These fields say which class a message has, so they are written despite their defaults."""
-
 _WRAPPER = re.compile(rb'\["flowdrop/(\d{1,9})",')
+_PLAN_KEY = b'"plan":'
+
+_known_plans: deque[tuple[bytes, Plan]] = deque(maxlen=PLANS_KEPT)  # each after its JSON
 
 
 def pack(message: object, *, complete: bool = False) -> RawValue:
@@ -54,23 +56,22 @@ def _written(message: object) -> tuple[bytes, bool]:
 
     def without_defaults(part: Any) -> dict[str, Json]:
         nonlocal has_additions
-        if isinstance(part, Plan) and part is not message:
-            members, is_newer = _plan_as_json(part)
-            has_additions |= is_newer
-            return members
-        defaults, added, stored_names = _fields(type(part))  # type: ignore[arg-type]
-        members = {k: v for k, v in vars(part).items() if k not in defaults or v != defaults[k]}
+        added, stored_names = _fields(type(part))  # type: ignore[arg-type]
+        members = set_fields(part)
         has_additions = has_additions or not added.isdisjoint(members)
         return {stored_names.get(k, k): v for k, v in members.items()} if stored_names else members
 
-    return dumps(message, fields=without_defaults), has_additions
+    if not isinstance(plan := getattr(message, "plan", None), Plan):
+        return dumps(message, fields=without_defaults), has_additions
+    # A plan is most of each launch and of each burst's request, so it is written only once.
+    members, (text, is_newer) = without_defaults(message), _written_plan(plan)
+    pairs, at = list(members.items()), list(members).index("plan")
+    before, after = (dumps(dict(k), fields=without_defaults) for k in (pairs[:at], pairs[at + 1 :]))
+    inner = b",".join(filter(None, (before[1:-1], _PLAN_KEY + text, after[1:-1])))
+    return b"{%s}" % inner, has_additions or is_newer
 
 
-@per_object
-def _plan_as_json(plan: Plan) -> tuple[dict[str, Json], bool]:
-    """A plan is most of each launch and of each burst's request, so it is converted only once."""
-    data, has_additions = _written(plan)
-    return json.loads(data), has_additions
+_written_plan = per_object(_written)
 
 
 def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:
@@ -81,9 +82,8 @@ def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()
     """
     if (version := format_of(raw)) > FORMAT_VERSION:
         raise NewerReleaseError(f"a message of format {version}")
-    content = _content(raw, lists)
-    if "plan" in getattr(kind, "__dataclass_fields__", ()):
-        _use_a_known_plan(content)
+    has_plan = "plan" in getattr(kind, "__dataclass_fields__", ())
+    content = (_content_with_known_plan if has_plan else _content)(raw.payload.data, lists)
     try:
         message: T = _adapter(kind).validate_python(content, extra="forbid")  # type: ignore[arg-type]
     except ValidationError as error:
@@ -95,25 +95,35 @@ def unpack(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()
     return message
 
 
-def _use_a_known_plan(content: Json) -> None:
-    """Put in the one object that all messages with this plan share, with all that is cached on it.
+def _content_with_known_plan(data: bytes, lists: Iterable[tuple[Path, Json]]) -> Json:
+    """The content with the one object that all messages with its plan share, and all its caches.
 
     A plan that cannot be read stays as it is, so that the error names its place in the message.
     """
+    lists, start = list(lists), data.find(_PLAN_KEY) + len(_PLAN_KEY)
+    with suppress(ValueError, TypeError, KeyError):
+        for text, plan in tuple(_known_plans):
+            if data.startswith(text, start):  # so it need not even be parsed
+                content = _content(data[:start] + b"0" + data[start + len(text) :], lists)
+                if content["plan"] == 0:  # or else it was a user's value that we cut out
+                    return content | {"plan": plan}
+    content = _content(data, lists)
     with suppress(ValueError, TypeError, KeyError):
         if len(text := dumps(content["plan"])) <= LARGEST_KEPT_PLAN:
-            content["plan"] = _plan_of(text)
+            content["plan"] = dict(tuple(_known_plans)).get(text) or _learn_plan(text)
+    return content
 
 
-@lru_cache(maxsize=PLANS_KEPT)
-def _plan_of(text: bytes) -> Plan:
+def _learn_plan(text: bytes) -> Plan:
     plan: Plan = _adapter(Plan).validate_python(json.loads(text), extra="forbid")
+    _known_plans.append((text, plan))
     return plan
 
 
 def unpack_known(raw: RawValue, kind: type[T], lists: Iterable[tuple[Path, Json]] = ()) -> T:
     """Read only the fields that this release knows, which is enough to show a message."""
-    message: T = _adapter(kind).validate_python(_content(raw, lists))  # type: ignore[arg-type]
+    content = _content(raw.payload.data, lists)
+    message: T = _adapter(kind).validate_python(content)  # type: ignore[arg-type]
     return message
 
 
@@ -135,8 +145,8 @@ def prepare(*kinds: Any) -> None:
         _adapter(kind)
 
 
-def _content(raw: RawValue, lists: Iterable[tuple[Path, Json]]) -> Json:
-    content = json.loads(data := raw.payload.data)
+def _content(data: bytes, lists: Iterable[tuple[Path, Json]]) -> Json:
+    content = json.loads(data)
     content = content[1] if _WRAPPER.match(data) else content
     for (*above, key), items in lists:
         reduce(getitem, above, content)[key] = items
@@ -151,19 +161,13 @@ def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
 class _Fields(NamedTuple):
     """What `pack` needs to know of a message's class."""
 
-    defaults: dict[str, Any]
     added: frozenset[str]
     stored_names: dict[str, str]
 
 
 @cache
 def _fields(kind: type[Any]) -> _Fields:
-    fields, defaults = dataclasses.fields(kind), {}
-    for field in fields:
-        if field.default_factory is not dataclasses.MISSING:
-            defaults[field.name] = field.default_factory()
-        elif field.default is not dataclasses.MISSING and field.name not in _TAGS:
-            defaults[field.name] = field.default
+    fields = dataclasses.fields(kind)
     added = frozenset(each.name for each in fields if each.metadata == ADDED)
     renamed = {each.name: each.metadata["alias"] for each in fields if "alias" in each.metadata}
-    return _Fields(defaults, added, renamed)
+    return _Fields(added, renamed)

@@ -20,7 +20,7 @@ from flowdrop_temporal import FlowDropPlugin
 from flowdrop_temporal.testing import DevServer, ScriptedModel, harness
 from flowdrop_temporal.worker.plugin import WORKFLOWS
 from tests.replay.recordings import HISTORIES, blobs_in, expected_path, replayed, save
-from tests.replay.scenarios import CHILDREN, SCENARIOS, double, filler
+from tests.replay.scenarios import CHILDREN, SCENARIOS, double, filler, large_at_first
 from tests.support import estate
 from tests.support.remote import Remote
 from tests.support.runs import histories
@@ -43,7 +43,7 @@ async def record(address, scenario, interceptors, blob_folder, model):
         ),
         harness(
             address,
-            nodes=[steps.node, double, filler],
+            nodes=[steps.node, double, filler, large_at_first],
             workflows=CHILDREN,
             client_options={"identity": "recorder", "interceptors": interceptors},
             trusted_hosts=[remote.host],

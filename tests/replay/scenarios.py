@@ -41,6 +41,11 @@ async def double(number: int) -> int:
     return 2 * number
 
 
+@node(pure=True)
+async def large_at_first(number: int) -> str:
+    return "x" * (90_000 if number < 5 else 1)
+
+
 @node
 async def filler(size: int) -> str:
     return "x" * size
@@ -73,6 +78,18 @@ async def sleeping_interrupts(test, steps, remote):
     await test.waiting(run, "last")
     await run.cancel()
     await ends(run, "cancelled")
+
+
+@scenario()
+async def taking_over(test, steps, remote):
+    """The first results are too large to keep, as those of a long loop are in the end."""
+    text = """
+    nodes: {items: {type: range, end: 1500}, each: foreach, body: large_at_first}
+    edges: [items.items -> each.items, each.current_item -> body.number, body -> each.loop_back]
+    """
+    await ends(run := await test.start(flow(text)))
+    history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()
+    assert any(b'"reached"' in each.SerializeToString() for each in history.events)
 
 
 @scenario()

@@ -10,7 +10,6 @@ from temporalio.exceptions import ApplicationError
 
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
-from flowdrop_temporal.core.values import Json
 from flowdrop_temporal.engine.changes import Change, upgraded
 from flowdrop_temporal.engine.state import Ending, State
 from flowdrop_temporal.graph.older_clients import is_stripped
@@ -28,25 +27,25 @@ def read_launch(raw: RawValue, lists: RunLists) -> Launch:
 
     Raises `NewerReleaseError`, or fails the run if the argument is no launch at all.
     """
-    has_state = False
-    with suppress(ValueError, TypeError, KeyError):
-        _refuse_a_newer_launch(unparsed := json.loads(raw.payload.data))
-        has_state = "state" in unparsed or "newer_state" in unparsed
     try:
         launch = unpack(raw, Launch).as_read()
     except ValueError:
-        if has_state:  # so a run wrote it, with something such as a kind of wait that is new to us
-            raise NewerReleaseError("the state of a run") from None
+        with suppress(ValueError, TypeError, KeyError):
+            unparsed = json.loads(raw.payload.data)
+            _refuse_a_newer_launch(unparsed["version"], unparsed.get("changes", []))
+            # A run wrote such a launch, with something such as a kind of wait that is new to us.
+            if "state" in unparsed or "newer_state" in unparsed:
+                raise NewerReleaseError("the state of a run") from None
         message = "the argument is not a FlowDrop launch: start runs with FlowDrop.start"
         raise ApplicationError(message, type="MalformedLaunch", non_retryable=True) from None
+    _refuse_a_newer_launch(launch.version, launch.changes)
     return _up_to_date(lists.taken_over(raw, launch))
 
 
-def _refuse_a_newer_launch(launch: Json) -> None:
-    """This comes before parsing, which would take a newer release's values for faults."""
-    if (version := launch["version"]) > FORMAT_VERSION:
+def _refuse_a_newer_launch(version: int, changes: list[str]) -> None:
+    if version > FORMAT_VERSION:
         raise NewerReleaseError(f"a launch of format {version}")
-    if unknown := sorted(set(launch["changes"]) - set(Change)):
+    if unknown := sorted(set(changes) - set(Change)):
         raise NewerReleaseError(f"a launch with the change {unknown[0][:100]!a}")
 
 

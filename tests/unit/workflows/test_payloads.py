@@ -8,10 +8,12 @@ from temporalio.common import RawValue
 
 from flowdrop_temporal.core.stored import FORMAT_VERSION, NewerReleaseError
 from flowdrop_temporal.jobs.outcomes import Failed
-from flowdrop_temporal.protocol.activities import JobReply
+from flowdrop_temporal.jobs.tasks import RunInfo, Task
+from flowdrop_temporal.protocol.activities import BurstRequest, JobReply
 from flowdrop_temporal.protocol.interrupts import Extension
 from flowdrop_temporal.protocol.payloads import format_of, pack, unpack, unpack_known
-from flowdrop_temporal.protocol.runs import Memo
+from flowdrop_temporal.protocol.runs import Launch, Memo
+from tests.support.bench import plan_of
 
 EXTENSION = {"interrupt_id": "i", "at": 1, "until": 2}
 THIS, NEXT = (f"flowdrop/{FORMAT_VERSION + n}" for n in (0, 1))
@@ -51,3 +53,14 @@ def test_an_unknown_value_is_newer_in_a_marked_message_and_a_fault_in_a_plain_on
         unpack(raw([THIS, memo]), Memo)
     with pytest.raises(ValueError, match="status"):
         unpack(raw(memo), Memo)
+
+
+def test_a_known_plan_is_not_taken_for_an_input_that_looks_like_it():
+    plan, other = plan_of("a -> b"), plan_of("b -> c")
+    run, spelt = RunInfo("r", "w", "k", 1000, "t"), json.loads(pack(plan).payload.data)
+    first = unpack(pack(Launch(FORMAT_VERSION, plan)), Launch)
+    assert unpack(pack(Launch(FORMAT_VERSION, plan, {"plan": 0})), Launch).plan is first.plan
+
+    for sent in (plan, other, None):
+        request = BurstRequest(run, Task("1", plan.nodes[0], {"plan": spelt}), plan=sent)
+        assert unpack(pack(request), BurstRequest) == request
