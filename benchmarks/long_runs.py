@@ -21,13 +21,11 @@ async def long_loop(stage: Stage) -> str:
     assert result.result().outputs == {"out0": list(range(2, ROUNDS + 2))}
 
     executions = await executions_of(stage.flowdrop, f"WorkflowId = '{run.id}'")
-    seconds = [(each.close_time - each.start_time).total_seconds() for each in executions]
-    tenth = len(seconds) // 10
+    seconds = (executions[-1].close_time - executions[0].start_time).total_seconds()
+    thirds = (max(memory[k * len(memory) // 3 : (k + 1) * len(memory) // 3]) for k in range(3))
     return (
-        f"`foreach` over {ROUNDS:,} items: {sum(seconds):.0f} s, {nearest(executions)} The first"
-        f" tenth of them took {sum(seconds[:tenth]):.1f} s, and the last"
-        f" {sum(seconds[-tenth - 1 : -1]):.1f} s. The process had"
-        f" {memory[len(memory) // 10]:.0f} MB after a tenth, and at most {max(memory):.0f} MB.\n"
+        f"`foreach` over {ROUNDS:,} items: {seconds:.0f} s, {nearest(executions)} In each third of"
+        f" that time, the process had at most {', '.join(f'{k:.0f}' for k in thirds)} MB.\n"
     )
 
 

@@ -19,6 +19,7 @@ from flowdrop_temporal.graph.workflow import Workflow
 from tests.support.remote import Remote
 
 ANSWER = 42
+BILLED_RUNS = 10
 
 
 @dataclass
@@ -34,16 +35,19 @@ class Stage:
     def by_hand(self, kind: type, argument: object) -> Contender:
         return handwritten.contender(self.flowdrop.client, self.flowdrop.task_queue, kind, argument)
 
-    async def bill(self, run: Contender) -> tuple[int, int]:
-        """One run's history events, with its children's, and its actions as the server counts."""
+    async def bill(self, run: Contender) -> tuple[str, str]:
+        """A run's mean history events, with its children's, and actions as the server counts."""
         client = self.flowdrop.client
         await asyncio.sleep(2)  # the server reports its metrics once a second
         since, before = datetime.now(UTC), await actions(self.metrics_url)
-        await run()
+        for _ in range(BILLED_RUNS):
+            await run()
+            await asyncio.sleep(0.05)  # as between timed runs
         await asyncio.sleep(2)
         listed = client.list_workflows(f"StartTime > '{since.isoformat()}'")
         events = sum([each.history_length async for each in listed])
-        return events, await actions(self.metrics_url) - before
+        billed = await actions(self.metrics_url) - before
+        return f"{events / BILLED_RUNS:g}", f"{billed / BILLED_RUNS:g}"
 
 
 async def actions(metrics_url: str) -> int:

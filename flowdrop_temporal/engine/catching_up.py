@@ -17,8 +17,10 @@ from flowdrop_temporal.engine.state import Job, JournalEntry, State
 from flowdrop_temporal.engine.topology import Topology
 from flowdrop_temporal.jobs.tasks import Outcome
 
-_TAKEN_WHOLE = ("seq", "job_count", "clock", "queue", "unfed", "visited", "held", "rounds")
-_TAKEN_WHOLE += ("starting_over", "skipped", "warnings")
+_TAKEN_WHOLE = (
+    *("seq", "job_count", "clock", "queue", "unfed", "visited", "held", "rounds"),
+    *("starting_over", "skipped", "warnings"),
+)
 _MERGED = ("jobs", "latest", "iterations", "replies", "shared")
 """A copy that has changed any other field of the state is not taken over."""
 
