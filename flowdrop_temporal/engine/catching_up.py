@@ -30,7 +30,7 @@ class Ran:
     """What comes back from a task. A burst adds the outcomes of the pure tasks that followed."""
 
     outcomes: list[Outcome]
-    reached: State | None = None  # the copy's state, with the last of those tasks still running
+    reached: State | None = None  # see `Preview.reached`. The last of the tasks is still running
 
 
 def catch_up(engine: Engine, first: JobId, ran: Ran) -> JobId:
@@ -50,12 +50,7 @@ def decide_again(engine: Engine, job_id: JobId, outcomes: list[Outcome]) -> JobI
 
 
 def can_take_over(engine: Engine, reached: State) -> bool:
-    """Whether the copy has changed nothing that it had only a part of."""
-    state, sent = engine.state, light_copy(engine)
-    if any(job.calls or job.parent for job in (*state.jobs.values(), *reached.jobs.values())):
-        return False
-    if state.earlier is not None or (state.shared and reached.shared and not sent.shared):
-        return False
+    sent = light_copy(engine)
     return sent == replace(reached, **{k: getattr(sent, k) for k in _TAKEN_WHOLE + _MERGED})
 
 
@@ -67,7 +62,7 @@ def _take_over(engine: Engine, first: JobId, outcomes: list[Outcome], reached: S
     [last] = {id for id, job in reached.jobs.items() if job.status == "running"} - {*engine.running}
 
     state.jobs = {id: _job(state.jobs.get(id), job, now) for id, job in reached.jobs.items()}
-    state.latest |= {id: new for id, new in reached.latest.items() if new.order > state.clock}
+    state.latest |= reached.latest
     for head, ahead in reached.iterations.items():
         if (window := sent.iterations.get(head)) and is_partial(window):
             whole = reached.iterations[head] = state.iterations[head]

@@ -86,6 +86,8 @@ class Preview:
         self._has_left_behind = any(LEFT_BEHIND in values.values() for values in lightened)
         self._partial = {head: each for head, each in state.iterations.items() if is_partial(each)}
         self._shrinking = [each for each in self._partial.values() if len(each.remaining) > 1]
+        self._began, self._had_shared = state.clock, bool(state.shared)
+        self._had_calls = _has_calls(state)
 
     @property
     def is_at_end_of_window(self) -> bool:
@@ -93,13 +95,21 @@ class Preview:
         return any(len(each.remaining) == 1 for each in self._shrinking)
 
     def reached(self) -> State | None:
-        """The state in which `after` gave its last task, if the run can fit it to its own lists.
+        """The state in which `after` gave its last task, without what the run already has.
 
-        A window with no item left does not show whether a `break` has dropped the later items.
+        This is None if the copy may have changed something of which it had only a part.
         """
-        state, partial = self._engine.state, self._partial.items()
-        fits = all(state.iterations.get(head) is each and each.remaining for head, each in partial)
-        return state if fits else None
+        state = self._engine.state
+        if self._had_calls or _has_calls(state) or (state.shared and not self._had_shared):
+            return None
+        iterations = dict(state.iterations)
+        for head, window in self._partial.items():
+            # A window with no item left does not show whether a `break` has dropped later items.
+            if iterations.get(head) is not window or not window.remaining:
+                return None
+            iterations[head] = dataclasses.replace(window, remaining=[])
+        latest = {id: each for id, each in state.latest.items() if each.order > self._began}
+        return dataclasses.replace(state, latest=latest, iterations=iterations)
 
     def after(self, task: Task, outcome: Outcome) -> Task | None:
         """The next task, if it is pure and the copy has all that it needs."""
@@ -126,6 +136,10 @@ class Preview:
         if "__launch__" in following.inputs:
             values += engine.state.inputs.values()
         return LEFT_BEHIND in values
+
+
+def _has_calls(state: State) -> bool:
+    return any(job.calls or job.parent for job in state.jobs.values())
 
 
 def _light_job(job: Job) -> Job:

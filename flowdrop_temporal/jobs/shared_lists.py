@@ -8,7 +8,8 @@ change to what a run decides, and needs a `Change`.
 """
 
 import copy
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -53,8 +54,14 @@ class Contents:
 
     def __init__(self) -> None:
         # Both are by `id`, and hold the object so that no other can get its id.
-        self._lists: dict[int, tuple[list[Json], Content]] = {}
-        self._items: dict[int, tuple[Json, bytes]] = {}
+        self._lists: MutableMapping[int, tuple[list[Json], Content]] = {}
+        self._items: MutableMapping[int, tuple[Json, bytes]] = {}
+
+    def draft(self) -> "Contents":
+        """One that knows all that this one does, and keeps what it learns to itself."""
+        draft = Contents()
+        draft._lists, draft._items = ChainMap({}, self._lists), ChainMap({}, self._items)
+        return draft
 
     def of(self, items: list[Json]) -> Content:
         known = self._lists.get(id(items))

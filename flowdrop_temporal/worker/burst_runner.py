@@ -48,8 +48,8 @@ class PureWork(Protocol):
 
     def first(self) -> Task | None: ...
 
-    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
-        """Take an outcome that has `size` bytes, and give the next task if the burst can go on."""
+    def after(self, task: Task, outcome: Outcome, count: int, *, is_last: bool) -> Task | None:
+        """Take an outcome that has `count` bytes, and give the next task if the burst can go on."""
 
 
 class BurstRunner:
@@ -121,8 +121,8 @@ class _JobsOfOneRun:
     def first(self) -> Task:
         return self._first
 
-    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
-        self._bytes += size
+    def after(self, task: Task, outcome: Outcome, count: int, *, is_last: bool) -> Task | None:
+        self._bytes += count
         if self.outcomes and self._bytes > self.run.max_bytes:
             return None  # the job is pure, so it can run again as the first of the next burst
         self.outcomes.append(outcome)
@@ -131,7 +131,8 @@ class _JobsOfOneRun:
         if not (is_last or (is_long and self._preview.is_at_end_of_window)):
             return self._preview.after(task, outcome)
         state = self._preview.reached() if is_long else None
-        if state and self._bytes + len(dumps(state)) <= min(3 * BURST_BYTES, self.run.max_bytes):
+        # The state repeats the results that a `foreach` has collected, and must not fill a history.
+        if state and size(pack(state)) <= min(self._bytes / 4, self.run.max_bytes - self._bytes):
             self.reached = state
         return None
 
@@ -155,7 +156,7 @@ def _through_json(outcome: Outcome) -> tuple[Outcome, int]:
     if isinstance(outcome, Completed):
         outputs = dumps(outcome.outputs)
         if not _are_scalars(outcome.outputs):
-            outcome = Completed(json.loads(outputs), outcome.stop)
+            outcome = Completed(json.loads(outputs), outcome.stop, outcome.usage)
         return outcome, len(outputs) + _BYTES_AROUND_OUTPUTS
     reply = pack(JobReply(outcome))
     return unpack(reply, JobReply).outcome, size(reply)

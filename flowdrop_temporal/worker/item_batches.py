@@ -33,7 +33,7 @@ class ItemBatch:
     def first(self) -> Task | None:
         return self._next_task()
 
-    def after(self, task: Task, outcome: Outcome, size: int, *, is_last: bool) -> Task | None:
+    def after(self, task: Task, outcome: Outcome, count: int, *, is_last: bool) -> Task | None:
         self._engine.finish(task.job_id, outcome)
         self._engine.journal.clear()
         self.is_stuck = task.job_id in self._engine.state.jobs  # it waits, calls or is retried
@@ -67,6 +67,7 @@ class ItemBatch:
         if not report or report.status != "completed":
             self.is_stuck = True
             return False
+        report = replace(report, usage=self._engine.state.usage)
         self._bytes += len(dumps(report))
         if is_added := self._bytes <= BURST_BYTES:
             self.reports.append(report)

@@ -43,7 +43,7 @@ async def double(number: int) -> int:
 
 @node(pure=True)
 async def large_at_first(number: int) -> str:
-    return "x" * (90_000 if number < 5 else 1)
+    return "x" * (110_000 if number < 5 else 1)
 
 
 @node
@@ -85,7 +85,8 @@ async def taking_over(test, steps, remote):
     """The first results are too large to keep, as those of a long loop are in the end."""
     text = """
     nodes: {items: {type: range, end: 1500}, each: foreach, body: large_at_first}
-    edges: [items.items -> each.items, each.current_item -> body.number, body -> each.loop_back]
+    edges: [items.items -> each.items, each.current_item -> body.number,
+            body.trigger -> each.loop_back]
     """
     await ends(run := await test.start(flow(text)))
     history = await test.flowdrop.client.get_workflow_handle(run.id).fetch_history()

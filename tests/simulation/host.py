@@ -163,7 +163,7 @@ class SimulatedHost:
             if not (task := copy.after(task, self._nodes.run(task))):
                 return tasks, None
             tasks.append(task)
-        reached = copy.reached()
+        reached = copy.reached() if self.state.earlier is None else None
         return tasks, reached and unpack(pack(reached), State)
 
     def _expect_a_take_over(self, first, outcomes):

@@ -2,16 +2,17 @@
 
 import pytest
 
-from flowdrop_temporal.engine import catching_up
+from flowdrop_temporal.engine import catching_up, preview
 from flowdrop_temporal.engine.jobs import Jobs
+from flowdrop_temporal.engine.preview import Preview
 from tests.simulation.looping import LoopingWorld
 from tests.simulation.test_simulation import plant
 from tests.simulation.world import SeedFailed, simulate
 
 BUGS = {
-    "shared state is lost": (catching_up, "can_take_over", "state.shared and", "False and"),
-    "a call's result is lost": (catching_up, "can_take_over", "job.calls or job.parent", "False"),
-    "a bulky value is lost": (catching_up, "_take_over", " if new.order > state.clock", ""),
+    "shared state is lost": (Preview, "reached", "state.shared and", "False and"),
+    "a call's result is lost": (preview, "_has_calls", "job.calls or job.parent", "False"),
+    "a bulky value is lost": (Preview, "reached", " if each.order > self._began", ""),
     "a record lacks its inputs": (catching_up, "_take_over", "sent.jobs[first] =", "_ ="),
     "the jobs of before seem to be open": (Jobs, "read_state_again", "self._flow.note_jobs()", ""),
 }

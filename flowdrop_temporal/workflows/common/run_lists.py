@@ -126,7 +126,7 @@ class RunLists:
     def cutter(self, limit: int, *, wants_all: bool = False) -> Cutter:
         """A cutter for a message that stands alone, whose reader keeps one copy of each item."""
         wants = (lambda _: True) if wants_all else self._overlaps
-        cutter = Cutter(ListTable(), limit, wants, self._contents)
+        cutter = Cutter(ListTable(), limit, wants, self._contents.draft())
         cutter.room = math.inf
         return cutter
 

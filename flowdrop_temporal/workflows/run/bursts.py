@@ -34,6 +34,7 @@ class Bursts:
     def __init__(self, engine: Engine, commands: Commands, local: LocalActivities) -> None:
         self._engine, self._commands, self._local = engine, commands, local
         self._in_flight = 0
+        self.may_take_over = Change.TAKING_OVER in engine.state.changes
 
     async def run(self, task: Task) -> Ran:
         """The outcomes of `task`, and of the pure tasks that a copy of the engine went on to."""
@@ -50,14 +51,13 @@ class Bursts:
         # If another burst ends first, the tasks that this one previewed have to run a second time.
         is_preview_useless = is_check or (not is_local and self._in_flight > 1)
         if not is_preview_useless and preview.has_pure_work_after(self._engine, task):
-            state = self._engine.state
             request = dataclasses.replace(
                 request,
                 seconds=LOCAL_SECONDS if is_local else ORDINARY_SECONDS,
                 plan=without_children(self._engine.topology.plan),
                 state=preview.light_copy(self._engine),
                 # Until its loops have grown long, a run keeps the result of each job.
-                takes_over=state.earlier is None and Change.TAKING_OVER in state.changes,
+                takes_over=self.may_take_over and self._engine.state.earlier is None,
             )
         began = workflow.time()
         if size(argument := self._commands.lists.request(request)) <= MAX_REQUEST_BYTES:

@@ -189,6 +189,7 @@ class TemporalHost:
     def _carry_on_or_fail(self, state_size: int) -> None:
         """Go on with a state that is too large to carry over, and fail once the history is full."""
         self._too_large_at = self._commands.history.now()
+        self._bursts.may_take_over = False  # that saves time, but costs history
         if self._too_large_at.is_full():
             message = too_large("the state of this long run", state_size, self._launch.max_bytes)
             error = JobError(message=message, code="value_too_large", node_id=None, retryable=False)

@@ -91,6 +91,8 @@ def test_a_preview_gives_no_state_once_its_window_is_empty():
 def test_a_preview_gives_no_state_once_a_long_list_has_been_replaced():
     run = foreach()
     run.finish("each", Iterating([BULKY] * 20))
-    foresight = copy_of(run)
-    foresight.reached().iterations["each"] = Iteration(2, [2, 1])
+    state = copy.deepcopy(preview.light_copy(run.engine))
+    foresight = preview.Preview(run.engine.topology, state, lambda: run.time)
+    assert foresight.reached()
+    state.iterations["each"] = Iteration(2, [2, 1])
     assert foresight.reached() is None
