@@ -48,7 +48,8 @@ class DevServer:
     async def new_namespace(self) -> str:
         request = RegisterNamespaceRequest(namespace=f"test-{uuid.uuid4()}")
         request.workflow_execution_retention_period.FromTimedelta(timedelta(days=1))
-        await (await Client.connect(self.address)).workflow_service.register_namespace(request)
+        service = (await Client.connect(self.address)).workflow_service
+        await service.register_namespace(request, retry=True)  # quick tests meet its rate limit
         return request.namespace
 
     async def _until_ready(self) -> None:

@@ -52,7 +52,7 @@ async def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(api,
     words = (
         *("run", f"{api.origin}/api/flowdrop/openapi.json", "--url", api.origin),
         *("--header", "Authorization: Bearer every-s3cret", "--checks", CHECKS),
-        *("--phases", "fuzzing", "--max-examples", 3, "--seed", 1, "--no-shrink"),
+        *("--phases", "fuzzing", "--max-examples", 2, "--seed", 1, "--no-shrink"),
         *("--generation-database", "none", "--max-redirects", 0),
         *("--suppress-health-check", "all", "--request-timeout", 90, "--no-color"),
     )

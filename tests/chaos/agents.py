@@ -64,7 +64,6 @@ class Conversations:
             await flowdrop.run(f"{session}.{TURNS}").result()
             answers = [(await run.result()).outputs.get("text") for run in runs]
             faults += self._faults_of(session, answers)
-            await flowdrop.sessions.delete(session)
             places = self._places[session]
             figures["agents' calls"] += len(places)
             figures["agents' calls repeated"] += len(places) - len(set(places))

@@ -12,6 +12,7 @@ from random import Random
 import httpx
 from temporalio.service import RPCError
 
+from flowdrop_temporal.protocol.names import MEMORY_WORKFLOW, SESSION_WORKFLOW
 from tests.chaos import agents, audit
 from tests.chaos.accounts import Accounts
 from tests.chaos.approvers import Approvers
@@ -23,6 +24,7 @@ from tests.support.runs import eventually
 WORKFLOWS = Path(__file__).with_name("workflows")
 ROUNDS, OPEN_RUNS, WORKERS = 2, 60, 3
 STUCK_AFTER = 300  # seconds
+LEDGERS = (SESSION_WORKFLOW, MEMORY_WORKFLOW)
 
 
 async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None, limited=None):
@@ -102,10 +104,14 @@ async def _until_closed(handle):
 
 
 async def _left_open(client):
-    """An interrupt may close after its run: a task lost with a worker comes again in 10 s."""
+    """An interrupt may close after its run: a task lost with a worker comes again in 10 s.
+
+    Sessions and their memory stay open, so that their histories are there to be replayed.
+    """
 
     async def open_ids():
-        return [each.id async for each in client.list_workflows("ExecutionStatus = 'Running'")]
+        listed = client.list_workflows("ExecutionStatus = 'Running'")
+        return [each.id async for each in listed if each.workflow_type not in LEDGERS]
 
     async def all_are_closed():
         return not await open_ids()

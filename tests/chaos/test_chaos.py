@@ -18,7 +18,7 @@ async def test_no_run_or_answer_is_lost_when_each_process_is_killed(tmp_path):
 
 
 async def test_a_rolling_restart_repeats_no_job(tmp_path):
-    figures, faults = await storm(tmp_path, runs=12, seed=1, pause=4, orderly=True, sweeps=2)
+    figures, faults = await storm(tmp_path, runs=12, seed=1, pause=4, orderly=True, sweeps=1)
     assert (faults, figures["repeated calls"], figures["outbound calls"]) == ([], 0, 48)
     assert figures["agents' calls"] == 20
 

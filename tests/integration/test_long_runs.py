@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from flowdrop_temporal import ConflictError, node
-from flowdrop_temporal.workflows.run import partners
+from flowdrop_temporal.workflows.run import host, partners
 from tests.support.flows import flow
 from tests.support.runs import (
     bursts_after_the_signal,
@@ -128,7 +128,8 @@ async def test_map_rolls_over_with_runs_open(test):
     assert await executions(test, (await run.interrupts())[0]["targetPipelineId"]) > 2
 
 
-async def test_a_long_pure_loop_keeps_the_latest_results_and_says_so(working):
+async def test_a_long_pure_loop_keeps_the_latest_results_and_says_so(working, monkeypatch):
+    monkeypatch.setattr(host, "MOST_JOURNAL_ENTRIES", 3000)
     async with working(nodes=[double]) as test:
         run = await test.start(loop(4000, "double", "number"))
         result = await run.result()

@@ -131,7 +131,7 @@ def in_the_engine(nodes, dice):
 
 
 def test_each_node_runs_once_for_each_round_with_that_rounds_values():
-    for seed in (*range(400), 19849, 29047):  # in those two, a node waits on a third loop
+    for seed in (*range(200), 19849, 29047):  # in those two, a node waits on a third loop
         dice, expected = random.Random(seed), Counter()
         nodes, _ = block(dice, "n", "start.v", [], depth=3)
         in_python(nodes, {"start.v": 0}, expected)

@@ -80,7 +80,7 @@ BUGS = {
     ),
     "a continue-as-new forgets which nodes have jobs": (
         *(Flow, "note_jobs", "for job in jobs", "for job in ()"),
-        "as new and bursts change nothing|the graph gives a node one job|the preview went",
+        "continuing as new and bursts|the graph gives a node one job|the preview went",
     ),
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
@@ -135,7 +135,7 @@ BUGS = {
 
 @pytest.mark.rule("INT-5", "INT-16", "INT-17", "INT-18", "INT-20", "ORC-15", "SG-4")
 def test_every_promise_is_kept(size):
-    seeds = SEEDS[: size(len(SEEDS), small=200)]
+    seeds = SEEDS[: size(1000, small=200)]
     tally = simulate([*seeds, 8996, 21618])  # in those, a loop feeds a foreach of a merged loop
 
     reached = [

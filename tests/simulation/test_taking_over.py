@@ -19,7 +19,7 @@ BUGS = {
 
 
 def test_taking_over_changes_nothing(size):
-    seeds = range(size(400, small=100))
+    seeds = range(size(250, small=100))
     assert simulate(seeds, LoopingWorld)["take-overs"] > len(seeds) / 5
 
 

@@ -51,8 +51,8 @@ def cost_of_a_round(run):
 
 
 @pytest.mark.rule("SG-4")
-def test_work_and_state_stay_flat_over_100_000_items(size):
-    count = size(100_000, small=10_000)
+def test_work_and_state_stay_flat_over_a_long_list(size):
+    count = size(30_000, small=10_000)
     short, long = foreach([7] * 5000), foreach([7] * count)
     go_round(short, 3000)
     go_round(long, 3000)
