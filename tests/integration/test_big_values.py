@@ -95,6 +95,7 @@ async def test_the_teams_own_payloads_stay_inline_while_they_can(working, tmp_pa
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []
 
 
+@pytest.mark.large
 async def test_a_fan_out_that_would_fill_a_history_goes_on_in_the_next(working):
     nodes = ", ".join(f"m{n}: measure" for n in range(45))
     edges = ", ".join(f"make.result -> m{n}.text" for n in range(45))

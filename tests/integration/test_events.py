@@ -158,6 +158,7 @@ async def has_in_history(test, id, text):
 
 
 @pytest.mark.parametrize("has_blob_store", [False, True])
+@pytest.mark.large
 async def test_more_than_a_history_holds_is_kept_with_no_worker(
     working, cramped_server, key, tmp_path, has_blob_store
 ):

@@ -49,6 +49,7 @@ async def fails_and_is_compensated(test, run):
     assert (await test.compensation(run)).status == "completed"
 
 
+@pytest.mark.large
 async def test_jobs_that_return_too_much_fail_the_run(working):
     async with working(nodes=[together(45, LARGE)], workflows=[UNDO]) as test:
         await fails_and_is_compensated(test, await test.start(wide(45, "together")))
@@ -60,6 +61,7 @@ async def test_a_hundred_jobs_still_run_at_once_and_get_room_for_what_fits(worki
     assert [len(each["result"]) for each in results.values()] == [50_000] * 100
 
 
+@pytest.mark.large
 async def test_with_a_blob_store_jobs_are_paced(working, tmp_path):
     options = {"blob_store": str(tmp_path), "max_parallel_jobs": 500}
     async with working(nodes=[together(1, 250_000)], workflows=[UNDO], **options) as test:
@@ -76,6 +78,7 @@ async def test_with_a_blob_store_jobs_are_paced(working, tmp_path):
     ],
     ids=["children", "map"],
 )
+@pytest.mark.large
 async def test_sub_workflows_that_return_too_much_fail_the_run(working, workflow):
     async with working(nodes=[together(40, LARGE)], workflows=[UNDO, CHILD]) as test:
         await fails_and_is_compensated(test, await test.start(workflow))
@@ -103,6 +106,7 @@ async def test_the_results_of_forgotten_children_do_not_fill_their_parents_histo
     assert described.raw_info.history_size_bytes < 100_000
 
 
+@pytest.mark.large
 async def test_answers_that_are_too_much_together_fail_the_run(working, remote):
     async with working(workflows=[UNDO]) as test:
         run = await test.start(wide(30, {"type": "call_and_wait", "url": remote.url}))
@@ -129,6 +133,7 @@ async def test_jobs_with_large_inputs_get_room_for_outputs_that_fit(working):
     assert len(result.results["n5"]["result"]) == 900_000
 
 
+@pytest.mark.large
 async def test_a_job_that_no_worker_takes_fails_before_its_input_fills_the_history(
     working, monkeypatch
 ):
