@@ -23,7 +23,7 @@ from flowdrop_temporal.workflows.common.commands import Commands
 from flowdrop_temporal.workflows.run.local_activities import LocalActivities
 from flowdrop_temporal.workflows.run.shared_plans import without_children
 
-LOCAL_SECONDS = 0.035
+LOCAL_SECONDS = 0.045
 ORDINARY_SECONDS = 0.25
 MAX_REQUEST_BYTES = 1_000_000
 
