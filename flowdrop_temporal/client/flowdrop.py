@@ -278,9 +278,10 @@ class FlowDrop:
         key = launch_key(self.client.namespace, id, *identity_of(launch).values())
         is_turn, home = launch.session is not None, self._memory_queue()
         memory_queue = None if home == self.task_queue else home
-        launch = dataclasses.replace(launch, key=key, is_turn=is_turn, memory_queue=memory_queue)
         lines = await limits_queue(self.client, plan, self.task_queue, home)
-        launch = dataclasses.replace(launch, limits_queue=lines)
+        launch = dataclasses.replace(
+            launch, key=key, is_turn=is_turn, memory_queue=memory_queue, limits_queue=lines
+        )
         is_eager = self.plugin.eager_start.is_safe(self.client, self.task_queue)
 
         async def start(launch: Launch) -> rpc.Handle:

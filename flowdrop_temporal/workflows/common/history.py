@@ -32,9 +32,10 @@ class History:
 
     def __init__(self) -> None:
         self._reading, self._seen, self._locals = HistorySize(0, 0, False), 0, 0
+        self._info = workflow.info()
 
     def now(self) -> HistorySize:
-        info = workflow.info()
+        info = self._info
         if not self._locals and (length := info.get_current_history_length()) != self._seen:
             size, is_suggested = (
                 info.get_current_history_size(),
