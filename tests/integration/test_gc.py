@@ -167,13 +167,14 @@ async def test_an_erase_takes_a_shared_blob_with_its_last_run(
 ):
     options = {"client_options": {"namespace": await server.new_namespace()}}
     async with working(server, blob_store=str(tmp_path), **options) as test:
-        one, two = [await test.start(ECHO, {"v": BIG}) for _ in range(2)]
+        value = f"{BIG} that no other test's history names"
+        one, two = [await test.start(ECHO, {"v": value}) for _ in range(2)]
         await ends(one), await ends(two)
         await test.flowdrop.gc(min_age=0)  # a first try, with a search attribute that is not here
         key = (await histories.described(test.flowdrop.client, two.id)).run_id
         await test.flowdrop.client.data_converter.encode([f"{BIG * 7}: a local input of {key}"])
         assert len((await test.flowdrop.erase(one.id)).kept) == 1
-        assert (await ends(two)).outputs == {"v": BIG}
+        assert (await ends(two)).outputs == {"v": value}
         await leaves_only(test.flowdrop.client, "FlowDropRun")
         await test.flowdrop.erase(two.id)
         assert digests(test.flowdrop.client) == set()
