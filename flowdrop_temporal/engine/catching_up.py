@@ -35,8 +35,8 @@ class Ran:
 
 def catch_up(engine: Engine, first: JobId, ran: Ran) -> JobId:
     """Take all outcomes but the last, and return the job to which that one belongs."""
-    if ran.reached and can_take_over(engine, ran.reached):
-        return _take_over(engine, first, ran.outcomes[:-1], ran.reached)
+    if ran.reached and can_take_over(sent := light_copy(engine), ran.reached):
+        return _take_over(engine, first, ran.outcomes[:-1], sent, ran.reached)
     return decide_again(engine, first, ran.outcomes[:-1])
 
 
@@ -49,13 +49,14 @@ def decide_again(engine: Engine, job_id: JobId, outcomes: list[Outcome]) -> JobI
     return job_id
 
 
-def can_take_over(engine: Engine, reached: State) -> bool:
-    sent = light_copy(engine)
+def can_take_over(sent: State, reached: State) -> bool:
     return sent == replace(reached, **{k: getattr(sent, k) for k in _TAKEN_WHOLE + _MERGED})
 
 
-def _take_over(engine: Engine, first: JobId, outcomes: list[Outcome], reached: State) -> JobId:
-    state, sent, now = engine.state, light_copy(engine), engine.now()
+def _take_over(
+    engine: Engine, first: JobId, outcomes: list[Outcome], sent: State, reached: State
+) -> JobId:
+    state, now = engine.state, engine.now()
     sent.jobs[first] = state.jobs[first]  # its record needs its inputs
     # A pickle is small, and neither later jobs nor the garbage collector touch what it holds.
     beginning = pickle.dumps((sent, first, outcomes))

@@ -150,7 +150,7 @@ class SimulatedHost:
         self._made_for |= {id(o): (each, o) for each, o in zip(tasks, outcomes, strict=True)}
         if self.engine.revision == revision and not self.temporals_cancel:
             self.jobs_in_bursts += len(tasks) - 1
-            if reached and catching_up.can_take_over(self.engine, reached):
+            if reached and catching_up.can_take_over(preview.light_copy(self.engine), reached):
                 self._expect_a_take_over(task, outcomes)
         return catching_up.Ran(outcomes, reached)
 
