@@ -69,6 +69,10 @@ class Conversations:
             figures["agents' calls repeated"] += len(places) - len(set(places))
         return faults
 
+    async def delete_sessions(self):
+        for session in self._workflows:
+            await self._deployment.flowdrop.sessions.delete(session)
+
     def _faults_of(self, session, answers):
         *sent, (*kept, _) = self._sent[session]
         if (roles := [each["role"] for each in kept]) != ROLES * TURNS:

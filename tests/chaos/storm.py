@@ -65,8 +65,11 @@ async def storm(folder, runs, seed, *, pause, orderly=False, sweeps=None, limite
             faults += await audit.faults_of_run(flowdrop.run(id), items, vendor)
         faults += await approvers.faults(figures)
         faults += await accounts.faults(figures)
-        faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
+        # A delete erases a session's histories, so they are replayed first.
+        await _left_open(flowdrop.client, but=LEDGERS)
         faults += await audit.faults_of_histories(flowdrop.client, figures)
+        await talks.delete_sessions()
+        faults += [f"{id} is still open" for id in await _left_open(flowdrop.client)]
 
     calls = [*vendor.asked.values(), *vendor.used.values()]
     figures["outbound calls"] = sum(map(len, calls))
@@ -103,15 +106,12 @@ async def _until_closed(handle):
         await asyncio.sleep(2)
 
 
-async def _left_open(client):
-    """An interrupt may close after its run: a task lost with a worker comes again in 10 s.
-
-    Sessions and their memory stay open, so that their histories are there to be replayed.
-    """
+async def _left_open(client, but=()):
+    """An interrupt may close after its run: a task lost with a worker comes again in 10 s."""
 
     async def open_ids():
         listed = client.list_workflows("ExecutionStatus = 'Running'")
-        return [each.id async for each in listed if each.workflow_type not in LEDGERS]
+        return [each.id async for each in listed if each.workflow_type not in but]
 
     async def all_are_closed():
         return not await open_ids()

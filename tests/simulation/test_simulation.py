@@ -80,7 +80,8 @@ BUGS = {
     ),
     "a continue-as-new forgets which nodes have jobs": (
         *(Flow, "note_jobs", "for job in jobs", "for job in ()"),
-        "continuing as new and bursts|the graph gives a node one job|the preview went",
+        "continuing as new and bursts change nothing"
+        "|the graph gives a node one job|the preview went",
     ),
     "a foreach goes backwards": (
         *(iteration, "next_round", "remaining.pop()", "remaining.pop(0)"),
