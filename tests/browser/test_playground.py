@@ -1,5 +1,6 @@
 """The real editor's playground: every kind of prompt, Stop, a failure and a restart."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 from playwright.async_api import expect
@@ -69,9 +70,11 @@ async def test_a_conversation_is_answered_stopped_and_found_again(page, temporal
         await page.goto("about:blank")
 
     async with edited(temporal_server.address, folder) as site:
+        page.requested.clear()
         await page.goto(f"{site.url}/editor/?workflow=order#/chat")
         await expect(prompts.first).to_contain_text("Selection Made")
         await page.get_by_placeholder("Your name").fill("Ann")
+        assert len([url for url in page.requested if url.endswith("/messages")]) == 1
         await button(prompts.nth(2), "Submit").click()
         form = prompts.nth(3)
         await form.get_by_label("Count").fill("3")
@@ -138,6 +141,20 @@ async def test_the_chat_shows_what_was_said_and_what_is_still_asked(
         shown = "<style>button {display: none}</style> List<T> a<b c < https://a.test/x"
         await expect(canvas.replies).to_have_text([shown])
         await expect(canvas.replies.locator("strong, code, a")).to_have_count(3)
+
+        # A message waits for a slow read, whose `idle` would end the polling for its turn.
+        await page.goto("about:blank")
+        late = asyncio.Queue()
+        await page.route("**/messages", late.put, times=1)
+        await page.goto(f"{site.url}/editor/?workflow=echo#/chat")
+        reply = await (held := await late.get()).fetch()
+        page.requested.clear()
+        await canvas.say("Sent early")
+        await expect(page.get_by_placeholder("Type your message")).to_be_disabled()
+        assert [url for url in page.requested if "/messages" in url] == []
+        await held.fulfill(response=reply)
+        await button(prompt, "Allow").click()
+        await expect(canvas.replies).to_have_text(["Sent early"])
 
         file.write_text("nodes: {a: no_such_type}")
         await canvas.say("A long message")

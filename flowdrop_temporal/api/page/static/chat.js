@@ -22,11 +22,13 @@ export async function chatPanel(panel, { id, canvas, requireSaved, signal }) {
   const playground = await FlowDrop.mountPlayground(element, {
     workflowId: id,
     endpointConfig: endpoints(),
-    initialSessionId: sessions[0]?.id,
     config: { pollingInterval: 500, sidebarWidth: "180px", showSessionHeader: false, logDisplayMode: "inline" },
   });
   if (signal.aborted) return playground.destroy();
   signal.addEventListener("abort", playground.destroy);
+  // Given `initialSessionId`, the playground loads that session many times over, and polls for each.
+  FlowDrop.playgroundActions.setCurrentSession(sessions[0] ?? null);
+  playground.startPolling();
   showLatestTurn(canvas, alert, signal);
 }
 

@@ -8,9 +8,12 @@ const TAG_START = /<(?!https?:\/\/[^\s<>]*>)/g; // but not that of <https://a.li
 /** Until `signal` is aborted. `element` holds the playground, and `poll` makes it poll again. */
 export function mendMessages(element, { beforeSending, poll, signal }) {
   const service = FlowDrop.playgroundService;
+  // The playground believes the last reply. A late one would take a prompt away while it is filled in.
+  let latest = Promise.resolve();
+  const inOrder = (request) => (latest = latest.then(request, request));
   const wrappers = {
     async getMessages(read, session, since) {
-      const reply = await read(session, startOfOpenTurn() ?? since);
+      const reply = await inOrder(() => read(session, since && (startOfOpenTurn() ?? since)));
       if (!FlowDrop.isSessionSelected(session)) return leave(session);
       const data = reply.data.map(drawable);
       closePrompts(data);
@@ -19,7 +22,7 @@ export function mendMessages(element, { beforeSending, poll, signal }) {
     async sendMessage(send, session, content, inputs) {
       try {
         await beforeSending();
-        return drawable(await send(session, content, inputs));
+        return drawable(await inOrder(() => send(session, content, inputs)));
       } catch (error) {
         putBack(element.querySelector(".chat-panel__input"), content);
         throw error;
