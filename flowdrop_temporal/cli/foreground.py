@@ -8,7 +8,6 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
 from urllib.parse import urlsplit
 
 from temporalio.client import WorkflowFailureError
@@ -20,7 +19,7 @@ from flowdrop_temporal.cli.output import say, show_json, show_result
 from flowdrop_temporal.cli.progress import Progress
 from flowdrop_temporal.cli.prompts import Prompter
 from flowdrop_temporal.client import rpc
-from flowdrop_temporal.client.descendants import exists, items_of
+from flowdrop_temporal.client.descendants import exists, started_items
 from flowdrop_temporal.client.flowdrop import FlowDrop
 from flowdrop_temporal.client.lines import commands_queue, has_limits
 from flowdrop_temporal.client.records import Delta, Event
@@ -184,11 +183,13 @@ async def watch(
             await follow(run)
 
     async def find_items(child_id: str) -> None:
-        found, is_map = 0, not await exists(flowdrop.run(child_id))
-        while is_map:
-            async for item in items_of(child_id, flowdrop.run, count(found)):
-                group.create_task(follow_child(item))
-                found += 1
+        found: set[str] = set()
+        while not await exists(flowdrop.run(child_id)):  # a map is no run
+            with suppress(NotFoundError):  # it has not started yet
+                async for id in started_items(flowdrop.client, child_id, follow=True):
+                    if id not in found:
+                        found.add(id)
+                        group.create_task(follow_child(flowdrop.run(id)))
             await asyncio.sleep(0.25)
 
     try:

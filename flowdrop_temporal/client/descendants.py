@@ -1,10 +1,14 @@
 """Finds the runs below a run that may ask a person something."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator
 
+from temporalio.client import Client
+
+from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.run import Run
 from flowdrop_temporal.core.errors import NotFoundError
 from flowdrop_temporal.graph.plan import Plan, PlanNode
+from flowdrop_temporal.protocol.names import MAP_WORKFLOW, RUN_WORKFLOW
 
 
 def asks_below(plan: Plan) -> bool:
@@ -27,11 +31,21 @@ async def exists(run: Run) -> bool:
     return True
 
 
-async def items_of(
-    map_id: str, run: Callable[[str], Run], indexes: Iterable[int]
-) -> AsyncIterator[Run]:
-    """The runs of these items of a `map`, as far as it has started them."""
-    for index in indexes:
-        if not await exists(item := run(f"{map_id}-{index}")):
-            return
-        yield item
+async def started_items(
+    client: Client, map_id: str, *, follow: bool = False
+) -> AsyncGenerator[str, None]:
+    """The id of each run that a `map` has started. Raises `NotFoundError` if there is no such map.
+
+    Only its history knows them, as an item has no run if it is done in a batch or kept in a rerun.
+    """
+    described = await rpc.describe(rpc.handle(client, map_id), (MAP_WORKFLOW,), "")
+    following = described.raw_info.first_run_id
+    while following:
+        execution, following = rpc.handle(client, map_id, following), ""
+        with rpc.translated():
+            async for event in execution.fetch_history_events(wait_new_event=follow):
+                child = event.child_workflow_execution_started_event_attributes
+                if child.workflow_type.name == RUN_WORKFLOW:
+                    yield child.workflow_execution.workflow_id
+                continued = event.workflow_execution_continued_as_new_event_attributes
+                following = continued.new_execution_run_id

@@ -6,9 +6,9 @@ from flowdrop_temporal.client import rpc
 from flowdrop_temporal.client.executions import Execution, Executions
 from flowdrop_temporal.client.records import memo_of
 from flowdrop_temporal.client.sources import Sources, retained, still_open, unreadable
-from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.engine.carrying.records import digest
 from flowdrop_temporal.jobs.carrying import Source
+from flowdrop_temporal.jobs.children import item_id
 from flowdrop_temporal.protocol.carrying import EarlierItem
 from flowdrop_temporal.protocol.children import MapState
 from flowdrop_temporal.protocol.names import MAP_WORKFLOW
@@ -28,7 +28,7 @@ async def earlier_items(executions: Executions, source: Source) -> list[EarlierI
             items.append(EarlierItem(""))
         if items[index].result is not None:  # it was kept, and so has no run in this map
             continue
-        id = RunId(f"{source.id}-{index}")
+        id = item_id(source.id, index)
         if result is not None or not (is_pure or id in last.active) or await reader.exists(id):
             items[index] = EarlierItem(digest(launches[index]), result, Source(id))
     if source.asks_again:

@@ -1,13 +1,13 @@
 """A turn as people read it: what was said, asked and answered, and a log of its jobs."""
 
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, NotRequired, TypedDict
 
 from temporalio.client import Client
 
-from flowdrop_temporal.client.descendants import asks_below, exists, items_of
+from flowdrop_temporal.client.descendants import asks_below, exists, started_items
 from flowdrop_temporal.client.executions import Executions
 from flowdrop_temporal.client.records import Event
 from flowdrop_temporal.client.run import Run
@@ -27,7 +27,7 @@ MAX_LOGS = 200
 """The most lines of log in one turn. The run's own events have the rest."""
 
 MAX_ITEMS = 100
-"""The most items of one `map` whose prompts are in a turn. Each costs a query at every read."""
+"""The most runs of one `map` whose prompts are in a turn. Each costs a query at every read."""
 
 LINES_IN_A_TURN = 1_000_000
 MAX_TURN_BYTES = MAX_BYTES - 10_000
@@ -155,12 +155,11 @@ class Transcripts:
         """What the wait that this event opens asks of a person, also through a sub-workflow."""
         if event.type != "interrupt.created":
             return []
-        # A sub-workflow may not have started, be past retention, or have outlived its last worker.
+        # A map may not have started yet, and an interrupt may be past retention.
         with suppress(NotFoundError, NoWorkerError):
             if child := event.data.get("child_run_id"):
-                runs = await self._started(child)
-                events = [each for run in runs async for each in run.events(follow=False)]
-                return [line for each in events for line in await self._prompts(turn, each)]
+                ids = await self._started(child)
+                return [line for id in ids for line in await self._prompts_of(turn, id)]
             kind = KINDS.get(event.data.get("interrupt_type", ""), Wait)
             if kind.answered_by == "retry":
                 held = f"{event.data['node_id']} failed, and is held until its run is retried."
@@ -171,11 +170,22 @@ class Transcripts:
                 return [line | {"interrupt": dict(prompt)}]
         return []
 
-    async def _started(self, child_id: str) -> list[Run]:
-        """The sub-workflow with this id, or the first items of the `map`."""
-        if await exists(child := self.run(child_id)):
-            return [child]
-        return [item async for item in items_of(child_id, self.run, range(MAX_ITEMS))]
+    async def _prompts_of(self, turn: Turn, child_id: str) -> list[Line]:
+        # A sub-workflow may be erased or past retention, or have outlived its last worker.
+        with suppress(NotFoundError, NoWorkerError):
+            events = [each async for each in self.run(child_id).events(follow=False)]
+            return [line for each in events for line in await self._prompts(turn, each)]
+        return []
+
+    async def _started(self, child_id: str) -> list[str]:
+        """The sub-workflow with this id, or the first runs of the `map`."""
+        if await exists(self.run(child_id)):
+            return [child_id]
+        ids: list[str] = []
+        async with aclosing(started_items(self._executions.client, child_id)) as items:
+            while len(ids) < MAX_ITEMS and (id := await anext(items, None)):
+                ids.append(id)
+        return ids
 
 
 def _line(turn: Turn, event: Event, role: Role, content: str) -> Line:

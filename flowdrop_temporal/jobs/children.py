@@ -20,6 +20,10 @@ class MapItems:
     tolerated_failures: int = 0
 
 
+def item_id(map_id: str, index: int) -> RunId:
+    return RunId(f"{map_id}-{index}")
+
+
 @dataclass(frozen=True)
 class Child:
     """What a node wants of a sub-workflow.

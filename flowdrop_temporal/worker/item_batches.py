@@ -7,12 +7,11 @@ that fails, waits or is too long. The map starts a run for that one, where it ca
 import time
 from dataclasses import replace
 
-from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.values import dumps
 from flowdrop_temporal.engine.machine import Engine
 from flowdrop_temporal.engine.report import result, to_parent
 from flowdrop_temporal.engine.state import State
-from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.children import ChildReport, item_id
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.tasks import Outcome, Task
 from flowdrop_temporal.protocol.children import BatchRequest
@@ -49,12 +48,12 @@ class ItemBatch:
     def _begin_item(self) -> None:
         request, launch, run = self._request, self._request.launch, self._request.run
         inputs, message = request.items[len(self.reports)]
-        index = str(request.first_index + len(self.reports))
+        index = request.first_index + len(self.reports)
         self.run = replace(
             run,
-            run_id=RunId(f"{run.run_id}-{index}"),
-            key=key_under(run.key, index),
-            launch_key=run.launch_key and key_under(run.launch_key, index),
+            run_id=item_id(run.run_id, index),
+            key=key_under(run.key, str(index)),
+            launch_key=run.launch_key and key_under(run.launch_key, str(index)),
         )
         state = State(launch.version, time.time(), inputs, message, changes=launch.changes)
         self._engine = Engine(self._topology, state, time.time)

@@ -10,7 +10,7 @@ from temporalio.common import RawValue
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.core.limits import too_large
 from flowdrop_temporal.engine.state import Signal, SignalKind
-from flowdrop_temporal.jobs.children import ChildReport
+from flowdrop_temporal.jobs.children import ChildReport, item_id
 from flowdrop_temporal.jobs.keys import key_under
 from flowdrop_temporal.jobs.usage import added
 from flowdrop_temporal.protocol.children import MapState, RoomRequest
@@ -134,7 +134,7 @@ class MapWorkflow(ReportingWorkflow):
                 break
             index = len(state.results)
             state.results.append(None)
-            state.active[id := RunId(f"{self._id}-{index}")] = index
+            state.active[id := item_id(self._id, index)] = index
             inputs, message = state.fan.launches.pop()
             key = state.launch.key and key_under(state.launch.key, str(index))
             launch = dataclasses.replace(
