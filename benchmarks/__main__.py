@@ -33,21 +33,20 @@ async def timed(chosen: list[Race]) -> report.Results:
 async def measure(
     address: str, metrics_url: str, model: ScriptedModel, folder: Path, options: argparse.Namespace
 ) -> None:
-    def is_wanted(name: str) -> bool:
-        return name in options.names or not options.names
-
     async with (
         staged(address, metrics_url, model) as stage,
         agent_peers.on_temporal(address, model) as others,
     ):
         others["LangGraph"] = agent_peers.langgraph(folder, model)
-        chosen = [each for name, each in races(stage, folder, others).items() if is_wanted(name)]
+        chosen = [
+            each for name, each in races(stage, folder, others).items() if name in options.names
+        ]
         results = await timed(chosen)
         if results:
             print(report.times(results), flush=True)
         if options.chart:
             report.chart(results, options.chart)
-        if is_wanted("bills"):
+        if "bills" in options.names:
             bills = [
                 (each.title, name, *await stage.bill(each.contenders[name][0]))
                 for each in chosen
@@ -55,28 +54,17 @@ async def measure(
             ]
             print(report.table(["Work", "Contender", "History events", "Actions"], bills))
         for name, count in COUNTS.items():
-            if is_wanted(name):
+            if name in options.names:
                 print(await count(stage), flush=True)
-    if is_wanted("far"):
+    if "far" in options.names:
         with far_away(address) as relayed:
             async with staged(relayed, metrics_url, model) as stage:
                 print(report.times(await timed(races_from_afar(stage))), flush=True)
-    if is_wanted("queued"):
+    if "queued" in options.names:
         print(await queued.many_queued(address, metrics_url, options.queued))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    names = [*RACES, "bills", "far", *COUNTS, "queued", "waiting"]
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
-    parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
-    parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")
-    parser.add_argument("--queued", type=int, default=10_000, help="how many runs share one key")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(names):
-        parser.error(f"there is no benchmark {min(unknown)}")
-
-    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))))
+def on_one_server(options: argparse.Namespace) -> None:
     [port] = free_ports(0)
     metrics = ("--metrics-port", str(port))
     with (
@@ -87,7 +75,24 @@ def main() -> None:
     ):
         metrics_url = f"http://127.0.0.1:{port}/metrics"
         asyncio.run(measure(server.address, metrics_url, model, folder, options))
-    if "waiting" in options.names or not options.names:
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    names = [*RACES, "bills", "far", *COUNTS, "queued", "waiting"]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; or all")
+    parser.add_argument("--chart", type=Path, help="where to save a chart of the times")
+    parser.add_argument("--waiting", type=int, default=10_000, help="how many runs wait")
+    parser.add_argument("--queued", type=int, default=10_000, help="how many runs share one key")
+    options = parser.parse_args()
+    options.names = options.names or names
+    if unknown := set(options.names) - set(names):
+        parser.error(f"there is no benchmark {min(unknown)}")
+
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))))
+    if set(options.names) != {"waiting"}:  # that one has a server of its own
+        on_one_server(options)
+    if "waiting" in options.names:
         print(many_waiting(options.waiting))
 
 
