@@ -17,9 +17,14 @@ from flowdrop_temporal.workflows.map import MapWorkflow
 
 async def earlier_items(executions: Executions, source: Source) -> list[EarlierItem]:
     """Each item that the source came to, or a map that it carried on. Raises `ConflictError`."""
+    return await _items(executions, source, batched=set())
+
+
+async def _items(executions: Executions, source: Source, batched: set[str]) -> list[EarlierItem]:
+    """`batched` gathers the ids of the items that any of those maps may have done in a batch."""
     with retained(source.id):
         first, last = await _states(executions, source.id)
-    items = await earlier_items(executions, first.launch.source) if first.launch.source else []
+    items = await _items(executions, first.launch.source, batched) if first.launch.source else []
     # The items of a pure workflow may have had no runs of their own, and may always run again.
     is_pure = all(node.pure and not node.child for node in first.launch.plan.nodes)
     launches, reader = first.fan.launches[::-1], Sources(executions)
@@ -29,12 +34,14 @@ async def earlier_items(executions: Executions, source: Source) -> list[EarlierI
         if items[index].result is not None:  # it was kept, and so has no run in this map
             continue
         id = item_id(source.id, index)
+        if is_pure:
+            batched.add(id)
         if result is not None or not (is_pure or id in last.active) or await reader.exists(id):
             items[index] = EarlierItem(digest(launches[index]), result, Source(id))
     if source.asks_again:
         for index, item in enumerate(items):
-            was_batched = is_pure and item.run and not await reader.exists(item.run.id)
-            run = None if was_batched else item.run
+            if (run := item.run) and run.id in batched and not await reader.exists(run.id):
+                run = None
             items[index] = EarlierItem(item.digest, run=run and replace(run, asks_again=True))
     return items
 

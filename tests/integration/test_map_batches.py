@@ -146,3 +146,22 @@ async def test_items_that_had_no_run_are_done_again_when_a_map_asks_again(workin
         test.flowdrop.workflows["asking"] = labelled
         second = await test.flowdrop.rerun(first.id, from_node="last", latest=workflow)
         assert (await ends(second)).results["fan"]["results"] == [{"replies": []}] * 2
+
+
+async def test_an_item_of_a_batch_is_done_again_also_after_its_workflow_gained_an_effect(working):
+    def child(refused, more=""):
+        nodes = f"it: {{type: draw, refused: {refused}}}, check: boolean_gateway, ask: confirmation"
+        edges = "edges: [check.True -> ask]"
+        return flow(f"{{inputs: {{n: it.number}}, nodes: {{{nodes}, {more}}}, {edges}}}", "child")
+
+    workflow = flow("""
+        nodes: {fan: {type: map, workflow_id: child, items: [1, 2]}, last: text_input}
+        edges: [fan -> last]
+    """)
+    async with working(nodes=[draw], workflows=[child(refused=2)]) as test:
+        await ends(first := await test.start(workflow), "failed")
+        test.flowdrop.workflows["child"] = child(refused=0, more="effect: step")
+        await ends(
+            second := await test.flowdrop.rerun(first.id, from_failure=True, latest=workflow)
+        )
+        await ends(await test.flowdrop.rerun(second.id, from_node="last"))
