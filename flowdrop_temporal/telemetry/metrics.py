@@ -4,7 +4,7 @@ from opentelemetry import metrics
 
 _meter = metrics.get_meter("flowdrop_temporal")
 
-runs = _meter.create_counter("flowdrop.runs", "{run}", "Runs that ended, by outcome")
+_runs = _meter.create_counter("flowdrop.runs", "{run}", "Runs that ended, by outcome")
 job_duration = _meter.create_histogram(
     "flowdrop.job.duration",
     "s",
@@ -22,6 +22,10 @@ model_tokens = _meter.create_histogram(
     "Tokens of one call of a model, in and out",
     explicit_bucket_boundaries_advisory=[4**power for power in range(14)],
 )
+
+
+def count_runs(workflow_id: str, outcome: str, count: int = 1) -> None:
+    _runs.add(count, {"workflow_id": workflow_id, "outcome": outcome})
 
 
 def are_collected() -> bool:

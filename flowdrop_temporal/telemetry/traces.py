@@ -196,7 +196,7 @@ def _times_recorded(*_: str) -> Iterator[int]:
 
 def record_end(run: RunInfo, outcome: str) -> None:
     if not next(_times_recorded(run.key)):
-        metrics.runs.add(1, {"workflow_id": run.workflow_id, "outcome": outcome})
+        metrics.count_runs(run.workflow_id, outcome)
 
 
 def record_wait(run: RunInfo, label: str, waiting: Wait, since: float, verdict: Verdict) -> None:

@@ -26,6 +26,7 @@ from flowdrop_temporal.protocol.names import (
     JOB_ACTIVITY,
 )
 from flowdrop_temporal.protocol.payloads import pack, size, unpack
+from flowdrop_temporal.telemetry import metrics
 from flowdrop_temporal.worker import live_text
 from flowdrop_temporal.worker.burst_runner import BurstRunner
 from flowdrop_temporal.worker.item_batches import ItemBatch
@@ -78,7 +79,9 @@ class JobActivities:
         request = unpack(raw, BatchRequest)
         batch = ItemBatch(request)
         await with_heartbeats(self._bursts.work_on(batch, request.seconds))
-        return pack(BatchReply(list(batch.reports), batch.is_stuck))
+        reply = BatchReply(list(batch.reports), batch.is_stuck)
+        metrics.count_runs(request.run.workflow_id, "completed", len(reply.reports))
+        return pack(reply)
 
     async def _run_burst(self, raw: RawValue) -> RawValue:
         request = await self._lists.request(raw, BurstRequest)

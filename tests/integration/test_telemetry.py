@@ -269,6 +269,16 @@ async def test_a_workflow_task_that_is_done_again_is_not_measured_again(cli, wri
     assert (collector.total("flowdrop.runs"), collector.total("flowdrop.waits.expired")) == (1, 1)
 
 
+async def test_the_items_of_a_batch_count_as_runs(cli, write, collector, tmp_path):
+    cli.env |= collector.over_http | {"no_proxy": "*"}
+    write("child.yml", "{inputs: {text: it.json}, nodes: {it: json_to_data}}")
+    fan = "{type: map, workflow_id: child, items: ['[]', '{', '[]', '[]'], tolerated_failures: 1}"
+    await cli("run", write("flow.yml", f"nodes: {{fan: {fan}}}"), "--workflows", tmp_path)
+
+    for outcome, count in ("completed", 3), ("failed", 1):
+        assert collector.total("flowdrop.runs", workflow_id="child", outcome=outcome) == count
+
+
 async def test_a_collector_that_refuses_changes_no_outcome(cli, write, remote):
     async def refuse(call):
         call.reply(401)
