@@ -9,6 +9,7 @@ when its delay is over, and tells the run as any other interrupt does.
 """
 
 import asyncio
+import json
 from contextlib import suppress
 from datetime import timedelta
 
@@ -35,6 +36,18 @@ from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
 from flowdrop_temporal.workflows.common.history_room import SMALL_BYTES
 
 _CALLED = "called"
+
+
+def started_asleep(event: HistoryEvent) -> str | None:
+    """The workflow id of the interrupt whose start this event of a run records.
+
+    Such an interrupt is no child, so Temporal cannot list it. Its id passes through no codec.
+    """
+    marker = event.marker_recorded_event_attributes
+    if marker.marker_name != "core_local_activity":
+        return None
+    id: str = json.loads(marker.details["data"].payloads[0].data)["activity_id"]
+    return id if id.startswith(INTERRUPT_PREFIX) else None
 
 
 class SleepingInterrupts:

@@ -9,6 +9,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
+from flowdrop_temporal.client.sleeping_interrupts import started_asleep
 from flowdrop_temporal.core.ids import RunId
 from flowdrop_temporal.protocol.children import WatchdogInput
 from flowdrop_temporal.protocol.names import (
@@ -25,18 +26,20 @@ _RPC_TIMEOUT = timedelta(seconds=5)
 
 @activity.defn(name=ORPHANS_ACTIVITY)
 async def find_orphans(raw: RawValue) -> RawValue:
-    """The ids of the parent's open interrupts and sub-workflows, if it was terminated."""
+    """The ids of the interrupts and sub-workflows that a terminated parent may have left open."""
     family, client = unpack(raw, WatchdogInput), activity.client()
     if not await _was_cut_off(client, family.parent):
         return pack([])
-    closed = await client.get_workflow_handle(family.parent, run_id=family.execution).describe()
+    parent = client.get_workflow_handle(family.parent, run_id=family.execution)
+    calls = [id async for event in parent.fetch_history_events() if (id := started_asleep(event))]
+    closed = await parent.describe()
     own = (
         child.workflow_id
         for child in closed.raw_description.pending_children
         if child.workflow_type_name in (RUN_WORKFLOW, MAP_WORKFLOW)
         or child.workflow_id.startswith(INTERRUPT_PREFIX)
     )
-    return pack(sorted({*family.earlier_children, *own}))
+    return pack(sorted({*family.earlier_children, *own, *calls}))
 
 
 async def is_orphan(ancestors: list[RunId]) -> bool:

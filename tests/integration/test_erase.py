@@ -143,6 +143,20 @@ async def test_an_open_child_is_waited_for_and_what_is_anothers_stays(alone, tmp
             await flowdrop.erase("theirs")
 
 
+async def test_a_callback_is_erased_although_its_runs_blobs_have_expired(alone, tmp_path):
+    calls = flow("""
+        inputs: {v: it.value}
+        nodes: {it: step, call: {type: call_and_wait, url: "https://vendor.test"}}
+    """)
+    async with alone(calls=["call"]) as test:
+        await test.answer(run := await test.start(calls, {"v": BIG}), "call", MARKER)
+        await ends(run)
+        for blob in [each for each in tmp_path.rglob("*") if each.is_file()]:
+            blob.unlink()
+        erased = await test.flowdrop.erase(run.id)
+        assert {each.type for each in erased.workflows} == {"FlowDropRun", "FlowDropCallback"}
+
+
 async def children_of(flowdrop, run):
     return [each.id async for each in flowdrop.runs() if each.id != run.id]
 

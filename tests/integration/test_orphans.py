@@ -72,6 +72,25 @@ async def test_nor_does_it_when_the_watchdog_is_too_late(test, steps):
     assert steps.ran == ["one"]
 
 
+async def test_the_interrupt_of_a_call_is_closed_although_it_is_no_child(test, remote, steps):
+    steps.hold("first")
+    workflow = flow(f"""
+        nodes:
+          sub: 'workflow:asking'
+          first: step
+          call: {{type: call_and_wait, url: "{remote.url}"}}
+        edges: [first -> call]
+    """)
+    run = await test.start(workflow)
+    await prompts_are_open(test, 1)
+    steps.release("first")
+    await remote.call("/")
+
+    await terminate(test, run.id)
+
+    await leaves_nothing_open(test.flowdrop)
+
+
 @pytest.mark.parametrize(
     ("text", "prompts"),
     [

@@ -17,7 +17,9 @@ from temporalio.client import WorkflowExecution as Listed
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from flowdrop_temporal.client import rpc
+from flowdrop_temporal.client.sleeping_interrupts import started_asleep
 from flowdrop_temporal.core.errors import InputError, NotFoundError
+from flowdrop_temporal.jobs.waits.call import CALLBACK_WORKFLOW
 from flowdrop_temporal.protocol.names import MAILBOX_PREFIX
 
 T = TypeVar("T")
@@ -89,6 +91,8 @@ class Reading:
             self.was_reset = True
         elif kind == "start_child_workflow_execution_initiated":
             self.children[about.workflow_id] = about.workflow_type.name
+        elif interrupt := started_asleep(event):
+            self.children[interrupt] = CALLBACK_WORKFLOW
         elif kind.endswith("external_workflow_execution_initiated"):
             name = getattr(about, "signal_name", "")
             self.sent.append(Contact(name, about.workflow_execution.workflow_id))

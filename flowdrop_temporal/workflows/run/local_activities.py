@@ -42,12 +42,15 @@ class LocalActivities:
         self._last_task[purpose] = workflow_task
         return is_first and self._is_cached()
 
-    async def run(self, name: str, argument: RawValue, label: str) -> RawValue:
+    async def run(
+        self, name: str, argument: RawValue, label: str, id: str | None = None
+    ) -> RawValue:
         async with self._turn:
             with self._commands.history.over_local_activity():
                 reply: RawValue = await workflow.execute_local_activity(
                     name,
                     argument,
+                    activity_id=id,
                     result_type=RawValue,
                     summary=summary(label),
                     schedule_to_close_timeout=TIMEOUT,

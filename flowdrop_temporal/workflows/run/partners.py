@@ -73,7 +73,8 @@ class PartnerWorkflows:
         if self._may_sleep(interrupt) and self._local.claim("start of an interrupt"):
             self._started_asleep.add(interrupt.id)
             with suppress(FailureError):  # then it becomes a child, unless it exists after all
-                await self._local.run(INTERRUPT_ACTIVITY, argument, label)
+                # With the interrupt's id as its own, the activity names it in the run's history.
+                await self._local.run(INTERRUPT_ACTIVITY, argument, label, id)
                 return
         if handle := await commands.start(waiting.taken_by, id, argument, label):
             self._observe(interrupt, handle, when_gone)
