@@ -35,7 +35,10 @@ class ItemBatch:
     def after(self, task: Task, outcome: Outcome, count: int, *, is_last: bool) -> Task | None:
         self._engine.finish(task.job_id, outcome)
         self._engine.journal.clear()
-        self.is_stuck = task.job_id in self._engine.state.jobs  # it waits, calls or is retried
+        self._item_bytes += count
+        is_open = task.job_id in self._engine.state.jobs  # it waits, calls or is retried
+        # Only a run checks the size of a job's inputs.
+        self.is_stuck = is_open or self._item_bytes > min(BURST_BYTES, self.run.max_bytes)
         return None if self.is_stuck else self._next_task()
 
     def _next_task(self) -> Task | None:
@@ -56,7 +59,7 @@ class ItemBatch:
             launch_key=run.launch_key and key_under(run.launch_key, str(index)),
         )
         state = State(launch.version, time.time(), inputs, message, changes=launch.changes)
-        self._engine = Engine(self._topology, state, time.time)
+        self._engine, self._item_bytes = Engine(self._topology, state, time.time), 0
 
     def _report_item(self) -> bool:
         """Add the report of the item, which has no task left. Return False if it is not added."""

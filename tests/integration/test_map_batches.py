@@ -109,6 +109,22 @@ async def test_a_batch_gives_what_runs_give(test, child):
     assert batched == each_a_run
 
 
+async def test_an_item_whose_job_has_too_large_inputs_fails_as_its_run_would(working):
+    @node(pure=True)
+    async def big() -> str:
+        return "x" * 900_000
+
+    @node(pure=True)
+    async def both(a: str, b: str) -> int:
+        return len(a + b)
+
+    edges = "edges: [a.result -> c.a, b.result -> c.b]"
+    child = flow(f"{{nodes: {{a: big, b: big, c: both}}, {edges}}}", "child")
+    async with working(nodes=[big, both], workflows=[child]) as test:
+        result = await ends(await test.start(mapping("child", [{}])), "failed")
+    assert "over the limit" in result.metadata["error"]["message"]
+
+
 async def test_items_that_wait_still_wait_side_by_side_and_can_be_cancelled(test):
     run = await test.start(mapping("waiting", [3000] * 6, "concurrency: 5"))
 
