@@ -39,13 +39,14 @@ async def started_items(
     Only its history knows them, as an item has no run if it is done in a batch or kept in a rerun.
     """
     described = await rpc.describe(rpc.handle(client, map_id), (MAP_WORKFLOW,), "")
-    following = described.raw_info.first_run_id
+    following, timeout = described.raw_info.first_run_id, None if follow else rpc.TIMEOUT
     while following:
         execution, following = rpc.handle(client, map_id, following), ""
         with rpc.translated():
-            async for event in execution.fetch_history_events(wait_new_event=follow):
+            events = execution.fetch_history_events(wait_new_event=follow, rpc_timeout=timeout)
+            async for event in events:
                 child = event.child_workflow_execution_started_event_attributes
                 if child.workflow_type.name == RUN_WORKFLOW:
                     yield child.workflow_execution.workflow_id
                 continued = event.workflow_execution_continued_as_new_event_attributes
-                following = continued.new_execution_run_id
+                following = continued.new_execution_run_id  # which only a last event has

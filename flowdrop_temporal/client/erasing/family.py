@@ -159,7 +159,7 @@ class Family:
         ]
 
     async def _interrupts(self, run: Member) -> dict[str, str]:
-        """The workflows of a run's interrupts by its records, which outlast an earlier history."""
+        """A run's interrupts, from its records, as a history may be past retention."""
         is_plain = all(k.closing == "completed" and not k.has_activities for k in run.readings)
         if is_plain or run.is_open or not await self.has_its_blobs(run):
             return {}
