@@ -30,6 +30,7 @@ from flowdrop_temporal.protocol.interrupts import (
     Answer,
     Extension,
     InterruptInput,
+    InterruptStart,
 )
 from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack, size, unpack_known
@@ -41,7 +42,8 @@ _CALLED = "called"
 def started_asleep(event: HistoryEvent) -> str | None:
     """The workflow id of the interrupt whose start this event of a run records.
 
-    Such an interrupt is no child, so Temporal cannot list it. Its id passes through no codec.
+    Such an interrupt is no child, so Temporal cannot list it. The id is in the SDK's own record of
+    the local activity, which passes through no codec.
     """
     marker = event.marker_recorded_event_attributes
     if marker.marker_name != "core_local_activity":
@@ -56,13 +58,16 @@ class SleepingInterrupts:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def start(self, argument: InterruptInput, task_queue: str) -> None:
+    async def start(self, start: InterruptStart, task_queue: str) -> None:
+        argument = start.argument
         expires_in = argument.interrupt.waiting.expires_in or SLEEP_SECONDS
         await self._client.start_workflow(
             CALLBACK_WORKFLOW,
             pack(argument),
             id=INTERRUPT_PREFIX + argument.interrupt.id,
             task_queue=task_queue,
+            static_summary=start.summary,
+            priority=start.priority,
             start_delay=timedelta(seconds=min(SLEEP_SECONDS, expires_in)),
             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
             rpc_timeout=rpc.TIMEOUT,

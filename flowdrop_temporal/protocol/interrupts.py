@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from temporalio.common import Priority
+
 from flowdrop_temporal.core.ids import InterruptId
 from flowdrop_temporal.core.stored import ADDED
 from flowdrop_temporal.core.values import Json
@@ -61,6 +63,15 @@ class InterruptInput:
         assert isinstance(waiting, Prompt) and waiting.panel
         every = waiting.panel.remind_every
         return self.voting or Voting(Tally.opened(waiting.panel, opened), every and opened + every)
+
+
+@dataclass(frozen=True)
+class InterruptStart:
+    """Asks an activity to start an interrupt asleep, with what it would get as a run's child."""
+
+    argument: InterruptInput
+    summary: str | None = None
+    priority: Priority = Priority.default
 
 
 @dataclass(frozen=True)

@@ -141,8 +141,9 @@ class CallbackWorkflow(InterruptWorkflow):
 
     async def _wake(self) -> RawValue:
         early, run_id = self.result, self.run_info.run_id
-        # If the workflow task that started this was lost, its repeat has started another interrupt.
-        may_be_spare = not (early or self._is_known_to_run)
+        # If the workflow task that started this was lost, its repeat may have started another
+        # interrupt. A worker of 0.1.0 does not ask, hence the patch.
+        may_be_spare = not (early or self._is_known_to_run) and workflow.patched("ask-if-spare")
         if may_be_spare and not await tell(run_id, "cancel_if_spare", pack(self.interrupt.id)):
             self.close("cancelled")
         if not (early and early.winner and size(pack(early.verdict)) <= SMALL_BYTES):

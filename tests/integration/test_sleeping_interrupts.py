@@ -6,15 +6,17 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from temporalio.common import Priority
 from temporalio.worker import Worker
 
 from flowdrop_temporal import ConflictError, FlowDrop
 from flowdrop_temporal.client import rpc, sleeping_interrupts
+from flowdrop_temporal.engine.open_wait import OpenInterrupt
 from flowdrop_temporal.engine.state import Interrupt
 from flowdrop_temporal.jobs.tasks import RunInfo
 from flowdrop_temporal.jobs.waits.call import CallWait
-from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput
-from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
+from flowdrop_temporal.protocol.interrupts import Answer, InterruptInput, InterruptStart
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX, RUN_WORKFLOW
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.worker import job_activities
 from flowdrop_temporal.workflows.run import partners
@@ -150,9 +152,56 @@ async def test_a_spare_interrupt_of_a_lost_workflow_task_ends(test, remote, monk
         await ends(run)
     monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
     spare = replace(real.interrupt, waiting=replace(real.interrupt.waiting, id=f"{id}-spare"))
-    await sleeping.start(replace(real, interrupt=spare), test.flowdrop.task_queue)
+    await sleeping.start(InterruptStart(replace(real, interrupt=spare)), test.flowdrop.task_queue)
     await asyncio.wait_for(handle(test, spare.id).result(), 60)
     assert (await test.flowdrop.interrupt(id))["status"] == ("pending" if is_open else "resolved")
+
+
+async def test_an_interrupt_that_asks_before_a_lost_task_is_repeated_stays_open(
+    test, remote, monkeypatch
+):
+    """The second call's address is checked in an ordinary activity, so the repeat has its id."""
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
+    create, created, is_losing = OpenInterrupt.create_interrupt, [], True
+
+    async def create_and_lose_the_task(self):
+        if not (is_losing and self._interrupt.node == "b"):
+            return await create(self)
+        if not created:
+            await create(self)
+            created.append(self._interrupt.id)
+        raise RuntimeError("lost on purpose")
+
+    async def has_asked():
+        events = (await handle(test, created[0]).fetch_history()).events if created else []
+        return any(
+            k.HasField("external_workflow_execution_signaled_event_attributes") for k in events
+        )
+
+    monkeypatch.setattr(OpenInterrupt, "create_interrupt", create_and_lose_the_task)
+    a, b = (f'{{type: call_and_wait, url: "{remote.url}/{id}"}}' for id in "ab")
+    run = await test.start(flow(f"nodes: {{a: {a}, b: {b}}}"))
+    await eventually(has_asked)
+    is_losing = False
+    for id in "ab":
+        await test.answer(run, id, 1)
+    await ends(run)
+
+
+async def test_it_has_its_runs_priority_and_its_nodes_label(test, remote, monkeypatch):
+    client, urgent = test.flowdrop.client, Priority(priority_key=1, fairness_key="tenant")
+    start = client.start_workflow
+
+    def urgently(type, *arguments, **options):
+        options |= {"priority": urgent} if type == RUN_WORKFLOW else {}
+        return start(type, *arguments, **options)
+
+    monkeypatch.setattr(client, "start_workflow", urgently)
+    _, id = await waiting(test.flowdrop, remote)
+    described = await handle(test, id).describe()
+    priority = described.raw_info.priority
+    assert (priority.priority_key, priority.fairness_key) == (1, "tenant")
+    assert await described.static_summary() == "ask"
 
 
 async def test_an_interrupt_that_wakes_during_a_slow_call_stays_open(test, remote, monkeypatch):
@@ -174,7 +223,7 @@ async def test_a_run_that_ends_as_a_spare_interrupt_asks_still_cancels_it(test, 
     info = RunInfo(run.id, "test", "", launch.max_bytes, "")
     monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
     sleeping = sleeping_interrupts.SleepingInterrupts(own.client)
-    await sleeping.start(InterruptInput(spare, info), test.flowdrop.task_queue)
+    await sleeping.start(InterruptStart(InterruptInput(spare, info)), test.flowdrop.task_queue)
     await eventually(lambda: signals_of(test, run))
     async with Worker(own.client, task_queue=own.task_queue):
         await ends(run)

@@ -1,15 +1,25 @@
 """What the first release left open is finished by today's code, also while both are up."""
 
+import asyncio
+import time
+
 import pytest
 import yaml
 from temporalio.api.enums.v1 import EventType
+from temporalio.worker import Worker
 
 from flowdrop_temporal import ConflictError, Context, load_workflow, node, parse_workflow
+from flowdrop_temporal.client import sleeping_interrupts
 from flowdrop_temporal.engine.migration.requests import MigrationRequest
+from flowdrop_temporal.engine.state import Interrupt
+from flowdrop_temporal.jobs.tasks import RunInfo
+from flowdrop_temporal.jobs.waits.call import CallWait
+from flowdrop_temporal.protocol.interrupts import InterruptInput, InterruptStart
+from flowdrop_temporal.protocol.names import INTERRUPT_PREFIX
 from flowdrop_temporal.protocol.payloads import pack
 from flowdrop_temporal.testing import harness
-from tests.support.runs import ends, eventually, reaches
-from tests.upgrade.conftest import WORKFLOWS
+from tests.support.runs import PATIENCE, ends, eventually, reaches
+from tests.upgrade.conftest import QUEUE, WORKFLOWS
 
 BLOB = "b" * 3_000_000
 
@@ -157,6 +167,28 @@ async def test_a_released_worker_leaves_a_new_run_to_a_newer_one(site, remote):
         async with site.worker(site.today):
             assert (await ends(run)).outputs == {"status": 200}
     assert len(remote.calls_to("/")) == 1
+
+
+async def test_an_interrupt_that_a_released_worker_woke_is_ended_by_a_newer_one(site, monkeypatch):
+    flowdrop = await site.client()
+    monkeypatch.setattr(sleeping_interrupts, "SLEEP_SECONDS", 0.01)
+    argument = InterruptInput(
+        Interrupt(CallWait(id="slow", expires_in=3000), "1", "call", time.time()),
+        RunInfo("run", "call", "", 1_000_000, ""),
+    )
+    interrupt = flowdrop.client.get_workflow_handle(f"{INTERRUPT_PREFIX}slow")
+
+    async def has_woken():
+        events = (await interrupt.fetch_history()).events
+        return any(each.HasField("timer_started_event_attributes") for each in events)
+
+    async with site.worker(site.released):
+        sleeping = sleeping_interrupts.SleepingInterrupts(flowdrop.client)
+        await sleeping.start(InterruptStart(argument), QUEUE)
+        await eventually(has_woken)
+    async with Worker(flowdrop.client, task_queue=QUEUE):
+        await interrupt.signal("cancel")
+        await asyncio.wait_for(interrupt.result(), PATIENCE)
 
 
 async def test_a_job_that_a_released_worker_cannot_read_runs_once_on_a_newer_one(site):

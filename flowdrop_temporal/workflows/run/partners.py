@@ -24,7 +24,7 @@ from flowdrop_temporal.jobs.children import Child, ChildReport
 from flowdrop_temporal.jobs.keys import job_key, key_under
 from flowdrop_temporal.jobs.tasks import RunInfo, Task
 from flowdrop_temporal.protocol.children import MapState
-from flowdrop_temporal.protocol.interrupts import SLEEP_SECONDS, InterruptInput
+from flowdrop_temporal.protocol.interrupts import SLEEP_SECONDS, InterruptInput, InterruptStart
 from flowdrop_temporal.protocol.names import (
     INTERRUPT_ACTIVITY,
     INTERRUPT_PREFIX,
@@ -64,19 +64,18 @@ class PartnerWorkflows:
         assert waiting.taken_by
         reserved = size(pack((self._engine.task(interrupt.job_id), waiting)))
         is_paced = Change.HISTORY_ROOM in self._launch.changes
-        argument = pack(
-            InterruptInput(interrupt, without_additions(commands.run), reserved, is_paced)
-        )
+        argument = InterruptInput(interrupt, without_additions(commands.run), reserved, is_paced)
         if waiting.has_child:
             self._start_watchdog()
         id, label = INTERRUPT_PREFIX + interrupt.id, self._label(interrupt)
         if self._may_sleep(interrupt) and self._local.claim("start of an interrupt"):
             self._started_asleep.add(interrupt.id)
+            start = InterruptStart(argument, summary(label), workflow.info().priority)
             with suppress(FailureError):  # then it becomes a child, unless it exists after all
                 # With the interrupt's id as its own, the activity names it in the run's history.
-                await self._local.run(INTERRUPT_ACTIVITY, argument, label, id)
+                await self._local.run(INTERRUPT_ACTIVITY, pack(start), label, id)
                 return
-        if handle := await commands.start(waiting.taken_by, id, argument, label):
+        if handle := await commands.start(waiting.taken_by, id, pack(argument), label):
             self._observe(interrupt, handle, when_gone)
 
     def _may_sleep(self, interrupt: Interrupt) -> bool:
@@ -98,7 +97,13 @@ class PartnerWorkflows:
         return is_open
 
     async def cancel_spare(self, id: InterruptId) -> None:
-        await tell(INTERRUPT_PREFIX + id, "cancel")
+        def is_ours() -> bool:
+            return id in self._engine.state.interrupts
+
+        # This may be the repeat of the lost workflow task, and about to create that very interrupt.
+        await until(is_ours, deadline=workflow.time() + 1, summary="Check on a spare interrupt")
+        if not is_ours():
+            await tell(INTERRUPT_PREFIX + id, "cancel")
         self.spares.discard(id)
 
     async def wait_in_line(self, interrupt: Interrupt, deadline: float | None) -> None:
